@@ -1,0 +1,46 @@
+/**
+ * The command line. A file in `commands/` only declares commands; what they do is in `handlers/`,
+ * imported when one runs, so that `check` never loads the service.
+ */
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { UserError } from "../language/errors.ts";
+import { declareActionCommands } from "./commands/actions.ts";
+import { declareApprovalCommands } from "./commands/approvals.ts";
+import { declareAuthoringCommands } from "./commands/authoring.ts";
+import { declareConnectCommands } from "./commands/connect.ts";
+import { declareInspectionCommands } from "./commands/inspection.ts";
+import { declareRunCommands } from "./commands/runs.ts";
+import { declareScheduleCommands } from "./commands/schedules.ts";
+import { declareServiceCommands } from "./commands/service.ts";
+
+const program = new Command("activity-core")
+  .description(manifest.description)
+  .version(manifest.version)
+  .showHelpAfterError("Run it with --help to see how it is used.")
+  .exitOverride();
+
+declareAuthoringCommands(program.commandsGroup("Write definitions (no service needed):"));
+declareServiceCommands(program.commandsGroup("Serve:"));
+declareConnectCommands(program);
+declareInspectionCommands(program.commandsGroup("Look into:"));
+declareRunCommands(program.commandsGroup("Runs and tasks:"));
+declareActionCommands(program);
+declareScheduleCommands(program.commandsGroup("Schedules:"));
+declareApprovalCommands(program.commandsGroup("Approvals and tokens:"));
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on("error", () => process.exit());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else if (error instanceof UserError) {
+    console.error(`error: ${error.message}`);
+    process.exitCode = error.kind === "invalid" ? 2 : 1;
+  } else {
+    throw error;
+  }
+}

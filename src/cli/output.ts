@@ -1,0 +1,36 @@
+/** How commands print. Text from events is shown as text: it cannot move the cursor or change colours. */
+
+export interface JsonOption {
+  json?: boolean;
+}
+
+/** Replaces control characters other than tab and line feed, and the marks that reorder text. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+}
+
+/** Prints `data` as JSON under `--json`, else what `describe` makes of it. */
+export function print<T>(options: JsonOption, data: T, describe: (data: T) => string): void {
+  console.log(options.json ? JSON.stringify(data, null, 2) : printable(describe(data)));
+}
+
+const MAX_CELL = 100;
+
+/** Rows in aligned columns under a header. */
+export function table(header: string[], rows: (string | number | null | undefined)[][]): string {
+  const lines = [header.map((name) => name.toUpperCase()), ...rows].map((row) =>
+    row.map((cell) => {
+      const text = String(cell ?? "-").replace(/\s+/g, " ");
+      return text.length > MAX_CELL ? `${text.slice(0, MAX_CELL - 1)}…` : text;
+    }),
+  );
+  const widths = header.map((_, column) => Math.max(...lines.map((line) => line[column]?.length ?? 0)));
+  return lines
+    .map((line) =>
+      line
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}

@@ -1,0 +1,17 @@
+/** A failure that the user can act on. Its message is shown as it is, with no stack trace. */
+export class UserError extends Error {
+  override readonly name: string = "UserError";
+
+  constructor(
+    message: string,
+    /** `invalid` is wrong usage (exit status 2, HTTP 400); the others exit with 1. */
+    readonly kind: "invalid" | "not_found" | "forbidden" | "conflict" | "failed" = "failed",
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,37 @@
+/** The inputs of the issue steps, once their templates are filled in. */
+
+export const TRACKER_NAMES = ["gitea", "github", "rest", "null"] as const;
+export type TrackerName = (typeof TRACKER_NAMES)[number];
+
+export type IssueTarget = {
+  /** Absent: the default tracker. The planner fills in the event's forge as `origin` on the step. */
+  tracker?: TrackerName;
+  /** `owner/name`. The planner fills in the event's when the rule names none. */
+  repo: string;
+};
+
+/** The input of `issue.create`, and with a `key` of `issue.upsert`. */
+export type TaskSpec = IssueTarget & {
+  title: string;
+  body: string;
+  labels: string[];
+  assignees: string[];
+  milestone?: string;
+  /** A date, `YYYY-MM-DD`. */
+  due?: string;
+  key?: string;
+  on_repeat?: "update" | "comment" | "ignore" | "replace";
+  carry_over?: boolean;
+  on_closed?: "new" | "reopen" | "ignore";
+  /** A duration such as `24h`. */
+  reopen_within?: string;
+  /** Which cause is newer: a number, or a time as milliseconds since 1970. Present whenever `key` is. */
+  order?: number;
+};
+
+/** The input of `issue.resolve`. */
+export type ResolveSpec = IssueTarget & {
+  key: string;
+  order: number;
+  comment?: string;
+};

@@ -1,0 +1,112 @@
+/** Every setting, in one table. `docs/settings.md` is tested against it. */
+import { existsSync, readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseEnv } from "node:util";
+import { z } from "zod";
+import { UserError } from "./language/errors.ts";
+import { TRACKER_NAMES } from "./language/task.ts";
+
+const text = z.string().optional();
+const httpUrl = z
+  .url({ protocol: /^https?$/, error: "must be an http:// or https:// address" })
+  .transform((url) => url.replace(/\/+$/, ""))
+  .optional();
+const count = z.coerce.number().int().positive();
+const seconds = z.coerce.number().nonnegative();
+
+function list(separator: string): z.ZodType<string[], string | undefined> {
+  return z
+    .string()
+    .default("")
+    .transform((value) =>
+      value
+        .split(separator)
+        .map((part) => part.trim())
+        .filter(Boolean),
+    );
+}
+
+export const settingsSchema = z.object({
+  ACTIVITY_DEFINITION_DIRS: list(":"),
+  EVENT_TYPE_DIRS: list(":"),
+  ACTION_DIRS: list(":"),
+
+  HOST: z.string().default("127.0.0.1"),
+  PORT: count.max(65_535).default(8080),
+  PUBLIC_URL: httpUrl,
+  ACTIVITY_DATA_DIR: z.string().default("./.activity-core"),
+  ACTIVITY_API_TOKEN: text,
+  LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+
+  DATABASE_URL: text,
+  NATS_URL: text,
+  NATS_CREDS_FILE: text,
+  NATS_CA_FILE: text,
+  NATS_REPLICAS: count.max(5).default(1),
+  TEMPORAL_ADDRESS: text,
+  TEMPORAL_NAMESPACE: z.string().default("default"),
+  TEMPORAL_API_KEY: text,
+  TEMPORAL_TLS: z.stringbool().optional(),
+  TEMPORAL_TLS_CA_FILE: text,
+  TEMPORAL_TLS_CERT_FILE: text,
+  TEMPORAL_TLS_KEY_FILE: text,
+  TEMPORAL_UI_URL: httpUrl,
+  WORKER_CONCURRENCY: count.default(16),
+
+  ISSUE_SINK: list(",")
+    .transform((names) => names.map((name) => name.toLowerCase()))
+    .pipe(z.array(z.enum(TRACKER_NAMES))),
+  GITEA_URL: httpUrl,
+  GITEA_TOKEN: text,
+  GITHUB_API_URL: httpUrl,
+  GITHUB_TOKEN: text,
+  GITHUB_APP_ID: text,
+  GITHUB_APP_PRIVATE_KEY_FILE: text,
+  ISSUE_CORE_URL: httpUrl,
+  ISSUE_CORE_TOKEN: text,
+  TRACKER_TIMEOUT_SECONDS: seconds.positive().default(20),
+  TRACKER_SETTLE_SECONDS: seconds.optional(),
+
+  HTTP_ALLOWED_HOSTS: list(","),
+
+  LLM_PROVIDER: z.enum(["openai-compatible", "anthropic"]).default("openai-compatible"),
+  LLM_BASE_URL: httpUrl,
+  LLM_API_KEY: text,
+  LLM_MODEL: text,
+  LLM_TIMEOUT_SECONDS: seconds.positive().default(120),
+  LLM_TOKENS_PER_CALL: count.default(16_000),
+  LLM_TOKENS_PER_DEFINITION_DAY: count.default(1_000_000),
+  LLM_TOKENS_PER_SENDER_DAY: count.default(100_000),
+});
+
+export type Settings = z.infer<typeof settingsSchema> & {
+  PUBLIC_URL: string;
+  /** The folder that relative paths start from. */
+  root: string;
+  /** All variables, for those whose names users choose: `WEBHOOK_SECRET_<SOURCE>` and the secrets of actions. */
+  variables: Readonly<Record<string, string>>;
+};
+
+/** Reads `.env` in `root` and then the environment, which wins. An empty variable counts as unset. */
+export function loadSettings(environment: NodeJS.ProcessEnv = process.env, root: string = process.cwd()): Settings {
+  const file = resolve(root, ".env");
+  const saved = existsSync(file) ? parseEnv(new TextDecoder().decode(readFileSync(file))) : {};
+  const variables: Record<string, string> = Object.fromEntries(
+    [...Object.entries(saved), ...Object.entries(environment)].flatMap(([name, value]) =>
+      value ? [[name, value]] : [],
+    ),
+  );
+  const parsed = settingsSchema.safeParse(variables);
+  if (!parsed.success) {
+    const lines = parsed.error.issues.map((issue) => `${String(issue.path[0])}: ${issue.message}`);
+    throw new UserError(`These settings are wrong:\n  ${lines.join("\n  ")}`, "invalid");
+  }
+  const { HOST, PORT, PUBLIC_URL, ACTIVITY_DATA_DIR } = parsed.data;
+  return {
+    ...parsed.data,
+    PUBLIC_URL: PUBLIC_URL ?? `http://${HOST.includes(":") ? `[${HOST}]` : HOST}:${PORT}`,
+    ACTIVITY_DATA_DIR: resolve(root, ACTIVITY_DATA_DIR),
+    root,
+    variables,
+  };
+}

@@ -1,0 +1,39 @@
+/** What Gitea, Forgejo and GitHub offer beyond issues. Lists are paged to the end. */
+import type { Call, Issue, IssueSink } from "./sink.ts";
+
+export interface Repository {
+  full_name: string;
+  name: string;
+  owner: string;
+  description: string;
+  html_url: string;
+  default_branch: string;
+  /** True unless anyone at all can read it, so also for a repository of a private or limited owner. */
+  private: boolean;
+  archived: boolean;
+  fork: boolean;
+  topics: string[];
+}
+
+export interface IssueQuery {
+  state: "open" | "closed" | "all";
+  /** An issue must have them all. */
+  labels: string[];
+  author: string | null;
+  assignee: string | null;
+}
+
+/** A read that fails as `permanent` once it passes `max`: bytes of a file, or items of a list. */
+export interface BoundedRead extends Call {
+  max: number;
+}
+
+export interface Forge extends IssueSink {
+  getRepository(repo: string, call: Call): Promise<Repository>;
+  listRepositories(owner: string, read: BoundedRead): Promise<Repository[]>;
+  listIssues(repo: string, query: IssueQuery, read: BoundedRead): Promise<Issue[]>;
+  /** Null only when the repository can be read and has no such file. `ref` null is the default branch. */
+  readFile(repo: string, path: string, ref: string | null, read: BoundedRead): Promise<string | null>;
+  /** Every path that the commits of a push touched. `before` is all zeros for a new branch. */
+  changedFiles(repo: string, before: string, after: string, read: BoundedRead): Promise<string[]>;
+}

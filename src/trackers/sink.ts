@@ -1,0 +1,127 @@
+/** What a tracker must offer. Sinks make single attempts: waiting, retrying and "exactly once" are the ledger's. */
+import type { TrackerName } from "../language/task.ts";
+
+export interface IssueRef {
+  /** `owner/name`. */
+  repo: string;
+  number: number;
+}
+
+export interface Issue extends IssueRef {
+  url: string;
+  title: string;
+  body: string;
+  /** Null from a sink that keeps nothing. */
+  state: "open" | "closed" | null;
+  author: string;
+  labels: string[];
+  assignees: string[];
+  milestone: string | null;
+  /** `YYYY-MM-DD`. */
+  due: string | null;
+  created_at: string;
+  updated_at: string;
+}
+
+export interface Comment {
+  id: number;
+  url: string;
+}
+
+export interface IssueDraft {
+  title: string;
+  /** Already within the sink's limits, and ending in the marker. */
+  body: string;
+  labels: string[];
+  assignees: string[];
+  milestone?: string;
+  due?: string;
+}
+
+/** Only the fields that are given change. Lists are replaced whole; null clears. */
+export interface IssuePatch {
+  title?: string;
+  body?: string;
+  state?: "open" | "closed";
+  /** Why it is closed, for trackers that record it. */
+  reason?: "completed" | "not_planned" | "duplicate";
+  labels?: string[];
+  assignees?: string[];
+  milestone?: string | null;
+  due?: string | null;
+}
+
+export interface Written {
+  issue: Issue;
+  /** What was asked for and did not arrive, each as a sentence: an unknown assignee, a missing milestone. */
+  losses: string[];
+}
+
+/** `dependency`: the issue is blocked by the other. `sub_issue`: the other is its child. */
+export type LinkKind = "dependency" | "sub_issue";
+
+export interface Call {
+  /** The deadline for all the requests of the call. None may be sent after it. */
+  signal: AbortSignal;
+}
+
+/** A write that makes something new, so that sending it twice could make two. */
+export interface Creation extends Call {
+  /** The same for every attempt. The text holds it as part of the marker. */
+  idempotencyKey: string;
+}
+
+/** A look for what an earlier attempt may have made. It reads plain lists, never a search index. */
+export interface Lookup extends Call {
+  /** Text that the body must contain. Only what our own account wrote counts. */
+  marker: string;
+  /** Just before the first attempt, by our clock. */
+  since: Date;
+}
+
+export interface IssueSink {
+  readonly name: TrackerName;
+  /** The longest title and body that arrive whole, in UTF-16 code units. */
+  readonly limits: { title: number; body: number };
+  /** How long after an unclear reply a write may still appear. Zero where the tracker honours the idempotency key. */
+  readonly settleMs: number;
+  /** The least time between two writes that make something, over all workers. */
+  readonly writeGapMs: number;
+
+  /** The login that our writes carry. */
+  account(call: Call): Promise<string>;
+  createIssue(repo: string, draft: IssueDraft, creation: Creation): Promise<Written>;
+  /** Oldest first, open or closed, never a pull request. */
+  findIssues(repo: string, lookup: Lookup): Promise<Issue[]>;
+  /** Null when the issue is gone from a repository that we can read. */
+  getIssue(ref: IssueRef, call: Call): Promise<Issue | null>;
+  updateIssue(ref: IssueRef, patch: IssuePatch, call: Call): Promise<Written>;
+  createComment(ref: IssueRef, body: string, creation: Creation): Promise<Comment>;
+  /** Oldest first. */
+  findComments(ref: IssueRef, lookup: Lookup): Promise<Comment[]>;
+  /** Succeeds when the comment is already gone. */
+  deleteComment(ref: IssueRef, id: number, call: Call): Promise<void>;
+  /** Succeeds when the link is already there. */
+  link(ref: IssueRef, other: IssueRef, kind: LinkKind, call: Call): Promise<void>;
+  /** Succeeds when there is no such link. */
+  unlink(ref: IssueRef, other: IssueRef, kind: LinkKind, call: Call): Promise<void>;
+}
+
+/** The only error that a sink or a forge throws. */
+export class TrackerError extends Error {
+  override readonly name = "TrackerError";
+
+  constructor(
+    /**
+     * - `unavailable`: nothing was made, and the whole tracker is out of use for now (down, rate limit, expired token).
+     * - `unclear`: the request that makes the issue or comment was sent, and may have been stored.
+     * - `permanent`: nothing was made, and asking again will not help until a person acts.
+     */
+    readonly kind: "unavailable" | "unclear" | "permanent",
+    message: string,
+    /** When the tracker said to come back. */
+    readonly retryAt?: Date,
+  ) {
+    super(message);
+  }
+}

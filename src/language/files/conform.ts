@@ -1,0 +1,160 @@
+/**
+ * Checks a value that a person typed against a zod schema. Where the value has one clear meaning it is
+ * mended and tried again, so that schemas stay plain:
+ *
+ * - a number or boolean where text is wanted is the text as typed (`1.10`, `007`), and the other way round;
+ * - one value where a list is wanted is a list of one;
+ * - a choice may be in any letter case;
+ * - a key with nothing after it counts as left out.
+ *
+ * This cannot see into `z.union`. Use `z.discriminatedUnion`, or a list.
+ */
+import type { z } from "zod";
+import { isJsonObject } from "../json.ts";
+import { nearest } from "../nearest.ts";
+
+export type Path = readonly (string | number)[];
+
+interface Source {
+  /** What messages call the whole value. */
+  name: string | undefined;
+  typedText(path: Path): string | undefined;
+  report(path: Path, message: string): void;
+}
+
+type Issue = z.core.$ZodIssue;
+
+const MAX_ROUNDS = 12;
+const MAX_ISSUES = 200;
+const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
+const KINDS: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a mapping of keys to values",
+  record: "a mapping of keys to values",
+};
+
+export function conform<T>(schema: z.ZodType<T>, value: unknown, source: Source): T | null {
+  let current = value;
+  for (let round = 1; ; round++) {
+    const result = schema.safeParse(current, { error: keepOwnWords });
+    if (result.success) return result.data;
+
+    // Mending works on a copy, in which aliases no longer share their values.
+    const root = { value: round === 1 && current !== undefined ? JSON.parse(JSON.stringify(current)) : current };
+    const issues = result.error.issues;
+    const unmended = issues.filter((issue) => !mend(issue, root, source));
+    if (unmended.length === issues.length || round === MAX_ROUNDS) {
+      for (const issue of issues.slice(0, MAX_ISSUES)) {
+        source.report(issue.path as Path, describe(issue, slotOf(root, issue).found, source.name));
+      }
+      return null;
+    }
+    current = root.value;
+  }
+}
+
+/** Zod asks this only when the schema has no message. An unknown key's carries the accepted keys to `mend`. */
+function keepOwnWords(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "unrecognized_keys") return Object.keys((issue.inst as z.ZodObject).shape).join(", ");
+  return ["invalid_type", "invalid_value", "invalid_union", "too_small", "too_big"].includes(issue.code)
+    ? ""
+    : undefined;
+}
+
+function slotOf(
+  root: object,
+  issue: Issue,
+): { parent: Record<PropertyKey, unknown>; key: PropertyKey; found: unknown } {
+  const keys = ["value", ...issue.path];
+  const key = keys.pop() as PropertyKey;
+  const parent = keys.reduce((part, name) => Object(part[name]), Object(root));
+  return { parent, key, found: Object.hasOwn(parent, key) ? parent[key] : undefined };
+}
+
+function choicesOf(issue: Issue): string[] | null {
+  if (issue.code === "invalid_value") return issue.values.map(String);
+  return issue.code === "invalid_union" && "options" in issue ? (issue.options?.map(String) ?? null) : null;
+}
+
+/** True when it changed the value. */
+function mend(issue: Issue, root: object, source: Source): boolean {
+  const { parent, key, found } = slotOf(root, issue);
+  if (issue.code === "unrecognized_keys" && isJsonObject(found)) {
+    const accepted = issue.message.split(", ").filter(Boolean);
+    for (const [index, name] of issue.keys.entries()) {
+      const meant = nearest(name, accepted);
+      const hint = meant ? `did you mean "${meant}"?` : `the keys here are ${issue.message || "none"}`;
+      if (index < MAX_ISSUES) source.report([...(issue.path as Path), name], `unknown key "${name}"; ${hint}`);
+      // Going on with the likely key finds the problems behind this one.
+      if (meant && !(meant in found)) found[meant] = found[name] ?? null;
+      delete found[name];
+    }
+    return true;
+  }
+  const mended = reread(issue, found, source);
+  if (mended !== undefined) {
+    parent[key] = mended;
+    return true;
+  }
+  return found === null && typeof key === "string" && issue.path.length > 0 && delete parent[key];
+}
+
+function reread(issue: Issue, found: unknown, source: Source): unknown {
+  if (found === undefined) return undefined;
+  const text = typeof found === "string" ? found.trim().toLowerCase() : null;
+  const choices = choicesOf(issue);
+  if (choices) {
+    const spelled = (text ?? source.typedText(issue.path as Path))?.replace(/[-_ ]/g, "");
+    return choices.find((choice) => choice !== found && choice.toLowerCase().replace(/[-_ ]/g, "") === spelled);
+  }
+  if (issue.code !== "invalid_type" || found === null) return undefined;
+  switch (issue.expected) {
+    case "array":
+      return [found];
+    case "string":
+      return typeof found === "object" ? undefined : (source.typedText(issue.path as Path) ?? String(found));
+    case "boolean":
+      return BOOLEANS.get(text ?? "");
+    case "number":
+      return text !== null && /^-?\d{1,15}(\.\d{1,2})?$/.test(text) ? Number(text) : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function describe(issue: Issue, found: unknown, whole: string | undefined): string {
+  const key = issue.path.findLast((part) => typeof part === "string") ?? whole;
+  const inList = typeof issue.path.at(-1) === "number";
+  const name = key === undefined ? "this" : `${inList ? "an item of " : ""}"${String(key)}"`;
+  const choices = choicesOf(issue);
+  if (found === undefined && issue.code !== "custom") {
+    return `${name} is required${choices ? `; it is one of ${choices.join(", ")}` : ""}`;
+  }
+  if (issue.message) return key === undefined ? issue.message : `${String(key)}: ${issue.message}`;
+  if (choices) {
+    const meant = nearest(String(found), choices);
+    return `${name} cannot be ${show(found)}; ${meant ? `did you mean "${meant}"?` : `it is one of ${choices.join(", ")}`}`;
+  }
+  if (issue.code === "invalid_type") {
+    const cure = issue.expected === "string" && found !== null ? "; if it is meant as text, put it in quotes" : "";
+    return `${name} must be ${KINDS[issue.expected] ?? issue.expected}, not ${show(found)}${cure}`;
+  }
+  if (issue.code === "too_small" || issue.code === "too_big") {
+    const unit = { string: " characters", array: " items" }[issue.origin as string] ?? "";
+    if (issue.code === "too_big")
+      return `${name} must be ${issue.inclusive ? "at most" : "under"} ${issue.maximum}${unit}`;
+    if (unit && issue.minimum === 1) return `${name} cannot be empty`;
+    return `${name} must be ${issue.inclusive ? "at least" : "over"} ${issue.minimum}${unit}`;
+  }
+  return `${name} cannot be ${show(found)}`;
+}
+
+function show(value: unknown): string {
+  if (value === null) return "empty";
+  if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
+  return JSON.stringify(typeof value === "string" && value.length > 60 ? `${value.slice(0, 60)}…` : value);
+}

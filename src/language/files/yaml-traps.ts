@@ -1,0 +1,55 @@
+/** The places where YAML does not read a text as its author meant it, each with the cure. */
+import type { Scalar, YAMLError } from "yaml";
+
+const QUOTE = "put the whole value in quotes";
+const TAB = "YAML does not indent with tabs; use spaces";
+export const HARD_SPACE = "this line has a no-break space, as pasted text often does; type ordinary spaces";
+/** Keys of free text, where ` #word` is more likely part of the text than a comment. */
+const FREE_TEXT = new Set(["title", "body", "comment", "text", "name", "message", "prompt", "channel", "milestone"]);
+
+export function startsWithSign(sign: string): string {
+  const meaning = { "!": "a tag", "*": "an alias", "&": "an anchor", "{{": "a mapping" }[sign] ?? "its own syntax";
+  return `YAML reads a value that starts with ${sign} as ${meaning}; ${QUOTE}`;
+}
+
+/** The cause of a syntax error, when the line that it is in shows one. */
+export function diagnose(line: string, error: YAMLError): string | null {
+  const value = line.replace(/^\s*(- +)*([\w.-]+ *: +)?/, "").trimEnd();
+  if (error.code === "RESOURCE_EXHAUSTION") return "the values are nested too deeply";
+  if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line)) return TAB;
+  if (/^[\s-]*(?:[\w.-]+:)?\u00a0/.test(line)) return HARD_SPACE;
+  if (error.code === "BAD_DQ_ESCAPE")
+    return "inside double quotes, \\ starts an escape; use single quotes, or write \\\\";
+  if (value.startsWith("{{")) return startsWithSign("{{");
+  if (/^[[{]/.test(value) && value.replace(/"[^"]*"|'[^']*'/g, "").includes("{{")) {
+    return 'inside [ ] or { }, put each value that holds {{ }} in quotes, as in ["{{ event.sender }}"]';
+  }
+  if (/^[!*&@`%]/.test(value)) return startsWithSign(value.charAt(0));
+  if (/^[|>][-+\d]* *[^-+\d\s#]/.test(value)) return startsWithSign(value.charAt(0));
+  if (/^\[[^\]]*\] *[^\s#,\]}]/.test(value)) return startsWithSign("[");
+  if (/^("[^"]*"|'[^']*') *[^\s#:,\]}]/.test(value)) {
+    return `the value goes on after its closing quote; ${QUOTE} of the other kind, or write it on the lines after a |`;
+  }
+  if (/^\s*(- +)*[\w.-]+:[^\s/]/.test(line)) return "a key needs a space after its colon";
+  if (value !== line.trim() && /^[^"'[{].*:( |$)/.test(value) && /^\s*(- +)*[\w.-]+ *: /.test(line)) {
+    return `YAML reads a colon inside a plain value as the start of a mapping; ${QUOTE}`;
+  }
+  return null;
+}
+
+/** What is wrong with an unquoted value that YAML did accept. `rest` is what follows it in its line. */
+export function misreading(key: unknown, scalar: Scalar, rest: string): string | null {
+  const text = scalar.source ?? "";
+  const comment = rest.trim();
+  if (comment.startsWith("#") && (typeof scalar.value === "string" || text === "" || FREE_TEXT.has(String(key)))) {
+    const cutsText = FREE_TEXT.has(String(key)) && /^#[^\s#]|\{\{/.test(comment);
+    const cutsString = /^#\S/.test(comment) && text.split('"').length % 2 === 0;
+    if (cutsText || cutsString || /^#(\d|\s*\{\{)/.test(comment)) {
+      return `YAML reads "${comment}" as a comment and drops it; ${QUOTE}, or leave a space after # if it is a comment`;
+    }
+  }
+  if (/^[“„”‘‚’][^“„”]*[“”‘’]$/.test(text)) {
+    return 'curly quotes do not quote in YAML and would become part of the value; type straight ones, "';
+  }
+  return null;
+}

@@ -1,0 +1,122 @@
+/** A block of YAML in a file: its value, and the way from any part of that value back to a line. */
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node } from "yaml";
+import type { z } from "zod";
+import type { Json } from "../json.ts";
+import type { Problem } from "../problem.ts";
+import { conform, type Path } from "./conform.ts";
+import { parseYamlText } from "./yaml-parse.ts";
+
+export type { Path };
+
+export interface Block {
+  file: string;
+  /** The file's line that `text` starts in. */
+  line: number;
+  /** The columns that Markdown took off each line. */
+  indent: number;
+  text: string;
+}
+
+export interface ReportOptions {
+  severity?: Problem["severity"];
+  /** Points at this place in a text value. Without it, a problem points at the value's key. */
+  offset?: number;
+}
+
+/** Null when the block is not readable YAML. This call and the result's methods add what they find to `problems`. */
+export function parseYaml(block: Block, problems: Problem[]): Yaml | null {
+  const { document, value, mistakes } = parseYamlText(block.text);
+  const yaml = new Yaml(block, document, value ?? null, problems);
+  for (const { offset, first, message } of mistakes) {
+    const also = first === undefined ? "" : `, here and in line ${yaml.position(first).line}; keep one`;
+    problems.push({ file: block.file, ...yaml.position(offset), severity: "error", message: message + also });
+  }
+  return value === undefined ? null : yaml;
+}
+
+export class Yaml {
+  private lineStarts: number[] | undefined;
+
+  constructor(
+    private readonly block: Block,
+    private readonly document: Document,
+    readonly value: Json,
+    private readonly problems: Problem[],
+  ) {}
+
+  /**
+   * The value at `path` as `schema` reads it, or null. What has one clear meaning is accepted: see `conform`.
+   * An unknown key is reported and left out, so a result does not mean that there was no problem.
+   */
+  read<T>(schema: z.ZodType<T>, path: Path = [], value: unknown = this.at(path)): T | null {
+    return conform(schema, value, {
+      name: path.findLast((part) => typeof part === "string"),
+      typedText: (inner) => {
+        const { node, exact } = this.find([...path, ...inner]);
+        return exact && isScalar(node) ? node.source : undefined;
+      },
+      report: (inner, message) => this.report([...path, ...inner], message),
+    });
+  }
+
+  report(path: Path, message: string, { severity = "error", offset }: ReportOptions = {}): void {
+    const { node, key, exact } = this.find(path);
+    const place =
+      exact && offset !== undefined && isScalar(node) ? this.inside(node, offset) : (key ?? node)?.range?.[0];
+    // An empty block has no line of its own, so its problems go to the line that opens it.
+    const position = place === undefined ? { line: Math.max(1, this.block.line - 1) } : this.position(place);
+    this.problems.push({ file: this.block.file, ...position, severity, message });
+  }
+
+  lineOf(path: Path): number {
+    const { node, key } = this.find(path);
+    return this.position((key ?? node)?.range?.[0] ?? 0).line;
+  }
+
+  position(offset: number): { line: number; column: number } {
+    const { text, line, indent } = this.block;
+    this.lineStarts ??= [0, ...Array.from(text.trimEnd().matchAll(/\n/g), (match) => match.index + 1)];
+    const index = this.lineStarts.findLastIndex((start) => start <= offset);
+    return { line: line + index, column: indent + offset - (this.lineStarts[index] ?? 0) + 1 };
+  }
+
+  private at(path: Path): unknown {
+    return path.reduce<unknown>(
+      (value, part) => (part === 0 && !Array.isArray(value) ? value : Object(value)[part]),
+      this.value,
+    );
+  }
+
+  /** The node at `path`, or the nearest one above it. A single value counts as a list of one. */
+  private find(path: Path): { node: Node | null; key: Node | null; exact: boolean } {
+    let node: Node | null = this.document.contents;
+    let key: Node | null = null;
+    for (const part of path) {
+      if (isAlias(node)) node = node.resolve(this.document) ?? null;
+      if (part === 0 && !isSeq(node)) continue;
+      const pair = isMap(node) ? node.items.findLast((item) => isScalar(item.key) && item.key.source === part) : null;
+      const child: unknown = isSeq(node) ? node.items[Number(part)] : pair?.value;
+      if (pair && isNode(pair.key)) key = pair.key;
+      if (!isNode(child)) return { node, key, exact: false };
+      if (!pair) key = null;
+      node = child;
+    }
+    return { node: isAlias(node) ? (node.resolve(this.document) ?? null) : node, key, exact: true };
+  }
+
+  /** Quotes, escapes and folded lines shift a value against its source, so the two are walked together. */
+  private inside(node: Node & { value: unknown; type?: string }, offset: number): number {
+    const { text } = this.block;
+    const [start = 0, end = 0] = node.range ?? [];
+    let place = node.type?.startsWith("BLOCK") ? text.indexOf("\n", start) : start;
+    if (node.type?.startsWith("QUOTE")) place += 1;
+    let last = place;
+    for (const character of String(node.value).slice(0, offset + 1)) {
+      const found = /\s/.test(character) ? -1 : text.slice(place, Math.min(end, place + 200)).indexOf(character);
+      if (found < 0) continue;
+      last = place + found;
+      place = last + 1;
+    }
+    return last;
+  }
+}

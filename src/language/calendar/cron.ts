@@ -1,0 +1,103 @@
+import type { CronPattern } from "croner";
+import { messageOf } from "../errors.ts";
+import { lazy } from "../lazy.ts";
+import { refuse, suggestion } from "./keys.ts";
+import { type Days, type Pattern, upTo } from "./pattern.ts";
+
+const croner = lazy<typeof import("croner")>("croner");
+
+const NICKNAMES = new Map([
+  ["@yearly", "0 0 1 1 *"],
+  ["@annually", "0 0 1 1 *"],
+  ["@monthly", "0 0 1 * *"],
+  ["@weekly", "0 0 * * 0"],
+  ["@daily", "0 0 * * *"],
+  ["@midnight", "0 0 * * *"],
+  ["@hourly", "0 * * * *"],
+]);
+const LONG_NAME =
+  /\b(?:(?:sun|mon|tues|wednes|thurs|fri|satur)day|january|february|march|april|june|july|august|(?:septem|octo|novem|decem)ber)\b/gi;
+const FIELDS = "minute, hour, day of month, month, day of week";
+const OPTIONS = { mode: "5-part", sloppyRanges: true } as const;
+
+/** Returns the expression with single spaces. */
+export function readCron(text: string): string {
+  if (text.length > 1000) refuse("it is longer than 1000 characters");
+  const cron = text.replace(/\s+/g, " ");
+  const count = cron.split(" ").length;
+  if (/^(CRON_)?TZ=/i.test(cron)) refuse("give the zone in `timezone`, not in the expression");
+  if (cron.startsWith("@")) {
+    if (NICKNAMES.has(cron.toLowerCase())) return cron.toLowerCase();
+    const names = [...NICKNAMES.keys()];
+    refuse(`"${cron}" is not one of ${names.join(", ")}.${suggestion(cron, names)}`);
+  }
+  if (count !== 5) {
+    const cure = count > 5 ? " Leave out seconds and years; for less than a minute, use `type: interval`." : "";
+    refuse(`"${cron}" has ${count} ${count === 1 ? "field" : "fields"}, but cron takes five: ${FIELDS}.${cure}`);
+  }
+  if (cron.includes("+")) refuse(`"${cron}" is not valid cron: it cannot hold a +`);
+  try {
+    parse(cron);
+  } catch (error) {
+    const reason = messageOf(error).replace(/^CronPattern: (Syntax error, )?/, "");
+    refuse(`"${cron}" is not valid cron: ${reason.replace(/\.$/, "")}. The fields are ${FIELDS}.`);
+  }
+  return cron;
+}
+
+/** The five fields, with no nickname and no long names. */
+export function plainCron(cron: string): string {
+  return NICKNAMES.get(cron) ?? cron.replace(LONG_NAME, (name) => name.slice(0, 3));
+}
+
+function parse(cron: string): CronPattern {
+  return new (croner().CronPattern)(plainCron(cron), undefined, OPTIONS);
+}
+
+/** Whether both day fields are restricted, in which case cron fires when either matches. */
+export function hasBothDayFields(cron: string): boolean {
+  const { starDOM, starDOW } = parse(cron);
+  return !starDOM && !starDOW;
+}
+
+export function cronPattern(cron: string): Pattern {
+  // With a fixed offset the library works in wall time, and clock changes are left to us.
+  const job = new (croner().Cron)(plainCron(cron), { ...OPTIONS, utcOffset: 0 });
+  const fields = parse(cron);
+  return {
+    next: (wall) => job.nextRun(new Date(wall))?.getTime() ?? null,
+    last: null,
+    outline: { hours: chosen(fields.hour), minutes: chosen(fields.minute), seconds: [0], days: daysOf(fields) },
+  };
+}
+
+function chosen(flags: number[]): number[] {
+  return upTo(flags.length).filter((index) => flags[index]);
+}
+
+/** The library keeps for each weekday one bit for each of its five places in a month, and this one for the last. */
+const LAST_IN_MONTH = 32;
+
+function daysOf(fields: CronPattern): Days[] {
+  const inMonth = (month: number): boolean => Boolean(fields.month[month - 1]);
+  const nearWeekdays = chosen(fields.nearestWeekdays).map((index) => index + 1);
+  const byDate: Days = {
+    weekdays: upTo(7),
+    test: (month, day, length) =>
+      inMonth(month) &&
+      (Boolean(fields.day[day - 1]) ||
+        (fields.lastDayOfMonth && day === length) ||
+        (fields.lastWeekday && day >= length - 2) ||
+        nearWeekdays.some((near) => Math.abs(Math.min(near, length) - day) <= 2)),
+  };
+  const masks = fields.dayOfWeek.slice(0, 7);
+  const byWeekday = [...new Set(masks)].filter(Boolean).map(
+    (mask): Days => ({
+      weekdays: upTo(7).filter((weekday) => masks[weekday] === mask),
+      test: (month, day, length) =>
+        inMonth(month) && (mask & ((1 << Math.floor((day - 1) / 7)) | (day > length - 7 ? LAST_IN_MONTH : 0))) !== 0,
+    }),
+  );
+  if (fields.starDOW) return [byDate];
+  return fields.starDOM ? byWeekday : [byDate, ...byWeekday];
+}

@@ -1,0 +1,154 @@
+/** RFC 5545 rules. The library runs them in UTC, standing in for wall time: in a zone it would drop times in a gap. */
+import type { RRuleTemporal } from "rrule-temporal";
+import { DAY, SECOND } from "../duration.ts";
+import { messageOf } from "../errors.ts";
+import { lazy } from "../lazy.ts";
+import { formatWall, readWall } from "./instant.ts";
+import { refuse, suggestion } from "./keys.ts";
+import { type Days, greatestCommonDivisor, type Outline, type Pattern, upTo } from "./pattern.ts";
+
+const rrule = lazy<typeof import("rrule-temporal")>("rrule-temporal");
+const rruleText = lazy<typeof import("rrule-temporal/totext")>("rrule-temporal/totext");
+
+const FREQUENCIES = ["SECONDLY", "MINUTELY", "HOURLY", "DAILY", "WEEKLY", "MONTHLY", "YEARLY"];
+const WEEKDAYS = ["SU", "MO", "TU", "WE", "TH", "FR", "SA"];
+/** Enough to find, day by day, the next 29 February that is a Monday. */
+const MAX_STEPS = 20_000;
+
+interface PartRule {
+  accepts(value: string): boolean;
+  expected: string;
+}
+
+function numbers(low: number, high: number): PartRule {
+  return {
+    accepts: (list) =>
+      list.split(",").every((text) => /^[+-]?\d+$/.test(text) && +text >= low && +text <= high && (low === 0 || +text)),
+    expected: low < 0 ? `1 to ${high}, or ${low} to -1 to count from the end` : `${low} to ${high}`,
+  };
+}
+
+function matching(pattern: RegExp, expected: string): PartRule {
+  return { accepts: (value) => pattern.test(value), expected };
+}
+
+/** The library ignores unknown parts and values out of range, which would hide a slip. */
+const PARTS: Record<string, PartRule> = {
+  FREQ: { accepts: (value) => FREQUENCIES.includes(value), expected: FREQUENCIES.join(", ") },
+  INTERVAL: matching(/^[1-9]\d{0,3}$/, "1 to 9999"),
+  COUNT: matching(/^[1-9]\d{0,3}$/, "1 to 9999"),
+  UNTIL: matching(/^\d{4}-?\d\d-?\d\d(T\d\d:?\d\d:?\d\dZ?)?$/, "a date or time, as in 20271231 or 20271231T170000Z"),
+  BYSECOND: numbers(0, 59),
+  BYMINUTE: numbers(0, 59),
+  BYHOUR: numbers(0, 23),
+  BYDAY: matching(
+    /^(([+-]?([1-9]|[1-4]\d|5[0-3]))?(SU|MO|TU|WE|TH|FR|SA)(,(?!$)|$))+$/,
+    "weekdays, as in MO,FR or 2TU or -1FR",
+  ),
+  BYMONTHDAY: numbers(-31, 31),
+  BYYEARDAY: numbers(-366, 366),
+  BYWEEKNO: numbers(-53, 53),
+  BYMONTH: numbers(1, 12),
+  BYSETPOS: numbers(-366, 366),
+  WKST: { accepts: (value) => WEEKDAYS.includes(value), expected: WEEKDAYS.join(", ") },
+};
+
+/** Returns the rule in capitals, without spaces or `RRULE:`. */
+export function readRrule(text: string): string {
+  if (text.length > 2000) refuse("it is longer than 2000 characters");
+  if (/DTSTART/i.test(text)) refuse("give the first date in `start`, not as DTSTART");
+  if (/EXDATE/i.test(text)) refuse("list dates to leave out under `days_off`, not as EXDATE");
+  const parts = text
+    .toUpperCase()
+    .replace(/\s+|^RRULE:/g, "")
+    .split(";")
+    .filter(Boolean);
+  const seen = new Set<string>();
+  for (const part of parts) {
+    const [name = "", value = "", surplus] = part.split("=");
+    const hint = suggestion(name, Object.keys(PARTS)) || " A rule looks like FREQ=MONTHLY;BYDAY=2TU.";
+    const rule = PARTS[name] ?? refuse(`"${name}" is not a part of a rule.${hint}`);
+    if (surplus !== undefined || !rule.accepts(value)) refuse(`"${part}" is wrong: ${name} takes ${rule.expected}`);
+    if (seen.has(name)) refuse(`${name} is given twice`);
+    seen.add(name);
+  }
+  if (!seen.has("FREQ")) refuse("it needs a FREQ, as in FREQ=MONTHLY;BYDAY=2TU");
+  if (seen.has("COUNT") && seen.has("UNTIL")) refuse("it can have COUNT or UNTIL, but not both");
+  return parts.join(";");
+}
+
+function compile(rule: string, start: string, zone: string): RRuleTemporal {
+  const stamp = (wall: number): string => `${formatWall(wall).replace(/[-:]/g, "")}Z`;
+  const local = rule.replace(/(?<=UNTIL=)[^;]+/, (until) =>
+    stamp(readWall(until, zone) + (until.includes("T") ? 0 : DAY - SECOND)),
+  );
+  const rruleString = `DTSTART:${stamp(readWall(start, zone))}\nRRULE:${local}`;
+  return explained(() => new (rrule().RRuleTemporal)({ rruleString, strict: true, maxIterations: MAX_STEPS }));
+}
+
+function explained<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    const message = messageOf(error);
+    return refuse(
+      /^Maximum/.test(message)
+        ? `the rule never matches, or not within ${MAX_STEPS} steps of its FREQ. Check that its parts can all hold at once`
+        : message,
+    );
+  }
+}
+
+export function recurrencePattern(text: string, start: string, zone: string): Pattern {
+  let rule = compile(text, start, zone);
+  if (rule.options().count) {
+    // Found once, so that no later look-up counts from the start again.
+    const until = explained(() => rule.all()).at(-1);
+    rule = rule.with({ count: undefined, until });
+  }
+  return {
+    next: (wall) => explained(() => rule.next(new Date(wall)))?.epochMilliseconds ?? null,
+    last: rule.options().until?.epochMilliseconds ?? null,
+    outline: outlineOf(rule),
+  };
+}
+
+export function describeRecurrence(text: string, start: string, zone: string): string {
+  return rruleText().toText(compile(text, start, zone), "en", { excludeTzAbbreviation: true });
+}
+
+type Options = ReturnType<RRuleTemporal["options"]>;
+
+function outlineOf(rule: RRuleTemporal): Outline {
+  const options = rule.options();
+  const { freq, interval = 1, dtstart } = options;
+  // A field coarser than FREQ takes every value, FREQ's own those that INTERVAL can reach, and a finer one the start's.
+  const implied = (field: string, size: number, first: number): number[] => {
+    if (field === freq)
+      return upTo(size).filter((value) => (value - first) % greatestCommonDivisor(interval, size) === 0);
+    return FREQUENCIES.indexOf(field) > FREQUENCIES.indexOf(freq) ? upTo(size) : [first];
+  };
+  return {
+    hours: options.byHour ?? implied("HOURLY", 24, dtstart.hour),
+    minutes: options.byMinute ?? implied("MINUTELY", 60, dtstart.minute),
+    seconds: options.bySecond ?? implied("SECONDLY", 60, dtstart.second),
+    days: daysOf(options),
+  };
+}
+
+function daysOf({ freq, dtstart, byDay, byMonth, byMonthDay, byYearDay, byWeekNo }: Options): Days[] {
+  const namesDays = Boolean(byDay ?? byMonthDay ?? byYearDay ?? byWeekNo);
+  const months = byMonth ?? (freq === "YEARLY" && !namesDays ? [dtstart.month] : undefined);
+  const dates = byMonthDay ?? ((freq === "YEARLY" || freq === "MONTHLY") && !namesDays ? [dtstart.day] : undefined);
+  const onDate: Days["test"] = (month, day, length) =>
+    (months?.includes(month) ?? true) && (dates?.some((date) => date === day || date === day - length - 1) ?? true);
+  if (!byDay) return [{ weekdays: freq === "WEEKLY" ? [dtstart.dayOfWeek % 7] : upTo(7), test: onDate }];
+
+  // The 2 of 2TU counts within the month, unless the rule is yearly and names no month.
+  const placeOf = (entry: string): number => (freq === "YEARLY" && !byMonth ? 0 : Number(entry.slice(0, -2)));
+  return [...new Set(byDay.map(placeOf))].map((place) => ({
+    weekdays: byDay.filter((entry) => placeOf(entry) === place).map((entry) => WEEKDAYS.indexOf(entry.slice(-2))),
+    test: (month, day, length) =>
+      onDate(month, day, length) && [0, Math.ceil(day / 7), -Math.ceil((length - day + 1) / 7)].includes(place),
+  }));
+}

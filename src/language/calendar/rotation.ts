@@ -1,0 +1,138 @@
+/** Whose turn it is. Nothing is stored: the answer follows from the file and the time. */
+import type { ActivityDefinition, RotationSource, TimeTrigger } from "../definition.ts";
+import { DAY } from "../duration.ts";
+import type { Json, JsonObject } from "../json.ts";
+import type { Cause } from "../plan.ts";
+import { formatDate, formatWall, readWall } from "./instant.ts";
+import { asText, type Checked, Keys, refuse } from "./keys.ts";
+import { lastOccurrence, nextOccurrence, type Occurrence, occurrences, timeTriggerOf } from "./occurrences.ts";
+import { modulo } from "./pattern.ts";
+import { readSpan } from "./span.ts";
+import { addMonths, fromWall, toWall } from "./zone.ts";
+
+const MAX_ENTRIES = 1000;
+/** Turns by occurrence are counted one by one from `start`. This is more than 20 years of hourly ones. */
+const MAX_COUNTED = 200_000;
+
+export function readRotation(
+  raw: JsonObject,
+  { timezone, trigger }: { timezone: string; trigger: TimeTrigger | undefined },
+): Checked<RotationSource> {
+  const keys = new Keys(raw, ["name", "type", "members", "every", "start", "overrides"]);
+  keys.require("members", "[ana, ben]").require("every", "1w").require("start", "2027-01-04");
+  const members = keys.list("members", MAX_ENTRIES, readMember);
+  if (Array.isArray(raw.members) && raw.members.length === 0) keys.report("error", "members", "name at least one");
+  const every = keys.text("every", (text) => readTurnLength(text, trigger));
+  const start = keys.text("start", (text) => formatWall(readWall(text, timezone)).replace("T00:00:00", ""));
+
+  const readDate = (text: string): string => formatDate(readWall(text, timezone));
+  const overrides = keys.list("overrides", MAX_ENTRIES, (item, index) => {
+    const entry = keys.nested(item, ["from", "to", "member"], "overrides", index);
+    const from = entry.require("from", "2027-01-04").text("from", readDate);
+    const to = entry.text("to", readDate) ?? from;
+    const member = entry.require("member", "ana").value("member", readMember);
+    if (from && to && to < from) entry.report("error", "to", `${to} is before ${from}`);
+    return from && to && member ? { from, to, member } : undefined;
+  });
+  return keys.result(every && start ? { type: "rotation" as const, members, every, start, overrides } : undefined);
+}
+
+function readMember(value: Json): string {
+  const member = asText(value);
+  return member.includes(",") ? refuse(`"${member}" holds a comma. Write a list, as in [ana, ben]`) : member;
+}
+
+function readTurnLength(text: string, trigger: TimeTrigger | undefined): string {
+  if (text.toLowerCase() === "occurrence") {
+    return trigger ? "occurrence" : refuse("`occurrence` needs a time trigger. Give a length, as in 1w");
+  }
+  const span = readSpan(text);
+  return ("months" in span ? span.months : span.milliseconds) > 0 ? text : refuse("a turn cannot be of no length");
+}
+
+/** The number of a turn, with a wall time in it and in the turns before and after, by which overrides apply. */
+interface Turn {
+  index: number;
+  wall: number;
+  previous: number;
+  next: number;
+}
+
+export function rotationAt(
+  source: RotationSource,
+  cause: Cause,
+  definition: Pick<ActivityDefinition, "timezone" | "triggers">,
+): { current: string; previous: string; next: string } {
+  const zone = definition.timezone;
+  const trigger = timeTriggerOf(definition);
+  const start = readWall(source.start, zone);
+  // An occurrence that a day off has moved keeps the turn of the day that it was meant for.
+  const wall = toWall(Date.parse(cause.kind === "schedule" ? cause.nominal : cause.now), zone);
+  const turn =
+    source.every === "occurrence" && trigger
+      ? turnByOccurrence(source, trigger, fromWall(start, zone), Date.parse(cause.now), wall)
+      : turnByTime(source.every, start, wall);
+
+  const holder = (index: number, when: number): string => {
+    const date = formatDate(when);
+    const override = source.overrides.findLast(({ from, to }) => from <= date && date <= to);
+    return override?.member ?? source.members[modulo(index, source.members.length)] ?? "";
+  };
+  return {
+    current: holder(turn.index, turn.wall),
+    previous: holder(turn.index - 1, turn.previous),
+    next: holder(turn.index + 1, turn.next),
+  };
+}
+
+function turnByTime(every: string, start: number, wall: number): Turn {
+  const span = readSpan(every);
+  const beginning = (index: number): number =>
+    "months" in span ? addMonths(start, index * span.months) : start + index * span.milliseconds;
+  const roughLength = "months" in span ? span.months * 30.44 * DAY : span.milliseconds;
+  let index = Math.floor((wall - start) / roughLength) + 1;
+  while (beginning(index) > wall) index--;
+  return { index, wall, previous: beginning(index) - 1, next: beginning(index + 1) };
+}
+
+function turnByOccurrence(
+  source: RotationSource,
+  trigger: TimeTrigger,
+  start: number,
+  now: number,
+  wall: number,
+): Turn {
+  const wallOf = (occurrence: Occurrence | undefined): number =>
+    occurrence ? toWall(occurrence.nominal, trigger.timezone) : wall;
+  const current = lastOccurrence(trigger, start - 1, now);
+  return {
+    index: Math.max(0, countOccurrences(source, trigger, start, now) - 1),
+    wall,
+    previous: wallOf(current && lastOccurrence(trigger, start - 1, current.at - 1)),
+    next: wallOf(nextOccurrence(trigger, now)),
+  };
+}
+
+/** How far each rotation has been counted, so that the next run goes on from there. */
+const counted = new WeakMap<RotationSource, { trigger: TimeTrigger; until: number; count: number }>();
+
+/** The occurrences up to `now` that were meant for `start` or later. */
+function countOccurrences(source: RotationSource, trigger: TimeTrigger, start: number, now: number): number {
+  if (trigger.type === "interval" && !trigger.days_off) {
+    return Math.floor(now / trigger.every) - Math.floor((start - 1) / trigger.every);
+  }
+  const known = counted.get(source);
+  const movedEarly = trigger.days_off?.move === "previous" ? 31 * DAY : 0;
+  let { until, count } =
+    known?.trigger === trigger && known.until <= now ? known : { until: start - movedEarly - 1, count: 0 };
+  for (const { nominal } of occurrences(trigger, until, now)) {
+    if (nominal >= start) count++;
+    if (count > MAX_COUNTED) {
+      refuse(
+        `the rotation has had more than ${MAX_COUNTED} turns. Move its \`start\` later, or give \`every\` a length`,
+      );
+    }
+  }
+  counted.set(source, { trigger, until: Math.max(until, now), count });
+  return count;
+}

@@ -1,0 +1,42 @@
+import type { Forge } from "../forge.ts";
+import type { Call } from "../sink.ts";
+import type { Dialect } from "./dialect.ts";
+import { findComments, findIssues, getIssue, listIssues } from "./lookups.ts";
+import { changedFiles, getRepository, listRepositories, readFile } from "./reads.ts";
+import { createComment, createIssue, deleteComment, updateIssue } from "./writes.ts";
+
+/** An account can be renamed. */
+const ACCOUNT_TTL_MS = 10 * 60_000;
+
+export function assembleForge(dialect: Dialect): Forge {
+  const { name, limits, settleMs, writeGapMs, link, unlink } = dialect;
+  let known = { login: "", until: 0 };
+
+  async function account(call: Call): Promise<string> {
+    if (Date.now() >= known.until)
+      known = { login: await dialect.fetchAccount(call), until: Date.now() + ACCOUNT_TTL_MS };
+    return known.login;
+  }
+
+  return {
+    name,
+    limits,
+    settleMs,
+    writeGapMs,
+    account,
+    link,
+    unlink,
+    createIssue: (...args) => createIssue(dialect, ...args),
+    findIssues: async (repo, lookup) => findIssues(dialect, repo, await account(lookup), lookup),
+    getIssue: (...args) => getIssue(dialect, ...args),
+    updateIssue: (...args) => updateIssue(dialect, ...args),
+    createComment: (...args) => createComment(dialect, ...args),
+    findComments: async (ref, lookup) => findComments(dialect, ref, await account(lookup), lookup),
+    deleteComment: (...args) => deleteComment(dialect, ...args),
+    getRepository: (...args) => getRepository(dialect, ...args),
+    listRepositories: (...args) => listRepositories(dialect, ...args),
+    listIssues: (...args) => listIssues(dialect, ...args),
+    readFile: (...args) => readFile(dialect, ...args),
+    changedFiles: (...args) => changedFiles(dialect, ...args),
+  };
+}

@@ -1,0 +1,42 @@
+/** Where the forges differ. What they do alike is written once, in this folder, on top of a Dialect. */
+import type { z } from "zod";
+import type { IssueQuery } from "../forge.ts";
+import type { Api, ApiRequest } from "../http/api.ts";
+import { type Query, repoPath } from "../http/url.ts";
+import type { Call, Issue, IssueDraft, IssuePatch, IssueRef, IssueSink } from "../sink.ts";
+import type { IssueReply, RepositoryReply } from "./replies.ts";
+
+/** The items of a list, fetched page by page as they are asked for. One may come twice if the list changes. */
+export type Pager = <T>(item: z.ZodType<T>, request: ApiRequest) => AsyncGenerator<T>;
+
+export interface Dialect extends Pick<IssueSink, "name" | "limits" | "settleMs" | "writeGapMs" | "link" | "unlink"> {
+  api: Api;
+  list: Pager;
+  fetchAccount(call: Call): Promise<string>;
+  toIssue(repo: string, reply: IssueReply): Issue;
+  /** The parameters that list issues newest first, narrowed as far as the forge can be trusted to. */
+  issueFilter(repo: string, query: IssueQuery, call: Call): Promise<Query>;
+
+  /** The labels, assignees and text of a new issue, as the forge wants them. */
+  creationFields(repo: string, draft: IssueDraft, call: Call): Promise<object>;
+  /** Puts right what a stale cache got wrong on an issue that was just made. */
+  mend?(issue: Issue, draft: IssueDraft, call: Call): Promise<Issue>;
+  /** Makes any change that has an endpoint of its own, and returns the fields for the PATCH that makes the rest. */
+  prepareUpdate(ref: IssueRef, patch: IssuePatch, call: Call): Promise<object>;
+  /** Those of `logins` who can be assigned, asked afresh. */
+  assignable(repo: string, logins: string[], call: Call): Promise<string[]>;
+
+  repositories(owner: string, call: Call): AsyncGenerator<RepositoryReply>;
+  /** For each commit that `head` has and `base` lacks, the paths that it touched. With no `base`, for all. */
+  commitFiles(repo: string, head: string, base: string | null, call: Call): AsyncGenerator<string[]>;
+}
+
+export function issuePath(ref: IssueRef): string {
+  return `${repoPath(ref.repo)}/issues/${Number(ref.number)}`;
+}
+
+export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const all: T[] = [];
+  for await (const item of items) all.push(item);
+  return all;
+}

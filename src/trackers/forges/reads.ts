@@ -1,0 +1,115 @@
+/** Reading repositories, files and pushes. */
+import { posix } from "node:path";
+import { z } from "zod";
+import type { BoundedRead, Repository } from "../forge.ts";
+import { component, repoPath } from "../http/url.ts";
+import { type Call, TrackerError } from "../sink.ts";
+import type { Dialect } from "./dialect.ts";
+import { repositoryReply, toRepository } from "./replies.ts";
+
+const MAX_COMMITS = 1000;
+const MAX_SYMLINKS = 5;
+
+const blobReply = z.object({ encoding: z.literal("base64"), content: z.string() });
+const entryReply = z.object({
+  type: z.string(),
+  sha: z.string().default(""),
+  size: z.number().default(0),
+  content: z.string().nullish(),
+  target: z.string().nullish(),
+});
+const contentsReply = z.union([entryReply, z.array(z.unknown()).transform(() => entryReply.parse({ type: "folder" }))]);
+
+export async function getRepository({ api }: Dialect, repo: string, { signal }: Call): Promise<Repository> {
+  return toRepository(await api.read(repositoryReply, { path: repoPath(repo), signal }));
+}
+
+export async function listRepositories(forge: Dialect, owner: string, read: BoundedRead): Promise<Repository[]> {
+  const found = new Map<string, Repository>();
+  for await (const reply of forge.repositories(owner, read)) {
+    if (found.set(reply.full_name, toRepository(reply)).size > read.max) {
+      throw new TrackerError(
+        "permanent",
+        `${owner} has more than ${read.max} repositories, which is the most that can be listed.`,
+      );
+    }
+  }
+  return [...found.values()].sort((a, b) => a.full_name.localeCompare(b.full_name, "en"));
+}
+
+export async function readFile(
+  forge: Dialect,
+  repo: string,
+  path: string,
+  ref: string | null,
+  read: BoundedRead,
+  symlinks = 0,
+): Promise<string | null> {
+  const { api } = forge;
+  const { signal } = read;
+  const root = repoPath(repo);
+  const encoded = path
+    .replace(/^\.?\//, "")
+    .split("/")
+    .map(component)
+    .join("/");
+  const entry = await api.find(contentsReply, {
+    path: `${root}/contents/${encoded}`,
+    query: { ref },
+    tolerate: [404],
+    signal,
+  });
+  if (!entry) {
+    // The same 404 is given for a missing ref and for code that we may not read. 409 is an empty repository.
+    const query = { sha: ref, limit: 1, per_page: 1, stat: "false", files: "false", verification: "false" };
+    await api.send({ path: `${root}/commits`, query, tolerate: [409], signal });
+    return null;
+  }
+  if (entry.type === "symlink" && entry.target && symlinks < MAX_SYMLINKS) {
+    return readFile(forge, repo, posix.join(posix.dirname(path), entry.target), ref, read, symlinks + 1);
+  }
+  if (entry.type !== "file") throw new TrackerError("permanent", `${path} in ${repo} is a ${entry.type}. Name a file.`);
+  if (entry.size > read.max) {
+    throw new TrackerError(
+      "permanent",
+      `${path} in ${repo} has ${entry.size} bytes, and at most ${read.max} are read. Name a smaller file.`,
+    );
+  }
+  if (entry.size === 0 && !entry.content) return "";
+  // A large file's content is left out of its entry.
+  const content =
+    entry.content || (await api.read(blobReply, { path: `${root}/git/blobs/${component(entry.sha)}`, signal })).content;
+  return new TextDecoder().decode(Buffer.from(content, "base64"));
+}
+
+export async function changedFiles(
+  forge: Dialect,
+  repo: string,
+  before: string,
+  after: string,
+  read: BoundedRead,
+): Promise<string[]> {
+  const wrong = [before, after].find((id) => !/^[0-9a-f]{7,64}$/i.test(id));
+  if (wrong !== undefined) throw new TrackerError("permanent", `${JSON.stringify(wrong)} is not a commit id.`);
+
+  async function touchedSince(base: string | null): Promise<string[] | null> {
+    const paths = new Set<string>();
+    let commits = 0;
+    for await (const files of forge.commitFiles(repo, after, base, read)) {
+      for (const file of files) paths.add(file);
+      if (++commits > MAX_COMMITS || paths.size > read.max) {
+        throw new TrackerError(
+          "permanent",
+          `The push to ${repo} is too large to list: the limits are ${MAX_COMMITS} commits and ${read.max} files.`,
+        );
+      }
+    }
+    return commits === 0 ? null : [...paths].sort();
+  }
+
+  if (!/^0+$/.test(before)) return (await touchedSince(before)) ?? [];
+  // A new branch brings what the default branch lacks. If that is nothing, it is the default branch or has been
+  // merged since, and only its whole history is sure to hold all that was pushed.
+  const { default_branch } = await getRepository(forge, repo, read);
+  return (await touchedSince(default_branch)) ?? (await touchedSince(null)) ?? [];
+}

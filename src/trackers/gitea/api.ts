@@ -1,0 +1,51 @@
+/** The API of Gitea and Forgejo. The addresses that it gives are built from its ROOT_URL, which may not be ours. */
+import { z } from "zod";
+import type { Pager } from "../forges/dialect.ts";
+import { type Api, createApi, jsonTransport } from "../http/api.ts";
+import type { Server } from "../http/exchange.ts";
+
+export interface GiteaAccess {
+  url: string;
+  token: string;
+}
+
+const PAGE_SIZE = 50;
+
+export function createGiteaApi({ url, token }: GiteaAccess): Api {
+  const base = `${url.replace(/\/api\/v1$/, "")}/api/v1`;
+  const server: Server = {
+    name: "Gitea",
+    url: base,
+    settings: { url: "GITEA_URL", token: "GITEA_TOKEN" },
+    relocate(target) {
+      const rest = /\/api\/v1(\/.*)/.exec(target.pathname)?.[1];
+      return rest ? new URL(base + rest + target.search) : target;
+    },
+  };
+  return createApi(server, jsonTransport(server, `token ${token}`));
+}
+
+/** Counts pages, since not every list has a `Link` header. The server may hold fewer to a page than we ask for. */
+export function giteaPager(api: Api): Pager {
+  return async function* list(item, base) {
+    let [page, received, lastTotal, lastPage] = [1, 0, 0, ""];
+    for (;;) {
+      const request = { ...base, query: { ...base.query, page, limit: PAGE_SIZE } };
+      const reply = await api.send(request);
+      if (reply.status >= 300) return;
+      const items = api.parse(z.array(item).nullable(), request, reply) ?? [];
+      const total = Number(reply.headers.get("x-total-count") ?? Number.POSITIVE_INFINITY);
+      if (total < lastTotal) {
+        // The list shrank, so an item may have slipped onto a page that was already read.
+        [page, received, lastTotal, lastPage] = [1, 0, 0, ""];
+        continue;
+      }
+      // Some lists ignore `page` and give everything each time.
+      const content = JSON.stringify(items);
+      if (items.length === 0 || (content === lastPage && total === lastTotal)) return;
+      yield* items;
+      [page, received, lastTotal, lastPage] = [page + 1, received + items.length, total, content];
+      if (received >= total) return;
+    }
+  };
+}

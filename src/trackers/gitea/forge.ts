@@ -1,0 +1,139 @@
+/** Gitea and Forgejo. */
+import { LRUCache } from "lru-cache";
+import { z } from "zod";
+import type { Forge } from "../forge.ts";
+import { assembleForge } from "../forges/assemble.ts";
+import { issuePath } from "../forges/dialect.ts";
+import { issueReply, labelReply, listOf, repositoryReply, toIssue, userReply } from "../forges/replies.ts";
+import type { Api } from "../http/api.ts";
+import { component, repoPath } from "../http/url.ts";
+import { missingFrom, sameName } from "../losses.ts";
+import type { Call, IssueRef } from "../sink.ts";
+import { giteaPager } from "./api.ts";
+import { createLabels } from "./labels.ts";
+import { giteaLinks } from "./links.ts";
+
+const commitReply = z.object({ sha: z.string(), files: z.array(z.object({ filename: z.string() })).nullable() });
+
+export function createGiteaForge(api: Api, settleMs = 30_000): Forge {
+  const list = giteaPager(api);
+  const labels = createLabels(api, list);
+  const assignees = new LRUCache<string, string[]>({ max: 2000 });
+
+  /** Asked before a write, not only after a refusal: Gitea answers 500 when an organisation is assigned. */
+  async function assignable(repo: string, logins: string[], { signal }: Call): Promise<string[]> {
+    const users = await api.find(listOf(userReply), {
+      path: `${repoPath(repo)}/assignees`,
+      tolerate: [403, 404],
+      signal,
+    });
+    const known = users?.map((user) => user.login) ?? logins;
+    assignees.set(repo, known);
+    return missingFrom(missingFrom(known, logins), logins);
+  }
+
+  /** Returns the labels that the issue then has. */
+  async function replaceLabels(ref: IssueRef, names: string[], call: Call): Promise<string[]> {
+    labels.forget(ref.repo);
+    const body = { labels: await labels.ids(ref.repo, names, call) };
+    const set = await api.read(listOf(labelReply), {
+      method: "PUT",
+      path: `${issuePath(ref)}/labels`,
+      body,
+      signal: call.signal,
+    });
+    return set.map((label) => label.name);
+  }
+
+  return assembleForge({
+    name: "gitea",
+    limits: { title: 255, body: 200_000 },
+    settleMs,
+    writeGapMs: 0,
+    api,
+    list,
+    toIssue,
+    assignable,
+    ...giteaLinks(api, list),
+
+    fetchAccount: async ({ signal }) => (await api.read(userReply, { path: "/user", signal })).login,
+
+    async issueFilter(repo, query, call) {
+      // Gitea wants an issue to have every label of a name, and splits names at commas.
+      const own = query.labels.length > 0 ? await labels.own(repo, call) : [];
+      const safe = query.labels.filter(
+        (name) => !name.includes(",") && own.filter((label) => sameName(label.name, name)).length === 1,
+      );
+      return {
+        type: "issues",
+        state: query.state,
+        created_by: query.author,
+        assigned_by: query.assignee,
+        labels: safe.join(",") || null,
+      };
+    },
+
+    async creationFields(repo, draft, call) {
+      const allKnown = missingFrom(assignees.get(repo) ?? [], draft.assignees).length === 0;
+      return {
+        title: draft.title,
+        body: draft.body,
+        labels: await labels.ids(repo, draft.labels, call),
+        assignees: allKnown ? draft.assignees : await assignable(repo, draft.assignees, call),
+        due_date: deadline(draft.due),
+      };
+    },
+
+    async mend(issue, draft, call) {
+      if (missingFrom(issue.labels, draft.labels).length === 0) return issue;
+      return { ...issue, labels: await replaceLabels(issue, draft.labels, call) };
+    },
+
+    async prepareUpdate(ref, patch, call) {
+      if (patch.labels) await replaceLabels(ref, patch.labels, call);
+      let logins = patch.assignees;
+      if (logins?.length) {
+        // Whoever is assigned already stays, even if Gitea would not offer them any more.
+        const current = toIssue(ref.repo, await api.read(issueReply, { path: issuePath(ref), signal: call.signal }));
+        const added = missingFrom(current.assignees, logins);
+        logins = [...missingFrom(added, logins), ...(await assignable(ref.repo, added, call))];
+      }
+      const { title, body, state, due } = patch;
+      return {
+        title,
+        body,
+        state,
+        assignees: logins,
+        due_date: deadline(due),
+        unset_due_date: due === null || undefined,
+      };
+    },
+
+    async *repositories(owner, { signal }) {
+      const isOrganisation =
+        (await api.send({ path: `/orgs/${component(owner)}`, tolerate: [404], signal })).status !== 404;
+      yield* list(repositoryReply, { path: `/${isOrganisation ? "orgs" : "users"}/${component(owner)}/repos`, signal });
+    },
+
+    async *commitFiles(repo, head, base, { signal }) {
+      const brief = { stat: "false", verification: "false" };
+      // The list answers 500 for a base that is gone, as after a force push. This gives a 404 instead.
+      const start =
+        base &&
+        (await api.read(z.object({ sha: z.string() }), {
+          path: `${repoPath(repo)}/git/commits/${component(base)}`,
+          query: { ...brief, files: "false" },
+          signal,
+        }));
+      const query = { ...brief, files: "true", sha: head, not: start ? start.sha : null };
+      for await (const commit of list(commitReply, { path: `${repoPath(repo)}/commits`, query, signal })) {
+        yield commit.files?.map((file) => file.filename) ?? [];
+      }
+    },
+  });
+}
+
+/** Gitea keeps an instant, moved to the end of its day in the zone given. This one has the same date from Hawaii to New Zealand. */
+function deadline(date: string | null | undefined): string | undefined {
+  return date ? `${date}T23:59:59+13:00` : undefined;
+}

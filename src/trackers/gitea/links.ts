@@ -1,0 +1,54 @@
+/** Gitea has dependencies only. A parent is blocked by its children, so a sub-issue becomes one too. */
+import { issuePath, type Pager } from "../forges/dialect.ts";
+import { requireIssues } from "../forges/lookups.ts";
+import { issueReply, toIssue } from "../forges/replies.ts";
+import type { Api } from "../http/api.ts";
+import { failureOf } from "../http/failures.ts";
+import { sameName } from "../losses.ts";
+import { type Call, type IssueRef, type IssueSink, TrackerError } from "../sink.ts";
+
+export function giteaLinks(api: Api, list: Pager): Pick<IssueSink, "link" | "unlink"> {
+  async function isListed(
+    ref: IssueRef,
+    relation: "dependencies" | "blocks",
+    other: IssueRef,
+    { signal }: Call,
+  ): Promise<boolean> {
+    for await (const reply of list(issueReply, { path: `${issuePath(ref)}/${relation}`, signal })) {
+      if (reply.number === other.number && sameName(toIssue(ref.repo, reply).repo, other.repo)) return true;
+    }
+    return false;
+  }
+
+  /** Gitea answers 500 when there is nothing to do, and for a circle, so after a 500 the lists decide. */
+  async function change(method: "POST" | "DELETE", ref: IssueRef, other: IssueRef, call: Call): Promise<void> {
+    const { signal } = call;
+    const linking = method === "POST";
+    // A name in the request's body is not redirected after a rename, so the present one is looked up.
+    const found = await api.find(issueReply, { path: issuePath(other), tolerate: linking ? [] : [404], signal });
+    if (!found) return requireIssues(api, other.repo, call);
+    const blocker = toIssue(other.repo, found);
+    const [owner, repo] = blocker.repo.split("/");
+    const request = {
+      method,
+      path: `${issuePath(ref)}/dependencies`,
+      body: { owner, repo, index: blocker.number },
+      tolerate: [409, 500],
+      signal,
+    };
+    const reply = await api.send(request);
+    if (reply.status < 300 || (await isListed(ref, "dependencies", blocker, call)) === linking) return;
+    if (linking && (await isListed(ref, "blocks", blocker, call))) {
+      throw new TrackerError(
+        "permanent",
+        `${ref.repo}#${ref.number} already blocks ${other.repo}#${other.number}, so it cannot depend on it. Remove that link first.`,
+      );
+    }
+    throw failureOf(api.server, request, reply);
+  }
+
+  return {
+    link: (ref, other, _kind, call) => change("POST", ref, other, call),
+    unlink: (ref, other, _kind, call) => change("DELETE", ref, other, call),
+  };
+}

@@ -1,0 +1,45 @@
+/** GitHub's dependencies and sub-issues. Both name the other issue by its id, not by its number. */
+import { z } from "zod";
+import { issuePath, type Pager } from "../forges/dialect.ts";
+import { requireIssues } from "../forges/lookups.ts";
+import type { Api, ApiRequest } from "../http/api.ts";
+import { failureOf } from "../http/failures.ts";
+import type { IssueRef, IssueSink, LinkKind } from "../sink.ts";
+
+const identified = z.object({ id: z.number() });
+const REFUSALS = [400, 404, 422];
+
+export function githubLinks(api: Api, list: Pager): Pick<IssueSink, "link" | "unlink"> {
+  /** A refusal does not say reliably whether there was nothing to do, so the list decides. */
+  async function change(ref: IssueRef, kind: LinkKind, id: number, request: ApiRequest): Promise<void> {
+    const reply = await api.send({ ...request, tolerate: REFUSALS });
+    if (reply.status < 300) return;
+    let linked = false;
+    for await (const issue of list(identified, { path: listPath(ref, kind), signal: request.signal }))
+      linked ||= issue.id === id;
+    if (linked !== (request.method === "POST")) throw failureOf(api.server, request, reply);
+  }
+
+  return {
+    async link(ref, other, kind, { signal }) {
+      const { id } = await api.read(identified, { path: issuePath(other), signal });
+      const body = kind === "sub_issue" ? { sub_issue_id: id } : { issue_id: id };
+      await change(ref, kind, id, { method: "POST", path: listPath(ref, kind), body, signal });
+    },
+
+    async unlink(ref, other, kind, call) {
+      const { signal } = call;
+      const found = await api.find(identified, { path: issuePath(other), tolerate: [404, 410], signal });
+      if (!found) return requireIssues(api, other.repo, call);
+      const target =
+        kind === "sub_issue"
+          ? { path: `${issuePath(ref)}/sub_issue`, body: { sub_issue_id: found.id } }
+          : { path: `${listPath(ref, kind)}/${found.id}` };
+      await change(ref, kind, found.id, { method: "DELETE", ...target, signal });
+    },
+  };
+}
+
+function listPath(ref: IssueRef, kind: LinkKind): string {
+  return `${issuePath(ref)}/${kind === "sub_issue" ? "sub_issues" : "dependencies/blocked_by"}`;
+}

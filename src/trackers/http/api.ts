@@ -1,0 +1,89 @@
+/** A tracker's JSON API: a request gives a reply that the caller expects, or a TrackerError of the right kind. */
+import type { z } from "zod";
+import { type Attempt, exchange, type Server, unanswered } from "./exchange.ts";
+import { failureOf, outageOf, type Reply } from "./failures.ts";
+import { type Query, withQuery } from "./url.ts";
+
+export interface ApiRequest extends Attempt {
+  method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  query?: Query;
+  body?: object;
+  headers?: Record<string, string>;
+  /** Failure statuses that the caller deals with. A rate limit or a refused token is thrown all the same. */
+  tolerate?: number[];
+}
+
+/** Sends a request with its credentials, and returns the reply whatever its status. */
+export type Transport = (request: ApiRequest) => Promise<Reply>;
+
+export interface Api {
+  readonly server: Server;
+  send(request: ApiRequest): Promise<Reply>;
+  /** The body of a successful reply. Throws for a failure that was tolerated. */
+  parse<T>(schema: z.ZodType<T>, request: ApiRequest, reply: Reply): T;
+  read<T>(schema: z.ZodType<T>, request: ApiRequest): Promise<T>;
+  /** Like `read`, but null for a tolerated status. */
+  find<T>(schema: z.ZodType<T>, request: ApiRequest): Promise<T | null>;
+  /** How far the server's clock was behind ours at its last reply, in milliseconds; never negative. */
+  clockLag(): number;
+}
+
+export function createApi(server: Server, transport: Transport): Api {
+  let lag = 0;
+
+  async function send(request: ApiRequest): Promise<Reply> {
+    const reply = await transport(request);
+    lag = Math.max(0, Date.now() - Date.parse(reply.headers.get("date") ?? "") || 0);
+    if (reply.status < 300) return reply;
+    const outage = outageOf(server, reply);
+    if (!outage && request.tolerate?.includes(reply.status)) return reply;
+    throw outage ?? failureOf(server, request, reply);
+  }
+
+  function parse<T>(schema: z.ZodType<T>, request: ApiRequest, reply: Reply): T {
+    if (reply.status >= 300) throw failureOf(server, request, reply);
+    const parsed = schema.safeParse(reply.data);
+    if (parsed.success) return parsed.data;
+    throw unanswered(
+      request,
+      `${server.name} answered ${reply.status} to ${request.method ?? "GET"} ${request.path}, but not with what its API describes. Check that ${server.settings.url} is right and that no login page stands before it.`,
+    );
+  }
+
+  return {
+    server,
+    send,
+    parse,
+    read: async (schema, request) => parse(schema, request, await send(request)),
+    async find(schema, request) {
+      const reply = await send(request);
+      return reply.status < 300 ? parse(schema, request, reply) : null;
+    },
+    clockLag: () => lag,
+  };
+}
+
+/** JSON over plain HTTP. */
+export function jsonTransport(server: Server, authorization: string | undefined): Transport {
+  return async (request) => {
+    const headers = {
+      accept: "application/json",
+      "user-agent": "activity-core",
+      ...(authorization && { authorization }),
+      ...(request.body && { "content-type": "application/json" }),
+      ...request.headers,
+    };
+    const init = { method: request.method ?? "GET", headers, body: request.body && JSON.stringify(request.body) };
+    const response = await exchange(server, server.url + withQuery(request.path, request.query), init, request);
+    return { status: response.status, headers: response.headers, data: jsonOrText(await response.text()) };
+  };
+}
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,114 @@
+/** What a failure status means: its kind, its cause and its cure. */
+import { isJsonObject } from "../../language/json.ts";
+import { TrackerError } from "../sink.ts";
+import { type Attempt, type Server, unanswered } from "./exchange.ts";
+
+export interface Reply {
+  status: number;
+  headers: Headers;
+  /** Parsed JSON, or else the text. */
+  data: unknown;
+}
+
+const DEFAULT_WAIT_MS = 60_000;
+/** GitHub's longest window is an hour. A header that asks for more must not stop all tasks for that long. */
+const LONGEST_WAIT_MS = 3_660_000;
+
+/** A refusal that holds for every request, whatever it asks: a bad token or a rate limit. */
+export function outageOf(server: Server, reply: Reply): TrackerError | null {
+  if (reply.status === 401) {
+    return new TrackerError(
+      "unavailable",
+      `${server.name} refuses our credentials (401${quote(reply)}). Renew ${server.settings.token} and restart.`,
+    );
+  }
+  if (!isRateLimit(reply)) return null;
+  const retryAt = retryTime(reply.headers) ?? new Date(Date.now() + DEFAULT_WAIT_MS);
+  return new TrackerError(
+    "unavailable",
+    `${server.name}'s rate limit is reached until ${retryAt.toISOString()}.`,
+    retryAt,
+  );
+}
+
+export function failureOf(
+  server: Server,
+  request: Attempt & { method?: string; path: string },
+  reply: Reply,
+): TrackerError {
+  const { status } = reply;
+  const what = `${server.name} answered ${request.method ?? "GET"} ${request.path} with ${status}${quote(reply)}.`;
+  if (status >= 500 || status === 408 || status === 499) return unanswered(request, what, retryTime(reply.headers));
+  // An API refuses in JSON. A bare 404 comes from a proxy whose server is away, or from a wrong address.
+  if (status === 404 && !isJsonObject(reply.data)) {
+    return new TrackerError("unavailable", `${what} Check that it runs and that ${server.settings.url} is right.`);
+  }
+  return new TrackerError("permanent", `${what} ${cure(server, reply)}`);
+}
+
+/** The tracker's own words for a refusal, on one short line. */
+export function complaint({ data }: Reply): string {
+  const parts = isJsonObject(data) ? [data.message ?? data.error, data.errors].flat() : [data];
+  const text = parts
+    .filter(Boolean)
+    .map((part) => (typeof part === "string" ? part : JSON.stringify(part)))
+    .join(" ");
+  return text.trimStart().startsWith("<")
+    ? ""
+    : text
+        .slice(0, 400)
+        .replace(/[\s\p{Cc}\p{Surrogate}]+/gu, " ")
+        .trim();
+}
+
+function quote(reply: Reply): string {
+  const text = complaint(reply);
+  return text && `: "${text}"`;
+}
+
+function cure(server: Server, reply: Reply): string {
+  const { token } = server.settings;
+  if (reply.status === 423 || /archived/i.test(complaint(reply))) {
+    return "The repository is archived: unarchive it, or name another.";
+  }
+  switch (reply.status) {
+    case 403:
+      return `Give ${token} and its account the right to do this; docs/trackers.md lists the rights.`;
+    case 404:
+      return `It does not exist, is switched off, or is hidden from ${token}: check the name, the repository's settings and the account's access.`;
+    case 410:
+      return "The issue was deleted, or the repository's issues are switched off: switch them on, or name another.";
+    case 412:
+      return "The issue is blocked by open issues: close those first, or remove the dependency.";
+    case 413:
+      return "Shorten the text, or raise the size limit of the server or its proxy.";
+    default:
+      return "Correct what it objects to.";
+  }
+}
+
+function isRateLimit(reply: Reply): boolean {
+  const { status, headers } = reply;
+  if (status === 422) return /submitted too quickly/i.test(complaint(reply));
+  if (status !== 403) return status === 429;
+  return (
+    headers.has("retry-after") ||
+    isExhausted(headers) ||
+    /rate limit|abuse detection|temporarily blocked/i.test(complaint(reply))
+  );
+}
+
+function isExhausted(headers: Headers): boolean {
+  return headers.get("x-ratelimit-remaining") === "0";
+}
+
+/** Times in headers are on the server's clock, so they are turned into a wait from now. */
+function retryTime(headers: Headers): Date | undefined {
+  const serverNow = Date.parse(headers.get("date") ?? "") || Date.now();
+  const after = headers.get("retry-after");
+  const reset = headers.get("x-ratelimit-reset");
+  let wait = Number.NaN;
+  if (after) wait = /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - serverNow;
+  else if (reset && isExhausted(headers)) wait = Number(reset) * 1000 - serverNow;
+  return Number.isNaN(wait) ? undefined : new Date(Date.now() + Math.min(Math.max(wait, 1000), LONGEST_WAIT_MS));
+}

@@ -1,0 +1,47 @@
+/** Trackers drop what they dislike in silence, so each write's reply is compared with what was asked for. */
+import type { Issue, IssuePatch } from "./sink.ts";
+
+/** Labels, logins and milestones are the same whatever their letter case. */
+export function sameName(a: string, b: string): boolean {
+  return a.trim().toLowerCase() === b.trim().toLowerCase();
+}
+
+/** The `names` that are not among `others`. */
+export function missingFrom(others: string[], names: string[]): string[] {
+  return names.filter((name) => !others.some((other) => sameName(name, other)));
+}
+
+/** Without blanks and repeats. */
+export function distinctNames(names: string[]): string[] {
+  const trimmed = names.map((name) => name.trim()).filter(Boolean);
+  return trimmed.filter((name, index) => trimmed.findIndex((other) => sameName(name, other)) === index);
+}
+
+export function lossesOf(asked: IssuePatch, issue: Issue): string[] {
+  const losses = [
+    ...missingFrom(issue.labels, distinctNames(asked.labels ?? [])).map(
+      (name) =>
+        `The label "${name}" was not set: the tracker refuses that name, or our account may not set labels in ${issue.repo}.`,
+    ),
+    ...missingFrom(issue.assignees, distinctNames(asked.assignees ?? [])).map(
+      (name) =>
+        `"${name}" was not assigned: no such user can be assigned in ${issue.repo}, or our account may not assign there.`,
+    ),
+  ];
+  if (asked.milestone && !sameName(asked.milestone, issue.milestone ?? "")) {
+    losses.push(
+      `The milestone "${asked.milestone}" was not set: ${issue.repo} has none of that title, or our account may not set it.`,
+    );
+  }
+  if (asked.due && asked.due !== issue.due) {
+    losses.push(`The due date ${asked.due} was not set: our account may not set it in ${issue.repo}.`);
+  }
+  if (asked.title && issue.title && oneLine(issue.title).length < oneLine(asked.title).length) {
+    losses.push(`The tracker shortened the title to ${issue.title.length} characters.`);
+  }
+  return losses;
+}
+
+function oneLine(text: string): string {
+  return text.trim().replace(/\s+/g, " ");
+}

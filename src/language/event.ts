@@ -52,5 +52,15 @@ export interface EventType {
   publisher: string;
   description: string;
   attributes: Record<string, Attribute>;
-  mapping: Mapping | null;
+  /** One for each shape of delivery. With none, events of this type come through the API or the bus. */
+  mappings: Mapping[];
+}
+
+/** The publisher of the product's own events. Nothing from outside may claim it. */
+export const OWN_PUBLISHER = "activity-core";
+
+/** Why something that was sent gave no event, with the HTTP status that says so. */
+export interface Refusal {
+  status: number;
+  reason: string;
 }

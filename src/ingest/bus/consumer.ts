@@ -1,0 +1,195 @@
+import { EventEmitter, once } from "node:events";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import type { ConsumerMessages, JetStreamManager, JsMsg } from "@nats-io/jetstream";
+import type { ObjectStore } from "@nats-io/obj";
+import { messageOf } from "../../language/errors.ts";
+import type { Logger } from "../../log.ts";
+import { getObject, pointerOf, removeOrphans } from "./large-envelopes.ts";
+import { type BusMessage, readMessage } from "./message.ts";
+import { ACK_WAIT_MS, CONSUMER, STREAM } from "./stream.ts";
+
+const BATCH_MESSAGES = 250;
+const BATCH_BYTES = 4 * 1024 * 1024;
+const PULL_MS = 5000;
+const RETRY_MS = [100, 500, 1000, 2000];
+const SET_ASIDE_MS = 30_000;
+const OBJECT_READ_MS = 60_000;
+const ORPHAN_SWEEP_MS = 60 * 60 * 1000;
+
+/** A batch is acknowledged when this resolves, and offered again when it rejects. */
+export type BatchHandler = (batch: BusMessage[]) => Promise<void>;
+
+interface Parts {
+  manager: JetStreamManager;
+  objects: ObjectStore;
+  /** Makes the stream and the consumer again, should they be gone. */
+  repair(): Promise<void>;
+  log: Logger;
+}
+
+/** Two loops around a short queue: one pulls from the stream while the other waits for the handler. */
+export class BatchConsumer {
+  /** Received and not yet acknowledged, oldest first. Never more than two batches. */
+  private readonly held = new Set<JsMsg>();
+  private readonly changes = new EventEmitter();
+  private readonly stopping = new AbortController();
+  private readonly timers: NodeJS.Timeout[];
+  private readonly loops: Promise<unknown>;
+  private pull: ConsumerMessages | undefined;
+  private lastError: unknown;
+
+  constructor(
+    private readonly parts: Parts,
+    private readonly handler: BatchHandler,
+  ) {
+    this.timers = [
+      setInterval(() => this.keepHeld(), ACK_WAIT_MS / 3),
+      setInterval(() => this.sweep(), ORPHAN_SWEEP_MS),
+    ];
+    this.loops = Promise.all([this.pullMessages(), this.handleMessages()]);
+  }
+
+  /** Lets the running batch finish, and gives the other messages back at once. */
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    this.pull?.stop();
+    this.changes.emit("change");
+    await this.loops;
+    for (const timer of this.timers) clearInterval(timer);
+    for (const message of this.held) message.nak();
+    this.held.clear();
+  }
+
+  private get running(): boolean {
+    return !this.stopping.signal.aborted;
+  }
+
+  private async pullMessages(): Promise<void> {
+    const consumers = this.parts.manager.jetstream().consumers;
+    while (this.running) {
+      try {
+        const consumer = await consumers.get(STREAM, CONSUMER);
+        while (await this.until(() => this.held.size <= BATCH_MESSAGES)) {
+          this.pull = await consumer.fetch({ max_messages: BATCH_MESSAGES, expires: PULL_MS });
+          if (!this.running) this.pull.stop();
+          for await (const message of this.pull) {
+            if (this.held.add(message).size === 1) this.changes.emit("change");
+          }
+        }
+      } catch (error) {
+        this.parts.log.warn(`Cannot read from NATS, trying again: ${messageOf(error)}`);
+        await this.pause(1000);
+        if (this.running) await this.parts.repair();
+      }
+    }
+  }
+
+  private async handleMessages(): Promise<void> {
+    let failures = 0;
+    while (await this.until(() => this.held.size > 0)) {
+      // Messages that came in the same read join the batch. Nothing waits for more.
+      await nextTurn();
+      const done = failures < RETRY_MS.length ? await this.attempt(this.nextBatch()) : await this.attemptOneByOne();
+      failures = done ? 0 : failures + 1;
+      if (done) continue;
+      this.parts.log.warn(`Cannot take events from the stream, trying again: ${messageOf(this.lastError)}`);
+      await this.pause(RETRY_MS[Math.min(failures, RETRY_MS.length) - 1]);
+    }
+  }
+
+  /** An envelope from the object store travels alone, so that only one is in memory. */
+  private nextBatch(): JsMsg[] {
+    const batch: JsMsg[] = [];
+    let bytes = 0;
+    for (const message of this.held) {
+      if (pointerOf(message)) return batch.length > 0 ? batch : [message];
+      bytes += message.data.length;
+      if (batch.push(message) === BATCH_MESSAGES || bytes >= BATCH_BYTES) break;
+    }
+    return batch;
+  }
+
+  /**
+   * Tells an outage, in which every message waits in its place, from a message that the handler cannot take
+   * while it takes others. That one comes back later, so that it blocks nothing.
+   */
+  private async attemptOneByOne(): Promise<boolean> {
+    const failed: JsMsg[] = [];
+    for (const message of [...this.held]) {
+      if (!this.running) break;
+      if (!(await this.attempt([message]))) {
+        failed.push(message);
+        continue;
+      }
+      for (const suspect of failed.splice(0)) {
+        if (!(await this.attempt([suspect]))) this.setAside(suspect);
+      }
+    }
+    return failed.length === 0;
+  }
+
+  private setAside(message: JsMsg): void {
+    this.parts.log.error({ sequence: message.seq }, `An event is set aside for now: ${messageOf(this.lastError)}`);
+    message.nak(SET_ASIDE_MS);
+    this.release([message]);
+  }
+
+  private async attempt(batch: JsMsg[]): Promise<boolean> {
+    try {
+      const [first] = batch;
+      if (first && pointerOf(first)) await this.handleLarge(first);
+      else await this.handler(batch.map((message) => readMessage(message, message.data)));
+      for (const message of batch) message.ack();
+      this.release(batch);
+      return true;
+    } catch (error) {
+      this.lastError = error;
+      return false;
+    }
+  }
+
+  private async handleLarge(message: JsMsg): Promise<void> {
+    const name = pointerOf(message);
+    // A read whose connection broke half way never ends by itself.
+    const tooLate = once(AbortSignal.timeout(OBJECT_READ_MS), "abort").then(() => null);
+    const data = await Promise.race([getObject(this.parts.objects, name), tooLate]);
+    if (data === null) throw new Error("the object store did not deliver an envelope in time");
+    if (data === "handled") return;
+    if (data === "unknown") {
+      const error = "The message points to an object that the object store does not hold.";
+      return this.handler([{ ...readMessage(message, message.data), value: undefined, error }]);
+    }
+    await this.handler([readMessage(message, data)]);
+    // Should this fail, the message comes again or the sweep finds the object.
+    await message
+      .ackAck()
+      .then(() => this.parts.objects.delete(name))
+      .catch((error: unknown) => this.parts.log.warn(`Cannot remove a handled object: ${messageOf(error)}`));
+  }
+
+  private release(messages: JsMsg[]): void {
+    for (const message of messages) this.held.delete(message);
+    this.changes.emit("change");
+  }
+
+  /** Keeps the server from giving our messages to another router. */
+  private keepHeld(): void {
+    for (const message of this.held) message.working();
+  }
+
+  private sweep(): void {
+    removeOrphans(this.parts.manager, this.parts.objects).catch((error: unknown) =>
+      this.parts.log.warn(`Cannot clean the object store: ${messageOf(error)}`),
+    );
+  }
+
+  /** False once the consumer is stopping. */
+  private async until(condition: () => boolean): Promise<boolean> {
+    while (this.running && !condition()) await once(this.changes, "change");
+    return this.running;
+  }
+
+  private async pause(milliseconds: number | undefined): Promise<void> {
+    await sleep(milliseconds, undefined, { signal: this.stopping.signal }).catch(() => {});
+  }
+}

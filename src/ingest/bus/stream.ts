@@ -1,0 +1,50 @@
+import {
+  AckPolicy,
+  DiscardPolicy,
+  JetStreamApiCodes,
+  JetStreamApiError,
+  type JetStreamManager,
+  RetentionPolicy,
+  StorageType,
+} from "@nats-io/jetstream";
+import { nanos } from "@nats-io/transport-node";
+
+export const SUBJECT = "activity.events";
+export const STREAM = "ACTIVITY_EVENTS";
+export const CONSUMER = "router";
+
+/** How long the messages of a router that died wait for another one. */
+export const ACK_WAIT_MS = 15_000;
+
+/** Creates the stream and its consumer where they are missing. Limits that an operator has set are kept. */
+export async function provision(manager: JetStreamManager, replicas: number): Promise<void> {
+  const { config } = await manager.streams.info(STREAM).catch((error: unknown) => {
+    rethrowUnless(error, JetStreamApiCodes.StreamNotFound);
+    return manager.streams.add({
+      name: STREAM,
+      subjects: [SUBJECT],
+      storage: StorageType.File,
+      retention: RetentionPolicy.Workqueue,
+      discard: DiscardPolicy.New,
+      num_replicas: replicas,
+    });
+  });
+  // Discarding old messages, by size or by age, would lose accepted events.
+  if (config.discard !== DiscardPolicy.New || config.max_age !== 0 || config.num_replicas < replicas) {
+    const num_replicas = Math.max(config.num_replicas, replicas);
+    await manager.streams.update(STREAM, { discard: DiscardPolicy.New, max_age: 0, num_replicas });
+  }
+  await manager.consumers.info(STREAM, CONSUMER).catch((error: unknown) => {
+    rethrowUnless(error, JetStreamApiCodes.ConsumerNotFound);
+    return manager.consumers.add(STREAM, {
+      durable_name: CONSUMER,
+      ack_policy: AckPolicy.Explicit,
+      ack_wait: nanos(ACK_WAIT_MS),
+      max_ack_pending: 20_000,
+    });
+  });
+}
+
+function rethrowUnless(error: unknown, code: number): void {
+  if (!(error instanceof JetStreamApiError && error.code === code)) throw error;
+}

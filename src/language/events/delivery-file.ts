@@ -1,0 +1,42 @@
+import { readFileSync } from "node:fs";
+import { messageOf, UserError } from "../errors.ts";
+import { splitLines } from "../files/text.ts";
+import { isJsonObject, type Json } from "../json.ts";
+
+/** A webhook request, saved. */
+export interface DeliveryFile {
+  /** The `{source}` of its route. A forge's is known from the headers. */
+  source?: string;
+  /** Names are in lower case. */
+  headers: Record<string, string>;
+  body: string;
+}
+
+/** Throws a UserError. */
+export function readDeliveryFile(file: string): DeliveryFile {
+  const delivery = asDelivery(readJsonFile(file));
+  if (delivery) return delivery;
+  throw new UserError(`${file} is not a delivery file, which is {"headers": {…}, "body": "raw text"}.`);
+}
+
+/** A delivery file or an envelope, before it is known which. Throws a UserError. */
+export function readJsonFile(file: string): Json {
+  try {
+    return JSON.parse(splitLines(readFileSync(file)).join("\n"));
+  } catch (cause) {
+    throw new UserError(`Cannot read ${file} as JSON: ${messageOf(cause)}`, "failed", { cause });
+  }
+}
+
+/** Null when the value is something else. A body may also be written as JSON rather than as text. */
+export function asDelivery(value: Json): DeliveryFile | null {
+  if (!isJsonObject(value) || value.body == null) return null;
+  const { source, body } = value;
+  const headers = value.headers ?? {};
+  if (!isJsonObject(headers)) return null;
+  return {
+    ...(typeof source === "string" && { source }),
+    headers: Object.fromEntries(Object.entries(headers).map(([name, text]) => [name.toLowerCase(), String(text)])),
+    body: typeof body === "string" ? body : JSON.stringify(body),
+  };
+}

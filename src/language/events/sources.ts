@@ -1,0 +1,92 @@
+/** What differs between the senders of webhooks, apart from their payloads. */
+import type { Json } from "../json.ts";
+import { MAX_ID_LENGTH } from "./envelope.ts";
+import { cleanText } from "./values.ts";
+
+/** With names in lower case, as Node gives them. */
+export type Headers = Readonly<Record<string, string | string[] | undefined>>;
+
+interface Forge {
+  /** The source that its mappings and its secret are named for. */
+  source: string;
+  /** Each list of headers is in order of preference. */
+  event: string[];
+  delivery: string[];
+  signature: string[];
+  /** Gitea signs the JSON inside a form, GitHub the form itself. */
+  signs: "json" | "body";
+  isPing(event: string, payload: Json): boolean;
+}
+
+function giteaLike(...names: string[]): Forge {
+  return {
+    source: "gitea",
+    event: names.map((name) => `x-${name}-event`),
+    delivery: names.map((name) => `x-${name}-delivery`),
+    signature: names.map((name) => `x-${name}-signature`),
+    signs: "json",
+    // The hook's test button sends a push that goes nowhere.
+    isPing(event, payload) {
+      const { before, after } = Object(payload);
+      return event === "push" && typeof after === "string" && before === after;
+    },
+  };
+}
+
+/** By route. Each forge also sends the headers of those below it, so they are recognised in this order. */
+export const FORGES: ReadonlyMap<string, Forge> = new Map([
+  ["forgejo", giteaLike("forgejo", "gitea")],
+  ["gitea", giteaLike("gitea", "forgejo")],
+  [
+    "github",
+    {
+      source: "github",
+      event: ["x-github-event"],
+      delivery: ["x-github-delivery"],
+      signature: ["x-hub-signature-256"],
+      signs: "body",
+      isPing: (event) => event === "ping",
+    },
+  ],
+]);
+
+/** The first of these headers that has a value. */
+export function header(headers: Headers, names: readonly string[]): string | undefined {
+  for (const name of names) {
+    const value = headers[name];
+    if (typeof value === "string" && value !== "") return value;
+  }
+  return undefined;
+}
+
+/** The route of the forge that sent these headers. */
+export function forgeRoute(headers: Headers): string | undefined {
+  for (const route of FORGES.keys()) if (headers[`x-${route}-event`] !== undefined) return route;
+  return undefined;
+}
+
+/** The source whose mappings and secret a route uses. */
+export function sourceOfRoute(route: string): string {
+  return FORGES.get(route)?.source ?? route;
+}
+
+export function eventHeader(route: string, headers: Headers): string | undefined {
+  return label(header(headers, FORGES.get(route)?.event ?? []));
+}
+
+export function deliveryId(route: string, headers: Headers): string | undefined {
+  return label(header(headers, FORGES.get(route)?.delivery ?? ["x-delivery-id", "x-request-id"]));
+}
+
+/** These headers are not signed, and are stored. */
+function label(value: string | undefined): string | undefined {
+  return value && cleanText(value.slice(0, MAX_ID_LENGTH));
+}
+
+const FORM_START = Buffer.from("payload=");
+
+/** The JSON text of a body. No JSON starts as a form does, so the content type need not be trusted. */
+export function jsonBytes(body: Buffer): Buffer {
+  if (!body.subarray(0, FORM_START.length).equals(FORM_START)) return body;
+  return Buffer.from(new URLSearchParams(body.toString()).get("payload") ?? "");
+}

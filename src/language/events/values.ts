@@ -1,0 +1,136 @@
+/** Every attribute of every envelope passes through here: checked against its type, and made safe to store. */
+import type { EventType, ValueType } from "../event.ts";
+import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { nearest } from "../nearest.ts";
+
+const MAX_DEPTH = 32;
+/** Over twice the largest delivery. Only `for_each` can make more of one, by repeating a part. */
+const MAX_CHARACTERS = 64 * 1024 * 1024;
+
+/** A value that does not fit. Its message is for the sender. */
+export class InvalidValue extends Error {
+  override readonly name = "InvalidValue";
+}
+
+const UNSTORABLE = /[\0\p{Surrogate}]/gu;
+
+/** Postgres refuses NUL and lone surrogates. Each becomes U+FFFD. */
+export function cleanText(text: string): string {
+  return text.replace(UNSTORABLE, "\ufffd");
+}
+
+/** A copy with `cleanText` applied to every text and key. */
+export function cleanJson<T>(value: T): T;
+export function cleanJson(value: unknown): unknown {
+  if (typeof value === "string") return cleanText(value);
+  if (Array.isArray(value)) return value.map(cleanJson);
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, part]) => [cleanText(key), cleanJson(part)]));
+}
+
+const RFC_3339 = /^(\d{4}-\d\d-(\d\d))[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i;
+
+/** RFC 3339 in UTC, with milliseconds only where there are some. */
+export function formatTimestamp(date: Date): string {
+  return date.toISOString().replace(".000Z", "Z");
+}
+
+export function readTimestamp(value: unknown, name: string): string {
+  const [text = "", date = "", day] = (typeof value === "string" && RFC_3339.exec(value)) || [];
+  const time = new Date(text.toUpperCase().replace(" ", "T"));
+  const year = time.getUTCFullYear();
+  // Date would move February 30 into March.
+  if (year >= 1 && year <= 9999 && new Date(date).getUTCDate() === Number(day)) return formatTimestamp(time);
+  throw mismatch(name, "a time with its zone, like 2027-01-04T09:00:00Z", value);
+}
+
+/** Reads the attributes of the events that come from one request or message, which share a limit of size. */
+export class AttributeReader {
+  private characters = 0;
+
+  /** `partial` lets any attribute be left out. Throws InvalidValue. */
+  read(given: Record<string, unknown>, { type, attributes: declared }: EventType, partial = false): JsonObject {
+    for (const name in given) {
+      if (Object.hasOwn(declared, name)) continue;
+      const meant = nearest(name, Object.keys(declared));
+      throw new InvalidValue(`${type} has no attribute ${show(name)}${meant ? `; did you mean "${meant}"?` : ""}`);
+    }
+    const attributes: JsonObject = {};
+    for (const [name, attribute] of Object.entries(declared)) {
+      const value = given[name];
+      if (value == null && (partial || attribute.optional)) continue;
+      if (value === undefined) throw new InvalidValue(`the attribute ${name} is missing`);
+      attributes[name] = this.value(value, attribute.type, name, 1);
+    }
+    return attributes;
+  }
+
+  private value(value: unknown, type: ValueType, name: string, depth: number): Json {
+    if (depth > MAX_DEPTH) throw new InvalidValue(`${name} is nested more than ${MAX_DEPTH} levels deep`);
+    this.spend(1);
+    switch (type.kind) {
+      case "string":
+      case "duration":
+        if (value === null || typeof value === "string") return this.text(value ?? "");
+        throw mismatch(name, "text", value);
+      case "int":
+        if (typeof value === "number" && Number.isSafeInteger(value)) return value;
+        throw mismatch(name, "a whole number below 2^53", value);
+      case "double":
+        if (typeof value === "number" && Number.isFinite(value)) return value;
+        throw mismatch(name, "a number", value);
+      case "bool":
+        if (typeof value === "boolean") return value;
+        throw mismatch(name, "true or false", value);
+      case "timestamp":
+        return readTimestamp(value, name);
+      case "list": {
+        const items = value ?? [];
+        if (!Array.isArray(items)) throw mismatch(name, "a list", value);
+        const inner = depth === 1 ? `an item of ${name}` : name;
+        return items.map((item) => this.value(item, type.of, inner, depth + 1));
+      }
+      case "map":
+        return this.entries(value ?? {}, type.of, name, depth);
+      case "object":
+      case "dyn":
+        return this.anyValue(value, name, depth);
+    }
+  }
+
+  private anyValue(value: unknown, name: string, depth: number): Json {
+    if (value === null || typeof value === "boolean") return value;
+    if (typeof value === "string") return this.text(value);
+    if (typeof value === "number") return this.value(value, { kind: "double" }, name, depth);
+    return this.value(value, { kind: Array.isArray(value) ? "list" : "map", of: { kind: "dyn" } }, name, depth);
+  }
+
+  private entries(value: unknown, type: ValueType, name: string, depth: number): JsonObject {
+    if (!isJsonObject(value)) throw mismatch(name, "an object", value);
+    const inner = depth === 1 ? `a value in ${name}` : name;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, part]) => [this.text(key), this.value(part, type, inner, depth + 1)]),
+    );
+  }
+
+  private text(text: string): string {
+    this.spend(text.length);
+    return cleanText(text);
+  }
+
+  private spend(characters: number): void {
+    this.characters += characters;
+    if (this.characters > MAX_CHARACTERS) throw new InvalidValue("the events would hold more than 64 MiB of text");
+  }
+}
+
+export function mismatch(name: string, wanted: string, value: unknown): InvalidValue {
+  return new InvalidValue(`${name} must be ${wanted}, not ${show(value)}`);
+}
+
+/** A sender's value, short and harmless enough for a message. */
+export function show(value: unknown): string {
+  if (typeof value === "string") return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value);
+  if (value === null || typeof value !== "object") return String(value ?? "empty");
+  return Array.isArray(value) ? "a list" : "an object";
+}

@@ -5,7 +5,15 @@ import { build } from "esbuild";
 const manifest = JSON.parse(await readFile("package.json", "utf8"));
 
 // `check` has to start quickly, and loading these file by file is most of its time.
-const inlined = ["@marcbachmann/cel-js", "commander", "fastest-levenshtein", "yaml", "zod"];
+const inlined = [
+  "@exodus/bytes",
+  "markdown-it",
+  "@marcbachmann/cel-js",
+  "commander",
+  "fastest-levenshtein",
+  "yaml",
+  "zod",
+];
 
 await rm("dist", { recursive: true, force: true });
 await build({

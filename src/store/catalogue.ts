@@ -1,0 +1,93 @@
+/** Reads revisions of the catalogue. A revision never changes, so each is read once and kept. */
+import { LRUCache } from "lru-cache";
+import type { ActionSignature } from "../language/action.ts";
+import type { Catalogue } from "../language/catalogue.ts";
+import type { ActivityDefinition } from "../language/definition.ts";
+import { UserError } from "../language/errors.ts";
+import type { EventType } from "../language/event.ts";
+import { nearest } from "../language/nearest.ts";
+import type { Queries } from "./database.ts";
+
+export interface StoredDefinition extends ActivityDefinition {
+  /** The first id that it had. The ledger and the keys use it, so that a rename loses nothing. */
+  lineage: string;
+  /** The commit that brought this version, when its source is a repository. */
+  commit: string | null;
+}
+
+/** What each kind of entry holds. */
+export interface EntryDocuments {
+  definition: StoredDefinition;
+  event_type: EventType;
+  action: ActionSignature;
+}
+
+export type EntryKind = keyof EntryDocuments;
+
+export interface StoredCatalogue extends Catalogue {
+  /** Zero before the first sync. */
+  revision: number;
+  definitions: ReadonlyMap<string, StoredDefinition>;
+}
+
+export interface Catalogues {
+  /** Inside a transaction, pass it, so that no second connection is needed. */
+  latest(queries?: Queries): Promise<StoredCatalogue>;
+  at(revision: number, queries?: Queries): Promise<StoredCatalogue>;
+}
+
+interface Entry {
+  kind: EntryKind;
+  name: string;
+  hash: string;
+  document: unknown;
+}
+
+export function createCatalogues(db: Queries): Catalogues {
+  // Unchanged documents are shared between revisions, and with them what was compiled from them.
+  let documents = new Map<string, unknown>();
+
+  const revisions = new LRUCache<number, StoredCatalogue, Queries>({
+    max: 16,
+    ignoreFetchAbort: true,
+    async fetchMethod(revision, _stale, { context: queries }) {
+      const known = documents;
+      const rows = await queries.$queryRaw<Entry[]>`
+        SELECT kind, name, hash,
+               CASE WHEN hash NOT IN (SELECT unnest(${[...known.keys()]}::text[])) THEN document END AS document
+        FROM catalogue_entries
+        WHERE from_revision <= ${revision} AND (to_revision IS NULL OR to_revision > ${revision})
+        ORDER BY name`;
+      const entries = rows.map((row) => ({ ...row, document: row.document ?? known.get(row.hash) }));
+      documents = new Map(entries.map((entry) => [entry.hash, entry.document]));
+      return assemble(revision, entries);
+    },
+  });
+
+  const at: Catalogues["at"] = (revision, queries = db) => revisions.forceFetch(revision, { context: queries });
+  return { at, latest: async (queries = db) => at(await latestRevision(queries), queries) };
+}
+
+async function latestRevision(queries: Queries): Promise<number> {
+  const [row] = await queries.$queryRaw<{ id: number | null }[]>`SELECT max(id) AS id FROM catalogue_revisions`;
+  return row?.id ?? 0;
+}
+
+function assemble(revision: number, entries: Entry[]): StoredCatalogue {
+  const ofKind = <Kind extends EntryKind>(kind: Kind): Map<string, EntryDocuments[Kind]> =>
+    new Map(entries.filter((entry) => entry.kind === kind).map((e) => [e.name, e.document as EntryDocuments[Kind]]));
+  return {
+    revision,
+    definitions: ofKind("definition"),
+    eventTypes: ofKind("event_type"),
+    actions: [...ofKind("action").values()],
+  };
+}
+
+export function definitionNamed(catalogue: StoredCatalogue, id: string): StoredDefinition {
+  const definition = catalogue.definitions.get(id);
+  if (definition) return definition;
+  const guess = nearest(id, catalogue.definitions.keys());
+  const hint = guess ? `Did you mean ${guess}?` : "`activity-core definitions` lists the synced ones.";
+  throw new UserError(`There is no definition ${id}. ${hint}`, "not_found");
+}

@@ -1,0 +1,60 @@
+/** Deliveries that gave no event. Anyone can send these, so they are counted in memory and stored within a bound. */
+import type { Database, Queries } from "./database.ts";
+import type { RefusedDelivery } from "./generated/client.ts";
+
+export interface Refusal {
+  source: string;
+  status: number;
+  reason: string;
+  delivery_id?: string | null;
+}
+
+export interface RefusalLog {
+  add(refusal: Refusal): void;
+  flush(): Promise<void>;
+}
+
+/** Kept for each status, so that a flood of bad signatures does not push out the signed deliveries. */
+const KEPT = 200;
+
+export function createRefusalLog(db: Database): RefusalLog {
+  let groups = new Map<
+    string,
+    { source: string; status: number; count: number; recent: Omit<RefusedDelivery, "seq">[] }
+  >();
+  const short = (text: string): string => text.slice(0, 500).toWellFormed().replaceAll("\0", "");
+
+  return {
+    add({ status, reason, delivery_id, ...refusal }) {
+      // An unknown source's name is the sender's to choose.
+      const source = status === 404 ? "(unknown)" : short(refusal.source);
+      const group = groups.get(`${status} ${source}`) ?? { source, status, count: 0, recent: [] };
+      groups.set(`${status} ${source}`, group);
+      group.count += 1;
+      if (group.recent.length >= KEPT) return;
+      const id = delivery_id ? short(delivery_id) : null;
+      group.recent.push({ source, status, reason: short(reason), delivery_id: id, received_at: new Date() });
+    },
+
+    async flush() {
+      const flushed = [...groups.values()];
+      groups = new Map();
+      for (const { source, status, count, recent } of flushed) {
+        await db.refusedDelivery.createMany({ data: recent });
+        await db.refusalCount.upsert({
+          where: { source_status: { source, status } },
+          create: { source, status, count },
+          update: { count: { increment: count } },
+        });
+        await db.$executeRaw`
+          DELETE FROM refused_deliveries WHERE seq IN
+            (SELECT seq FROM refused_deliveries WHERE status = ${status} ORDER BY seq DESC OFFSET ${KEPT})`;
+      }
+    },
+  };
+}
+
+/** Newest first. A delivery shows here within about a second. */
+export function recentDeliveries(queries: Queries, source: string, since: Date): Promise<RefusedDelivery[]> {
+  return queries.refusedDelivery.findMany({ where: { source, received_at: { gte: since } }, orderBy: { seq: "desc" } });
+}

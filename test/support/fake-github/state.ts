@@ -1,0 +1,146 @@
+/** What the fake GitHub holds. Tests read and change it directly. */
+import { createHash } from "node:crypto";
+
+export interface FakeIssue {
+  id: number;
+  number: number;
+  title: string;
+  body: string | null;
+  state: "open" | "closed";
+  state_reason: string | null;
+  author: string;
+  labels: string[];
+  assignees: string[];
+  milestone: number | null;
+  pull: boolean;
+  deleted: boolean;
+  created_at: string;
+  updated_at: string;
+  comments: { id: number; body: string; author: string; updated_at: string }[];
+  /** Ids of issues. */
+  blocked_by: number[];
+  sub_issues: number[];
+}
+
+export interface FakeCommit {
+  sha: string;
+  parent: FakeCommit | undefined;
+  /** Null removes the file. */
+  changes: Record<string, string | null>;
+}
+
+export interface FakeRepo {
+  id: number;
+  full_name: string;
+  former_names: string[];
+  private: boolean;
+  archived: boolean;
+  has_issues: boolean;
+  /** Without it, labels, assignees and milestones are dropped in silence. */
+  can_push: boolean;
+  topics: string[];
+  assignable: string[];
+  labels: string[];
+  /** Titles. A milestone's number is its place here, from 1. */
+  milestones: string[];
+  issues: FakeIssue[];
+  commits: FakeCommit[];
+  branches: Record<string, FakeCommit>;
+}
+
+export type GitHubState = ReturnType<typeof createState>;
+
+export function createState() {
+  let lastId = 1000;
+  const state = {
+    /** The account behind the token. Every other owner is an organisation. */
+    user: "activity-bot",
+    /** The owners that have installed the App. */
+    installations: ["acme"],
+    /** Installation tokens, each with its owner. Clear it to revoke them. */
+    appTokens: new Map<string, string>(),
+    appPermissions: { issues: "write", contents: "read", metadata: "read", organization_hooks: "write" } as Record<
+      string,
+      string
+    >,
+    scopes: "repo, admin:org_hook",
+    /** Requests left in this hour. */
+    remaining: 5000,
+    /** Issues and comments that may still be made before the secondary limit. GitHub allows 80 a minute. */
+    creationsLeft: Number.POSITIVE_INFINITY,
+    /** How far this server's clock is ahead. */
+    skewMs: 0,
+    repos: [] as FakeRepo[],
+    hooks: [] as { id: number; path: string; active: boolean; events: string[]; config: any; deliveries: any[] }[],
+
+    nextId: () => ++lastId,
+    now: () => new Date(Date.now() + state.skewMs).toISOString().replace(/\.\d+/, ""),
+
+    addRepo(full_name: string, fields: Partial<FakeRepo> = {}): FakeRepo {
+      const lists = { former_names: [], topics: [], labels: [], milestones: [], issues: [], commits: [] };
+      const flags = { private: false, archived: false, has_issues: true, can_push: true };
+      const repo = {
+        id: state.nextId(),
+        full_name,
+        assignable: [state.user],
+        branches: {},
+        ...lists,
+        ...flags,
+        ...fields,
+      };
+      state.repos.push(repo);
+      return repo;
+    },
+
+    repo(name: string): FakeRepo {
+      const repo = state.repos.find(({ full_name }) => full_name === name);
+      if (!repo) throw new Error(`The fake GitHub has no ${name}`);
+      return repo;
+    },
+
+    rename(from: string, to: string) {
+      const repo = state.repo(from);
+      repo.former_names.push(from);
+      repo.full_name = to;
+    },
+
+    addIssue(repo: FakeRepo, fields: Partial<FakeIssue>): FakeIssue {
+      const issue: FakeIssue = {
+        id: state.nextId(),
+        number: repo.issues.length + 1,
+        title: "",
+        body: null,
+        state: "open",
+        state_reason: null,
+        author: state.user,
+        labels: [],
+        assignees: [],
+        milestone: null,
+        pull: false,
+        deleted: false,
+        created_at: state.now(),
+        updated_at: state.now(),
+        comments: [],
+        blocked_by: [],
+        sub_issues: [],
+        ...fields,
+      };
+      repo.issues.push(issue);
+      return issue;
+    },
+
+    /** Commits on `branch`, on top of the branch `from`. Returns the commit's id. */
+    commit(name: string, changes: FakeCommit["changes"], branch = "main", from = branch): string {
+      const repo = state.repo(name);
+      const commit = {
+        sha: createHash("sha1").update(String(state.nextId())).digest("hex"),
+        parent: repo.branches[from],
+        changes,
+      };
+      repo.commits.push(commit);
+      repo.branches[branch] = commit;
+      return commit.sha;
+    },
+  };
+  return state;
+}

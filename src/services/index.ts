@@ -1,0 +1,46 @@
+import type { Settings } from "../settings.ts";
+import type { Report } from "./install/program.ts";
+import { servingState, shareAll } from "./lifecycle/share.ts";
+import { natsServer, natsUrl } from "./nats.ts";
+import { postgresServer, postgresUrl } from "./postgres.ts";
+import { temporalAddresses, temporalServer } from "./temporal.ts";
+
+export type ServerName = "postgres" | "nats" | "temporal";
+
+/** The addresses of the wanted servers. Those of managed Postgres and NATS hold a password: never print them. */
+export type Servers<Wanted extends ServerName = ServerName> = {
+  /** Stops each managed server that no other process uses. Safe to call twice. */
+  release(): Promise<void>;
+} & ("postgres" extends Wanted ? { databaseUrl: string } : unknown) &
+  ("nats" extends Wanted ? { natsUrl: string } : unknown) &
+  ("temporal" extends Wanted ? { temporalAddress: string; temporalUiUrl?: string } : unknown);
+
+/** For each wanted server: the address in the settings, else that of a managed server, started or joined. */
+export async function acquireServers<Wanted extends ServerName>(
+  settings: Settings,
+  wanted: readonly Wanted[],
+  report: Report,
+): Promise<Servers<Wanted>> {
+  const given = { postgres: settings.DATABASE_URL, nats: settings.NATS_URL, temporal: settings.TEMPORAL_ADDRESS };
+  const kinds = { postgres: postgresServer(settings), nats: natsServer(settings), temporal: temporalServer(settings) };
+  const managed = wanted.filter((name) => !given[name]).map((name) => kinds[name]);
+  const { ports, release } = await shareAll(managed, report);
+
+  const [postgres, nats, temporal] = [ports.get(kinds.postgres), ports.get(kinds.nats), ports.get(kinds.temporal)];
+  const local = temporal && temporalAddresses(temporal);
+  const servers = {
+    databaseUrl: postgres ? postgresUrl(kinds.postgres.home, postgres) : given.postgres,
+    natsUrl: nats ? natsUrl(kinds.nats.home, nats) : given.nats,
+    temporalAddress: local?.temporalAddress ?? given.temporal,
+    temporalUiUrl: settings.TEMPORAL_UI_URL ?? local?.temporalUiUrl,
+    release,
+  };
+  return servers as Servers as Servers<Wanted>;
+}
+
+/** Temporal's address if it is set or a managed one is running, else null. Starts nothing. */
+export function runningTemporal(settings: Settings): string | null {
+  if (settings.TEMPORAL_ADDRESS) return settings.TEMPORAL_ADDRESS;
+  const state = servingState(temporalServer(settings).home);
+  return state ? temporalAddresses(state.ports).temporalAddress : null;
+}

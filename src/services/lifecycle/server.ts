@@ -1,0 +1,42 @@
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Program, Report } from "../install/program.ts";
+import { writePrivateFile } from "../private-files.ts";
+import type { ProcessIdentity } from "./processes.ts";
+
+/** What the lifecycle needs to know about one kind of server. */
+export interface Server {
+  title: string;
+  /** The folder that holds its data, log and state. */
+  home: string;
+  /** One entry for each port it listens on: the customary number, or null when any will do. */
+  ports: (number | null)[];
+  /** What it logs once it serves. Unlike a probe of its port, this cannot come from someone else's server. */
+  readyText: RegExp;
+  stopSignal: NodeJS.Signals;
+  /** Installs and sets up what is missing, and says how to run the server. Called only while it is not running. */
+  prepare(ports: number[], report: Report): Promise<Program>;
+}
+
+export interface ServerState {
+  process: ProcessIdentity;
+  ports: number[];
+  /** False while it starts or stops. Whoever finds it so, with the lock free, replaces the server. */
+  ready: boolean;
+}
+
+function folderId(home: string): string {
+  return String(statSync(home, { bigint: true }).ino);
+}
+
+export function writeState(home: string, state: ServerState): void {
+  writePrivateFile(join(home, "state.json"), JSON.stringify({ ...state, folder: folderId(home) }));
+}
+
+export function readState(home: string): ServerState | undefined {
+  const file = join(home, "state.json");
+  if (!statSync(file, { throwIfNoEntry: false })) return undefined;
+  const state: ServerState & { folder: string } = JSON.parse(readFileSync(file, "utf8"));
+  // A copy of a data folder must not join the servers of the original.
+  return state.folder === folderId(home) ? state : undefined;
+}

@@ -1,0 +1,135 @@
+/**
+ * Shares one server among the processes that use a data folder. Each holds a claim in `users/`; starting, joining and
+ * stopping happen under the lock in `lock/`; the last user to leave stops the server.
+ */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../language/errors.ts";
+import type { Report } from "../install/program.ts";
+import { makePrivateFolder } from "../private-files.ts";
+import { claim, countClaims, tryLock, withLock } from "./claims.ts";
+import { beforeDeath } from "./exit.ts";
+import { launch } from "./launch.ts";
+import { isAlive, signalProcess, stopProcess } from "./processes.ts";
+import { readState, type Server, type ServerState, writeState } from "./server.ts";
+
+const WATCH_INTERVAL_MS = 500;
+const LONGEST_RETRY_MS = 30_000;
+
+export interface Lease {
+  ports: number[];
+  release(): Promise<void>;
+}
+
+/** The server's state if it serves right now. */
+export function servingState(home: string): ServerState | undefined {
+  const state = readState(home);
+  return state?.ready && isAlive(state.process) ? state : undefined;
+}
+
+/** Joins the server, starting it if need be, and keeps it running until the lease is released. */
+export async function share(server: Server, report: Report): Promise<Lease> {
+  makePrivateFolder(server.home);
+  const users = join(server.home, "users");
+  const lock = join(server.home, "lock");
+  let locked = false;
+  let leave = (): void => {};
+
+  const underLock = <T>(work: () => Promise<T>): Promise<T> =>
+    withLock(lock, () => {
+      locked = true;
+      return work().finally(() => {
+        locked = false;
+      });
+    });
+
+  /** Gives up this user's claim. If it was the last, returns the server that must now be stopped. */
+  function leaveLast(): ServerState | undefined {
+    leave();
+    const state = countClaims(users) === 0 ? readState(server.home) : undefined;
+    if (state) writeState(server.home, { ...state, ready: false });
+    return state;
+  }
+
+  const cancelCleanup = beforeDeath(() => {
+    const abandoned = existsSync(server.home) && (locked || tryLock(lock)) ? leaveLast() : undefined;
+    if (abandoned) signalProcess(abandoned.process, server.stopSignal);
+  });
+
+  let current = await underLock(async () => {
+    const othersKnowThePorts = countClaims(users) > 0;
+    const state = await ensureServing(server, othersKnowThePorts, report);
+    leave = claim(users);
+    return state;
+  }).catch((error: unknown) => {
+    cancelCleanup();
+    throw error;
+  });
+
+  const watching = new AbortController();
+  const watcher = repeatUntil(watching.signal, report, async () => {
+    if (isAlive(current.process) || !existsSync(server.home)) return;
+    report(`${server.title} has stopped. Starting it again; its log is ${join(server.home, "server.log")}`);
+    current = await underLock(() => ensureServing(server, true, report));
+  });
+
+  async function release(): Promise<void> {
+    watching.abort();
+    await watcher;
+    if (existsSync(server.home)) {
+      await underLock(async () => {
+        const abandoned = leaveLast();
+        if (abandoned) await stopProcess(abandoned.process, server.stopSignal);
+      });
+    } else {
+      await stopProcess(current.process, server.stopSignal);
+    }
+    cancelCleanup();
+  }
+
+  let released: Promise<void> | undefined;
+  return { ports: current.ports, release: () => (released ??= release()) };
+}
+
+async function ensureServing(server: Server, keepPorts: boolean, report: Report): Promise<ServerState> {
+  const serving = servingState(server.home);
+  if (serving) return serving;
+  const previous = readState(server.home);
+  if (previous) await stopProcess(previous.process, server.stopSignal);
+  return launch(server, previous?.ports ?? [], keepPorts, report);
+}
+
+/** Repeats a check, less often while it fails, without keeping the process alive. */
+async function repeatUntil(signal: AbortSignal, report: Report, check: () => Promise<void>): Promise<void> {
+  let delay = WATCH_INTERVAL_MS;
+  while (await sleep(delay, true, { signal, ref: false }).catch(() => false)) {
+    try {
+      await check();
+      delay = WATCH_INTERVAL_MS;
+    } catch (error) {
+      report(messageOf(error));
+      delay = Math.min(delay * 2, LONGEST_RETRY_MS);
+    }
+  }
+}
+
+/** Shares several servers, which start in parallel. If one fails, none is kept. */
+export async function shareAll(
+  servers: Server[],
+  report: Report,
+): Promise<{ ports: Map<Server, number[]>; release(): Promise<void> }> {
+  const leases = new Map<Server, Lease>();
+  const release = async (): Promise<void> => {
+    await Promise.all([...leases.values()].map((lease) => lease.release()));
+  };
+  const outcomes = await Promise.allSettled(
+    [...new Set(servers)].map(async (server) => leases.set(server, await share(server, report))),
+  );
+  const failure = outcomes.find((outcome) => outcome.status === "rejected");
+  if (failure) {
+    await release();
+    throw failure.reason;
+  }
+  return { ports: new Map([...leases].map(([server, lease]) => [server, lease.ports])), release };
+}

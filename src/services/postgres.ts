@@ -1,0 +1,165 @@
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { messageOf, UserError } from "../language/errors.ts";
+import type { Settings } from "../settings.ts";
+import { postgresAccount } from "./install/account.ts";
+import { cacheFolder } from "./install/cache.ts";
+import { aptSource, condaSource, homebrewSource, installCommand } from "./install/packages.ts";
+import {
+  findOnPath,
+  HANDED_FOLDER,
+  type Program,
+  type Report,
+  run,
+  runTool,
+  withArguments,
+} from "./install/program.ts";
+import { alreadyInstalled, provide } from "./install/provide.ts";
+import { LOOPBACK } from "./lifecycle/ports.ts";
+import type { Server } from "./lifecycle/server.ts";
+import { passwordIn } from "./private-files.ts";
+
+const USER = "activity";
+const OLDEST_VERSION = 13;
+const HOMEBREW_VERSION = "17";
+const OPTIONS = [`listen_addresses=${LOOPBACK}`, "unix_socket_directories=", "max_connections=300", "jit=off"];
+
+export function postgresUrl(home: string, [port]: number[]): string {
+  return `postgresql://${USER}:${passwordIn(home)}@${LOOPBACK}:${port}/postgres`;
+}
+
+export function postgresServer(settings: Settings): Server {
+  const home = join(settings.ACTIVITY_DATA_DIR, "postgres");
+  const storage = join(home, "storage");
+  const versionFile = join(storage, "cluster", "PG_VERSION");
+  return {
+    title: "Postgres",
+    home,
+    ports: [null],
+    readyText: /ready to accept connections/,
+    stopSignal: "SIGINT",
+    async prepare([port], report) {
+      const cache = cacheFolder(settings.variables);
+      const account = await postgresAccount(cache, report);
+      const version = existsSync(versionFile) ? readFileSync(versionFile, "utf8").trim() : undefined;
+      const found = await providePostgres(cache, version, account, report);
+      const postgres: Program = { ...found, env: { ...found.env, LC_ALL: "C" }, handedFolder: account && storage };
+      const reachableStorage = account ? HANDED_FOLDER : storage;
+
+      mkdirSync(storage, { recursive: true, mode: 0o700 });
+      if (account && statSync(storage).uid !== account.uid) {
+        await runTool("chown", "-R", `${account.uid}:${account.gid}`, storage);
+      }
+      if (!version) await createCluster(postgres, storage, reachableStorage, passwordIn(home));
+      // The process it names has ended, but its id may be in use again. Shared memory still guards against two servers.
+      rmSync(join(storage, "cluster", "postmaster.pid"), { force: true });
+      const options = [...OPTIONS, "timezone=UTC", `port=${port}`].flatMap((option) => ["-c", option]);
+      return withArguments(postgres, "-D", join(reachableStorage, "cluster"), ...options);
+    },
+  };
+}
+
+/** The cluster is made beside its place and then moved there, so that an interrupted first start leaves no half of one. */
+async function createCluster(postgres: Program, storage: string, reachable: string, password: string): Promise<void> {
+  for (const leftover of readdirSync(storage).filter((name) => name.startsWith("draft"))) {
+    rmSync(join(storage, leftover), { recursive: true, force: true, maxRetries: 5 });
+  }
+  const draft = `draft-${process.pid}`;
+  const passwordFile = join(storage, `${draft}.password`);
+  writeFileSync(passwordFile, password, { mode: 0o600 });
+  if (postgres.account) chownSync(passwordFile, postgres.account.uid, postgres.account.gid);
+  const command = [
+    join(dirname(postgres.command[0] ?? ""), "initdb"),
+    `--pgdata=${join(reachable, draft)}`,
+    `--username=${USER}`,
+    `--pwfile=${join(reachable, `${draft}.password`)}`,
+    "--auth=scram-sha-256",
+    "--encoding=UTF8",
+    "--locale=C",
+    `--lc-ctype=${process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8"}`,
+  ];
+  try {
+    await run({ ...postgres, command });
+  } catch (error) {
+    throw new UserError(`Cannot create the database in ${storage}: ${messageOf(error)}`);
+  } finally {
+    rmSync(passwordFile);
+  }
+  renameSync(join(storage, draft), join(storage, "cluster"));
+}
+
+/** The `bin` folders of the entries of `parent` that match, the newest version first. */
+function versionedFolders(parent: string, pattern: RegExp): string[] {
+  const names = existsSync(parent) ? readdirSync(parent).filter((name) => pattern.test(name)) : [];
+  return names
+    .sort()
+    .reverse()
+    .map((name) => join(parent, name, "bin"));
+}
+
+function systemFolders(): string[] {
+  const onPath = findOnPath("postgres");
+  return [
+    ...(onPath ? [dirname(realpathSync(onPath))] : []),
+    ...versionedFolders("/usr/lib/postgresql", /^\d+$/),
+    ...versionedFolders("/usr", /^pgsql-\d+$/),
+    ...["/opt/homebrew", "/usr/local", "/home/linuxbrew/.linuxbrew"].flatMap((prefix) =>
+      versionedFolders(join(prefix, "opt"), /^postgresql(@\d+)?$/),
+    ),
+  ];
+}
+
+/** Data can be read only by the major version that wrote it, so `version`, once there is one, is a must. */
+function providePostgres(
+  cache: string,
+  version: string | undefined,
+  account: Program["account"],
+  report: Report,
+): Promise<Program> {
+  async function firstUsable(folders: string[], env: NodeJS.ProcessEnv = {}): Promise<Program | undefined> {
+    for (const folder of folders) {
+      const program: Program = { command: [join(folder, "postgres")], env, account };
+      const major = /\) (\d+)/.exec(await run(withArguments(program, "--version")).catch(() => ""))?.[1];
+      if (version ? major === version : Number(major) >= OLDEST_VERSION) return program;
+    }
+    return undefined;
+  }
+  const inSystem = (): Promise<Program | undefined> => firstUsable(systemFolders());
+  const apt = (name: string) =>
+    aptSource(cache, [name], (folder, env) =>
+      firstUsable(versionedFolders(join(folder, "usr/lib/postgresql"), /^\d+$/), env),
+    );
+  const conda = (spec: string) => condaSource(cache, spec, (folder) => firstUsable([join(folder, "bin")]));
+  const names = {
+    apt: version ? `postgresql-${version}` : "postgresql",
+    dnf: "postgresql-server",
+    brew: `postgresql@${version ?? HOMEBREW_VERSION}`,
+  };
+  const sources = [
+    alreadyInstalled(inSystem),
+    // What the first start installed, before the data had a version.
+    alreadyInstalled(apt("postgresql").find),
+    alreadyInstalled(conda("postgresql").find),
+    apt(names.apt),
+    homebrewSource(cache, names.brew, inSystem),
+    conda(version ? `postgresql=${version}` : "postgresql"),
+  ];
+  const title = version ? `Postgres ${version} (the version of the data)` : "Postgres";
+  return provide(
+    title,
+    sources,
+    `Set DATABASE_URL to a server that you have, or run: ${installCommand(names)}`,
+    report,
+  );
+}

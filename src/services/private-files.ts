@@ -1,0 +1,68 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { messageOf, UserError } from "../language/errors.ts";
+
+export function newSecret(): string {
+  return randomBytes(32).toString("hex");
+}
+
+export function makeDataFolder(folder: string): void {
+  try {
+    if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, ".gitignore"), "*\n");
+  } catch (error) {
+    throw new UserError(
+      `Cannot make the data folder: ${messageOf(error)}. Set ACTIVITY_DATA_DIR to one you can write.`,
+    );
+  }
+}
+
+/** Makes a folder inside the data folder that only this user can enter. */
+export function makePrivateFolder(folder: string): void {
+  makeDataFolder(dirname(folder));
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new UserError(
+      `Cannot write in the data folder: ${messageOf(error)}. Run this as its owner, or set ACTIVITY_DATA_DIR.`,
+    );
+  }
+  // Root could go on, but would leave files behind that lock the owner out.
+  const { uid } = statSync(folder);
+  if (uid !== process.getuid?.()) {
+    throw new UserError(
+      `${folder} belongs to the user with id ${uid}. Run this as that user, or set ACTIVITY_DATA_DIR.`,
+    );
+  }
+}
+
+function writeDraft(file: string, text: string): string {
+  const draft = `${file}.${randomBytes(6).toString("hex")}`;
+  writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
+  return draft;
+}
+
+/** Replaces a file in one step, so that no reader sees half of it. */
+export function writePrivateFile(file: string, text: string): void {
+  renameSync(writeDraft(file, text), file);
+}
+
+/** Returns a file's text, writing it first if there is none. When two processes race, both get the winner's text. */
+export function keepPrivateFile(file: string, initialText: () => string): string {
+  if (!existsSync(file)) {
+    const draft = writeDraft(file, initialText());
+    try {
+      linkSync(draft, file);
+    } catch (error) {
+      if (!existsSync(file)) throw error;
+    } finally {
+      rmSync(draft);
+    }
+  }
+  return new TextDecoder().decode(readFileSync(file));
+}
+
+/** The generated password of the server whose folder is `home`. */
+export function passwordIn(home: string): string {
+  return keepPrivateFile(join(home, "password"), newSecret).trim();
+}

@@ -1,0 +1,59 @@
+import { join } from "node:path";
+import type { Settings } from "../settings.ts";
+import { cacheFolder } from "./install/cache.ts";
+import { emulatedSource, isEmulated } from "./install/emulation.ts";
+import { condaSource, fileAt, homebrewSource } from "./install/packages.ts";
+import { type Program, programOnPath, type Report, withArguments } from "./install/program.ts";
+import { alreadyInstalled, provide } from "./install/provide.ts";
+import { TEMPORAL_INSTALL_COMMAND, temporalReleaseSource } from "./install/temporal-release.ts";
+import { LOOPBACK } from "./lifecycle/ports.ts";
+import type { Server } from "./lifecycle/server.ts";
+
+export function temporalAddresses([port, uiPort]: number[]): { temporalAddress: string; temporalUiUrl: string } {
+  return { temporalAddress: `${LOOPBACK}:${port}`, temporalUiUrl: `http://${LOOPBACK}:${uiPort}` };
+}
+
+export function temporalServer(settings: Settings): Server {
+  const home = join(settings.ACTIVITY_DATA_DIR, "temporal");
+  return {
+    title: "Temporal",
+    home,
+    ports: [7233, 8233],
+    readyText: /UI: +http/,
+    stopSignal: "SIGINT",
+    async prepare([port, uiPort], report) {
+      const temporal = await provideTemporal(settings, report);
+      if (isEmulated(temporal)) {
+        report("Temporal runs as an emulated x86-64 program, which is slow. A native `temporal` on PATH replaces it.");
+      }
+      const flags = [
+        `--ip=${LOOPBACK}`,
+        `--port=${port}`,
+        `--ui-port=${uiPort}`,
+        `--namespace=${settings.TEMPORAL_NAMESPACE}`,
+        // Relative, because the name becomes part of a URL, where a path's `?`, `#` or `%` would mean something else.
+        "--db-filename=temporal.db",
+        "--sqlite-pragma=journal_mode=WAL",
+        "--log-level=error",
+      ];
+      return {
+        ...withArguments(temporal, "server", "start-dev", ...flags),
+        cwd: home,
+        env: { ...temporal.env, HOME: home },
+      };
+    },
+  };
+}
+
+function provideTemporal({ variables }: Settings, report: Report): Promise<Program> {
+  const cache = cacheFolder(variables);
+  const sources = [
+    alreadyInstalled(() => programOnPath("temporal")),
+    homebrewSource(cache, "temporal", () => programOnPath("temporal")),
+    condaSource(cache, "temporalio-cli", fileAt("bin", "temporal")),
+    temporalReleaseSource(cache, variables.TEMPORAL_DOWNLOAD_URL),
+    emulatedSource(cache, "temporalio-cli", "temporal"),
+  ];
+  const cure = `Set TEMPORAL_ADDRESS to a server that you have, or run: ${TEMPORAL_INSTALL_COMMAND}`;
+  return provide("Temporal", sources, cure, report);
+}

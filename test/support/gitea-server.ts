@@ -1,0 +1,125 @@
+/** Installs and runs a real Gitea for the tests, with the lifecycle of the product's own servers. */
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { userInfo } from "node:os";
+import { join } from "node:path";
+import pRetry from "p-retry";
+import { cacheFolder } from "../../src/services/install/cache.ts";
+import { emulatedSource, isEmulated } from "../../src/services/install/emulation.ts";
+import { condaSource, fileAt, homebrewSource } from "../../src/services/install/packages.ts";
+import { type Program, programOnPath, type Report, run, withArguments } from "../../src/services/install/program.ts";
+import { alreadyInstalled, provide } from "../../src/services/install/provide.ts";
+import type { Server } from "../../src/services/lifecycle/server.ts";
+import { share } from "../../src/services/lifecycle/share.ts";
+import { writePrivateFile } from "../../src/services/private-files.ts";
+import type { Settings } from "../../src/settings.ts";
+
+export interface GiteaAccess {
+  url: string;
+  /** An administrator. */
+  user: string;
+  password: string;
+  token: string;
+}
+
+const USER = "tester";
+
+function configuration(home: string, port: number) {
+  return `WORK_PATH = ${home}
+RUN_USER = ${userInfo().username}
+; Where the tests run as root, no other account may be able to reach this folder. Only they can sign in.
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = ${port}
+ROOT_URL = http://127.0.0.1:${port}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[service]
+DISABLE_REGISTRATION = true
+[database]
+DB_TYPE = sqlite3
+PATH = ${home}/data/gitea.db
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 60000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2$2$16
+[git.config]
+core.fsync = none
+[queue]
+TYPE = channel
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[webhook]
+ALLOWED_HOST_LIST = loopback
+[cron.update_checker]
+ENABLED = false
+[actions]
+ENABLED = false
+[log]
+LEVEL = info
+logger.router.MODE =
+`;
+}
+
+/** Gitea writes the name that it was called by into each repository's hooks, so that name must include the emulator. */
+function callable(program: Program, home: string): Program {
+  if (!isEmulated(program)) return program;
+  const script = join(home, "gitea");
+  const words = program.command.toSpliced(1, 0, "-0", script).map((word) => `'${word.replaceAll("'", "'\\''")}'`);
+  writeFileSync(script, `#!/bin/sh\nexec ${words.join(" ")} "$@"\n`, { mode: 0o700 });
+  return { ...program, command: [script] };
+}
+
+function provideGitea(cache: string, report: Report) {
+  const sources = [
+    alreadyInstalled(() => programOnPath("gitea")),
+    homebrewSource(cache, "gitea", () => programOnPath("gitea")),
+    condaSource(cache, "gitea", fileAt("bin", "gitea")),
+    emulatedSource(cache, "gitea", "gitea"),
+  ];
+  return provide("Gitea", sources, "Put `gitea`, or `micromamba` to install it with, on PATH.", report);
+}
+
+export async function acquireGitea(settings: Settings, report: Report) {
+  const home = join(settings.ACTIVITY_DATA_DIR, "gitea");
+  const credentialsFile = join(home, "credentials.json");
+  const server: Server = {
+    title: "Gitea",
+    home,
+    ports: [null],
+    readyText: /Starting new Web server/,
+    stopSignal: "SIGKILL",
+    async prepare([port]) {
+      const program = callable(await provideGitea(cacheFolder(settings.variables), report), home);
+      const gitea = withArguments(
+        { ...program, cwd: home, env: { ...program.env, HOME: home } },
+        "--config",
+        join(home, "app.ini"),
+      );
+      writePrivateFile(join(home, "app.ini"), configuration(home, port));
+      if (!existsSync(credentialsFile)) {
+        rmSync(join(home, "data"), { recursive: true, force: true });
+        await run(withArguments(gitea, "migrate"));
+        const flags = ["--admin", `--username=${USER}`, `--email=${USER}@example.com`, "--must-change-password=false"];
+        const output = await run(
+          withArguments(gitea, "admin", "user", "create", ...flags, "--random-password", "--access-token"),
+        );
+        writePrivateFile(
+          credentialsFile,
+          JSON.stringify({ password: /password is '(.*)'/.exec(output)[1], token: /\b[0-9a-f]{40}\b/.exec(output)[0] }),
+        );
+      }
+      return withArguments(gitea, "web");
+    },
+  };
+  const { ports, release } = await share(server, report);
+  const access: GiteaAccess = {
+    url: `http://127.0.0.1:${ports[0]}`,
+    user: USER,
+    ...JSON.parse(readFileSync(credentialsFile, "utf8")),
+  };
+  // It logs that it is starting just before it listens.
+  await pRetry(() => fetch(`${access.url}/api/healthz`), { minTimeout: 50 });
+  return { access, release };
+}

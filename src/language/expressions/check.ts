@@ -1,0 +1,119 @@
+import type { ASTNode } from "@marcbachmann/cel-js";
+import { messageOf } from "../errors.ts";
+import type { ValueType } from "../event.ts";
+import { environmentFor, typeNamed } from "./declarations.ts";
+import { ExpressionError, shorten } from "./error.ts";
+import { checkFormat, readPeriod, readTime } from "./functions/dates.ts";
+import { compileRegex, globToRegex } from "./functions/patterns.ts";
+import { showPath } from "./scope.ts";
+import { childrenOf, parse, type Reference, referenceOf, referencesIn, sourceOf } from "./syntax.ts";
+import { describeTypeError, noSuchField, noSuchVariable } from "./type-errors.ts";
+import { DYN, describeType, fits, memberType, own, type ScopeTypes } from "./types.ts";
+import { readDuration } from "./values.ts";
+
+export interface ExpressionProblem {
+  /** Counted from 0, in the text that was checked. */
+  offset: number;
+  message: string;
+}
+
+export interface Checked {
+  /** `dyn` when there are problems. */
+  type: ValueType;
+  problems: ExpressionProblem[];
+}
+
+export function checkExpression(source: string, types: ScopeTypes, wanted: ValueType = DYN): Checked {
+  return checkParsed(() => {
+    const root = parse(source);
+    const checked = checkNode(root, types);
+    if (fits(checked.type, wanted)) return checked;
+    const need = wanted.kind === "bool" ? "true or false" : describeType(wanted);
+    const example = wanted.kind === "bool" ? COMPARISONS[checked.type.kind] : undefined;
+    const text = shorten(sourceOf(root), 80);
+    const cure = example ? `. Compare it, as in ${example(text)}` : "";
+    throw new ExpressionError(`this must be ${need}, but ${text} is ${describeType(checked.type)}${cure}`, root.start);
+  });
+}
+
+/** Runs a check that stops at a mistake in the text by throwing, and reports that mistake as its problem. */
+export function checkParsed(check: () => Checked): Checked {
+  try {
+    return check();
+  } catch (error) {
+    if (!(error instanceof ExpressionError)) throw error;
+    return { type: DYN, problems: [{ offset: error.offset, message: error.message }] };
+  }
+}
+
+const COMPARISONS: Partial<Record<ValueType["kind"], (text: string) => string>> = {
+  string: (text) => `${text} != ""`,
+  int: (text) => `${text} > 0`,
+  list: (text) => `size(${text}) > 0`,
+};
+
+/** Checks a whole parsed expression. */
+export function checkNode(root: ASTNode, types: ScopeTypes): Checked {
+  const problems: ExpressionProblem[] = [];
+  const references = referencesIn(root);
+  const found = references.map((reference) => follow(reference, types, problems));
+  const namesAreKnown = problems.length === 0;
+  checkLiterals(root, problems);
+  if (!namesAreKnown) return { type: DYN, problems };
+  if (referenceOf(root)) return { type: found[0] ?? DYN, problems };
+
+  const names = references.map(({ path }) => path[0]).sort();
+  const environment = environmentFor(Object.fromEntries(names.map((name) => [name, types.variables[name] ?? DYN])));
+  const { type = "dyn", error } = environment.check(root.input);
+  if (error) problems.push({ offset: error.range?.start ?? 0, message: describeTypeError(error) });
+  return { type: problems.length > 0 ? DYN : typeNamed(type), problems };
+}
+
+/** The type at the end of a path. The library would stop at the first unknown name, and overlook those in `has`. */
+function follow({ path, offsets }: Reference, types: ScopeTypes, problems: ExpressionProblem[]): ValueType {
+  let type = own(types.variables, path[0]);
+  if (!type) {
+    problems.push({ offset: offsets[0] ?? 0, message: noSuchVariable(path[0], types) });
+    return DYN;
+  }
+  for (const [index, key] of path.slice(1).entries()) {
+    const member: ValueType | undefined = memberType(type, key);
+    if (!member) {
+      const holder = showPath([path[0], ...path.slice(1, index + 1)]);
+      const message = own(types.absent ?? {}, `${holder}.${key}`) ?? noSuchField(holder, type, String(key));
+      problems.push({ offset: offsets[index + 1] ?? 0, message });
+      return DYN;
+    }
+    type = member;
+  }
+  return type;
+}
+
+/** What each function will make of its first argument, which can be tried now if it is written out. */
+const LITERAL_READERS: Record<string, (text: string) => unknown> = {
+  matches: compileRegex,
+  extract: compileRegex,
+  extractAll: compileRegex,
+  replaceRegex: compileRegex,
+  glob: (glob) => (glob.includes("[") ? compileRegex(globToRegex(glob)) : globToRegex(glob)),
+  duration: readDuration,
+  timestamp: (text) => readTime(text, "UTC"),
+  format: checkFormat,
+  startOf: readPeriod,
+  endOf: readPeriod,
+};
+
+function checkLiterals(node: ASTNode, problems: ExpressionProblem[]): void {
+  for (const child of childrenOf(node)) checkLiterals(child, problems);
+  if (node.op !== "call" && node.op !== "rcall") return;
+  const read = own(LITERAL_READERS, node.args[0]);
+  const argument = node.op === "call" ? node.args[1].at(-1) : node.args[2][0];
+  if (!read || !argument) return;
+  for (const literal of argument.op === "list" ? argument.args : [argument]) {
+    try {
+      if (literal.op === "value" && typeof literal.args === "string") read(literal.args);
+    } catch (error) {
+      problems.push({ offset: literal.start, message: messageOf(error) });
+    }
+  }
+}

@@ -1,0 +1,104 @@
+/** The library's environments: one that checks expressions as written, and one that runs them as instrumented. */
+import { Environment, Optional } from "@marcbachmann/cel-js";
+import { COLLECTION_FUNCTIONS } from "./functions/collections.ts";
+import { currentScope, type FunctionTable, spend } from "./functions/current.ts";
+import { DATE_FUNCTIONS } from "./functions/dates.ts";
+import { PATTERN_FUNCTIONS } from "./functions/patterns.ts";
+import { CONVERSIONS, SEMVER_FIELDS, TEXT_FUNCTIONS } from "./functions/text.ts";
+import { keysOf } from "./values.ts";
+
+export const CEL_TIMESTAMP = "google.protobuf.Timestamp";
+export const CEL_DURATION = "google.protobuf.Duration";
+
+const FUNCTIONS = { ...TEXT_FUNCTIONS, ...PATTERN_FUNCTIONS, ...COLLECTION_FUNCTIONS, ...DATE_FUNCTIONS };
+const NAME = /\w+(?=\()/;
+
+/**
+ * These run under their name with `_` before it. That is how they take the place of the library's functions of the
+ * same name, which cannot be unregistered: its `matches` backtracks, and its dates ignore the definition's zone.
+ */
+export const OWN_FUNCTIONS = new Set(Object.keys(FUNCTIONS).map((signature) => NAME.exec(signature)?.[0]));
+
+/** What instrument.ts adds to an expression. */
+const INSTRUMENTS: FunctionTable = {
+  "_weigh(dyn): dyn": (value: unknown) => {
+    currentScope().budget.weigh(value);
+    return value;
+  },
+  "_size(dyn): dyn": (value: unknown) => {
+    if (typeof value === "string") spend(value.length / 4);
+    return value;
+  },
+  "_each(dyn, int): dyn": (range: unknown, work: bigint) => {
+    const items = range instanceof Map ? keysOf(range) : range;
+    if (Array.isArray(items)) spend(items.length * Number(work));
+    return items;
+  },
+  "_at(dyn, dyn): dyn": (holder: unknown, key: unknown) => {
+    if (Array.isArray(holder) && typeof key === "bigint") return holder[Number(key)] ?? null;
+    return holder instanceof Map ? (holder.get(key) ?? null) : null;
+  },
+  "_optional(dyn): dyn": (value: unknown) => Optional.of(value ?? undefined),
+  "_map(dyn): dyn": (entries: [unknown, unknown][]) => new Map(entries),
+};
+
+type Numeric = bigint | number;
+const ARITHMETIC: Record<string, (a: Numeric, b: Numeric) => number> = {
+  "+": (a, b) => Number(a) + Number(b),
+  "-": (a, b) => Number(a) - Number(b),
+  "*": (a, b) => Number(a) * Number(b),
+  "/": (a, b) => Number(a) / Number(b),
+};
+
+function spelledOut(signature: string): string {
+  return signature.replace(/\btimestamp\b(?!\()/g, CEL_TIMESTAMP).replace(/\bduration\b(?!\()/g, CEL_DURATION);
+}
+
+/** `adapt` gives the signature to register, or null to leave a function out. */
+function register(environment: Environment, table: FunctionTable, adapt?: (signature: string) => string | null): void {
+  for (const [written, handler] of Object.entries(table)) {
+    const signature = adapt ? adapt(spelledOut(written)) : spelledOut(written);
+    if (signature)
+      environment.registerFunction(signature, handler as (...args: unknown[]) => unknown, { async: false });
+  }
+}
+
+function createEnvironment(options: ConstructorParameters<typeof Environment>[0]): Environment {
+  const environment = new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false, ...options });
+  // JSON does not tell 2 from 2.0, so nobody should have to.
+  for (const [operator, calculate] of Object.entries(ARITHMETIC)) {
+    environment.registerOperator(`int ${operator} double: double`, calculate);
+    environment.registerOperator(`double ${operator} int: double`, calculate);
+  }
+  environment.registerOperator("int == double", (a: bigint, b: number) => Number(a) === b);
+  register(environment, CONVERSIONS);
+  return environment;
+}
+
+let checking: Environment | undefined;
+let running: Environment | undefined;
+
+export function checkingEnvironment(): Environment {
+  if (!checking) {
+    checking = createEnvironment({ limits: { maxAstNodes: 2000, maxDepth: 64 } });
+    checking.registerType("Semver", { fields: SEMVER_FIELDS });
+    const known = new Set(checking.getDefinitions().functions.map(({ signature }) => signature));
+    register(checking, FUNCTIONS, (signature) => (known.has(signature) ? null : signature));
+  }
+  return checking;
+}
+
+export function runningEnvironment(): Environment {
+  if (!running) {
+    running = createEnvironment({ unlistedVariablesAreDyn: true, limits: { maxDepth: 1000 } });
+    register(running, INSTRUMENTS);
+    register(running, FUNCTIONS, (signature) =>
+      signature
+        .replace(NAME, "_$&")
+        .replace(/:.*/, ": dyn")
+        .replace(/list<list<A>>|list<A>/, "list")
+        .replace(/\bA\b/g, "dyn"),
+    );
+  }
+  return running;
+}

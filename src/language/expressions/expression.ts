@@ -1,0 +1,68 @@
+import type { ASTNode } from "@marcbachmann/cel-js";
+import type { Json } from "../json.ts";
+import { runningEnvironment } from "./environment.ts";
+import { ExpressionError, shorten } from "./error.ts";
+import { currentScope, evaluateIn } from "./functions/current.ts";
+import { instrument } from "./instrument.ts";
+import { evaluationError } from "./messages.ts";
+import type { Path, Scope } from "./scope.ts";
+import { parse, referenceOf, referencesIn } from "./syntax.ts";
+import { toJson } from "./values.ts";
+
+/** Compiled CEL. Every method throws an ExpressionError when the evaluation fails. */
+export class Expression {
+  /** Every path that it may read. */
+  readonly paths: readonly Path[];
+  #evaluate: ((scope: Scope) => unknown) | undefined;
+
+  constructor(readonly node: ASTNode) {
+    this.paths = referencesIn(node).map((reference) => reference.path);
+  }
+
+  /** The result as CEL holds it. */
+  evaluate(scope: Scope): unknown {
+    try {
+      this.#evaluate ??= link(this.node);
+      return this.#evaluate(scope);
+    } catch (error) {
+      throw evaluationError(error);
+    }
+  }
+
+  json(scope: Scope): Json {
+    const value = this.evaluate(scope);
+    scope.budget.weigh(value);
+    return toJson(value);
+  }
+
+  test(scope: Scope): boolean {
+    const value = this.evaluate(scope);
+    if (typeof value === "boolean") return value;
+    scope.budget.weigh(value);
+    throw new ExpressionError(`expected true or false, but got ${showValue(toJson(value))}`);
+  }
+}
+
+export function compileExpression(source: string): Expression {
+  return new Expression(parse(source));
+}
+
+/** A value as a message quotes it. */
+export function showValue(value: Json): string {
+  const start = typeof value === "string" || Array.isArray(value) ? value.slice(0, 120) : value;
+  return shorten(JSON.stringify(start), 120);
+}
+
+function link(node: ASTNode): (scope: Scope) => unknown {
+  const reference = referenceOf(node);
+  if (reference) return (scope) => scope.read(reference.path, reference.optional ? "optional" : "value");
+
+  const { source, reads } = instrument(node);
+  const program = runningEnvironment().parse(source);
+  const variables = {};
+  for (const [name, { path, mode }] of reads) {
+    Object.defineProperty(variables, name, { get: () => currentScope().read(path, mode) });
+  }
+  const run = (): unknown => program(variables);
+  return (scope) => evaluateIn(scope, run);
+}

@@ -1,0 +1,108 @@
+/** Dates in the definition's time zone. */
+import type { DateTime } from "luxon";
+import { DAY } from "../../duration.ts";
+import { lazy } from "../../lazy.ts";
+import { ExpressionError, shorten } from "../error.ts";
+import { readDuration, validTime } from "../values.ts";
+import { currentScope, type FunctionTable, spend } from "./current.ts";
+
+const luxon = lazy<typeof import("luxon")>("luxon");
+
+/** Time zone rules are slow to look up. */
+const DATE_WORK = 500;
+
+function local(time: Date, zone: string = currentScope().timezone): DateTime {
+  spend(DATE_WORK);
+  const date = luxon().DateTime.fromJSDate(validTime(time.getTime(), "the date"), { zone }).setLocale("en-US");
+  if (!date.isValid) throw new ExpressionError(`"${shorten(zone, 40)}" is not a time zone such as Europe/Berlin`);
+  return date;
+}
+
+const RFC_3339 = /^(\d{4}-\d\d-(\d\d))T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
+
+/** A time without an offset, or a bare date, is read in the zone. */
+export function readTime(text: string, zone: string): Date {
+  const quoted = `"${shorten(text, 40)}"`;
+  const [, date = "", day] = RFC_3339.exec(text) ?? [];
+  // Webhooks take this short way. Date.parse alone would read February 30 as a day in March.
+  if (new Date(date).getUTCDate() === Number(day)) return validTime(Date.parse(text), quoted);
+  const iso = /^\d{4}-/.test(text) && text.length < 64 ? text.replace(" ", "T").replace(" ", "") : "";
+  return validTime(luxon().DateTime.fromISO(iso, { zone }).toMillis(), quoted);
+}
+
+export function checkFormat(format: string): string {
+  if (!/%[a-z]|YY|D/i.test(format.replace(/'[^']*'|[yd]/g, " "))) return format;
+  throw new ExpressionError("write the date format with yyyy, MM, dd, HH and mm, and put other words in 'quotes'");
+}
+
+const PERIODS = ["hour", "day", "week", "month", "quarter", "year"] as const;
+
+export function readPeriod(name: string): (typeof PERIODS)[number] {
+  const period = PERIODS.find((candidate) => candidate === name);
+  if (period) return period;
+  throw new ExpressionError(`the period must be one of ${PERIODS.join(", ")}`);
+}
+
+const PARTS: Record<string, (date: DateTime) => number> = {
+  year: (date) => date.year,
+  quarter: (date) => date.quarter,
+  month: (date) => date.month,
+  day: (date) => date.day,
+  weekday: (date) => date.weekday,
+  isoWeek: (date) => date.weekNumber,
+  isoWeekYear: (date) => date.weekYear,
+  // CEL's own, several of which count from 0.
+  getFullYear: (date) => date.year,
+  getMonth: (date) => date.month - 1,
+  getDate: (date) => date.day,
+  getDayOfMonth: (date) => date.day - 1,
+  getDayOfWeek: (date) => date.weekday % 7,
+  getDayOfYear: (date) => date.ordinal - 1,
+  getHours: (date) => date.hour,
+  getMinutes: (date) => date.minute,
+};
+
+const parts = Object.entries(PARTS).flatMap(([name, part]) => {
+  const read = (time: Date, zone?: string): bigint => BigInt(part(local(time, zone)));
+  return [`timestamp.${name}(): int`, `timestamp.${name}(string): int`].map((signature) => [signature, read]);
+});
+
+const additions = ["Days", "Weeks", "Months", "Years"].map((unit) => [
+  `timestamp.add${unit}(int): timestamp`,
+  (time: Date, count: bigint): Date => {
+    const later = local(time).plus({ [unit.toLowerCase()]: Number(count) });
+    return validTime(later.toMillis(), "the result");
+  },
+]);
+
+function format(time: Date, pattern: string): string {
+  spend(pattern.length * 100);
+  return local(time).toFormat(checkFormat(pattern));
+}
+
+const fromSeconds = (seconds: bigint | number): Date => validTime(Number(seconds) * 1000, `${seconds} seconds`);
+
+export const DATE_FUNCTIONS: FunctionTable = {
+  ...Object.fromEntries([...parts, ...additions]),
+  "timestamp(string): timestamp": (text: string) => {
+    spend(RFC_3339.test(text) ? 20 : DATE_WORK);
+    return readTime(text, currentScope().timezone);
+  },
+  "timestamp(int): timestamp": fromSeconds,
+  "timestamp(double): timestamp": fromSeconds,
+  "timestamp(timestamp): timestamp": (time: Date) => time,
+  "timestamp.format(string): string": format,
+  "timestamp.date(): string": (time: Date) => local(time).toISODate(),
+  "timestamp.monthName(): string": (time: Date) => local(time).monthLong,
+  "timestamp.weekdayName(): string": (time: Date) => local(time).weekdayLong,
+  "timestamp.startOf(string): timestamp": (time: Date, name: string) =>
+    local(time).startOf(readPeriod(name)).toJSDate(),
+  "timestamp.endOf(string): timestamp": (time: Date, name: string) => local(time).endOf(readPeriod(name)).toJSDate(),
+  "duration(string): duration": (text: string) => {
+    spend(100);
+    return readDuration(text);
+  },
+  "duration.getDays(): int": (span: object) => BigInt(Math.trunc(Number(span) / DAY)),
+  "duration.getHours(): int": (span: object) => BigInt(Math.trunc(Number(span) / 3_600_000)),
+  "duration.getMinutes(): int": (span: object) => BigInt(Math.trunc(Number(span) / 60_000)),
+};

@@ -1,0 +1,114 @@
+/** Regular expressions and globs. Both run on RE2, which never backtracks. */
+import type { RE2JS } from "re2js";
+import { messageOf } from "../../errors.ts";
+import { lazy } from "../../lazy.ts";
+import { CHARACTERS_PER_UNIT } from "../budget.ts";
+import { ExpressionError } from "../error.ts";
+import { memoize } from "../memoize.ts";
+import { currentScope, type FunctionTable, spend } from "./current.ts";
+
+const re2 = lazy<typeof import("re2js")>("re2js");
+
+const MAX_PATTERN_LENGTH = 4000;
+const MAX_PROGRAM_SIZE = 10_000;
+
+export const compileRegex = memoize(500, (pattern: string): RE2JS => {
+  if (pattern.length > MAX_PATTERN_LENGTH) {
+    throw new ExpressionError(`a pattern may have at most ${MAX_PATTERN_LENGTH} characters`);
+  }
+  let regex: RE2JS;
+  try {
+    regex = re2().RE2JS.compile(pattern);
+  } catch (error) {
+    const hint = /\(\?<?[=!]|\\[1-9]/.test(pattern) ? ". RE2 has no look-around or back-references" : "";
+    throw new ExpressionError(`${messageOf(error).replace("error parsing regexp", "bad regular expression")}${hint}`);
+  }
+  if (regex.programSize() > MAX_PROGRAM_SIZE) throw new ExpressionError("the pattern is too big: repeat less with {n}");
+  return regex;
+});
+
+const GLOB_PART = /(?<=^|[/{,])\*\*\/|\*+|\[[!^]?[^\][]+\]|\\?./gsu;
+const WILDCARDS = new Map([
+  ["**/", "(?:.*/)?"],
+  ["*", "[^/]*"],
+  ["?", "[^/]"],
+]);
+
+export const globToRegex = memoize(500, (glob: string): string => {
+  let openBraces = 0;
+  const pattern = glob.replace(GLOB_PART, (part) => {
+    const wildcard = WILDCARDS.get(part) ?? (part.startsWith("**") ? ".*" : undefined);
+    if (wildcard) return wildcard;
+    if (part === "[") throw new ExpressionError("the glob has a [ without a ]. Write \\[ for the character itself");
+    if (part.startsWith("[")) return part.replace(/^\[!/, "[^").replaceAll("\\", "\\\\");
+    if (part === "," && openBraces > 0) return "|";
+    if (part === "{" || (part === "}" && openBraces > 0)) {
+      openBraces += part === "{" ? 1 : -1;
+      return part === "{" ? "(?:" : ")";
+    }
+    return part.replace(/^\\(?=.)/s, "").replace(/[$()*+.?[\\\]^{|}]/, "\\$&");
+  });
+  if (openBraces > 0) throw new ExpressionError("the glob has a { without a }. Write \\{ for the character itself");
+  return `(?s)^${pattern}$`;
+});
+
+/** Pays for compiling the pattern, and for every one of its instructions at every character of the text. */
+function prepare(pattern: string, text: string): RE2JS {
+  const repeats = [...pattern.matchAll(/\d+(?=,?\})/g)].reduce((most, [count]) => Math.max(most, Number(count)), 0);
+  currentScope().budget.spendOnce(pattern, 1000 + pattern.length * (100 + Math.min(repeats, 1000) * 5));
+  const regex = compileRegex(pattern);
+  spend(10 + ((text.length + 1) * regex.programSize()) / CHARACTERS_PER_UNIT);
+  return regex;
+}
+
+function matches(text: string, pattern: string): boolean {
+  return prepare(pattern, text).test(text);
+}
+
+function matchesGlob(text: string, glob: string): boolean {
+  return matches(text, globToRegex(glob));
+}
+
+function* search(text: string, pattern: string): Generator<ReturnType<RE2JS["matcher"]>> {
+  const regex = prepare(pattern, text);
+  const matcher = regex.matcher(text);
+  while (matcher.find()) {
+    // A search may read far past its match, so many searches in one text can add up to more than one pass.
+    spend(40 + ((text.length - matcher.end()) * regex.programSize()) / 256);
+    yield matcher;
+  }
+}
+
+function captured(match: ReturnType<RE2JS["matcher"]>): string {
+  return match.group(Math.min(match.groupCount(), 1)) ?? "";
+}
+
+function replaceRegex(text: string, pattern: string, replacement: string): string {
+  let result = "";
+  let copied = 0;
+  for (const match of search(text, pattern)) {
+    spend(replacement.length);
+    const filled = replacement.replace(/\$([\d$])/g, (_, group: string) => {
+      const part = group === "$" ? group : (match.group(Number(group)) ?? "");
+      spend(part.length / CHARACTERS_PER_UNIT);
+      return part;
+    });
+    result += text.slice(copied, match.start()) + filled;
+    copied = match.end();
+  }
+  return result + text.slice(copied);
+}
+
+export const PATTERN_FUNCTIONS: FunctionTable = {
+  "string.matches(string): bool": matches,
+  "matches(string, string): bool": matches,
+  "string.glob(string): bool": matchesGlob,
+  "string.glob(list<string>): bool": (text: string, globs: string[]) => globs.some((glob) => matchesGlob(text, glob)),
+  "string.extract(string): string": (text: string, pattern: string) => {
+    const [first] = search(text, pattern);
+    return first ? captured(first) : "";
+  },
+  "string.extractAll(string): list<string>": (text: string, pattern: string) =>
+    Array.from(search(text, pattern), captured),
+  "string.replaceRegex(string, string): string": replaceRegex,
+};

@@ -1,0 +1,121 @@
+import { lazy } from "../../lazy.ts";
+import { CHARACTERS_PER_UNIT } from "../budget.ts";
+import { ExpressionError, shorten } from "../error.ts";
+import { textOf, toJson } from "../values.ts";
+import { type FunctionTable, spend } from "./current.ts";
+
+/** Pays for the worst case of a search, in which most of the needle is compared at every place. */
+function searched(text: string, needle: string): string {
+  spend((text.length * needle.length) / 256);
+  return text;
+}
+
+function split(text: string, separator: string, limit = -1n): string[] {
+  // The parts are paid for before they are made: they weigh far more than the text.
+  spend(text.length / (separator === "" ? 1 : 4));
+  const parts = separator === "" ? [...text] : searched(text, separator).split(separator);
+  const most = Number(limit);
+  if (most < 0 || parts.length <= most) return parts;
+  return most === 0 ? [] : [...parts.slice(0, most - 1), parts.slice(most - 1).join(separator)];
+}
+
+function asText(value: unknown): string {
+  return textOf(toJson(value));
+}
+
+function join(list: unknown[], separator = ""): string {
+  spend((list.length * separator.length) / CHARACTERS_PER_UNIT);
+  return list.map(asText).join(separator);
+}
+
+/** For functions that take a step for each character, where a search skips ahead. */
+function stepped(text: string): string {
+  spend(text.length / 2);
+  return text;
+}
+
+const indexOf = (text: string, needle: string, from = 0n): bigint =>
+  BigInt(searched(text, needle).indexOf(needle, Number(from)));
+const lastIndexOf = (text: string, needle: string, from?: bigint): bigint =>
+  BigInt(searched(stepped(text), needle).lastIndexOf(needle, Number(from ?? text.length)));
+
+function mention(names: unknown[]): string {
+  return names
+    .map((name) => asText(name).replace(/^@/, ""))
+    .filter((name) => name !== "")
+    .map((name) => {
+      if (/^\w[\w.-]*(\/\w[\w.-]*)?$/.test(name)) return `@${name}`;
+      throw new ExpressionError(`mention() takes names of users or teams, not "${shorten(name, 40)}"`);
+    })
+    .join(" ");
+}
+
+type Version = import("semver").SemVer;
+const semverParse = lazy<typeof import("semver").parse>("semver/functions/parse");
+
+/** Reads tags as people write them: `v1.2.3`, `app-v1.2.3-rc.1`, `1.2`. */
+function findVersion(tag: string): Version | null {
+  spend(100);
+  const [, major, minor, patch = "0", rest = ""] =
+    /^(?:.*?[-/@_])??v?(\d+)\.(\d+)(?:\.(\d+))?([-+].*)?$/i.exec(tag.length > 256 ? "" : tag.trim()) ?? [];
+  return semverParse()(`${major}.${minor}.${patch}${rest}`, { loose: true });
+}
+
+function readVersion(tag: string): Version {
+  const version = findVersion(tag);
+  if (version) return version;
+  throw new ExpressionError(`"${shorten(tag, 40)}" is not a version such as v1.2.3. Ask isSemver(…) first`);
+}
+
+export const SEMVER_FIELDS = { major: "int", minor: "int", patch: "int", prerelease: "string", build: "string" };
+
+function semver(tag: string): Map<string, unknown> {
+  const version = readVersion(tag);
+  return new Map<string, unknown>([
+    ["major", BigInt(version.major)],
+    ["minor", BigInt(version.minor)],
+    ["patch", BigInt(version.patch)],
+    ["prerelease", version.prerelease.join(".")],
+    ["build", version.build.join(".")],
+  ]);
+}
+
+export const TEXT_FUNCTIONS: FunctionTable = {
+  "string.contains(string): bool": (text: string, needle: string) => searched(text, needle).includes(needle),
+  "string.indexOf(string): int": indexOf,
+  "string.indexOf(string, int): int": indexOf,
+  "string.lastIndexOf(string): int": lastIndexOf,
+  "string.lastIndexOf(string, int): int": lastIndexOf,
+  "string.split(string): list<string>": split,
+  "string.split(string, int): list<string>": split,
+  "list.join(): string": join,
+  "list.join(string): string": join,
+  "string.lower(): string": (text: string) => text.toLowerCase(),
+  "string.upper(): string": (text: string) => text.toUpperCase(),
+  "string.equalsIgnoreCase(string): bool": (a: string, b: string) => a.toLowerCase() === b.toLowerCase(),
+  "string.containsIgnoreCase(string): bool": (text: string, needle: string) =>
+    searched(text, needle).toLowerCase().includes(needle.toLowerCase()),
+  "string.replace(string, string): string": (text: string, old: string, by: string) => join(split(text, old), by),
+  "string.trimPrefix(string): string": (text: string, prefix: string) =>
+    text.startsWith(prefix) ? text.slice(prefix.length) : text,
+  "string.trimSuffix(string): string": (text: string, suffix: string) =>
+    text.endsWith(suffix) ? text.slice(0, text.length - suffix.length) : text,
+  "string.truncate(int): string": (text: string, length: bigint) => (length > 0n ? shorten(text, Number(length)) : ""),
+  "string.firstLine(): string": (text: string) => text.split(/[\r\n]/, 1).join(""),
+  "string.lines(): list<string>": (text: string) => (text ? stepped(text).split(/\r\n?|\n/) : []),
+  "string.slug(): string": (text: string) => stepped(text.toLowerCase()).replace(/[^a-z0-9]+/g, "-"),
+  "string.urlEncode(): string": (text: string) => encodeURIComponent(stepped(text)),
+  "mention(string): string": (name: string) => mention([name]),
+  "mention(list<string>): string": mention,
+  "semver(string): Semver": semver,
+  "isSemver(string): bool": (tag: string) => findVersion(tag) !== null,
+  "compareSemver(string, string): int": (a: string, b: string) => BigInt(readVersion(a).compare(readVersion(b))),
+};
+
+/** Conversions that CEL defines and the library lacks. They join its own overloads. */
+export const CONVERSIONS: FunctionTable = {
+  "string(timestamp): string": asText,
+  "string(duration): string": asText,
+  "string(null): string": asText,
+  "int(timestamp): int": (time: Date) => BigInt(Math.floor(time.getTime() / 1000)),
+};

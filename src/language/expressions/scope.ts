@@ -1,0 +1,93 @@
+import { Optional } from "@marcbachmann/cel-js";
+import type { ValueType } from "../event.ts";
+import { isJsonObject, type Json } from "../json.ts";
+import { Budget } from "./budget.ts";
+import { ExpressionError } from "./error.ts";
+import { DYN, memberType, own } from "./types.ts";
+import { fromJson } from "./values.ts";
+
+/** A variable and the fixed keys after it: `event.labels[0]` is `["event", "labels", 0]`. */
+export type Path = readonly [string, ...(string | number)[]];
+
+/** What reading a path gives: its value, an optional of it, its value or null, or whether it has one. */
+export type ReadMode = "value" | "optional" | "nullable" | "has";
+
+interface ScopeOptions {
+  /** The declared types of the values. Those without one are read as their JSON says. */
+  types?: Readonly<Record<string, ValueType>>;
+  /** The zone of the date functions. Default: UTC. */
+  timezone?: string;
+  budget?: Budget;
+  /** Throws for a path whose value is not known. As with any error, `false && …` is false all the same. */
+  guard?: (path: Path) => void;
+  /** Lists and objects already converted, for scopes that read the same JSON. */
+  converted?: Map<object, unknown>;
+}
+
+export function showPath([name, ...keys]: Path): string {
+  return name + keys.map((key) => (/^[a-z_]\w*$/i.test(`${key}`) ? `.${key}` : `[${JSON.stringify(key)}]`)).join("");
+}
+
+/** The values that expressions read. They stay JSON until a path names them, and are then converted once. */
+export class Scope {
+  readonly timezone: string;
+  readonly budget: Budget;
+  readonly #values: Readonly<Record<string, Json>>;
+  readonly #options: ScopeOptions;
+  readonly #converted: Map<object, unknown>;
+
+  constructor(values: Readonly<Record<string, Json>>, options: ScopeOptions = {}) {
+    this.timezone = options.timezone ?? "UTC";
+    this.budget = options.budget ?? new Budget();
+    this.#values = values;
+    this.#options = options;
+    this.#converted = options.converted ?? new Map();
+  }
+
+  /** A scope with one more variable, on the same budget. */
+  with(name: string, value: Json): Scope {
+    const options = { ...this.#options, budget: this.budget, converted: this.#converted };
+    return new Scope({ ...this.#values, [name]: value }, options);
+  }
+
+  read(path: Path, mode: ReadMode): unknown {
+    this.#options.guard?.(path);
+    let value = own(this.#values, path[0]);
+    if (value === undefined) throw new ExpressionError(`there is no ${path[0]} here`);
+    let type = own(this.#options.types ?? {}, path[0]) ?? DYN;
+
+    for (let depth = 1; depth < path.length; depth++) {
+      const key = path[depth] ?? "";
+      const member: Json | undefined = memberOf(value, key);
+      const declared = type.kind === "object" && memberType(type, key) !== undefined;
+      if (member === undefined && !declared && mode === "value") throw missing(path, depth, value);
+      value = member;
+      type = memberType(type, key) ?? DYN;
+    }
+
+    if (mode === "value") return this.#convert(value, type);
+    const present = value !== undefined && value !== null;
+    if (mode === "has") return present;
+    if (mode === "nullable") return present ? this.#convert(value, type) : null;
+    return present ? Optional.of(this.#convert(value, type)) : Optional.none();
+  }
+
+  #convert(value: Json | undefined, type: ValueType): unknown {
+    if (typeof value !== "object" || value === null) return fromJson(value, type);
+    if (!this.#converted.has(value)) this.#converted.set(value, fromJson(value, type));
+    return this.#converted.get(value);
+  }
+}
+
+function memberOf(value: Json | undefined, key: string | number): Json | undefined {
+  if (isJsonObject(value)) return own(value, String(key));
+  return Array.isArray(value) && typeof key === "number" ? value[key] : undefined;
+}
+
+function missing(path: Path, depth: number, parent: Json | undefined): ExpressionError {
+  const name = showPath([path[0], ...path.slice(1, depth)]);
+  const lack = Array.isArray(parent) ? `has ${parent.length} items` : `has no "${path[depth]}"`;
+  return new ExpressionError(
+    `${name} ${parent === null ? "is null" : lack}. If it may be absent, write default(${showPath(path)}, …)`,
+  );
+}

@@ -1,0 +1,111 @@
+import type { ValueType } from "../event.ts";
+import { isJsonObject, type Json } from "../json.ts";
+
+/** What an expression may read. */
+export interface ScopeTypes {
+  variables: Record<string, ValueType>;
+  /** Why a name or path that exists elsewhere, such as `event` or `event.tag`, is missing here, with the cure. */
+  absent?: Record<string, string>;
+}
+
+export const DYN: ValueType = { kind: "dyn" };
+export const STRING: ValueType = { kind: "string" };
+export const INT: ValueType = { kind: "int" };
+export const BOOL: ValueType = { kind: "bool" };
+export const TIMESTAMP: ValueType = { kind: "timestamp" };
+
+export function listOf(of: ValueType): ValueType {
+  return { kind: "list", of };
+}
+
+export function objectOf(fields: Record<string, ValueType>): ValueType {
+  return { kind: "object", fields };
+}
+
+/** A record's own entry. Names come from users, so `constructor` and `__proto__` must find nothing. */
+export function own<Value>(record: Readonly<Record<string, Value>>, name: string): Value | undefined {
+  return Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+export function mapValues<From, To>(
+  record: Readonly<Record<string, From>>,
+  change: (value: From, name: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value, name)]));
+}
+
+/** The type of a field or an element, or undefined when the type has no such thing. */
+export function memberType(type: ValueType, key: string | number): ValueType | undefined {
+  if (type.kind === "dyn") return type;
+  if (typeof key === "number") return type.kind === "list" || type.kind === "map" ? type.of : undefined;
+  if (type.kind === "object") return own(type.fields, key);
+  return type.kind === "map" ? type.of : undefined;
+}
+
+/** "an int", "a list of strings". */
+export function describeType(type: ValueType): string {
+  if (type.kind === "dyn") return "a value of any type";
+  const noun = `${/^[io]/.test(type.kind) ? "an" : "a"} ${type.kind}`;
+  return "of" in type && type.of.kind !== "dyn" ? `${noun} of ${type.of.kind}s` : noun;
+}
+
+/** Whether a value of the actual type can stand where the other is wanted. */
+export function fits(actual: ValueType, wanted: ValueType): boolean {
+  if (actual.kind === "dyn" || wanted.kind === "dyn") return true;
+  if (actual.kind === "object" && wanted.kind === "map") {
+    return Object.values(actual.fields).every((field) => fits(field, wanted.of));
+  }
+  if (actual.kind === "map" && wanted.kind === "object") return true;
+  if ("of" in actual && "of" in wanted && !fits(actual.of, wanted.of)) return false;
+  return actual.kind === wanted.kind || (actual.kind === "int" && wanted.kind === "double");
+}
+
+/** The narrowest type that holds values of all the types. */
+export function commonType(types: readonly ValueType[]): ValueType {
+  const [first = DYN] = types;
+  if (types.every((type) => type === first)) return first;
+  if (types.every((type) => type.kind === "int" || type.kind === "double")) {
+    return types.some((type) => type.kind === "double") ? { kind: "double" } : INT;
+  }
+  if (types.some((type) => type.kind !== first.kind)) return DYN;
+  if ("of" in first) return { kind: first.kind, of: commonType(types.map((type) => memberType(type, 0) ?? DYN)) };
+  if (first.kind !== "object") return first;
+
+  const byField = new Map<string, ValueType[]>();
+  for (const [name, field] of types.flatMap((type) => (type.kind === "object" ? Object.entries(type.fields) : []))) {
+    const seen = byField.get(name) ?? [];
+    seen.push(field);
+    byField.set(name, seen);
+  }
+  return objectOf(mapValues(Object.fromEntries(byField), commonType));
+}
+
+export function typeOfJson(value: Json): ValueType {
+  if (typeof value === "string") return STRING;
+  if (typeof value === "boolean") return BOOL;
+  if (typeof value === "number") return Number.isSafeInteger(value) ? INT : { kind: "double" };
+  if (Array.isArray(value)) return listOf(commonType(value.map(typeOfJson)));
+  return value === null ? DYN : objectOf(mapValues(value, typeOfJson));
+}
+
+export function typeOfSchema(schema: Json | undefined): ValueType {
+  if (!isJsonObject(schema)) return DYN;
+  switch (schema.type) {
+    case "string":
+      return schema.format === "date-time" ? TIMESTAMP : STRING;
+    case "integer":
+      return INT;
+    case "number":
+      return { kind: "double" };
+    case "boolean":
+      return BOOL;
+    case "array":
+      return listOf(typeOfSchema(schema.items));
+    case "object":
+      return isJsonObject(schema.properties) && !schema.additionalProperties
+        ? objectOf(mapValues(schema.properties, typeOfSchema))
+        : { kind: "map", of: isJsonObject(schema.properties) ? DYN : typeOfSchema(schema.additionalProperties) };
+    default:
+      return Array.isArray(schema.enum) ? commonType(schema.enum.map(typeOfJson)) : DYN;
+  }
+}

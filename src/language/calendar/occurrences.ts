@@ -45,7 +45,7 @@ export function lastOccurrence(trigger: TimeTrigger, after: number, until: numbe
   return latest;
 }
 
-export function causeOf({ at, nominal }: Occurrence): Cause {
+export function causeOf({ at, nominal }: Occurrence): Extract<Cause, { kind: "schedule" }> {
   return { kind: "schedule", now: formatInstant(at), nominal: formatInstant(nominal) };
 }
 

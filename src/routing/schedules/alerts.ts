@@ -1,0 +1,85 @@
+/** Raises one event when a schedule becomes overdue or a definition keeps failing, and one when that is over. */
+import { formatInstant } from "../../language/calendar/instant.ts";
+import { MINUTE } from "../../language/duration.ts";
+import type { JsonObject } from "../../language/json.ts";
+import { lock, type Queries } from "../../store/database.ts";
+import { raiseEvent } from "../../store/events.ts";
+import type { CatalogueStore } from "../../store/sync/revise.ts";
+
+/** A schedule is overdue once an occurrence has waited this long. */
+export const OVERDUE_AFTER = MINUTE;
+const FAILURES_IN_A_ROW = 3;
+
+const EVENTS = {
+  overdue: { raised: "schedule.overdue", over: "schedule.recovered" },
+  failing: { raised: "definition.failing", over: "definition.recovered" },
+};
+
+/** By lineage, the attributes that are particular to the trouble. */
+type Troubled = Map<string, JsonObject>;
+
+export async function updateAlerts(
+  { db, catalogues }: CatalogueStore,
+  kind: keyof typeof EVENTS,
+  now: number,
+): Promise<void> {
+  await db.$transaction(async (tx) => {
+    await lock(tx, "alerts");
+    const open = await tx.alert.findMany({ where: { kind } });
+    const troubled = await (kind === "overdue" ? overdue(tx, now) : failing(tx));
+
+    const raise = async (type: string, lineage: string, since: Date, more: JsonObject): Promise<void> => {
+      const { definitions } = await catalogues.latest(tx);
+      const found = definitions.get(lineage);
+      const definition =
+        found?.lineage === lineage ? found : [...definitions.values()].find((each) => each.lineage === lineage);
+      await raiseEvent(tx, {
+        id: `${type} ${lineage} ${since.toISOString()}`,
+        type,
+        attributes: {
+          definition_id: definition?.id ?? lineage,
+          definition_name: definition?.name ?? lineage,
+          owner: definition?.owner ?? "",
+          since: formatInstant(since.getTime()),
+          ...more,
+        },
+      });
+    };
+
+    for (const { lineage, since } of open) {
+      if (troubled.delete(lineage)) continue;
+      await tx.alert.delete({ where: { kind_lineage: { kind, lineage } } });
+      await raise(EVENTS[kind].over, lineage, since, {});
+    }
+    for (const [lineage, attributes] of troubled) {
+      await tx.alert.create({ data: { kind, lineage, since: new Date(now) } });
+      await raise(EVENTS[kind].raised, lineage, new Date(now), attributes);
+    }
+  });
+}
+
+async function overdue(tx: Queries, now: number): Promise<Troubled> {
+  const rows = await tx.schedule.findMany({
+    where: { next_at: { lt: new Date(now - OVERDUE_AFTER) } },
+    select: { lineage: true, next_at: true },
+  });
+  return new Map(rows.map((row) => [row.lineage, { due_at: formatInstant(Number(row.next_at)) }]));
+}
+
+/** The active definitions whose latest runs all failed. The error stays out: it may quote a private repository. */
+async function failing(tx: Queries): Promise<Troubled> {
+  const rows = await tx.$queryRaw<{ lineage: string; run_id: string }[]>`
+    WITH suspects AS (
+      (SELECT lineage FROM activity_runs WHERE status = 'failed' ORDER BY seq DESC LIMIT 5000)
+      UNION (SELECT lineage FROM activity_runs WHERE status = 'rolled_back' ORDER BY seq DESC LIMIT 5000)
+      UNION SELECT lineage FROM alerts WHERE kind = 'failing')
+    SELECT suspects.lineage, (array_agg(latest.id ORDER BY latest.seq DESC))[1] AS run_id
+    FROM suspects, LATERAL (
+      SELECT id, seq, status FROM activity_runs
+      WHERE lineage = suspects.lineage AND status IN ('completed', 'failed', 'rolled_back') AND NOT cancelled
+      ORDER BY seq DESC LIMIT ${FAILURES_IN_A_ROW}) AS latest
+    WHERE suspects.lineage IN (SELECT lineage FROM activity_definitions WHERE status = 'active')
+    GROUP BY suspects.lineage
+    HAVING count(*) FILTER (WHERE latest.status <> 'completed') = ${FAILURES_IN_A_ROW}`;
+  return new Map(rows.map((row) => [row.lineage, { run_id: row.run_id }]));
+}

@@ -1,0 +1,110 @@
+/** Makes Temporal's Schedules agree with the `schedules` table. */
+import { type Client, ScheduleAlreadyRunning, ScheduleNotFoundError } from "@temporalio/client";
+import pMap from "p-map";
+import { nextOccurrence } from "../../language/calendar/occurrences.ts";
+import { SECOND } from "../../language/duration.ts";
+import { messageOf, UserError } from "../../language/errors.ts";
+import { type Database, lock } from "../../store/database.ts";
+import type { Schedule } from "../../store/schedules.ts";
+import { OVERLAP, temporalSchedule } from "./temporal-schedule.ts";
+
+export interface ScheduleParts {
+  db: Database;
+  temporal: Client;
+  taskQueue: string;
+}
+
+const CONCURRENCY = 8;
+/** Small enough that the transaction which holds the lock is never idle for long. */
+const BATCH = 3 * CONCURRENCY;
+
+export function withDeadline<T>(temporal: Client, call: () => Promise<T>): Promise<T> {
+  return temporal.withDeadline(Date.now() + 30 * SECOND, call);
+}
+
+/** Writes the Schedules whose rows have changed, and gives their number. The others cost no call. */
+export async function applySchedules(parts: ScheduleParts): Promise<number> {
+  const { db, temporal } = parts;
+  const failures = new Map<string, string>();
+  const waiting = (): Promise<Schedule[]> => db.$queryRaw<Schedule[]>`
+    SELECT * FROM schedules WHERE version <> applied_version AND lineage <> ALL(${[...failures.keys()]}::text[])
+    ORDER BY next_at LIMIT ${BATCH}`;
+  let written = 0;
+
+  while (failures.size < CONCURRENCY && (await waiting()).length > 0) {
+    // The SDK sends no conflict token with an update, so there must be one writer.
+    await db.$transaction(async (tx) => {
+      await lock(tx, "schedules");
+      const write = async (row: Schedule): Promise<void> => {
+        try {
+          await withDeadline(temporal, () => apply(parts, row));
+          written++;
+        } catch (error) {
+          failures.set(row.lineage, `${row.temporal_id}: ${messageOf(Object(error).cause ?? error)}`);
+        }
+      };
+      await pMap(await waiting(), write, { concurrency: CONCURRENCY });
+    });
+  }
+  const [first] = failures.values();
+  if (first) throw new UserError(`Temporal did not take every Schedule. A running worker will try again. ${first}`);
+  return written;
+}
+
+async function apply({ db, temporal, taskQueue }: ScheduleParts, row: Schedule): Promise<void> {
+  const handle = temporal.schedule.getHandle(row.temporal_id);
+  for (const id of row.retired_ids) {
+    const reused = await db.schedule.count({ where: { temporal_id: id } });
+    if (!reused) await temporal.schedule.getHandle(id).delete().catch(unlessNotFound);
+  }
+  if (row.trigger && !row.cancelled && nextOccurrence(row.trigger, row.cursor.getTime())) {
+    const options = temporalSchedule(row, row.trigger, taskQueue);
+    await temporal.schedule.create(options).catch((error: unknown) => {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      return handle.update(() => ({ ...options, state: options.state ?? {} }));
+    });
+    // A Schedule rings only for times after it was written.
+    if (row.next_at && row.next_at.getTime() <= Date.now() + SECOND) await handle.trigger(OVERLAP);
+  } else {
+    await handle.delete().catch(unlessNotFound);
+  }
+  await db.schedule.updateMany({
+    where: { lineage: row.lineage, version: row.version },
+    data: { applied_version: row.version, retired_ids: [] },
+  });
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (!(error instanceof ScheduleNotFoundError)) throw error;
+}
+
+/**
+ * Has those Schedules written again that Temporal has lost, or that were due before `overdueBefore` and have not rung.
+ * One that an operator has paused in Temporal itself is left alone.
+ */
+export async function auditSchedules({ db, temporal }: ScheduleParts, overdueBefore = 0): Promise<void> {
+  const rows = await db.$queryRaw<Pick<Schedule, "lineage" | "temporal_id" | "next_at">[]>`
+    SELECT lineage, temporal_id, next_at FROM schedules WHERE next_at IS NOT NULL AND version = applied_version`;
+  if (rows.length === 0) return;
+  const listed = new Set<string>();
+  await withDeadline(temporal, async () => {
+    for await (const { scheduleId } of temporal.schedule.list({ pageSize: 1000 })) listed.add(scheduleId);
+  });
+
+  const check = async ({ lineage, temporal_id, next_at }: (typeof rows)[number]): Promise<void> => {
+    const overdue = Number(next_at) < overdueBefore;
+    if (listed.has(temporal_id) && !overdue) return;
+    // The list lags behind, so only asking for the Schedule itself shows that it is gone.
+    const handle = temporal.schedule.getHandle(temporal_id);
+    const found = await withDeadline(temporal, () => handle.describe()).catch(unlessNotFound);
+    if (found && (found.state.paused || !overdue)) return;
+    await db.schedule.updateMany({ where: { lineage, next_at }, data: { version: { increment: 1 } } });
+  };
+  await pMap(rows, check, { concurrency: CONCURRENCY });
+}
+
+/** What a sync does. Gives the number of Schedules written. */
+export async function reconcileSchedules(parts: ScheduleParts): Promise<number> {
+  await auditSchedules(parts);
+  return applySchedules(parts);
+}

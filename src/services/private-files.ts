@@ -1,5 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, UserError } from "../language/errors.ts";
 
@@ -28,12 +38,13 @@ export function makePrivateFolder(folder: string): void {
     );
   }
   // Root could go on, but would leave files behind that lock the owner out.
-  const { uid } = statSync(folder);
+  const { uid, mode } = statSync(folder);
   if (uid !== process.getuid?.()) {
     throw new UserError(
       `${folder} belongs to the user with id ${uid}. Run this as that user, or set ACTIVITY_DATA_DIR.`,
     );
   }
+  if (mode & 0o077) chmodSync(folder, 0o700);
 }
 
 function writeDraft(file: string, text: string): string {

@@ -25,8 +25,9 @@ export interface ServerState {
   ready: boolean;
 }
 
-function folderId(home: string): string {
-  return String(statSync(home, { bigint: true }).ino);
+/** Tells a folder from a copy of it. Undefined when there is none. */
+export function folderId(home: string): string | undefined {
+  return statSync(home, { bigint: true, throwIfNoEntry: false })?.ino.toString();
 }
 
 export function writeState(home: string, state: ServerState): void {

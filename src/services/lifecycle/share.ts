@@ -1,8 +1,7 @@
 /**
- * Shares one server among the processes that use a data folder. Each holds a claim in `users/`; starting, joining and
+ * Shares one server among the processes that use a data folder. Each holds a claim in `users-…/`; starting, joining and
  * stopping happen under the lock in `lock/`; the last user to leave stops the server.
  */
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../language/errors.ts";
@@ -12,7 +11,7 @@ import { claim, countClaims, tryLock, withLock } from "./claims.ts";
 import { beforeDeath } from "./exit.ts";
 import { launch } from "./launch.ts";
 import { isAlive, signalProcess, stopProcess } from "./processes.ts";
-import { readState, type Server, type ServerState, writeState } from "./server.ts";
+import { folderId, readState, type Server, type ServerState, writeState } from "./server.ts";
 
 const WATCH_INTERVAL_MS = 500;
 const LONGEST_RETRY_MS = 30_000;
@@ -31,7 +30,9 @@ export function servingState(home: string): ServerState | undefined {
 /** Joins the server, starting it if need be, and keeps it running until the lease is released. */
 export async function share(server: Server, report: Report): Promise<Lease> {
   makePrivateFolder(server.home);
-  const users = join(server.home, "users");
+  const id = folderId(server.home);
+  const folderIsGone = (): boolean => folderId(server.home) !== id;
+  const users = join(server.home, `users-${id}`);
   const lock = join(server.home, "lock");
   let locked = false;
   let leave = (): void => {};
@@ -53,7 +54,7 @@ export async function share(server: Server, report: Report): Promise<Lease> {
   }
 
   const cancelCleanup = beforeDeath(() => {
-    const abandoned = existsSync(server.home) && (locked || tryLock(lock)) ? leaveLast() : undefined;
+    const abandoned = !folderIsGone() && (locked || tryLock(lock)) ? leaveLast() : undefined;
     if (abandoned) signalProcess(abandoned.process, server.stopSignal);
   });
 
@@ -69,7 +70,7 @@ export async function share(server: Server, report: Report): Promise<Lease> {
 
   const watching = new AbortController();
   const watcher = repeatUntil(watching.signal, report, async () => {
-    if (isAlive(current.process) || !existsSync(server.home)) return;
+    if (isAlive(current.process) || folderIsGone()) return;
     report(`${server.title} has stopped. Starting it again; its log is ${join(server.home, "server.log")}`);
     current = await underLock(() => ensureServing(server, true, report));
   });
@@ -77,13 +78,13 @@ export async function share(server: Server, report: Report): Promise<Lease> {
   async function release(): Promise<void> {
     watching.abort();
     await watcher;
-    if (existsSync(server.home)) {
+    if (folderIsGone()) {
+      await stopProcess(current.process, server.stopSignal);
+    } else {
       await underLock(async () => {
         const abandoned = leaveLast();
         if (abandoned) await stopProcess(abandoned.process, server.stopSignal);
       });
-    } else {
-      await stopProcess(current.process, server.stopSignal);
     }
     cancelCleanup();
   }

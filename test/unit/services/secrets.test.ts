@@ -1,0 +1,49 @@
+import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { ensureSecrets } from "../../../src/services/secrets.ts";
+import { loadSettings } from "../../../src/settings.ts";
+
+let root: string;
+beforeEach(() => {
+  root = mkdtempSync(join(tmpdir(), "activity-secrets-"));
+});
+afterEach(() => rmSync(root, { recursive: true }));
+
+const secretsWith = (variables = {}) => ensureSecrets(loadSettings(variables, root));
+
+test("secrets are generated once, differ, and are kept from other users and from git", () => {
+  const { variables, file } = secretsWith();
+  expect(new Set(Object.values(variables)).size).toBe(3);
+  expect(readFileSync(file, "utf8")).toContain(`WEBHOOK_SECRET_GITEA=${variables.WEBHOOK_SECRET_GITEA}\n`);
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+  expect(readFileSync(join(root, ".activity-core/.gitignore"), "utf8")).toBe("*\n");
+  expect(secretsWith().variables).toEqual(variables);
+});
+
+test("a setting wins, and is not written to the file", () => {
+  const { variables, file } = secretsWith({ ACTIVITY_API_TOKEN: "chosen", WEBHOOK_SECRET_CI: "other" });
+  expect(variables).toMatchObject({ ACTIVITY_API_TOKEN: "chosen", WEBHOOK_SECRET_CI: "other" });
+  expect(readFileSync(file, "utf8")).not.toContain("chosen");
+});
+
+test("with every secret set, nothing is written", () => {
+  secretsWith({ WEBHOOK_SECRET_GITEA: "a", WEBHOOK_SECRET_GITHUB: "b", ACTIVITY_API_TOKEN: "c" });
+  expect(existsSync(join(root, ".activity-core"))).toBe(false);
+});
+
+test("a file saved with a BOM, CRLF and quotes reads the same", () => {
+  const text = '\uFEFFWEBHOOK_SECRET_GITEA=a\r\n\r\nWEBHOOK_SECRET_GITHUB="b"\r\nACTIVITY_API_TOKEN=c\r\n';
+  writeFileSync(secretsWith().file, text);
+  expect(secretsWith().variables).toEqual({
+    WEBHOOK_SECRET_GITEA: "a",
+    WEBHOOK_SECRET_GITHUB: "b",
+    ACTIVITY_API_TOKEN: "c",
+  });
+});
+
+test("an emptied secret is an error, never an unchecked webhook", () => {
+  writeFileSync(secretsWith().file, "WEBHOOK_SECRET_GITEA=\n");
+  expect(secretsWith).toThrow(/has no WEBHOOK_SECRET_GITEA/);
+});

@@ -1,0 +1,45 @@
+/** What the two ways in over HTTP have in common. */
+import type { FastifyError, FastifyInstance, FastifyRequest } from "fastify";
+import { messageOf } from "../language/errors.ts";
+import type { EventEnvelope, EventType, Refusal } from "../language/event.ts";
+import { MAX_DELIVERY_BYTES } from "../language/events/delivery.ts";
+
+export interface IngestOptions {
+  /** The current event types. Give a new map when they change. */
+  eventTypes(): ReadonlyMap<string, EventType>;
+  /** Resolves once the envelope is stored. */
+  publish(envelope: EventEnvelope): Promise<void>;
+}
+
+export const TOO_LARGE: Refusal = { status: 413, reason: "The body is larger than 25 MiB." };
+const NO_BODY = Buffer.alloc(0);
+
+/** Within this plugin every body stays bytes, whatever its content type. */
+export function takeRawBodies(app: FastifyInstance): void {
+  app.removeAllContentTypeParsers();
+  // Fastify remembers the parser of a named type, but searches anew each time for one that only `*` covers.
+  for (const type of ["application/json", "*"]) {
+    app.addContentTypeParser(type, { parseAs: "buffer", bodyLimit: MAX_DELIVERY_BYTES }, (_request, body, done) =>
+      done(null, body),
+    );
+  }
+}
+
+export function rawBody(request: FastifyRequest): Buffer {
+  return Buffer.isBuffer(request.body) ? request.body : NO_BODY;
+}
+
+/** The refusal for an error that Fastify raised while it read a body. Any other error is thrown on. */
+export function unreadableBody(error: FastifyError): Refusal {
+  if (error.statusCode === 413) return TOO_LARGE;
+  if (!error.code?.startsWith("FST_ERR_CTP")) throw error;
+  return { status: 400, reason: `The body cannot be read: ${error.message}` };
+}
+
+export function notStored(error: unknown): Refusal {
+  return { status: 503, reason: `Not stored, so send it again: ${messageOf(error)}` };
+}
+
+export function receipt({ id, type }: EventEnvelope): { event_id: string; type: string } {
+  return { event_id: id, type };
+}

@@ -4,7 +4,6 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
-  realpathSync,
   renameSync,
   rmSync,
   statSync,
@@ -15,25 +14,20 @@ import { messageOf, UserError } from "../language/errors.ts";
 import type { Settings } from "../settings.ts";
 import { postgresAccount } from "./install/account.ts";
 import { cacheFolder } from "./install/cache.ts";
-import { aptSource, condaSource, homebrewSource, installCommand } from "./install/packages.ts";
-import {
-  findOnPath,
-  HANDED_FOLDER,
-  type Program,
-  type Report,
-  run,
-  runTool,
-  withArguments,
-} from "./install/program.ts";
-import { alreadyInstalled, provide } from "./install/provide.ts";
+import { providePostgres } from "./install/postgres.ts";
+import { HANDED_FOLDER, type Program, run, runTool, withArguments } from "./install/program.ts";
 import { LOOPBACK } from "./lifecycle/ports.ts";
 import type { Server } from "./lifecycle/server.ts";
 import { passwordIn } from "./private-files.ts";
 
 const USER = "activity";
-const OLDEST_VERSION = 13;
-const HOMEBREW_VERSION = "17";
-const OPTIONS = [`listen_addresses=${LOOPBACK}`, "unix_socket_directories=", "max_connections=300", "jit=off"];
+const OPTIONS = [
+  `listen_addresses=${LOOPBACK}`,
+  "unix_socket_directories=",
+  "max_connections=300",
+  "jit=off",
+  "timezone=UTC",
+];
 
 export function postgresUrl(home: string, [port]: number[]): string {
   return `postgresql://${USER}:${passwordIn(home)}@${LOOPBACK}:${port}/postgres`;
@@ -64,7 +58,7 @@ export function postgresServer(settings: Settings): Server {
       if (!version) await createCluster(postgres, storage, reachableStorage, passwordIn(home));
       // The process it names has ended, but its id may be in use again. Shared memory still guards against two servers.
       rmSync(join(storage, "cluster", "postmaster.pid"), { force: true });
-      const options = [...OPTIONS, "timezone=UTC", `port=${port}`].flatMap((option) => ["-c", option]);
+      const options = [...OPTIONS, `port=${port}`].flatMap((option) => ["-c", option]);
       return withArguments(postgres, "-D", join(reachableStorage, "cluster"), ...options);
     },
   };
@@ -97,69 +91,4 @@ async function createCluster(postgres: Program, storage: string, reachable: stri
     rmSync(passwordFile);
   }
   renameSync(join(storage, draft), join(storage, "cluster"));
-}
-
-/** The `bin` folders of the entries of `parent` that match, the newest version first. */
-function versionedFolders(parent: string, pattern: RegExp): string[] {
-  const names = existsSync(parent) ? readdirSync(parent).filter((name) => pattern.test(name)) : [];
-  return names
-    .sort()
-    .reverse()
-    .map((name) => join(parent, name, "bin"));
-}
-
-function systemFolders(): string[] {
-  const onPath = findOnPath("postgres");
-  return [
-    ...(onPath ? [dirname(realpathSync(onPath))] : []),
-    ...versionedFolders("/usr/lib/postgresql", /^\d+$/),
-    ...versionedFolders("/usr", /^pgsql-\d+$/),
-    ...["/opt/homebrew", "/usr/local", "/home/linuxbrew/.linuxbrew"].flatMap((prefix) =>
-      versionedFolders(join(prefix, "opt"), /^postgresql(@\d+)?$/),
-    ),
-  ];
-}
-
-/** Data can be read only by the major version that wrote it, so `version`, once there is one, is a must. */
-function providePostgres(
-  cache: string,
-  version: string | undefined,
-  account: Program["account"],
-  report: Report,
-): Promise<Program> {
-  async function firstUsable(folders: string[], env: NodeJS.ProcessEnv = {}): Promise<Program | undefined> {
-    for (const folder of folders) {
-      const program: Program = { command: [join(folder, "postgres")], env, account };
-      const major = /\) (\d+)/.exec(await run(withArguments(program, "--version")).catch(() => ""))?.[1];
-      if (version ? major === version : Number(major) >= OLDEST_VERSION) return program;
-    }
-    return undefined;
-  }
-  const inSystem = (): Promise<Program | undefined> => firstUsable(systemFolders());
-  const apt = (name: string) =>
-    aptSource(cache, [name], (folder, env) =>
-      firstUsable(versionedFolders(join(folder, "usr/lib/postgresql"), /^\d+$/), env),
-    );
-  const conda = (spec: string) => condaSource(cache, spec, (folder) => firstUsable([join(folder, "bin")]));
-  const names = {
-    apt: version ? `postgresql-${version}` : "postgresql",
-    dnf: "postgresql-server",
-    brew: `postgresql@${version ?? HOMEBREW_VERSION}`,
-  };
-  const sources = [
-    alreadyInstalled(inSystem),
-    // What the first start installed, before the data had a version.
-    alreadyInstalled(apt("postgresql").find),
-    alreadyInstalled(conda("postgresql").find),
-    apt(names.apt),
-    homebrewSource(cache, names.brew, inSystem),
-    conda(version ? `postgresql=${version}` : "postgresql"),
-  ];
-  const title = version ? `Postgres ${version} (the version of the data)` : "Postgres";
-  return provide(
-    title,
-    sources,
-    `Set DATABASE_URL to a server that you have, or run: ${installCommand(names)}`,
-    report,
-  );
 }

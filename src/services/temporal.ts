@@ -1,3 +1,4 @@
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../settings.ts";
 import { cacheFolder } from "./install/cache.ts";
@@ -9,12 +10,16 @@ import { TEMPORAL_INSTALL_COMMAND, temporalReleaseSource } from "./install/tempo
 import { LOOPBACK } from "./lifecycle/ports.ts";
 import type { Server } from "./lifecycle/server.ts";
 
+const DATABASE = "temporal.db";
+
 export function temporalAddresses([port, uiPort]: number[]): { temporalAddress: string; temporalUiUrl: string } {
   return { temporalAddress: `${LOOPBACK}:${port}`, temporalUiUrl: `http://${LOOPBACK}:${uiPort}` };
 }
 
 export function temporalServer(settings: Settings): Server {
   const home = join(settings.ACTIVITY_DATA_DIR, "temporal");
+  // Temporal creates its tables only when it finds no file, so a file from an interrupted first start would never work.
+  const firstStartMarker = join(home, "first-start");
   return {
     title: "Temporal",
     home,
@@ -26,13 +31,17 @@ export function temporalServer(settings: Settings): Server {
       if (isEmulated(temporal)) {
         report("Temporal runs as an emulated x86-64 program, which is slow. A native `temporal` on PATH replaces it.");
       }
+      if (existsSync(firstStartMarker) || !existsSync(join(home, DATABASE))) {
+        writeFileSync(firstStartMarker, "");
+        for (const suffix of ["", "-wal", "-shm", "-journal"]) rmSync(join(home, DATABASE + suffix), { force: true });
+      }
       const flags = [
         `--ip=${LOOPBACK}`,
         `--port=${port}`,
         `--ui-port=${uiPort}`,
         `--namespace=${settings.TEMPORAL_NAMESPACE}`,
         // Relative, because the name becomes part of a URL, where a path's `?`, `#` or `%` would mean something else.
-        "--db-filename=temporal.db",
+        `--db-filename=${DATABASE}`,
         "--sqlite-pragma=journal_mode=WAL",
         "--log-level=error",
       ];
@@ -42,6 +51,7 @@ export function temporalServer(settings: Settings): Server {
         env: { ...temporal.env, HOME: home },
       };
     },
+    onReady: () => rmSync(firstStartMarker, { force: true }),
   };
 }
 
@@ -54,6 +64,6 @@ function provideTemporal({ variables }: Settings, report: Report): Promise<Progr
     temporalReleaseSource(cache, variables.TEMPORAL_DOWNLOAD_URL),
     emulatedSource(cache, "temporalio-cli", "temporal"),
   ];
-  const cure = `Set TEMPORAL_ADDRESS to a server that you have, or run: ${TEMPORAL_INSTALL_COMMAND}`;
+  const cure = `Set TEMPORAL_ADDRESS to a server that you have, put micromamba on PATH, or run: ${TEMPORAL_INSTALL_COMMAND}`;
   return provide("Temporal", sources, cure, report);
 }

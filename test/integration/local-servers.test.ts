@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -249,9 +249,15 @@ describe("sharing", () => {
   });
 });
 
-test("Temporal serves its UI, and keeps its workflows when it is killed", async () => {
+test("Temporal survives an interrupted first start, serves its UI, and keeps its workflows when it is killed", async () => {
   const folder = freshFolder();
+  const interrupted = otherUser(folder, ["temporal"]);
+  await expect.poll(() => existsSync(join(folder, "temporal/temporal.db")), { interval: 10 }).toBe(true);
+  interrupted.signalGroup("SIGINT");
+  await interrupted.exited;
+  await expect.poll(() => isAlive(serverIn(folder, "temporal"))).toBe(false);
   expect(runningTemporal(managedSettings(folder))).toBeNull();
+
   const { temporalAddress, temporalUiUrl, release } = await acquire(folder, "temporal");
   expect(runningTemporal(managedSettings(folder))).toBe(temporalAddress);
   expect(await (await fetch(`${temporalUiUrl}/api/v1/namespaces`)).text()).toContain('"default"');

@@ -1,19 +1,24 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { withLock } from "../lifecycle/claims.ts";
 import { runTool } from "./program.ts";
+
+/** Root runs Postgres under another account, which cannot enter root's home. */
+export const ROOT_CACHE = "/var/cache/activity-core";
 
 /** Where this user's downloaded programs are kept, for all data folders. */
 export function cacheFolder(variables: Readonly<Record<string, string>>): string {
   if (variables.ACTIVITY_CACHE_DIR) return resolve(variables.ACTIVITY_CACHE_DIR);
-  // Root runs Postgres under another account, which cannot enter root's home.
-  if (process.getuid?.() === 0) return "/var/cache/activity-core";
+  if (process.getuid?.() === 0) return ROOT_CACHE;
   return resolve(variables.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "activity-core");
 }
 
 export async function withCacheLock<T>(cache: string, name: string, work: () => Promise<T>): Promise<T> {
-  if (mkdirSync(cache, { recursive: true })) await runTool("chmod", "755", cache);
+  // Whatever the umask, Postgres's account must be able to reach the programs.
+  const firstMade = mkdirSync(cache, { recursive: true });
+  for (let folder = cache; firstMade && folder.startsWith(firstMade); folder = dirname(folder))
+    chmodSync(folder, 0o755);
   return withLock(join(cache, "locks", name), work);
 }
 

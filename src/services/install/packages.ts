@@ -67,7 +67,7 @@ export function homebrewSource(cache: string, formula: string, find: Source["fin
 export function condaSource(cache: string, spec: string, locate: Locate, platform?: string): Source {
   const name = ["conda", spec.replace("=", "-"), ...(platform ? [platform] : [])].join("-");
   const conda = findOnPath("micromamba") ?? findOnPath("mamba") ?? findOnPath("conda");
-  const flags = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
+  const flags = ["--yes", "--override-channels", "--channel", "conda-forge"];
   if (platform) flags.push("--platform", platform, "--no-deps");
   async function create(tool: string, folder: string): Promise<void> {
     // Two at once would contend for conda's own package cache.

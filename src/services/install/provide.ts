@@ -30,7 +30,9 @@ export async function provide(title: string, sources: Source[], cure: string, re
       failures.push(`  ${description}: ${messageOf(error)}\n`);
     }
   }
-  throw new UserError(`${title} is not installed, and installing it did not work.\n${failures.join("")}${cure}`);
+  const reason =
+    failures.length > 0 ? "installing it did not work" : "no package manager that can install it was found";
+  throw new UserError(`${title} is not installed, and ${reason}.\n${failures.join("")}${cure}`);
 }
 
 export function alreadyInstalled(find: Source["find"]): Source {

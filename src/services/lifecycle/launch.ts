@@ -78,6 +78,7 @@ async function runUntilReady(
     const log = (await readFile(logFile)).subarray(logStart).toString();
     if (!alive) return { failure: "stopped while starting", log };
     if (server.readyText.test(log)) {
+      server.onReady?.();
       writeState(server.home, { ...state, ready: true });
       return { ...state, ready: true };
     }

@@ -16,6 +16,8 @@ export interface Server {
   stopSignal: NodeJS.Signals;
   /** Installs and sets up what is missing, and says how to run the server. Called only while it is not running. */
   prepare(ports: number[], report: Report): Promise<Program>;
+  /** Called once it serves, before anyone is given its address. */
+  onReady?(): void;
 }
 
 export interface ServerState {

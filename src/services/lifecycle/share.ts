@@ -4,7 +4,7 @@
  */
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../language/errors.ts";
+import { messageOf, UserError } from "../../language/errors.ts";
 import type { Report } from "../install/program.ts";
 import { makePrivateFolder } from "../private-files.ts";
 import { claim, countClaims, tryLock, withLock } from "./claims.ts";
@@ -55,7 +55,7 @@ export async function share(server: Server, report: Report): Promise<Lease> {
 
   const cancelCleanup = beforeDeath(() => {
     const abandoned = !folderIsGone() && (locked || tryLock(lock)) ? leaveLast() : undefined;
-    if (abandoned) signalProcess(abandoned.process, server.stopSignal);
+    if (abandoned) signalProcess(abandoned.process, signalFor(server, abandoned));
   });
 
   let current = await underLock(async () => {
@@ -83,7 +83,7 @@ export async function share(server: Server, report: Report): Promise<Lease> {
     } else {
       await underLock(async () => {
         const abandoned = leaveLast();
-        if (abandoned) await stopProcess(abandoned.process, server.stopSignal);
+        if (abandoned) await stopProcess(abandoned.process, signalFor(server, abandoned));
       });
     }
     cancelCleanup();
@@ -93,11 +93,16 @@ export async function share(server: Server, report: Report): Promise<Lease> {
   return { ports: current.ports, release: () => (released ??= release()) };
 }
 
+/** A server that is still starting may sit on a polite signal, and all of them recover from being killed. */
+function signalFor(server: Server, state: ServerState): NodeJS.Signals {
+  return state.ready ? server.stopSignal : "SIGKILL";
+}
+
 async function ensureServing(server: Server, keepPorts: boolean, report: Report): Promise<ServerState> {
   const serving = servingState(server.home);
   if (serving) return serving;
   const previous = readState(server.home);
-  if (previous) await stopProcess(previous.process, server.stopSignal);
+  if (previous) await stopProcess(previous.process, signalFor(server, previous));
   return launch(server, previous?.ports ?? [], keepPorts, report);
 }
 
@@ -127,10 +132,10 @@ export async function shareAll(
   const outcomes = await Promise.allSettled(
     [...new Set(servers)].map(async (server) => leases.set(server, await share(server, report))),
   );
-  const failure = outcomes.find((outcome) => outcome.status === "rejected");
-  if (failure) {
+  const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
+  if (errors.length > 0) {
     await release();
-    throw failure.reason;
+    throw new UserError(errors.map(messageOf).join("\n\n"), "failed", { cause: errors[0] });
   }
   return { ports: new Map([...leases].map(([server, lease]) => [server, lease.ports])), release };
 }

@@ -1,0 +1,151 @@
+import { describe, expect, test } from "vitest";
+import { normaliseDelivery } from "../../../src/language/events/delivery.ts";
+import { builtInTypes, eventsOf, fromGithub, githubIssue, recorded } from "../../support/deliveries.ts";
+
+const TIME = "2027-01-02T09:00:00Z";
+const commit = (added, modified = []) => ({ added, modified, removed: [] });
+const push = {
+  ref: "refs/heads/main",
+  before: "a".repeat(40),
+  after: "b".repeat(40),
+  commits: [commit(["a"]), commit(["b"], ["a"])],
+  head_commit: { message: "Fix it" },
+};
+const pull_request = {
+  ...githubIssue(),
+  base: { ref: "main" },
+  head: { ref: "main", sha: "c0ffee", repo: { full_name: "someone/app" } },
+};
+const workflow_run = {
+  name: "build",
+  conclusion: "failure",
+  head_branch: "main",
+  head_repository: { full_name: "acme/app" },
+  event: "push",
+  html_url: "https://github.example/runs/1",
+  updated_at: TIME,
+};
+const alert = { number: 3, html_url: "https://github.example/alerts/3", updated_at: TIME, state: "fixed" };
+const dependabot = {
+  ...alert,
+  dependency: { package: { name: "left-pad", ecosystem: "npm" } },
+  security_vulnerability: { severity: "high", first_patched_version: null },
+};
+const scanning = {
+  ...alert,
+  rule: { id: "js/xss", severity: "error", security_severity_level: "high" },
+  most_recent_instance: { ref: "refs/heads/main", location: { path: "a.js", start_line: 8 } },
+};
+const comment = { id: 9_000_000_000, body: "Me too", created_at: TIME };
+
+const SAMPLES = [
+  ["repo.created", "repository", { action: "created" }, { repo_slug: "app", mirror: false }],
+  ["repo.deleted", "repository", { action: "deleted", installation: { id: 1 } }, { owner: "acme" }],
+  ["push", "push", push, { commits_count: 2, changed_files: ["a", "b"], on_default_branch: true }],
+  ["branch.created", "create", { ref: "fix/a", ref_type: "branch", master_branch: "main" }, { branch: "fix/a" }],
+  ["branch.deleted", "delete", { ref: "fix/a", ref_type: "branch" }, { branch: "fix/a" }],
+  ["tag.created", "create", { ref: "v1", ref_type: "tag", master_branch: "main" }, { tag: "v1" }],
+  ["issue.opened", "issues", { action: "opened", issue: githubIssue() }, { author: "reporter", labels: ["bug"] }],
+  ["issue.closed", "issues", { action: "closed", issue: githubIssue({ closed_at: TIME }) }, { closer: "tester" }],
+  ["issue.reopened", "issues", { action: "reopened", issue: githubIssue() }, { issue_number: 7 }],
+  ["issue.labeled", "issues", { action: "labeled", issue: githubIssue(), label: { name: "bug" } }, { label: "bug" }],
+  [
+    "issue.commented",
+    "issue_comment",
+    { action: "created", issue: githubIssue({ pull_request: {} }), comment },
+    { comment_id: 9_000_000_000, is_pull_request: true },
+  ],
+  ["pull_request.opened", "pull_request", { action: "opened", pull_request }, { from_fork: true }],
+  ["pull_request.closed", "pull_request", { action: "closed", pull_request }, { closed_at: TIME }],
+  [
+    "pull_request.merged",
+    "pull_request",
+    { action: "closed", pull_request: { ...pull_request, merged: true, merged_by: { login: "maintainer" } } },
+    { merger: "maintainer" },
+  ],
+  [
+    "release.published",
+    "release",
+    { action: "published", release: { tag_name: "v1", name: null, body: null, html_url: "u", published_at: TIME } },
+    { tag: "v1", release_name: "", release_body: "" },
+  ],
+  [
+    "workflow.completed",
+    "workflow_run",
+    { action: "completed", workflow_run },
+    { workflow: "build", on_default_branch: true },
+  ],
+  ["dependabot_alert.opened", "dependabot_alert", { action: "created", alert: dependabot }, { patched_version: "" }],
+  ["dependabot_alert.resolved", "dependabot_alert", { action: "fixed", alert: dependabot }, { resolution: "fixed" }],
+  [
+    "code_scanning_alert.opened",
+    "code_scanning_alert",
+    { action: "reopened_by_user", alert: scanning, ref: "" },
+    { severity: "high", path: "a.js", line: 8, branch: "main", on_default_branch: true },
+  ],
+  ["code_scanning_alert.resolved", "code_scanning_alert", { action: "fixed", alert: scanning }, { alert_number: 3 }],
+];
+
+test("every GitHub type has a sample here", () => {
+  const types = [...builtInTypes.keys()].filter((type) => type.startsWith("github."));
+  expect(SAMPLES.map(([type]) => `github.${type}`).sort()).toEqual(types.sort());
+});
+
+describe.each(SAMPLES)("github.%s", (type, event, payload, attributes) => {
+  test("is its delivery's only event", () => {
+    expect(eventsOf(fromGithub(event, payload))).toMatchObject([
+      { type: `github.${type}`, attributes: { repo_full_name: "acme/app", sender: "tester", ...attributes } },
+    ]);
+  });
+
+  test("is no event under another header", () => {
+    for (const other of new Set(SAMPLES.map((sample) => sample[1]).filter((name) => name !== event))) {
+      expect(normaliseDelivery(fromGithub(other, payload), builtInTypes), other).toMatchObject({ status: 422 });
+    }
+  });
+});
+
+test("a branch's deletion is not a push", () => {
+  const deletion = { ...push, ref: "refs/heads/fix/a", deleted: true, head_commit: null };
+  for (const payload of [deletion, { ...deletion, after: "0".repeat(40) }]) {
+    expect(normaliseDelivery(fromGithub("push", payload), builtInTypes)).toMatchObject({ status: 422 });
+  }
+});
+
+test("null fields are empty text", () => {
+  const issue = githubIssue({ body: null, user: null, assignees: [null, { login: "dev" }] });
+  const [event] = eventsOf(fromGithub("issues", { action: "opened", issue, sender: null }));
+  expect(event.attributes).toMatchObject({ issue_body: "", author: "", sender: "", assignees: ["dev"] });
+});
+
+test("a push has its time in Unix seconds", () => {
+  const repository = { full_name: "acme/app", private: false, visibility: "internal", pushed_at: 1_798_880_400 };
+  const [event] = eventsOf(fromGithub("push", { ...push, repository }));
+  expect(event).toMatchObject({ timestamp: TIME, attributes: { pushed_at: TIME, private: true } });
+});
+
+test.each([
+  ["2,048 commits", Array(2048).fill(commit(["a"])), ["changed_files"]],
+  ["3,000 files in a commit", [commit(Array(2000).fill("a"), Array(1000).fill("b"))], ["changed_files"]],
+  ["less than either", Array(2047).fill(commit(["a"])), undefined],
+])("changed_files with %s", (_name, commits, incomplete) => {
+  expect(eventsOf(fromGithub("push", { ...push, commits }))[0].incomplete).toEqual(incomplete);
+});
+
+test("a fork's branch of the same name is not the default branch", () => {
+  const run = { ...workflow_run, head_repository: { full_name: "someone/app" } };
+  const [event] = eventsOf(fromGithub("workflow_run", { action: "completed", workflow_run: run }));
+  expect(event.attributes).toMatchObject({ branch: "main", on_default_branch: false });
+});
+
+test("a star is not a new repository", () => {
+  const star = fromGithub("repository", { action: "created", starred_at: TIME });
+  expect(normaliseDelivery(star, builtInTypes)).toMatchObject({ status: 422 });
+});
+
+test("Gitea's delivery, which has GitHub's headers too, is not taken for GitHub's", () => {
+  expect(normaliseDelivery({ ...recorded("issue-opened"), source: "github" }, builtInTypes)).toEqual({
+    status: 422,
+    reason: "This delivery is not GitHub's. Point its hook at /webhooks/gitea.",
+  });
+});

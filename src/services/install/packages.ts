@@ -72,8 +72,6 @@ export function condaSource(cache: string, spec: string, locate: Locate, platfor
   async function create(tool: string, folder: string): Promise<void> {
     // Two at once would contend for conda's own package cache.
     await withCacheLock(cache, "conda", () => runTool(tool, "create", "--prefix", join(folder, "env"), ...flags, spec));
-    // With --no-deps, micromamba reports success for a package that does not exist.
-    if (!existsSync(join(folder, "env/bin"))) throw new Error(`conda-forge has no ${spec} for this platform`);
   }
   return {
     description: `from conda-forge (${spec}) into ${cache}`,

@@ -2,7 +2,7 @@
 import { createPrivateKey } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { messageOf, UserError } from "../language/errors.ts";
+import { UserError } from "../language/errors.ts";
 import type { TrackerName } from "../language/task.ts";
 import type { Settings } from "../settings.ts";
 import type { Forge } from "./forge.ts";
@@ -115,9 +115,10 @@ function readKey(file: string): string {
     const key = createPrivateKey(new TextDecoder().decode(readFileSync(file)));
     if (key.asymmetricKeyType !== "rsa") throw new Error("it is not an RSA key");
     return key.export({ type: "pkcs8", format: "pem" }).toString();
-  } catch (error) {
+  } catch {
+    // The cause is left out: it quotes the setting, in which people paste the key itself.
     throw new UserError(
-      `GITHUB_APP_PRIVATE_KEY_FILE cannot be read as a private key (${messageOf(error).slice(0, 60)}). Set it to the path of the .pem file from the App's settings page.`,
+      "GITHUB_APP_PRIVATE_KEY_FILE cannot be read as an RSA private key. Set it to the path of the .pem file from the App's settings page.",
       "invalid",
     );
   }

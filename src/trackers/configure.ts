@@ -5,12 +5,14 @@ import { resolve } from "node:path";
 import { UserError } from "../language/errors.ts";
 import type { TrackerName } from "../language/task.ts";
 import type { Settings } from "../settings.ts";
+import type { Connector } from "./connect/connector.ts";
 import type { Forge } from "./forge.ts";
-import { createGiteaApi } from "./gitea/api.ts";
+import type { GiteaAccess } from "./gitea/api.ts";
+import { giteaConnector } from "./gitea/connector.ts";
 import { createGiteaForge } from "./gitea/forge.ts";
-import { createGitHubApi, type GitHubApi } from "./github/api.ts";
+import type { GitHubAccess } from "./github/api.ts";
+import { githubConnector } from "./github/connector.ts";
 import { createGitHubForge } from "./github/forge.ts";
-import type { Api } from "./http/api.ts";
 import { createNullSink } from "./null/sink.ts";
 import { createIssueCoreRestSink } from "./rest/sink.ts";
 import type { IssueSink } from "./sink.ts";
@@ -31,42 +33,46 @@ export function configureForges(settings: Settings): Map<TrackerName, Forge> {
   const settleMs = seconds === undefined ? undefined : seconds * 1000;
   const forges = new Map<TrackerName, Forge>();
   for (const name of selected(settings)) {
-    if (name === "gitea") forges.set(name, createGiteaForge(configureGiteaApi(settings), settleMs));
-    if (name === "github") forges.set(name, createGitHubForge(configureGitHubApi(settings), settleMs));
+    if (name === "gitea") forges.set(name, createGiteaForge(giteaAccess(settings), settleMs));
+    if (name === "github") forges.set(name, createGitHubForge(githubAccess(settings), settleMs));
   }
   return forges;
 }
 
-export function configureGiteaApi(settings: Settings): Api {
-  return createGiteaApi({
+export function configureConnector(settings: Settings, forge: "gitea" | "github"): Connector {
+  return forge === "gitea" ? giteaConnector(giteaAccess(settings)) : githubConnector(githubAccess(settings));
+}
+
+function giteaAccess(settings: Settings): GiteaAccess {
+  return {
     url:
       address(settings, "GITEA_URL") ??
       missing("GITEA_URL", "the address of your Gitea or Forgejo, such as https://git.example.com"),
     token:
       token(settings, "GITEA_TOKEN") ??
       missing("GITEA_TOKEN", "an access token, made under Settings > Applications in Gitea"),
-  });
+  };
 }
 
-export function configureGitHubApi(settings: Settings): GitHubApi {
+function githubAccess(settings: Settings): GitHubAccess {
   const url = address(settings, "GITHUB_API_URL") ?? GITHUB_API;
   const { GITHUB_APP_ID: appId, GITHUB_APP_PRIVATE_KEY_FILE: keyFile } = settings;
   // The App's settings win: nobody has those in a shell by accident.
   if (appId || keyFile) {
-    return createGitHubApi({
+    return {
       url,
       appId: appId ?? missing("GITHUB_APP_ID", "the id on the App's settings page"),
       privateKey: readKey(
         resolve(settings.root, keyFile ?? missing("GITHUB_APP_PRIVATE_KEY_FILE", "the path of the App's .pem file")),
       ),
-    });
+    };
   }
-  return createGitHubApi({
+  return {
     url,
     token:
       token(settings, "GITHUB_TOKEN") ??
       missing("GITHUB_TOKEN", "an access token, or set GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY_FILE"),
-  });
+  };
 }
 
 function selected({ ISSUE_SINK, GITEA_URL, ISSUE_CORE_URL }: Settings): TrackerName[] {

@@ -91,7 +91,7 @@ function accountRoutes(app: FastifyInstance, state: GitHubState) {
   app.get("/user", async (request: any) =>
     request.installedFor ? refuse(403, "Resource not accessible by integration") : { login: state.user },
   );
-  app.get("/app", async () => ({ ...APP, events: [] }));
+  app.get("/app", async () => APP);
   app.get("/orgs/:owner/installation", async ({ params }: any) =>
     params.owner === state.user ? refuse() : installation(params.owner),
   );
@@ -105,6 +105,6 @@ function accountRoutes(app: FastifyInstance, state: GitHubState) {
   app.post("/app/installations/:id/access_tokens", async ({ params }: any, reply) => {
     const token = `ghs_${randomUUID()}`;
     state.appTokens.set(token, state.installations[params.id - 1] ?? refuse());
-    return reply.code(201).send({ token, permissions: state.appPermissions });
+    return reply.code(201).send({ token });
   });
 }

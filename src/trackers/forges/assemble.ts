@@ -1,5 +1,6 @@
 import type { Forge } from "../forge.ts";
-import type { Call } from "../sink.ts";
+import { sameName } from "../losses.ts";
+import { type Call, TrackerError } from "../sink.ts";
 import type { Dialect } from "./dialect.ts";
 import { findComments, findIssues, getIssue, listIssues } from "./lookups.ts";
 import { changedFiles, getRepository, listRepositories, readFile } from "./reads.ts";
@@ -9,7 +10,7 @@ import { createComment, createIssue, deleteComment, updateIssue } from "./writes
 const ACCOUNT_TTL_MS = 10 * 60_000;
 
 export function assembleForge(dialect: Dialect): Forge {
-  const { name, limits, settleMs, writeGapMs, link, unlink } = dialect;
+  const { name, limits, settleMs, writeGapMs, unlink } = dialect;
   let known = { login: "", until: 0 };
 
   async function account(call: Call): Promise<string> {
@@ -24,7 +25,16 @@ export function assembleForge(dialect: Dialect): Forge {
     settleMs,
     writeGapMs,
     account,
-    link,
+    async link(ref, other, kind, call) {
+      // Gitea would allow it, and the issue could never be closed.
+      if (ref.number === other.number && sameName(ref.repo, other.repo)) {
+        throw new TrackerError(
+          "permanent",
+          `${ref.repo}#${ref.number} cannot be linked to itself. Name another issue.`,
+        );
+      }
+      await dialect.link(ref, other, kind, call);
+    },
     unlink,
     createIssue: (...args) => createIssue(dialect, ...args),
     findIssues: async (repo, lookup) => findIssues(dialect, repo, await account(lookup), lookup),

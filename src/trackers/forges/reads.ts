@@ -20,7 +20,11 @@ const entryReply = z.object({
 });
 const contentsReply = z.union([entryReply, z.array(z.unknown()).transform(() => entryReply.parse({ type: "folder" }))]);
 
-export async function getRepository({ api }: Dialect, repo: string, { signal }: Call): Promise<Repository> {
+export async function getRepository(
+  { api }: Pick<Dialect, "api">,
+  repo: string,
+  { signal }: Call,
+): Promise<Repository> {
   return toRepository(await api.read(repositoryReply, { path: repoPath(repo), signal }));
 }
 
@@ -60,9 +64,7 @@ export async function readFile(
     signal,
   });
   if (!entry) {
-    // The same 404 is given for a missing ref and for code that we may not read. 409 is an empty repository.
-    const query = { sha: ref, limit: 1, per_page: 1, stat: "false", files: "false", verification: "false" };
-    await api.send({ path: `${root}/commits`, query, tolerate: [409], signal });
+    await requireCode(forge, repo, ref, read);
     return null;
   }
   if (entry.type === "symlink" && entry.target && symlinks < MAX_SYMLINKS) {
@@ -80,6 +82,29 @@ export async function readFile(
   const content =
     entry.content || (await api.read(blobReply, { path: `${root}/git/blobs/${component(entry.sha)}`, signal })).content;
   return new TextDecoder().decode(Buffer.from(content, "base64"));
+}
+
+/** A missing ref, and code that we may not read, give the same 404 as a missing file. This throws for those. */
+export async function requireCode(
+  forge: Pick<Dialect, "api">,
+  repo: string,
+  ref: string | null,
+  call: Call,
+): Promise<void> {
+  const query = { sha: ref, limit: 1, per_page: 1, stat: "false", files: "false", verification: "false" };
+  // 409 is an empty repository.
+  const reply = await forge.api.send({
+    path: `${repoPath(repo)}/commits`,
+    query,
+    tolerate: [404, 409],
+    signal: call.signal,
+  });
+  if (reply.status !== 404) return;
+  const { default_branch } = await getRepository(forge, repo, call);
+  throw new TrackerError(
+    "permanent",
+    `${repo} has no branch, tag or commit "${ref ?? default_branch}", or our account may not read its code. Check both.`,
+  );
 }
 
 export async function changedFiles(

@@ -1,8 +1,11 @@
 /** The API of Gitea and Forgejo. The addresses that it gives are built from its ROOT_URL, which may not be ours. */
 import { z } from "zod";
 import type { Pager } from "../forges/dialect.ts";
+import { userReply } from "../forges/replies.ts";
 import { type Api, createApi, jsonTransport } from "../http/api.ts";
 import type { Server } from "../http/exchange.ts";
+import { component } from "../http/url.ts";
+import type { Call } from "../sink.ts";
 
 export interface GiteaAccess {
   url: string;
@@ -11,8 +14,8 @@ export interface GiteaAccess {
 
 const PAGE_SIZE = 50;
 
-export function createGiteaApi({ url, token }: GiteaAccess): Api {
-  const base = `${url.replace(/\/api\/v1$/, "")}/api/v1`;
+export function createGiteaApi({ url, token }: GiteaAccess, prefix = "/api/v1"): Api {
+  const base = url.replace(/\/api\/v1$/, "") + prefix;
   const server: Server = {
     name: "Gitea",
     url: base,
@@ -23,6 +26,14 @@ export function createGiteaApi({ url, token }: GiteaAccess): Api {
     },
   };
   return createApi(server, jsonTransport(server, `token ${token}`));
+}
+
+export async function fetchAccount(api: Api, { signal }: Call): Promise<string> {
+  return (await api.read(userReply, { path: "/user", signal })).login;
+}
+
+export async function isOrganisation(api: Api, owner: string, { signal }: Call): Promise<boolean> {
+  return (await api.send({ path: `/orgs/${component(owner)}`, tolerate: [404], signal })).status !== 404;
 }
 
 /** Counts pages, since not every list has a `Link` header. The server may hold fewer to a page than we ask for. */

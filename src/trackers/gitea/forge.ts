@@ -5,17 +5,17 @@ import type { Forge } from "../forge.ts";
 import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";
 import { issueReply, labelReply, listOf, repositoryReply, toIssue, userReply } from "../forges/replies.ts";
-import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
 import { missingFrom, sameName } from "../losses.ts";
 import type { Call, IssueRef } from "../sink.ts";
-import { giteaPager } from "./api.ts";
+import { createGiteaApi, fetchAccount, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
 import { createLabels } from "./labels.ts";
 import { giteaLinks } from "./links.ts";
 
 const commitReply = z.object({ sha: z.string(), files: z.array(z.object({ filename: z.string() })).nullable() });
 
-export function createGiteaForge(api: Api, settleMs = 30_000): Forge {
+export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge {
+  const api = createGiteaApi(access);
   const list = giteaPager(api);
   const labels = createLabels(api, list);
   const assignees = new LRUCache<string, string[]>({ max: 2000 });
@@ -56,7 +56,7 @@ export function createGiteaForge(api: Api, settleMs = 30_000): Forge {
     assignable,
     ...giteaLinks(api, list),
 
-    fetchAccount: async ({ signal }) => (await api.read(userReply, { path: "/user", signal })).login,
+    fetchAccount: (call) => fetchAccount(api, call),
 
     async issueFilter(repo, query, call) {
       // Gitea wants an issue to have every label of a name, and splits names at commas.
@@ -110,9 +110,8 @@ export function createGiteaForge(api: Api, settleMs = 30_000): Forge {
     },
 
     async *repositories(owner, { signal }) {
-      const isOrganisation =
-        (await api.send({ path: `/orgs/${component(owner)}`, tolerate: [404], signal })).status !== 404;
-      yield* list(repositoryReply, { path: `/${isOrganisation ? "orgs" : "users"}/${component(owner)}/repos`, signal });
+      const kind = (await isOrganisation(api, owner, { signal })) ? "orgs" : "users";
+      yield* list(repositoryReply, { path: `/${kind}/${component(owner)}/repos`, signal });
     },
 
     async *commitFiles(repo, head, base, { signal }) {

@@ -4,10 +4,11 @@ import { Octokit } from "@octokit/core";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import type { Pager } from "../forges/dialect.ts";
+import { userReply } from "../forges/replies.ts";
 import { type Api, type ApiRequest, createApi } from "../http/api.ts";
 import { exchange, type Server } from "../http/exchange.ts";
 import type { Reply } from "../http/failures.ts";
-import { withQuery } from "../http/url.ts";
+import { component, withQuery } from "../http/url.ts";
 import { type Call, TrackerError } from "../sink.ts";
 
 export type GitHubAccess = { url: string } & ({ token: string } | { appId: string; privateKey: string });
@@ -20,14 +21,9 @@ export interface GitHubApi extends Api {
 interface GitHubApp {
   /** Speaks as the App itself, not as one of its installations. */
   api: Api;
-  /** The token and the rights of the installation that serves an API path such as `/repos/acme/app`. */
-  installation(path: string, call: Call): Promise<Installation>;
-  /** Speaks as that installation, for paths that name no owner. */
+  /** Speaks as the installation that serves `path`, such as `/users/ana`, in requests that name no owner. */
   installedAt(path: string): Api;
 }
-
-const installationReply = z.object({ token: z.string(), permissions: z.record(z.string(), z.string()).default({}) });
-type Installation = z.infer<typeof installationReply>;
 
 /** An installation's token lasts an hour. */
 const TOKEN_TTL_MS = 50 * 60_000;
@@ -44,12 +40,12 @@ export function createGitHubApi(access: GitHubAccess): GitHubApi {
 
   const auth = createAppAuth({ appId: access.appId, privateKey: access.privateKey });
   const asApp = createApi(server, async (request) => send(request, (await auth({ type: "app" })).token));
-  const installations = new LRUCache<string, Installation>({ max: 1000, ttl: TOKEN_TTL_MS });
+  const tokens = new LRUCache<string, string>({ max: 1000, ttl: TOKEN_TTL_MS });
 
-  async function installation(path: string, { signal }: Call): Promise<Installation> {
+  async function tokenFor(path: string, { signal }: Call): Promise<string> {
     const [, kind, owner = "", name] = path.toLowerCase().split("/");
     const repo = kind === "repos" ? `${owner}/${name}` : "";
-    const known = installations.get(owner) ?? installations.get(repo);
+    const known = tokens.get(owner) ?? tokens.get(repo);
     if (known) return known;
     // After an owner's rename, only the repository's address still leads to the installation.
     const places = [["orgs", owner], ["users", owner], ...(repo ? [["repos", repo]] : [])];
@@ -60,13 +56,13 @@ export function createGitHubApi(access: GitHubAccess): GitHubApi {
         signal,
       });
       if (!found) continue;
-      const fresh = await asApp.read(installationReply, {
+      const fresh = await asApp.read(z.object({ token: z.string() }), {
         method: "POST",
         path: `/app/installations/${found.id}/access_tokens`,
         signal,
       });
-      installations.set(key, fresh);
-      return fresh;
+      tokens.set(key, fresh.token);
+      return fresh.token;
     }
     // Proves that those 404s came from GitHub, and not from a proxy during an outage.
     await asApp.send({ path: "/app", signal });
@@ -77,15 +73,15 @@ export function createGitHubApi(access: GitHubAccess): GitHubApi {
   }
 
   async function asInstallation(request: ApiRequest, path = request.path): Promise<Reply> {
-    const reply = await send(request, (await installation(path, request)).token);
+    const reply = await send(request, await tokenFor(path, request));
     if (reply.status !== 401) return reply;
     // The token was revoked. A 401 is a clear refusal, so one more try with a new token cannot make a twin.
-    installations.clear();
-    return send(request, (await installation(path, request)).token);
+    tokens.clear();
+    return send(request, await tokenFor(path, request));
   }
 
   const installedAt = (path: string): Api => createApi(server, (request) => asInstallation(request, path));
-  return { ...createApi(server, asInstallation), app: { api: asApp, installation, installedAt } };
+  return { ...createApi(server, asInstallation), app: { api: asApp, installedAt } };
 }
 
 function octokitSender(server: Server): (request: ApiRequest, token: string) => Promise<Reply> {
@@ -109,6 +105,16 @@ function octokitSender(server: Server): (request: ApiRequest, token: string) => 
       headers: new Headers(Object.entries(headers).map(([name, value]): [string, string] => [name, String(value)])),
     };
   };
+}
+
+export async function fetchAccount(api: GitHubApi, { signal }: Call): Promise<string> {
+  if (!api.app) return (await api.read(userReply, { path: "/user", signal })).login;
+  return `${(await api.app.api.read(z.object({ slug: z.string() }), { path: "/app", signal })).slug}[bot]`;
+}
+
+export async function isOrganisation(api: Api, owner: string, { signal }: Call): Promise<boolean> {
+  const { type } = await api.read(z.object({ type: z.string() }), { path: `/users/${component(owner)}`, signal });
+  return type === "Organization";
 }
 
 /** Follows `Link`, but takes only its query, so the token goes nowhere but to our own address. */

@@ -1,7 +1,7 @@
 /** GitHub has no due dates, so one is kept as a line in the body, before the marker that ends it. */
 
 /** An edit in the browser turns line ends into CRLF. */
-const DUE_LINE = /(?:\r?\n){0,2}\*\*Due:\*\* (\d{4}-\d\d-\d\d) <!-- due -->/;
+const DUE_LINE = /\r?\n\r?\n\*\*Due:\*\* (\d{4}-\d\d-\d\d) <!-- due -->/;
 
 /** The room that the line takes from the body. */
 export const DUE_LINE_LENGTH = dueLine("2000-01-01").length;

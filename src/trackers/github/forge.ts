@@ -4,11 +4,11 @@ import { z } from "zod";
 import type { Forge } from "../forge.ts";
 import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";
-import { type IssueReply, issueReply, repositoryReply, toIssue, userReply } from "../forges/replies.ts";
+import { type IssueReply, issueReply, repositoryReply, toIssue } from "../forges/replies.ts";
 import { component, repoPath } from "../http/url.ts";
 import { sameName } from "../losses.ts";
-import type { Call, Issue, IssuePatch } from "../sink.ts";
-import { type GitHubApi, githubPager, pages } from "./api.ts";
+import type { Issue, IssuePatch } from "../sink.ts";
+import { createGitHubApi, fetchAccount, type GitHubAccess, githubPager, isOrganisation, pages } from "./api.ts";
 import { commitFiles } from "./commits.ts";
 import { DUE_LINE_LENGTH, splitDue, withDue } from "./due.ts";
 import { githubLinks } from "./links.ts";
@@ -17,13 +17,9 @@ const MAX_ASSIGNEES = 10;
 const MAX_LABELS = 100;
 const MAX_LABEL_LENGTH = 50;
 
-export function createGitHubForge(api: GitHubApi, settleMs = 120_000): Forge {
+export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): Forge {
+  const api = createGitHubApi(access);
   const list = githubPager(api);
-
-  async function fetchAccount({ signal }: Call): Promise<string> {
-    if (!api.app) return (await api.read(userReply, { path: "/user", signal })).login;
-    return `${(await api.app.api.read(z.object({ slug: z.string() }), { path: "/app", signal })).slug}[bot]`;
-  }
 
   return assembleForge({
     name: "github",
@@ -32,7 +28,7 @@ export function createGitHubForge(api: GitHubApi, settleMs = 120_000): Forge {
     writeGapMs: new URL(api.server.url).hostname === "api.github.com" ? 1000 : 0,
     api,
     list,
-    fetchAccount,
+    fetchAccount: (call) => fetchAccount(api, call),
     toIssue: toGitHubIssue,
     ...githubLinks(api, list),
 
@@ -80,10 +76,9 @@ export function createGitHubForge(api: GitHubApi, settleMs = 120_000): Forge {
     async *repositories(owner, call) {
       const { signal } = call;
       const path = `/users/${component(owner)}`;
-      const { type } = await api.read(z.object({ type: z.string() }), { path, signal });
       const query = { sort: "full_name" };
       // A user's own address lists only what is public.
-      if (type === "Organization") {
+      if (await isOrganisation(api, owner, call)) {
         yield* list(repositoryReply, { path: `/orgs/${component(owner)}/repos`, query, signal });
       } else if (api.app) {
         const page = z.object({ repositories: z.array(repositoryReply) });

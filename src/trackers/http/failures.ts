@@ -40,7 +40,7 @@ export function failureOf(
   const what = `${server.name} answered ${request.method ?? "GET"} ${request.path} with ${status}${quote(reply)}.`;
   if (status >= 500 || status === 408 || status === 499) return unanswered(request, what, retryTime(reply.headers));
   // An API refuses in JSON. A bare 404 comes from a proxy whose server is away, or from a wrong address.
-  if (status === 404 && !isJsonObject(reply.data)) {
+  if (status === 404 && !reply.headers.get("content-type")?.includes("json")) {
     return new TrackerError("unavailable", `${what} Check that it runs and that ${server.settings.url} is right.`);
   }
   return new TrackerError("permanent", `${what} ${cure(server, reply)}`);

@@ -59,10 +59,6 @@ export function createState() {
     installations: ["acme"],
     /** Installation tokens, each with its owner. Clear it to revoke them. */
     appTokens: new Map<string, string>(),
-    appPermissions: { issues: "write", contents: "read", metadata: "read", organization_hooks: "write" } as Record<
-      string,
-      string
-    >,
     scopes: "repo, admin:org_hook",
     /** Requests left in this hour. */
     remaining: 5000,

@@ -134,7 +134,9 @@ describe("GitHub", () => {
     const bodies = fc
       .array(fc.constantFrom("a", " ", "\n", "\r\n", "<!--", "-->", "<!-- m -->"))
       .map((parts) => parts.join(""));
-    const survives = (body) => expect(splitDue(withDue(body, "2027-03-01"))).toEqual({ body, due: "2027-03-01" });
+    const survives = (body) => {
+      expect(splitDue(withDue(body, "2027-03-01"))).toEqual({ body, due: "2027-03-01" });
+    };
     fc.assert(fc.property(bodies, survives), { seed: 1 });
   });
 

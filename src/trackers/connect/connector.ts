@@ -1,0 +1,57 @@
+/** What `connect` needs of a forge. */
+import { z } from "zod";
+import { listOf, repositoryReply } from "../forges/replies.ts";
+import type { Api } from "../http/api.ts";
+import type { Call } from "../sink.ts";
+
+export interface Finding {
+  step: "rights" | "webhook" | "delivery";
+  status: "ok" | "warning" | "failed";
+  message: string;
+}
+
+export interface Hook {
+  url: string;
+  secret: string;
+  /** Values of the forge's event header. */
+  events: string[];
+}
+
+/** Whose events are wanted. */
+export interface Target {
+  /** `owner` or `owner/name`. */
+  name: string;
+  owner: string;
+  hooksPath: string;
+  /** Some of its repositories, to try things on. None is archived. */
+  samples: z.infer<typeof sampleReply>[];
+}
+
+export interface Connector {
+  api: Api;
+  /** The login that our writes carry, and whether a repository's `permissions` speak of it. */
+  account(call: Call): Promise<{ login: string; isUser: boolean }>;
+  /** For a target that is a user: where the webhooks are. Throws when the forge has none for us. */
+  userHooksPath(owner: string, call: Call): Promise<string>;
+  isOrganisation(owner: string, call: Call): Promise<boolean>;
+  /** Leaves the target with exactly one webhook to `hook.url`. */
+  saveHook(target: Target, hook: Hook, call: Call): Promise<{ id: number; created: boolean }>;
+  /** Has the forge send a delivery that is no event, waits for `arrival`, and removes what it made for that. */
+  sendProbe<T>(target: Target, hook: Hook & { id: number }, arrival: () => Promise<T>, call: Call): Promise<T>;
+  /** The likely reason why the probe did not arrive. */
+  explainSilence(target: Target, hook: Hook & { id: number }, call: Call): Promise<string>;
+}
+
+export const sampleReply = repositoryReply.extend({
+  empty: z.boolean().default(false),
+  permissions: z.object({ admin: z.boolean(), push: z.boolean() }).default({ admin: true, push: true }),
+});
+
+export const hookReply = z.object({
+  id: z.number(),
+  events: listOf(z.string()),
+  config: z.object({ url: z.string().default(""), insecure_ssl: z.union([z.string(), z.number()]).optional() }),
+  branch_filter: z.string().optional(),
+  authorization_header: z.string().optional(),
+});
+export type HookReply = z.infer<typeof hookReply>;

@@ -1,0 +1,113 @@
+/** Webhooks on Gitea and Forgejo. */
+import { randomUUID } from "node:crypto";
+import { type Connector, type Hook, type HookReply, hookReply, type Target } from "../connect/connector.ts";
+import { collect } from "../forges/dialect.ts";
+import { component, repoPath } from "../http/url.ts";
+import { sameName } from "../losses.ts";
+import { type Call, TrackerError } from "../sink.ts";
+import { createGiteaApi, fetchAccount, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
+
+/** Marks a temporary webhook, so that the next run removes one that a crash has left. */
+const PROBE = "?connect=probe";
+const CLEANUP_TIMEOUT_MS = 20_000;
+
+export function giteaConnector(access: GiteaAccess): Connector {
+  const api = createGiteaApi(access);
+  const registry = createGiteaApi(access, "/api/packages");
+  const list = giteaPager(api);
+
+  async function hooksTo(path: string, url: string, { signal }: Call): Promise<HookReply[]> {
+    return (await collect(list(hookReply, { path, signal }))).filter(({ config }) => config.url === url);
+  }
+
+  function addHook(path: string, { url, secret, events }: Hook, extra: object, { signal }: Call): Promise<HookReply> {
+    const body = { type: "gitea", active: true, events, config: { url, secret, content_type: "json" }, ...extra };
+    return api.read(hookReply, { method: "POST", path, body, signal });
+  }
+
+  /** Has a deadline of its own, so that it also runs after Ctrl-C. */
+  async function remove(path: string): Promise<void> {
+    await api.send({ method: "DELETE", path, tolerate: [404], signal: AbortSignal.timeout(CLEANUP_TIMEOUT_MS) });
+  }
+
+  async function withProbeHook<T>(path: string, hook: Hook, use: (id: number) => Promise<T>, call: Call): Promise<T> {
+    const url = hook.url + PROBE;
+    for (const { id } of await hooksTo(path, url, call)) await remove(`${path}/${id}`);
+    const { id } = await addHook(path, { ...hook, url }, {}, call);
+    return use(id).finally(() => remove(`${path}/${id}`));
+  }
+
+  /** With no commit anywhere, a package is the one thing whose delivery is sent and starts no run. */
+  async function probeWithPackage<T>({ owner, name }: Target, arrival: () => Promise<T>, { signal }: Call): Promise<T> {
+    const version = `/${component(owner)}/generic/activity-core-connect/${randomUUID()}`;
+    const upload = await registry
+      .send({ method: "PUT", path: `${version}/probe.json`, body: {}, tolerate: [403, 404], signal })
+      .catch((error: unknown) => {
+        // The package registry says 401 for a missing scope.
+        if (error instanceof TrackerError) return null;
+        throw error;
+      });
+    if (upload?.status !== 201) throw cannotProbe(name);
+    return arrival().finally(() => remove(`/packages${version}`));
+  }
+
+  return {
+    api,
+    account: async (call) => ({ login: await fetchAccount(api, call), isUser: true }),
+    isOrganisation: (owner, call) => isOrganisation(api, owner, call),
+
+    async userHooksPath(owner, call) {
+      if (sameName(owner, await fetchAccount(api, call))) return "/user/hooks";
+      throw new TrackerError(
+        "permanent",
+        `${owner} is a user, and only that user's own token can add a webhook there. Use it, or connect ${owner}/REPOSITORY.`,
+      );
+    },
+
+    /** Gitea's API cannot change a secret, so the webhook is replaced. The new one is there before the old one goes. */
+    async saveHook({ hooksPath }, hook, call) {
+      const old = await hooksTo(hooksPath, hook.url, call);
+      // One subscription covers all that happens to a pull request, under several header values.
+      const wanted = hook.events.map((event) => (event.startsWith("pull_request") ? "pull_request" : event));
+      const events = [...new Set([...wanted, ...old.flatMap((known) => known.events)])];
+      const kept = { branch_filter: old[0]?.branch_filter, authorization_header: old[0]?.authorization_header };
+      const { id } = await addHook(hooksPath, { ...hook, events }, kept, call);
+      for (const known of old) await remove(`${hooksPath}/${known.id}`);
+      return { id, created: old.length === 0 };
+    },
+
+    /** Only a repository's webhook can be tested, and only with a commit. A temporary twin of ours takes the test. */
+    async sendProbe(target, hook, arrival, call) {
+      const sample = target.samples.find(({ empty, permissions }) => !empty && permissions.admin);
+      if (!sample) {
+        if (target.name !== target.owner || hook.events.includes("package")) throw cannotProbe(target.name);
+        const probe = { ...hook, events: ["package"] };
+        return withProbeHook(target.hooksPath, probe, () => probeWithPackage(target, arrival, call), call);
+      }
+      const path = `${repoPath(sample.full_name)}/hooks`;
+      const test = async (id: number): ReturnType<typeof arrival> => {
+        await api.send({ method: "POST", path: `${path}/${id}/tests`, signal: call.signal });
+        return arrival();
+      };
+      return withProbeHook(path, { ...hook, events: ["push"] }, test, call);
+    },
+
+    async explainSilence(_target, hook) {
+      const { hostname } = new URL(hook.url);
+      const loopback = /^(localhost|127\.|0\.0\.0\.0|\[::1?\])/.test(hostname);
+      return [
+        `By default Gitea calls only public addresses: add ${loopback ? "loopback" : hostname} to ALLOWED_HOST_LIST under [webhook] in its app.ini, and restart it.`,
+        loopback
+          ? "If Gitea runs on another machine or in a container, set HOST and PUBLIC_URL to an address that it can reach."
+          : "If that is done, check the firewall and the certificate between the two.",
+      ].join(" ");
+    },
+  };
+}
+
+function cannotProbe(name: string): TrackerError {
+  return new TrackerError(
+    "permanent",
+    `No test delivery could be sent: Gitea needs a repository with a commit for that. Push one to ${name}, and run this again.`,
+  );
+}

@@ -74,6 +74,7 @@ export type TimeTrigger = {
 } & (
   | { type: "cron"; cron: string }
   | { type: "interval"; every: Milliseconds }
+  /** `start` is a local time. */
   | { type: "recurrence"; rrule: string; start: string }
   | { type: "scheduled"; at: string }
 );
@@ -172,13 +173,14 @@ export interface Instruction {
 export interface DefinitionTest {
   name: string;
   line: number;
-  event_type: string | null;
-  event: JsonObject | null;
-  delivery: string | null;
-  at: string | null;
+  /** What starts the run. `events` are the attributes that the test gives: one event's, or a burst's. */
+  given:
+    | { kind: "event"; type: string; events: JsonObject[] }
+    | { kind: "delivery"; file: string }
+    | { kind: "schedule" }
+    | { kind: "manual"; params: JsonObject };
+  /** What expressions see as `now`. */
+  at: string;
   context: JsonObject;
-  params: JsonObject;
-  /** The model's reply, by instruction id. */
-  replies: JsonObject;
   expect: JsonObject;
 }

@@ -1,3 +1,31 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 
-export function declareAuthoringCommands(_program: Command): void {}
+const PATHS = "definition files or folders (default: all the configured folders)";
+
+export function declareAuthoringCommands(program: Command): void {
+  program
+    .command("init")
+    .description("make this folder a project, with an example definition; overwrites nothing")
+    .action(async () => (await import("../handlers/authoring/init.ts")).init());
+
+  program
+    .command("new")
+    .description("write a definition to start from, with a test")
+    .argument("<id>", "its id, which is also the name of the file")
+    .addOption(
+      new Option("--event <type>", "run on this event type (default: gitea.push)").conflicts(["cron", "every"]),
+    )
+    .addOption(new Option("--cron <expression>", 'run on a calendar, such as "0 9 * * MON"').conflicts("every"))
+    .option("--every <duration>", "run at an interval, such as 12h")
+    .addOption(new Option("--manual", "run by hand, with params").conflicts(["event", "cron", "every"]))
+    .option("--dir <folder>", "where to put it", "activity-definitions")
+    .action(async (id, options) => (await import("../handlers/authoring/new.ts")).newDefinition(id, options));
+
+  program
+    .command("check")
+    .description("find every problem in the definitions, with file and line")
+    .argument("[path...]", PATHS)
+    .addOption(new Option("--format <format>", "github gives annotations in a workflow").choices(["text", "github"]))
+    .addOption(new Option("--json", "print JSON").conflicts("format"))
+    .action(async (paths, options) => (await import("../handlers/authoring/check.ts")).check(paths, options));
+}

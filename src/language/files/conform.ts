@@ -7,7 +7,7 @@
  * - a choice may be in any letter case;
  * - a key with nothing after it counts as left out.
  *
- * This cannot see into `z.union`. Use `z.discriminatedUnion`, or a list.
+ * A value that fits no option of a `z.union` is judged by the last.
  */
 import type { z } from "zod";
 import { isJsonObject } from "../json.ts";
@@ -37,24 +37,33 @@ const KINDS: Record<string, string> = {
   record: "a mapping of keys to values",
 };
 
-export function conform<T>(schema: z.ZodType<T>, value: unknown, source: Source): T | null {
-  let current = value;
+/** Without success, `mended` is the value as far as it could be put right. */
+export function conform<T>(
+  schema: z.ZodType<T>,
+  value: unknown,
+  source: Source,
+): { success: true; data: T } | { success: false; mended: unknown } {
+  const root = { value };
   for (let round = 1; ; round++) {
-    const result = schema.safeParse(current, { error: keepOwnWords });
-    if (result.success) return result.data;
+    const result = schema.safeParse(root.value, { error: keepOwnWords });
+    if (result.success) return result;
 
     // Mending works on a copy, in which aliases no longer share their values.
-    const root = { value: round === 1 && current !== undefined ? JSON.parse(JSON.stringify(current)) : current };
-    const issues = result.error.issues;
+    if (round === 1 && value !== undefined) root.value = JSON.parse(JSON.stringify(value));
+    const issues = result.error.issues.flatMap(withoutUnions);
     const unmended = issues.filter((issue) => !mend(issue, root, source));
     if (unmended.length === issues.length || round === MAX_ROUNDS) {
       for (const issue of issues.slice(0, MAX_ISSUES)) {
         source.report(issue.path as Path, describe(issue, slotOf(root, issue).found, source.name));
       }
-      return null;
+      return { success: false, mended: root.value };
     }
-    current = root.value;
   }
+}
+
+function withoutUnions(issue: Issue): Issue[] {
+  const last = issue.code === "invalid_union" ? issue.errors.at(-1) : undefined;
+  return last?.flatMap((inner) => withoutUnions({ ...inner, path: [...issue.path, ...inner.path] })) ?? [issue];
 }
 
 /** Zod asks this only when the schema has no message. An unknown key's carries the accepted keys to `mend`. */
@@ -100,7 +109,8 @@ function mend(issue: Issue, root: object, source: Source): boolean {
     parent[key] = mended;
     return true;
   }
-  return found === null && typeof key === "string" && issue.path.length > 0 && delete parent[key];
+  const leftEmpty = found === null && issue.code !== "custom" && typeof issue.path.at(-1) === "string";
+  return leftEmpty && delete parent[key];
 }
 
 function reread(issue: Issue, found: unknown, source: Source): unknown {

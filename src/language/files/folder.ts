@@ -14,13 +14,20 @@ export interface Listing {
 
 const MARKDOWN = /\.(md|markdown)$/i;
 const NEARLY_MARKDOWN = /\.(md\.txt|mdx|mkd|mdown)$/i;
-/** Hidden files, editors' lock files, dependencies and the folder's own README. */
-const IGNORED = /^(\.|~\$|node_modules$|readme\.(md|markdown)$)/i;
+/** Hidden files, editors' lock files and dependencies. */
+const IGNORED = /^(\.|~\$|node_modules$)/;
 
-/** The Markdown files in a folder and below it. Links are followed, and each real folder is read once. */
-export function listMarkdown(folder: string): Listing {
+export function isReadme(name: string): boolean {
+  return /^readme\.(md|markdown)$/i.test(name);
+}
+
+/**
+ * The Markdown files in a folder and below it. Links are followed, and each real folder is read once.
+ * Subfolders whose real path is in `elsewhere` are left out.
+ */
+export function listMarkdown(folder: string, elsewhere: readonly string[] = []): Listing {
   const listing: Listing = { state: "read", files: [], problems: [] };
-  const seen = new Set<string>();
+  const seen = new Set(elsewhere);
 
   function cannotRead(path: string, error: unknown): void {
     listing.state = "unreadable";
@@ -41,8 +48,8 @@ export function listMarkdown(folder: string): Listing {
   function walk(path: string, prefix: string): void {
     let entries: Dirent[];
     try {
-      const real = realpathSync(path);
-      if (seen.has(real)) return;
+      const real = realpathSync.native(path);
+      if (prefix !== "" && seen.has(real)) return;
       seen.add(real);
       entries = readdirSync(path, { withFileTypes: true });
     } catch (error) {
@@ -51,7 +58,7 @@ export function listMarkdown(folder: string): Listing {
       return;
     }
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      if (IGNORED.test(entry.name)) continue;
+      if (IGNORED.test(entry.name) || isReadme(entry.name)) continue;
       const file = join(path, entry.name);
       if (isFolder(entry, file)) {
         walk(file, `${prefix}${entry.name}/`);

@@ -12,7 +12,8 @@ function tooLarge(file: string): ParseError {
 /** The bytes of a file that people write. Throws a ParseError. */
 export function readBytes(file: string): Uint8Array {
   try {
-    const stats = statSync(file);
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) throw new ParseError(file, 1, "there is no such file");
     // Reading a pipe or a device might never end.
     if (!stats.isFile()) throw new ParseError(file, 1, "this is not a regular file");
     if (stats.size > MAX_FILE_BYTES) throw tooLarge(file);

@@ -1,7 +1,7 @@
 /** A block of YAML in a file: its value, and the way from any part of that value back to a line. */
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node } from "yaml";
 import type { z } from "zod";
-import type { Json } from "../json.ts";
+import { isJsonObject, type Json } from "../json.ts";
 import type { Problem } from "../problem.ts";
 import { conform, type Path } from "./conform.ts";
 import { parseYamlText } from "./yaml-parse.ts";
@@ -49,14 +49,22 @@ export class Yaml {
    * An unknown key is reported and left out, so a result does not mean that there was no problem.
    */
   read<T>(schema: z.ZodType<T>, path: Path = [], value: unknown = this.at(path)): T | null {
-    return conform(schema, value, {
-      name: path.findLast((part) => typeof part === "string"),
-      typedText: (inner) => {
-        const { node, exact } = this.find([...path, ...inner]);
-        return exact && isScalar(node) ? node.source : undefined;
-      },
-      report: (inner, message) => this.report([...path, ...inner], message),
-    });
+    const result = this.conform(schema, path, value);
+    return result.success ? result.data : null;
+  }
+
+  /** Like `read`, but one wrong key does not hide the others: only that key is undefined in the result. */
+  readKeys<Schema extends z.ZodObject>(
+    schema: Schema,
+    path: Path = [],
+    value: unknown = this.at(path),
+  ): Partial<z.output<Schema>> | null {
+    const result = this.conform(schema, path, value);
+    if (result.success) return result.data as z.output<Schema>;
+    const { mended } = result;
+    if (!isJsonObject(mended)) return null;
+    const parts = Object.entries(schema.shape).map(([key, part]) => [key, part.safeParse(mended[key]).data]);
+    return Object.fromEntries(parts);
   }
 
   report(path: Path, message: string, { severity = "error", offset }: ReportOptions = {}): void {
@@ -78,6 +86,17 @@ export class Yaml {
     this.lineStarts ??= [0, ...Array.from(text.trimEnd().matchAll(/\n/g), (match) => match.index + 1)];
     const index = this.lineStarts.findLastIndex((start) => start <= offset);
     return { line: line + index, column: indent + offset - (this.lineStarts[index] ?? 0) + 1 };
+  }
+
+  private conform<T>(schema: z.ZodType<T>, path: Path, value: unknown): ReturnType<typeof conform<T>> {
+    return conform(schema, value, {
+      name: path.findLast((part) => typeof part === "string"),
+      typedText: (inner) => {
+        const { node, exact } = this.find([...path, ...inner]);
+        return exact && isScalar(node) ? node.source : undefined;
+      },
+      report: (inner, message) => this.report([...path, ...inner], message),
+    });
   }
 
   private at(path: Path): unknown {

@@ -1,0 +1,23 @@
+import { readWorkspace } from "../../../language/workspace.ts";
+import { loadSettings } from "../../../settings.ts";
+import { type JsonOption, print } from "../../output.ts";
+import { annotation, count, describeProblems, hasErrors } from "../../problems.ts";
+
+export function check(paths: string[], options: JsonOption & { format?: "text" | "github" }): void {
+  const { files, problems, missing } = readWorkspace(loadSettings(), paths);
+  if (hasErrors(problems)) process.exitCode = 1;
+
+  print(options, { problems }, () => {
+    const errors = problems.filter(({ severity }) => severity === "error").length;
+    const found =
+      problems.length === 0
+        ? "no problems"
+        : `${count(errors, "error")}, ${count(problems.length - errors, "warning")}`;
+    const summary =
+      files.length === 0 && missing.length > 0
+        ? `There is no ${missing[0]} folder here. \`activity-core init\` makes one.`
+        : `Checked ${count(files.length, "file")}: ${found}.`;
+    if (problems.length === 0) return summary;
+    return `${options.format === "github" ? problems.map(annotation).join("\n") : describeProblems(problems)}\n\n${summary}`;
+  });
+}

@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { OWN_SOURCE } from "../../../language/catalogue.ts";
+import { parseDefinition } from "../../../language/definitions/parse.ts";
+import { type ScaffoldTrigger, scaffold } from "../../../language/definitions/scaffold.ts";
+import { id as idSchema } from "../../../language/definitions/schema.ts";
+import { UserError } from "../../../language/errors.ts";
+import { isReadme } from "../../../language/files/folder.ts";
+import { readWorkspace } from "../../../language/workspace.ts";
+import { loadSettings } from "../../../settings.ts";
+import { writeNew } from "./write-new.ts";
+
+export function newDefinition(name: string, { dir, ...trigger }: ScaffoldTrigger & { dir: string }): void {
+  const id = name.replace(/\.md$/i, "");
+  const file = `${id}.md`;
+  if (idSchema.safeParse(id).data !== id || isReadme(file)) {
+    throw new UserError(`"${name}" cannot be an id. Use letters, digits, - and _, as in weekly-review.`, "invalid");
+  }
+  const { catalogue, files } = readWorkspace(loadSettings());
+  const holder = files.find((other) => other.id === id);
+  if (holder) throw new UserError(`${holder.path} has the id "${id}" already. Choose another.`, "conflict");
+
+  const path = join(dir, file);
+  const text = scaffold(id, trigger, catalogue);
+  // Checking the result is what checks the options.
+  const { problems } = parseDefinition({ source: { name: OWN_SOURCE }, file, path }, catalogue, Buffer.from(text));
+  const error = problems.find(({ severity }) => severity === "error");
+  if (error) throw new UserError(error.message, "invalid");
+  if (!writeNew(path, text)) throw new UserError(`${path} exists already. Choose another id.`, "conflict");
+  console.log(
+    `created  ${path}\n\nIt is a draft. Edit it, run \`activity-core test ${path}\`, then set its status to active.`,
+  );
+}

@@ -1,0 +1,54 @@
+/** The mistakes that show only when definitions are seen together. */
+import type { Problem } from "../problem.ts";
+import { isLiteral } from "./issue-steps.ts";
+import type { DefinitionFile } from "./parse.ts";
+
+function report(file: DefinitionFile, line: number, severity: Problem["severity"], message: string): void {
+  file.problems.push({ file: file.path, line, severity, message });
+  if (severity === "error") file.definition = null;
+}
+
+/** Both files of a duplicate count as broken: which of them is the real one is not ours to guess. */
+export function checkIds(files: DefinitionFile[]): void {
+  const firsts = new Map<string, DefinitionFile>();
+  const reported = new Set<DefinitionFile>();
+  const duplicate = (file: DefinitionFile, other: DefinitionFile): void => {
+    if (reported.has(file)) return;
+    reported.add(file);
+    const places = `${file.path}:${file.idLine} and ${other.path}:${other.idLine}`;
+    report(file, file.idLine, "error", `duplicate id "${file.id}" in ${places}; give one of them another id`);
+  };
+  for (const file of files) {
+    if (file.id === null) continue;
+    const first = firsts.get(file.id);
+    if (!first) firsts.set(file.id, file);
+    else {
+      duplicate(first, file);
+      duplicate(file, first);
+    }
+  }
+
+  for (const file of files) {
+    for (const old of file.definition?.renamed_from ?? []) {
+      const holder = firsts.get(old) ?? file;
+      firsts.set(old, holder);
+      if (holder === file) continue;
+      const message = `"renamed_from" names "${old}", which still belongs to ${holder.path}; only one can have its issues`;
+      report(file, file.idLine, "error", message);
+    }
+  }
+}
+
+/** A warning, so that removing one file never breaks another. It needs every source to have been read. */
+export function checkCalls(files: DefinitionFile[]): void {
+  const ids = new Set(files.map(({ id }) => id));
+  if (ids.has(null)) return;
+  for (const file of files) {
+    for (const { line, steps } of file.definition?.rules ?? []) {
+      for (const { action, with: input } of steps) {
+        if (action !== "definition.run" || !isLiteral(input.id) || ids.has(input.id)) continue;
+        report(file, line, "warning", `this rule runs the definition "${input.id}", which no file has`);
+      }
+    }
+  }
+}

@@ -1,0 +1,51 @@
+/** What the built-in actions ask of their input beyond its schema. */
+import { resolveDue } from "../calendar/due.ts";
+import { parseDuration } from "../duration.ts";
+import type { Path, Yaml } from "../files/yaml.ts";
+import type { Json, JsonObject } from "../json.ts";
+import { isTemplate } from "./json-schema.ts";
+import { describeCause, type Place } from "./place.ts";
+import { readBy } from "./schema.ts";
+
+export const KEY_OPTIONS = ["on_repeat", "carry_over", "on_closed", "reopen_within", "order"];
+
+export function isLiteral(value: Json | undefined): value is string {
+  return typeof value === "string" && !isTemplate(value);
+}
+
+export function checkRepoName(yaml: Yaml, path: Path, repo: Json | undefined): void {
+  if (isLiteral(repo) && !/^[^\s/:*]+\/[^\s/:*]+$/.test(repo)) {
+    yaml.report(path, `"${repo}" is not a repository; write owner/name, as in acme/app`);
+  }
+}
+
+/** `order` is a number or a time, so text without `{{ }}` can only be an expression. */
+export function withOrderTemplate(input: JsonObject): JsonObject {
+  return isLiteral(input.order) ? { ...input, order: `{{ ${input.order} }}` } : input;
+}
+
+export function checkIssueInput(place: Place, path: Path, input: JsonObject): void {
+  const { yaml, surroundings } = place;
+  const [homeless] = input.repo === undefined ? place.causes("repo_full_name") : [];
+  if (homeless) {
+    const cure = place.causes().length > 1 ? ', or limit the rule with "on"' : "";
+    yaml.report(path, `${describeCause(homeless)} has no repository; add "repo: owner/name"${cure}`);
+  }
+  checkRepoName(yaml, [...path, "repo"], input.repo);
+  checkRepoName(yaml, [...path, "other_repo"], input.other_repo);
+
+  if (isLiteral(input.due) && input.due !== "") {
+    const due = readBy((text) => resolveDue(text, new Date().toISOString(), surroundings));
+    yaml.read(due, [...path, "due"], input.due);
+  }
+  if (isLiteral(input.reopen_within)) yaml.read(readBy(parseDuration), [...path, "reopen_within"], input.reopen_within);
+  if (input.carry_over === true && input.on_repeat !== "replace" && !isTemplate(input.on_repeat)) {
+    yaml.report([...path, "carry_over"], '"carry_over" needs "on_repeat: replace"');
+  }
+  for (const key of ["labels", "assignees"]) {
+    const names = input[key];
+    if (Array.isArray(names) && names.length === 1 && isLiteral(names[0]) && names[0].includes(",")) {
+      yaml.report([...path, key], `"${names[0]}" is one name with a comma in it; for several, write [${names[0]}]`);
+    }
+  }
+}

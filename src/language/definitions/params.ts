@@ -1,0 +1,94 @@
+/** The typed inputs of a manual or nested run. */
+import { z } from "zod";
+import { compileRegex } from "../expressions/functions/patterns.ts";
+import type { Path, Yaml } from "../files/yaml.ts";
+import type { Json, JsonObject, JsonSchema } from "../json.ts";
+import { toZod } from "./json-schema.ts";
+import { anyJson, anyObject, NAME, NAME_RULE, readBy } from "./schema.ts";
+
+const count = z.int().min(0).optional();
+const bound = z.number().optional();
+const pattern = readBy((text) => {
+  compileRegex(text);
+  return text;
+});
+
+export const paramSchema = z.strictObject({
+  type: z.enum(["string", "integer", "number", "boolean", "array", "object"]).optional(),
+  title: z.string().optional(),
+  description: z.string().optional(),
+  default: anyJson.optional(),
+  enum: z.array(anyJson).min(1).optional(),
+  minimum: bound,
+  maximum: bound,
+  exclusiveMinimum: bound,
+  exclusiveMaximum: bound,
+  multipleOf: z.number().positive().optional(),
+  minLength: count,
+  maxLength: count,
+  pattern: pattern.optional(),
+  items: anyObject.optional(),
+  minItems: count,
+  maxItems: count,
+  uniqueItems: z.boolean().optional(),
+  properties: anyObject.optional(),
+  required: z.array(z.string()).optional(),
+  additionalProperties: z.boolean().optional(),
+});
+
+const TYPES_OF_KEYWORDS: [RegExp, string[]][] = [
+  [/imum$|^multipleOf$/, ["integer", "number"]],
+  [/Length$|^pattern$/, ["string"]],
+  [/items$/i, ["array"]],
+  [/properties$|^required$/i, ["object"]],
+];
+
+/** A param that is wrong stays in the result with no type, so that what reads it is not reported as well. */
+export function readParams(yaml: Yaml, written: JsonObject): Record<string, JsonSchema> {
+  return Object.fromEntries(
+    Object.entries(written).map(([name, value]) => {
+      if (!NAME.test(name)) yaml.report(["params", name], `"${name}": ${NAME_RULE}`);
+      return [name, readSchema(yaml, ["params", name], value) ?? { default: null }];
+    }),
+  );
+}
+
+function readSchema(yaml: Yaml, path: Path, value: Json): JsonSchema | null {
+  const written = yaml.read(paramSchema, path, value);
+  if (!written) return null;
+  const { enum: choices, default: fallback, items, properties, ...rest } = written;
+  const type = written.type ?? (choices?.every((choice) => typeof choice === "string") ? "string" : undefined);
+  if (!type) {
+    yaml.report(path, '"type" is required; it is one of string, integer, number, boolean, array, object');
+    return null;
+  }
+  for (const keyword of Object.keys(written)) {
+    const types = TYPES_OF_KEYWORDS.find(([keywords]) => keywords.test(keyword))?.[1];
+    if (types && !types.includes(type)) {
+      yaml.report([...path, keyword], `"${keyword}" is for a param of type ${types.join(" or ")}, not ${type}`);
+    }
+  }
+
+  const schema = { ...rest, type } as JsonSchema;
+  if (items) schema.items = readSchema(yaml, [...path, "items"], items) ?? {};
+  if (properties) {
+    schema.properties = Object.fromEntries(
+      Object.entries(properties).map(([name, part]) => [
+        name,
+        readSchema(yaml, [...path, "properties", name], part) ?? {},
+      ]),
+    );
+  }
+  if (choices) schema.enum = yaml.read(z.array(toZod(schema, false)), [...path, "enum"], choices) as Json;
+  if (fallback !== undefined) schema.default = yaml.read(toZod(schema, false), [...path, "default"], fallback) as Json;
+  return schema;
+}
+
+/** The schema of a whole set of params. One without a `default` is required. */
+export function paramsSchema(params: Record<string, JsonSchema>): z.ZodType<JsonObject> {
+  const shape = Object.entries(params).map(([name, schema]) => {
+    const part = toZod(schema, false);
+    return [name, schema.default === undefined ? part : part.default(schema.default)];
+  });
+  return z.strictObject(Object.fromEntries(shape)) as z.ZodType<JsonObject>;
+}

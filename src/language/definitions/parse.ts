@@ -1,0 +1,120 @@
+/** From the bytes of one Markdown file to a checked ActivityDefinition, with every problem that one pass can find. */
+import type { DefinitionSource, Vocabulary } from "../catalogue.ts";
+import type { ActivityDefinition, DefinitionTest, Instruction, Rule } from "../definition.ts";
+import { type MarkdownDocument, readDocument } from "../files/document.ts";
+import { readBytes } from "../files/text.ts";
+import { parseYaml } from "../files/yaml.ts";
+import { ParseError, type Problem } from "../problem.ts";
+import { readFrontmatter } from "./frontmatter.ts";
+import { readInstruction } from "./instruction.ts";
+import type { Surroundings } from "./place.ts";
+import { readRule } from "./rule.ts";
+import { readTest } from "./test-fence.ts";
+
+export interface DefinitionPlace {
+  source: Pick<DefinitionSource, "name" | "prefix">;
+  /** The path inside the source. */
+  file: string;
+  /** The path that opens it, and that problems show. */
+  path: string;
+}
+
+export interface DefinitionFile extends DefinitionPlace {
+  /** Known also for a broken file, unless its frontmatter cannot be read. */
+  id: string | null;
+  idLine: number;
+  /** Null when any problem is an error. */
+  definition: ActivityDefinition | null;
+  tests: DefinitionTest[];
+  problems: Problem[];
+}
+
+const KINDS = ["rule", "instruction", "test"];
+
+/** Without `bytes` it reads the file. It does not throw for anything that a file can hold. */
+export function parseDefinition(place: DefinitionPlace, vocabulary: Vocabulary, bytes?: Uint8Array): DefinitionFile {
+  try {
+    return readParts(place, readDocument(place.path, bytes ?? readBytes(place.path), KINDS), vocabulary);
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error;
+    return { ...place, id: null, idLine: 1, definition: null, tests: [], problems: [error.toProblem()] };
+  }
+}
+
+function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabulary: Vocabulary): DefinitionFile {
+  const { source, file, path } = place;
+  const problems = [...document.problems];
+  const report = (line: number, message: string, severity: Problem["severity"] = "error"): void => {
+    problems.push({ file: path, line, severity, message });
+  };
+  const header = parseYaml(document.frontmatter, problems);
+  const frontmatter = header && readFrontmatter(header, file, vocabulary);
+  const surroundings: Surroundings = {
+    vocabulary,
+    timezone: "UTC",
+    triggers: [],
+    params: {},
+    context_sources: [],
+    ...frontmatter,
+  };
+
+  const rules: Rule[] = [];
+  const instructions: Instruction[] = [];
+  const lines = new Map<string, number>();
+  const fences = document.fences.filter(({ kind }) => kind !== "test");
+  for (const fence of fences) {
+    const yaml = parseYaml(fence, problems);
+    // Without the frontmatter, each name that it declares would be reported as unknown.
+    if (!yaml || !frontmatter) continue;
+    const part = (fence.kind === "rule" ? readRule : readInstruction)(yaml, fence.line - 1, surroundings);
+    if (!part?.id) continue;
+    const first = lines.get(part.id);
+    if (first) yaml.report(["id"], `duplicate id "${part.id}": it is also used at ${path}:${first}; rename one`);
+    lines.set(part.id, first ?? yaml.lineOf(["id"]));
+    if ("steps" in part) rules.push(part);
+    else instructions.push(part);
+  }
+
+  const allRead = rules.length + instructions.length === fences.length && document.problems.length === 0;
+  if (allRead && fences.length === 0) report(1, "a definition needs at least one ```rule or ```instruction fence");
+  const resolving = rules.find((rule) => uses(rule, "issue.resolve"));
+  if (allRead && resolving && !rules.some((rule) => uses(rule, "issue.upsert"))) {
+    const message = 'this rule resolves a key, but no task of this definition has a "key", and it sees no other\'s';
+    report(resolving.line, message, "warning");
+  }
+
+  const contexts = [surroundings, ...rules].flatMap((owner) => owner.context_sources.map(({ name }) => name));
+  const declared = allRead ? { ids: [...lines.keys()], contexts } : null;
+  const tests = document.fences.flatMap((fence) => {
+    const yaml = fence.kind === "test" ? parseYaml(fence, problems) : null;
+    return (yaml && readTest(yaml, fence.line - 1, surroundings, declared)) ?? [];
+  });
+
+  const prefixed = (id: string): string => (source.prefix ? `${source.prefix}.${id}` : id);
+  const result = {
+    ...place,
+    id: frontmatter && prefixed(frontmatter.id),
+    idLine: 1,
+    definition: null,
+    tests,
+    problems,
+  };
+  if (!header || !frontmatter) return result;
+  if ("id" in Object(header.value)) result.idLine = header.lineOf(["id"]);
+  if (problems.some(({ severity }) => severity === "error")) return result;
+  const definition: ActivityDefinition = {
+    ...frontmatter,
+    id: prefixed(frontmatter.id),
+    renamed_from: frontmatter.renamed_from.map(prefixed),
+    source: source.name,
+    file,
+    prose: document.prose,
+    rules,
+    instructions,
+  };
+  return { ...result, definition };
+}
+
+function uses(rule: Rule, action: string): boolean {
+  return rule.steps.some((step) => step.action === action);
+}

@@ -1,0 +1,84 @@
+/** A part of a file in which all expressions see the same variables. It checks them and reports at their lines. */
+import type { Vocabulary } from "../catalogue.ts";
+import type { ActivityDefinition } from "../definition.ts";
+import type { ValueType } from "../event.ts";
+import { checkExpression } from "../expressions/check.ts";
+import { BOOL, DYN, type ScopeTypes, STRING } from "../expressions/types.ts";
+import type { Path, Yaml } from "../files/yaml.ts";
+import { causesOf, scopeTypes } from "../planning/scope-types.ts";
+import { checkTemplate } from "../templates/check.ts";
+import { isTemplate } from "./json-schema.ts";
+
+/**
+ * What the frontmatter gives the fences. When a trigger is wrong, `triggers` is empty,
+ * and nothing that depends on them is reported.
+ */
+export interface Surroundings extends Pick<ActivityDefinition, "timezone" | "triggers" | "params" | "context_sources"> {
+  vocabulary: Vocabulary;
+}
+
+type Narrowing = Parameters<typeof scopeTypes>[2];
+
+export class Place {
+  private scope: ScopeTypes | undefined;
+
+  constructor(
+    readonly yaml: Yaml,
+    readonly surroundings: Surroundings,
+    private readonly narrowing: Narrowing = {},
+  ) {}
+
+  /** The same place with more variables. */
+  with(more: Narrowing): Place {
+    return new Place(this.yaml, this.surroundings, { ...this.narrowing, ...more });
+  }
+
+  condition(path: Path, source: string | null | undefined): void {
+    this.expression(path, source, BOOL);
+  }
+
+  expression(path: Path, source: string | null | undefined, wanted?: ValueType): ValueType {
+    if (!source) return DYN;
+    const { type, problems } = checkExpression(source, this.types(), wanted);
+    for (const { offset, message } of problems) {
+      this.yaml.report(path, typingSlip(source, offset) ?? message, { offset });
+    }
+    return type;
+  }
+
+  template(path: Path, text: string | null | undefined): ValueType {
+    if (!isTemplate(text)) return STRING;
+    const { type, problems } = checkTemplate(text, this.types());
+    for (const { offset, message } of problems) this.yaml.report(path, curlyQuote(text, offset) ?? message, { offset });
+    return type;
+  }
+
+  /**
+   * The triggers that can get here, by name: event types, `schedule` and `manual`. With `lacking`, only those
+   * that bring no event with that attribute.
+   */
+  causes(lacking?: string): string[] {
+    const { eventTypes } = this.surroundings.vocabulary;
+    const causes = causesOf(this.surroundings, this.narrowing?.on);
+    return lacking ? causes.filter((name) => !eventTypes.get(name)?.attributes[lacking]) : causes;
+  }
+
+  private types(): ScopeTypes {
+    this.scope ??= scopeTypes(this.surroundings, this.surroundings.vocabulary, this.narrowing);
+    return this.scope;
+  }
+}
+
+export function describeCause(name: string): string {
+  return { schedule: "a scheduled run", manual: "a manual run" }[name] ?? `the event ${name}`;
+}
+
+function typingSlip(source: string, offset: number): string | null {
+  return source.startsWith("{{") ? "this is an expression already; remove the {{ }}" : curlyQuote(source, offset);
+}
+
+function curlyQuote(text: string, offset: number): string | null {
+  return /[“”„‘’]/.test(text.charAt(offset))
+    ? 'curly quotes do not quote in an expression; type straight ones, "'
+    : null;
+}

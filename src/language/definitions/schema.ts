@@ -1,0 +1,192 @@
+/**
+ * The keys of a definition as they are written, with their defaults. `docs/definitions.md` is tested against these.
+ * A list of `part`s is read one item at a time, so that a wrong item does not hide the problems of the next.
+ */
+import { z } from "zod";
+import { DAY, parseDuration, SECOND } from "../duration.ts";
+import { messageOf } from "../errors.ts";
+import type { Json, JsonObject } from "../json.ts";
+
+export const anyJson = z.custom<Json>((value) => value !== undefined, "is required");
+export const anyObject: z.ZodType<JsonObject> = z.record(z.string(), anyJson);
+const part = anyJson;
+
+export const text = z.string().trim().min(1);
+const texts = z.array(text);
+export const id = text
+  .regex(/^[A-Za-z0-9][\w.-]*$/, "use only A-Z, a-z, 0-9, -, _ and . and start with a letter or digit")
+  .max(100);
+export const NAME = /^[A-Za-z]\w*$/;
+export const NAME_RULE = "expressions read this name, so use only A-Z, a-z, 0-9 and _ and start with a letter";
+const name = text.regex(NAME, NAME_RULE);
+
+function optional<T>(schema: z.ZodType<T>): z.ZodDefault<z.ZodType<T | null>> {
+  return schema.nullable().default(null);
+}
+
+/** For a key whose absence allows more than its author may have meant: left empty, it is an error. */
+export function filled<T>(schema: z.ZodType<T>): z.ZodType<T> {
+  return z
+    .custom((value) => value !== null, "nothing follows this key; give it a value or remove it")
+    .pipe(schema as z.ZodType<T, unknown>);
+}
+
+function neverEmpty<T>(schema: z.ZodType<T>): z.ZodDefault<z.ZodType<T | null>> {
+  return filled<T | null>(schema).default(null);
+}
+
+/** Text read by a function that throws a message for users. */
+export function readBy<T>(read: (text: string) => T): z.ZodType<T> {
+  return text.transform((value, context) => {
+    try {
+      return read(value);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+      return z.NEVER;
+    }
+  });
+}
+
+function duration(least: string, most: string): z.ZodType<number> {
+  return readBy(parseDuration).refine(
+    (length) => length >= parseDuration(least) && length <= parseDuration(most),
+    `must be from ${least} to ${most}`,
+  );
+}
+
+const repoGlobs = z.array(
+  text
+    .regex(/^(\*\*?|[^\s/]+\/[^\s/]+)$/, 'write owner/name, or a glob such as "acme/*"')
+    .transform((glob) => (glob.includes("/") ? glob : "*/*")),
+);
+
+export const governanceSchema = z.strictObject({
+  approval: z.enum(["none", "instructions", "always"]).default("instructions"),
+  approvers: texts.default([]),
+  approval_expires: duration("1s", "365d").default(7 * DAY),
+  repos: neverEmpty(repoGlobs),
+  max_tasks_per_run: z.int().min(1).max(100_000).default(50),
+  max_tasks_per_hour: z.int().min(1).max(100_000_000).default(200),
+});
+
+export const paramCheckSchema = z.strictObject({
+  condition: text,
+  message: text,
+  severity: z.enum(["error", "warning"]).default("error"),
+});
+
+export const frontmatterSchema = z.strictObject({
+  id: optional(id),
+  name: optional(text),
+  owner: optional(text),
+  status: z.enum(["draft", "active", "paused", "deprecated", "archived"]).default("active"),
+  renamed_from: z.array(id).default([]),
+  timezone: optional(text),
+  trigger: z.array(part).min(1),
+  governance: governanceSchema.prefault({}),
+  params: z.record(z.string(), part).default({}),
+  param_checks: z.array(paramCheckSchema).default([]),
+  context_sources: z.array(part).max(50).default([]),
+});
+
+export const debounceSchema = z.strictObject({
+  key: optional(text),
+  wait: duration("1ms", "30d"),
+  max_wait: optional(duration("1ms", "365d")),
+});
+
+export const throttleSchema = z.strictObject({
+  key: optional(text),
+  limit: z.int().min(1),
+  per: duration("1ms", "365d"),
+});
+
+export const eventTriggerSchema = z.strictObject({
+  type: z.literal("event"),
+  event_type: texts.min(1),
+  debounce: optional(debounceSchema),
+  throttle: optional(throttleSchema),
+});
+
+export const manualTriggerSchema = z.strictObject({ type: z.literal("manual") });
+
+const inRepo = { tracker: optional(text), repo: optional(text) };
+
+export const contextSourceSchema = z.discriminatedUnion("type", [
+  z.strictObject({ name, type: z.literal("static"), value: anyJson }),
+  z.strictObject({ name, type: z.literal("http"), url: text, timeout: duration("1ms", "60s").default(10 * SECOND) }),
+  z.strictObject({
+    name,
+    type: z.literal("repo-file"),
+    ...inRepo,
+    path: text,
+    ref: optional(text),
+    parse: optional(z.enum(["yaml", "json"])),
+  }),
+  z.strictObject({
+    name,
+    type: z.literal("repos"),
+    tracker: inRepo.tracker,
+    org: text,
+    topic: optional(text),
+    archived: z.boolean().default(false),
+  }),
+  z.strictObject({
+    name,
+    type: z.literal("issues"),
+    ...inRepo,
+    state: z.enum(["open", "closed", "all"]).default("open"),
+    labels: texts.default([]),
+    author: optional(text),
+    assignee: optional(text),
+  }),
+  // Its other keys are the calendar's to check.
+  z.looseObject({ name, type: z.literal("rotation") }),
+]);
+
+const steps = z.array(part).max(100).default([]);
+
+export const ruleSchema = z.strictObject({
+  id,
+  on: neverEmpty(texts.min(1)),
+  for_each: neverEmpty(z.union([z.custom<Json[]>(Array.isArray).transform((list) => JSON.stringify(list)), text])),
+  context_sources: z.array(part).max(50).default([]),
+  condition: neverEmpty(text),
+  task: optional(anyObject),
+  resolve: optional(anyObject),
+  steps,
+  on_success: steps,
+  on_failure: steps,
+  always: steps,
+  rollback: z.enum(["none", "compensate", "snapshot", "manual"]).default("none"),
+});
+
+export const affinitySchema = z.strictObject({
+  key: text,
+  mode: z.enum(["preferred", "required"]).default("preferred"),
+});
+
+export const stepSchema = z.strictObject({
+  id: optional(id),
+  action: text.regex(/^[^@\s]+(@[1-9]\d{0,8})?$/, "write an action's name, or name@2 to pin its version"),
+  condition: neverEmpty(text),
+  with: anyObject.default({}),
+  affinity: optional(affinitySchema),
+});
+
+export const allowSchema = z.strictObject({
+  repos: optional(repoGlobs),
+  labels: texts.default([]),
+  assignees: texts.default([]),
+  max_tasks: z.int().min(1).max(1000).default(3),
+});
+
+export const instructionSchema = z.strictObject({
+  id,
+  on: neverEmpty(texts.min(1)),
+  condition: neverEmpty(text),
+  prompt: z.string().min(1),
+  model: optional(text),
+  target: z.enum(["new", "event"]).default("new"),
+  allow: allowSchema.prefault({}),
+});

@@ -1,0 +1,23 @@
+import { realpathSync } from "node:fs";
+import { isAbsolute, relative, resolve, sep } from "node:path";
+
+/** `path` from `folder`, with `/`, or null when it is not inside it. */
+export function pathInside(folder: string, path: string): string | null {
+  const inside = relative(folder, path);
+  return isAbsolute(inside) || inside.split(sep)[0] === ".." ? null : inside.split(sep).join("/");
+}
+
+/** The path that a message shows, and that still opens the file: short when it is under the working folder. */
+export function shownPath(path: string): string {
+  const inside = pathInside(process.cwd(), path);
+  return inside === null ? resolve(path) : inside || ".";
+}
+
+/** The same for all spellings of a path that exists. */
+export function realPath(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return resolve(path);
+  }
+}

@@ -1,5 +1,5 @@
 /** Dates and times as people type them. */
-import { HOUR, MINUTE, SECOND } from "../duration.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../duration.ts";
 import { refuse } from "./keys.ts";
 import { fromWall, toWall } from "./zone.ts";
 
@@ -18,13 +18,13 @@ const TIME =
 const EXAMPLE = "Write it as 2027-01-04, 2027-01-04 09:00 or 2027-01-04T08:00:00Z";
 
 /** What the text spells, and its offset from UTC if it gives one. */
-function parse(text: string): { wall: number; offset: number | null } {
+function parse(text: string): { wall: number; offset: number | null; dateOnly?: true } {
   const tidy = text.trim().toLowerCase().replace(/\s+/g, " ").replace(WEEKDAY, "");
   const date = DATES.map((pattern) => pattern.exec(tidy)).find(Boolean);
   if (!date?.groups) refuse(`"${text}" is not a date. ${EXAMPLE}`);
   const day = readDay(date.groups, text);
   const rest = tidy.slice(date[0].length);
-  if (rest === "") return { wall: day, offset: null };
+  if (rest === "") return { wall: day, offset: null, dateOnly: true };
 
   const time = TIME.exec(rest)?.groups ?? refuse(`"${text}" has no readable time of day. ${EXAMPLE}`);
   const [hour, minute, second] = [Number(time.hour), Number(time.minute ?? 0), Number(time.second ?? 0)];
@@ -60,6 +60,14 @@ function readDay(parts: Record<string, string | undefined>, text: string): numbe
 export function readInstant(text: string, zone: string): number {
   const { wall, offset } = parse(text);
   return offset === null ? fromWall(wall, zone) : wall - offset;
+}
+
+/** The first and last instant of a period. A `to` that is only a date takes in that whole day. */
+export function readPeriod(from: string, to: string, zone: string): [first: number, last: number] {
+  const end = parse(to);
+  const first = readInstant(from, zone);
+  const last = end.dateOnly ? fromWall(end.wall + DAY, zone) - 1 : readInstant(to, zone);
+  return first <= last ? [first, last] : refuse(`The period ends (${to}) before it begins (${from}).`);
 }
 
 /** What the clock in `zone` shows at that time. */

@@ -1,6 +1,7 @@
 /** When a time trigger fires. `next`, the service, `backfill` and `backtest` all ask here. */
 import type { ActivityDefinition, DaysOff, TimeTrigger } from "../definition.ts";
 import { DAY } from "../duration.ts";
+import { UserError } from "../errors.ts";
 import type { Cause } from "../plan.ts";
 import { cronPattern } from "./cron.ts";
 import { dayOffTest, workingDay } from "./days-off.ts";
@@ -20,6 +21,12 @@ const HORIZON = 50 * 365 * DAY;
 
 export function timeTriggerOf(definition: Pick<ActivityDefinition, "triggers">): TimeTrigger | undefined {
   return definition.triggers.find((trigger) => trigger.type !== "event" && trigger.type !== "manual");
+}
+
+export function requireTimeTrigger(definition: ActivityDefinition): TimeTrigger {
+  const trigger = timeTriggerOf(definition);
+  if (trigger) return trigger;
+  throw new UserError(`${definition.id} has no time trigger (cron, interval, recurrence or scheduled).`);
 }
 
 /** The occurrences with `after < at <= until`, in order, and never two at one instant. */

@@ -86,10 +86,16 @@ export async function cancelScheduled(
   return db.$transaction(async (tx) => {
     const [row] = await lockSchedules(tx, [lineage]);
     if (row?.trigger?.type !== "scheduled") {
-      throw new UserError(`${id} is not a one-off (\`type: scheduled\`). To stop it, run \`activity-core pause ${id}\`.`);
+      throw new UserError(
+        `${id} is not a one-off (\`type: scheduled\`). To stop it, run \`activity-core pause ${id}\`.`,
+      );
     }
-    if (row.last_at) throw new UserError(`${id} already fired, at ${formatInstant(row.last_at.getTime())}.`, "conflict");
-    await tx.schedule.update({ where: { lineage }, data: { cancelled: true, next_at: null, version: { increment: 1 } } });
+    if (row.last_at)
+      throw new UserError(`${id} already fired, at ${formatInstant(row.last_at.getTime())}.`, "conflict");
+    await tx.schedule.update({
+      where: { lineage },
+      data: { cancelled: true, next_at: null, version: { increment: 1 } },
+    });
     return { id, status: "cancelled", at: row.trigger.at };
   });
 }
@@ -126,9 +132,16 @@ export async function backfill(
       throw new UserError(`That period has more than ${MAX_BACKFILL} occurrences. Backfill it in parts.`, "invalid");
     }
   }
-  const stored = await db.activityRun.findMany({ where: { id: { in: wanted.map(({ id }) => id) } }, select: { id: true } });
+  const stored = await db.activityRun.findMany({
+    where: { id: { in: wanted.map(({ id }) => id) } },
+    select: { id: true },
+  });
   const ran = new Set(stored.map((run) => run.id));
   const missing = wanted.filter((each) => !ran.has(each.id));
-  if (!dryRun) await queueRuns(db, missing.map(({ run }) => run));
+  if (!dryRun)
+    await queueRuns(
+      db,
+      missing.map(({ run }) => run),
+    );
   return { items: missing.map(({ id, at }) => ({ id, at })), already_ran: ran.size };
 }

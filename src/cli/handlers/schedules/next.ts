@@ -16,19 +16,25 @@ export function next(id: string, options: JsonOption & { from?: string; count: n
   const coming: Occurrence[] = [];
   for (const occurrence of occurrences(trigger, from)) if (coming.push(occurrence) === options.count) break;
 
-  print(options, coming.map(({ at }) => formatInstant(at)), () => {
-    const rows = coming.map(({ at, nominal }) => [
-      describeTime(at, zone),
-      formatInstant(at),
-      at === nominal ? "" : `moved from ${describeTime(nominal, zone)}`,
-    ]);
-    return [
-      `${definition.id}: ${describeTrigger(trigger)}`,
-      ...(definition.status === "active" ? [] : [`Its status is ${definition.status}, so none of these will run.`]),
-      "",
-      rows.length > 0 ? table(["local time", "UTC", ""], rows) : `No occurrence is left after ${formatInstant(from)}.`,
-    ].join("\n");
-  });
+  print(
+    options,
+    coming.map(({ at }) => formatInstant(at)),
+    () => {
+      const rows = coming.map(({ at, nominal }) => [
+        describeTime(at, zone),
+        formatInstant(at),
+        at === nominal ? "" : `moved from ${describeTime(nominal, zone)}`,
+      ]);
+      return [
+        `${definition.id}: ${describeTrigger(trigger)}`,
+        ...(definition.status === "active" ? [] : [`Its status is ${definition.status}, so none of these will run.`]),
+        "",
+        rows.length > 0
+          ? table(["local time", "UTC", ""], rows)
+          : `No occurrence is left after ${formatInstant(from)}.`,
+      ].join("\n");
+    },
+  );
 }
 
 function readDefinition(id: string): ActivityDefinition {
@@ -37,6 +43,7 @@ function readDefinition(id: string): ActivityDefinition {
   if (definition) return definition;
   const error = files.find((file) => file.id === id)?.problems.find(({ severity }) => severity === "error");
   if (error) throw new UserError(`${id} has a mistake. ${error.file}:${error.line}: ${error.message}`);
-  const hint = suggestion(id, catalogue.definitions.keys()) || " `activity-core check` shows files that cannot be read.";
+  const hint =
+    suggestion(id, catalogue.definitions.keys()) || " `activity-core check` shows files that cannot be read.";
   throw new UserError(`There is no definition ${id}.${hint}`, "not_found");
 }

@@ -79,10 +79,10 @@ function unlessNotFound(error: unknown): undefined {
 }
 
 /**
- * Has those Schedules written again that Temporal has lost, or that were due before `overdueBefore` and have not rung.
+ * Has the Schedules that Temporal has lost written again, and rings those that were due before `lateBefore`.
  * One that an operator has paused in Temporal itself is left alone.
  */
-export async function auditSchedules({ db, temporal }: ScheduleParts, overdueBefore = 0): Promise<void> {
+export async function auditSchedules({ db, temporal }: ScheduleParts, lateBefore = 0): Promise<void> {
   const rows = await db.$queryRaw<Pick<Schedule, "lineage" | "temporal_id" | "next_at">[]>`
     SELECT lineage, temporal_id, next_at FROM schedules WHERE next_at IS NOT NULL AND version = applied_version`;
   if (rows.length === 0) return;
@@ -92,15 +92,17 @@ export async function auditSchedules({ db, temporal }: ScheduleParts, overdueBef
   });
 
   const check = async ({ lineage, temporal_id, next_at }: (typeof rows)[number]): Promise<void> => {
-    const overdue = Number(next_at) < overdueBefore;
-    if (listed.has(temporal_id) && !overdue) return;
+    const late = Number(next_at) < lateBefore;
+    if (listed.has(temporal_id) && !late) return;
     // The list lags behind, so only asking for the Schedule itself shows that it is gone.
     const handle = temporal.schedule.getHandle(temporal_id);
-    const found = await withDeadline(temporal, () => handle.describe()).catch(unlessNotFound);
-    if (found && (found.state.paused || !overdue)) return;
-    await db.schedule.updateMany({ where: { lineage, next_at }, data: { version: { increment: 1 } } });
+    const found = await handle.describe().catch(unlessNotFound);
+    if (found && (found.state.paused || !late)) return;
+    // With no wake under way, its alarm may be what is wrong: someone has edited it, or a zone's rules have changed.
+    if (found?.info.runningActions.length) await handle.trigger(OVERLAP);
+    else await db.schedule.updateMany({ where: { lineage, next_at }, data: { version: { increment: 1 } } });
   };
-  await pMap(rows, check, { concurrency: CONCURRENCY });
+  await pMap(rows, (row) => withDeadline(temporal, () => check(row)), { concurrency: CONCURRENCY });
 }
 
 /** What a sync does. Gives the number of Schedules written. */

@@ -15,7 +15,11 @@ export function startSchedules(parts: ScheduleParts, log: Logger): Loop {
     await noteAlive(db, Date.now());
   });
   const writer = startLoop("Writing Schedules", SECOND, log, () => applySchedules(parts));
-  const audit = startLoop("Checking Schedules", MINUTE, log, () => auditSchedules(parts, Date.now() - OVERDUE_AFTER));
+  // Temporal forgets a time that passes before it has taken up a new Schedule, so at the start anything due is late.
+  const started = Date.now();
+  const audit = startLoop("Checking Schedules", MINUTE, log, () =>
+    auditSchedules(parts, Math.max(started, Date.now() - OVERDUE_AFTER)),
+  );
   return {
     nudge: writer.nudge,
     async stop(): Promise<void> {

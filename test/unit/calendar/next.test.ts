@@ -2,13 +2,15 @@ import { afterEach, expect, test, vi } from "vitest";
 import { next } from "../../../src/cli/handlers/schedules/next.ts";
 import { fence, folderWith, markdown } from "../../support/definitions.ts";
 
-afterEach(() => vi.restoreAllMocks());
+const home = process.cwd();
+afterEach(() => {
+  process.chdir(home);
+  vi.restoreAllMocks();
+});
 
 function printed(trigger, id, options = {}) {
   const rule = fence("rule", "id: open\ntask: { repo: acme/ops, title: Chore }");
-  vi.spyOn(process, "cwd").mockReturnValue(
-    folderWith({ "activity-definitions/chore.md": markdown(`trigger: ${trigger}`, rule) }),
-  );
+  process.chdir(folderWith({ "activity-definitions/chore.md": markdown(`trigger: ${trigger}`, rule) }));
   const log = vi.spyOn(console, "log").mockImplementation(() => {});
   next(id, { from: "2027-01-01", count: 2, ...options });
   return log.mock.calls[0][0];

@@ -13,7 +13,6 @@ const BATCH_BYTES = 4 * 1024 * 1024;
 const PULL_MS = 5000;
 const RETRY_MS = [100, 500, 1000, 2000];
 const SET_ASIDE_MS = 30_000;
-const OBJECT_READ_MS = 60_000;
 const ORPHAN_SWEEP_MS = 60 * 60 * 1000;
 
 /** A batch is acknowledged when this resolves, and offered again when it rejects. */
@@ -150,10 +149,7 @@ export class BatchConsumer {
 
   private async handleLarge(message: JsMsg): Promise<void> {
     const name = pointerOf(message);
-    // A read whose connection broke half way never ends by itself.
-    const tooLate = once(AbortSignal.timeout(OBJECT_READ_MS), "abort").then(() => null);
-    const data = await Promise.race([getObject(this.parts.objects, name), tooLate]);
-    if (data === null) throw new Error("the object store did not deliver an envelope in time");
+    const data = await getObject(this.parts.objects, name);
     if (data === "handled") return;
     if (data === "unknown") {
       const error = "The message points to an object that the object store does not hold.";

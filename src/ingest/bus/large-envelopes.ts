@@ -2,15 +2,16 @@
 import { randomUUID } from "node:crypto";
 import { type JetStreamManager, type JsMsg, StorageType } from "@nats-io/jetstream";
 import { type ObjectStore, Objm } from "@nats-io/obj";
-import { headers, type MsgHdrs } from "@nats-io/transport-node";
+import { deadline, headers, type MsgHdrs } from "@nats-io/transport-node";
 import { STREAM } from "./stream.ts";
 
-export const BUCKET = "activity-large-events";
+const BUCKET = "activity-large-events";
 export const POINTER_HEADER = "Activity-Object";
 
 /** Above anything that the receiver makes of a delivery. */
 const MAX_OBJECT_BYTES = 256 * 1024 * 1024;
 const OBJECT_NAME = /^[0-9a-f-]{36}$/;
+const READ_MS = 60_000;
 const ORPHAN_AGE_MS = 60 * 60 * 1000;
 
 export function openObjects(manager: JetStreamManager, replicas: number): Promise<ObjectStore> {
@@ -35,7 +36,8 @@ export function pointerOf(message: JsMsg): string {
 export async function getObject(objects: ObjectStore, name: string): Promise<Uint8Array | "handled" | "unknown"> {
   const info = OBJECT_NAME.test(name) ? await objects.info(name) : null;
   if (!info || info.options?.link || info.size > MAX_OBJECT_BYTES) return "unknown";
-  return (await objects.getBlob(name)) ?? "handled";
+  // A read whose connection broke half way never ends by itself.
+  return (await deadline(objects.getBlob(name), READ_MS)) ?? "handled";
 }
 
 /** A crash can leave an object without a pointer. One well older than every message in the stream has none. */

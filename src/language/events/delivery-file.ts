@@ -36,7 +36,9 @@ export function asDelivery(value: Json): DeliveryFile | null {
   if (!isJsonObject(headers)) return null;
   return {
     ...(typeof source === "string" && { source }),
-    headers: Object.fromEntries(Object.entries(headers).map(([name, text]) => [name.toLowerCase(), String(text)])),
+    headers: Object.fromEntries(
+      Object.entries(headers).map(([name, text]) => [name.toLowerCase(), `${text ?? ""}`.trim()]),
+    ),
     body: typeof body === "string" ? body : JSON.stringify(body),
   };
 }

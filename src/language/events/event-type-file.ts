@@ -108,5 +108,5 @@ function readValueType(text: string): ValueType | null {
 
 function firstParagraph(prose: string): string {
   const paragraphs = prose.replace(/^#.*$/gm, "").trim().split(/\n\n/);
-  return paragraphs[0]?.replace(/\s+/g, " ") ?? "";
+  return paragraphs[0]?.trim().replace(/\s+/g, " ") ?? "";
 }

@@ -1,4 +1,5 @@
 /** What differs between the senders of webhooks, apart from their payloads. */
+import { unescape as percentDecode } from "node:querystring";
 import type { Json } from "../json.ts";
 import { MAX_ID_LENGTH } from "./envelope.ts";
 import { cleanText } from "./values.ts";
@@ -71,7 +72,7 @@ export function sourceOfRoute(route: string): string {
 }
 
 export function eventHeader(route: string, headers: Headers): string | undefined {
-  return label(header(headers, FORGES.get(route)?.event ?? []));
+  return label(header(headers, FORGES.get(route)?.event ?? []))?.toLowerCase();
 }
 
 export function deliveryId(route: string, headers: Headers): string | undefined {
@@ -84,9 +85,13 @@ function label(value: string | undefined): string | undefined {
 }
 
 const FORM_START = Buffer.from("payload=");
+const [PLUS, SPACE] = [0x2b, 0x20];
 
 /** The JSON text of a body. No JSON starts as a form does, so the content type need not be trusted. */
 export function jsonBytes(body: Buffer): Buffer {
   if (!body.subarray(0, FORM_START.length).equals(FORM_START)) return body;
-  return Buffer.from(new URLSearchParams(body.toString()).get("payload") ?? "");
+  // This runs before Gitea's signature can be checked. URLSearchParams would take a gigabyte for 25 MiB of "+".
+  const end = body.indexOf("&");
+  const value = body.subarray(FORM_START.length, end < 0 ? undefined : end);
+  return Buffer.from(percentDecode(value.map((byte) => (byte === PLUS ? SPACE : byte)).toString()));
 }

@@ -132,6 +132,14 @@ test.each([
   expect(eventsOf(fromGithub("push", { ...push, commits }))[0].incomplete).toEqual(incomplete);
 });
 
+test("a push of nearly 25 MiB keeps all its files", () => {
+  const path = (commit, file) => `src/some/long/folder/${commit}/file-${file}.ts`;
+  const commits = Array.from({ length: 2000 }, (_, n) => commit(Array.from({ length: 320 }, (_, f) => path(n, f))));
+  const delivery = fromGithub("push", { ...push, commits });
+  expect(delivery.body.length).toBeGreaterThan(23 * 1024 * 1024);
+  expect(eventsOf(delivery)[0].attributes.changed_files.length).toBe(640_000);
+});
+
 test("a fork's branch of the same name is not the default branch", () => {
   const run = { ...workflow_run, head_repository: { full_name: "someone/app" } };
   const [event] = eventsOf(fromGithub("workflow_run", { action: "completed", workflow_run: run }));

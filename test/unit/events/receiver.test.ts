@@ -3,12 +3,14 @@ import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { request } from "node:http";
 import { Readable } from "node:stream";
+import fc from "fast-check";
 import Fastify from "fastify";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { eventRoute } from "../../../src/ingest/event-route.ts";
 import { signDelivery } from "../../../src/ingest/signatures.ts";
 import { webhookRoutes } from "../../../src/ingest/webhooks.ts";
 import { UserError } from "../../../src/language/errors.ts";
+import { jsonBytes } from "../../../src/language/events/sources.ts";
 import {
   fromGithub,
   githubIssue,
@@ -176,6 +178,14 @@ describe("a forge's delivery", () => {
     (await storing)(new Error("NATS is not connected"));
     expect(await answer).toEqual({ status: 503, error: "Not stored, so send it again: NATS is not connected" });
   });
+});
+
+test("a form gives back any text that was put into it", () => {
+  const property = fc.property(fc.string({ unit: "binary" }), fc.string(), (unicode, ascii) => {
+    const form = new URLSearchParams({ payload: unicode + ascii, other: "field" });
+    expect(jsonBytes(Buffer.from(form.toString())).toString()).toBe(unicode + ascii);
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 describe("another source", () => {

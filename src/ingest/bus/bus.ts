@@ -1,4 +1,6 @@
 import { jetstreamManager } from "@nats-io/jetstream";
+import type { ObjectStore } from "@nats-io/obj";
+import pRetry from "p-retry";
 import { messageOf, UserError } from "../../language/errors.ts";
 import type { EventEnvelope } from "../../language/event.ts";
 import type { Logger } from "../../log.ts";
@@ -29,8 +31,9 @@ export async function connectBus(settings: BusSettings, log: Logger): Promise<Bu
   const connection = await connectNats(settings);
   const manager = await jetstreamManager(connection, { checkAPI: false });
   const replicas = settings.NATS_REPLICAS ?? 1;
-  const prepare = () => provision(manager, replicas).then(() => openObjects(manager, replicas));
-  const objects = await prepare().catch(async (cause: unknown) => {
+  const prepare = (): Promise<ObjectStore> => provision(manager, replicas).then(() => openObjects(manager, replicas));
+  // In a cluster, a stream that another process is making right now does not answer yet.
+  const objects = await pRetry(prepare, { retries: 3, minTimeout: 250 }).catch(async (cause: unknown) => {
     await connection.close();
     const cure = "JetStream must be on (nats-server -js), with at least NATS_REPLICAS servers.";
     throw new UserError(`Cannot set up the NATS stream ${STREAM}: ${messageOf(cause)}. ${cure}`, "failed", { cause });

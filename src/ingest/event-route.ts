@@ -3,7 +3,7 @@ import type { Refusal } from "../language/event.ts";
 import { readEventRequest } from "./event-request.ts";
 import { type IngestOptions, notStored, rawBody, receipt, takeRawBodies, unreadableBody } from "./http.ts";
 
-export interface EventRouteOptions extends IngestOptions {
+interface EventRouteOptions extends IngestOptions {
   /** Runs before the body is read. It turns a caller away by throwing or by replying. */
   authorise: onRequestAsyncHookHandler;
 }

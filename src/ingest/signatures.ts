@@ -11,7 +11,7 @@ const HMAC = /^(?:sha256=)?([0-9a-f]{64})$/i;
 const BEARER = /^Bearer +(.+)$/i;
 
 /** What a delivery offers as proof that its sender knows the secret. */
-export type Proof = { hmac: Buffer } | { token: string };
+type Proof = { hmac: Buffer } | { token: string };
 
 export function secretVariable(route: string): string {
   return `WEBHOOK_SECRET_${sourceOfRoute(route).toUpperCase().replaceAll("-", "_")}`;

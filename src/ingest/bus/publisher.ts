@@ -11,7 +11,7 @@ interface Pending {
   ticksLeft: number;
 }
 
-export interface Publisher {
+interface Publisher {
   /** Resolves once the stream has stored the message. */
   send(data: Uint8Array, headers?: MsgHdrs): Promise<void>;
   /** Fails every message that is still waiting for its acknowledgement. */

@@ -8,7 +8,7 @@ import { AttributeReader, cleanText, formatTimestamp, show } from "./values.ts";
 
 export const MAX_DELIVERY_BYTES = 25 * 1024 * 1024;
 
-export interface Delivery {
+interface Delivery {
   /** The `{source}` of its route. Without it, the sender is worked out. */
   source?: string;
   headers: Headers;
@@ -16,7 +16,7 @@ export interface Delivery {
 }
 
 /** There is at least one envelope. `failures` are mappings that failed while others took the delivery. */
-export type Normalised = { envelopes: [EventEnvelope, ...EventEnvelope[]]; failures: string[] } | Refusal;
+type Normalised = { envelopes: [EventEnvelope, ...EventEnvelope[]]; failures: string[] } | Refusal;
 
 type EventTypes = ReadonlyMap<string, EventType>;
 

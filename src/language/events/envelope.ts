@@ -9,7 +9,7 @@ export const MAX_ID_LENGTH = 200;
 
 export type ReadEnvelope = { envelope: EventEnvelope } | Refusal;
 
-export interface Origin {
+interface Origin {
   /**
    * - `api`: neither the product's own types nor those that a webhook brings.
    * - `bus`: not the product's own types. The receiver publishes there, so webhooks' types are allowed.

@@ -29,7 +29,7 @@ export function readCron(text: string): string {
   if (cron.startsWith("@")) {
     if (NICKNAMES.has(cron.toLowerCase())) return cron.toLowerCase();
     const names = [...NICKNAMES.keys()];
-    refuse(`"${cron}" is not one of ${names.join(", ")}.${suggestion(cron, names)}`);
+    refuse(`"${cron}" is not one of ${names.join(", ")}${suggestion(cron, names)}`);
   }
   if (count !== 5) {
     const cure = count > 5 ? " Leave out seconds and years; for less than a minute, use `type: interval`." : "";
@@ -40,7 +40,7 @@ export function readCron(text: string): string {
     parse(cron);
   } catch (error) {
     const reason = messageOf(error).replace(/^CronPattern: (Syntax error, )?/, "");
-    refuse(`"${cron}" is not valid cron: ${reason.replace(/\.$/, "")}. The fields are ${FIELDS}.`);
+    refuse(`"${cron}" is not valid cron: ${reason.replace(/\.$/, "")}. The fields are ${FIELDS}`);
   }
   return cron;
 }

@@ -30,7 +30,7 @@ export function readHolidayRegion(text: string): string {
   for (const typed of text.split(/[-_./]/)) {
     const known = codes.length < 3 ? placesIn(codes) : {};
     const code = Object.keys(known).find((each) => each.toUpperCase() === typed.toUpperCase());
-    if (code === undefined) refuse(`no holidays are known for "${text}".${regionHint(typed, codes, known)}`);
+    if (code === undefined) refuse(`no holidays are known for "${text}"${regionHint(typed, codes, known)}`);
     codes.push(code);
   }
   return codes.join("-");
@@ -42,11 +42,11 @@ function regionHint(typed: string, parents: string[], known: Record<string, stri
     suggestion(typed, parents.length === 0 ? [name, english.of(code) ?? name] : [name]),
   );
   const code = parents.length === 0 && typed.toUpperCase() === "UK" ? "GB" : named?.[0];
-  if (code) return ` Did you mean "${[...parents, code].join("-")}"?`;
-  if (parents.length === 0) return " Write an ISO country code, alone or with a region, as in US or DE-BY.";
+  if (code) return `; did you mean "${[...parents, code].join("-")}"?`;
+  if (parents.length === 0) return "; write an ISO country code, alone or with a region, as in US or DE-BY";
   const regions = Object.keys(known);
-  if (regions.length === 0) return ` Write "${parents.join("-")}".`;
-  return ` The regions of ${parents.join("-")} are ${regions.join(", ")}.`;
+  if (regions.length === 0) return `; write "${parents.join("-")}"`;
+  return `; the regions of ${parents.join("-")} are ${regions.join(", ")}`;
 }
 
 const holidayYears = new Map<string, Set<number>>();

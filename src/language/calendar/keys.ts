@@ -20,10 +20,10 @@ export function refuse(message: string): never {
   throw new UserError(message, "invalid");
 }
 
-/** ` Did you mean "x"?`, or nothing. */
+/** `; did you mean "x"?`, or nothing. */
 export function suggestion(typed: string, candidates: Iterable<string>): string {
   const close = nearest(typed, candidates);
-  return close === null ? "" : ` Did you mean "${close}"?`;
+  return close === null ? "" : `; did you mean "${close}"?`;
 }
 
 export function asText(value: Json): string {
@@ -34,7 +34,7 @@ export function asText(value: Json): string {
 export function oneOf<Choice extends string>(choices: readonly Choice[]): (text: string) => Choice {
   return (text) =>
     choices.find((choice) => choice === text.toLowerCase()) ??
-    refuse(`"${text}" is not one of ${choices.join(", ")}.${suggestion(text, choices)}`);
+    refuse(`"${text}" is not one of ${choices.join(", ")}${suggestion(text, choices)}`);
 }
 
 /** Reads the keys of one mapping and gathers every problem. A key that is absent or wrong reads as undefined. */
@@ -46,8 +46,8 @@ export class Keys {
     private readonly problems: KeyProblem[] = [],
   ) {
     for (const key of Object.keys(raw).filter((name) => !known.includes(name))) {
-      const hint = suggestion(key, known) || ` The keys here are ${known.join(", ")}.`;
-      this.problems.push({ path: [...path, key], severity: "error", message: `Unknown key "${key}".${hint}` });
+      const hint = suggestion(key, known) || `; the keys here are ${known.join(", ")}`;
+      this.problems.push({ path: [...path, key], severity: "error", message: `unknown key "${key}"${hint}` });
     }
   }
 
@@ -63,7 +63,7 @@ export class Keys {
   /** Reports a missing key, with an example of its value. */
   require(key: string, example: string): this {
     if ((this.raw[key] ?? null) === null) {
-      const message = `"${key}" is missing. Add it, as in ${key}: ${example}`;
+      const message = `"${key}" is required, as in ${key}: ${example}`;
       this.problems.push({ path: this.path, severity: "error", message });
     }
     return this;

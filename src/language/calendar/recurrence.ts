@@ -14,6 +14,9 @@ const FREQUENCIES = ["SECONDLY", "MINUTELY", "HOURLY", "DAILY", "WEEKLY", "MONTH
 const WEEKDAYS = ["SU", "MO", "TU", "WE", "TH", "FR", "SA"];
 /** Enough to find, day by day, the next 29 February that is a Monday. */
 const MAX_STEPS = 20_000;
+const MAX_TIMES = 100;
+/** Calendar programs write UNTIL=99991231T235959Z, which east of Greenwich is a year with five digits. */
+const LAST_WALL = Date.UTC(9999, 11, 31);
 
 interface PartRule {
   accepts(value: string): boolean;
@@ -63,22 +66,30 @@ export function readRrule(text: string): string {
     .replace(/\s+|^RRULE:/g, "")
     .split(";")
     .filter(Boolean);
-  const seen = new Set<string>();
+  const seen = new Map<string, string>();
   for (const part of parts) {
     const [name = "", value = "", surplus] = part.split("=");
-    const hint = suggestion(name, Object.keys(PARTS)) || " A rule looks like FREQ=MONTHLY;BYDAY=2TU.";
-    const rule = PARTS[name] ?? refuse(`"${name}" is not a part of a rule.${hint}`);
+    const hint = suggestion(name, Object.keys(PARTS)) || ", such as FREQ=MONTHLY;BYDAY=2TU";
+    const rule = PARTS[name] ?? refuse(`"${name}" is not a part of a rule${hint}`);
     if (surplus !== undefined || !rule.accepts(value)) refuse(`"${part}" is wrong: ${name} takes ${rule.expected}`);
     if (seen.has(name)) refuse(`${name} is given twice`);
-    seen.add(name);
+    seen.set(name, value);
   }
   if (!seen.has("FREQ")) refuse("it needs a FREQ, as in FREQ=MONTHLY;BYDAY=2TU");
   if (seen.has("COUNT") && seen.has("UNTIL")) refuse("it can have COUNT or UNTIL, but not both");
+  // The library spells out a whole week, month or year to find one match.
+  const times = ["BYHOUR", "BYMINUTE", "BYSECOND"].reduce(
+    (all, name) => all * (seen.get(name) ?? "").split(",").length,
+    1,
+  );
+  if (times > MAX_TIMES && FREQUENCIES.indexOf(seen.get("FREQ") ?? "") > FREQUENCIES.indexOf("DAILY")) {
+    refuse(`it lists ${times} times of day, and the limit is ${MAX_TIMES}. Use a finer FREQ, such as MINUTELY`);
+  }
   return parts.join(";");
 }
 
 function compile(rule: string, start: string, zone: string): RRuleTemporal {
-  const stamp = (wall: number): string => `${formatWall(wall).replace(/[-:]/g, "")}Z`;
+  const stamp = (wall: number): string => `${formatWall(Math.min(wall, LAST_WALL)).replace(/[-:]/g, "")}Z`;
   const local = rule.replace(/(?<=UNTIL=)[^;]+/, (until) =>
     stamp(readWall(until, zone) + (until.includes("T") ? 0 : DAY - SECOND)),
   );
@@ -93,7 +104,7 @@ function explained<T>(work: () => T): T {
     const message = messageOf(error);
     return refuse(
       /^Maximum/.test(message)
-        ? `the rule never matches, or not within ${MAX_STEPS} steps of its FREQ. Check that its parts can all hold at once`
+        ? `the rule never matches, or needs more than ${MAX_STEPS} steps of its FREQ. Check that its parts can all hold at once`
         : message,
     );
   }

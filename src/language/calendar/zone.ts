@@ -19,8 +19,8 @@ export function readZone(text: string): string {
     const zones = Intl.supportedValuesOf("timeZone");
     const name = text.replaceAll(" ", "_");
     const ofCity = zones.find((zone) => zone.toLowerCase().endsWith(`/${name.toLowerCase()}`));
-    const hint = suggestion(ofCity ?? name, zones) || " Use a name such as Europe/Berlin.";
-    refuse(`"${text}" is not a time zone.${hint}`);
+    const hint = suggestion(ofCity ?? name, zones) || "; use a name such as Europe/Berlin";
+    refuse(`"${text}" is not a time zone${hint}`);
   }
   // ICU answers with an older name for some zones (Asia/Calcutta for Asia/Kolkata), so take only its letter case.
   const known = new Intl.DateTimeFormat("en", { timeZone: text }).resolvedOptions().timeZone;

@@ -33,7 +33,7 @@ test("the text has the calendar in words, local time, UTC and what was moved", (
 });
 
 test.each([
-  [monthEnd, "choer", 'Did you mean "chore"?'],
+  [monthEnd, "choer", 'did you mean "chore"?'],
   ["{ type: manual }", "chore", "has no time trigger"],
   ['{ type: cron, cron: "0 9 * *" }', "chore", /chore\.md:2: .*4 fields/],
 ])("%s as %s is refused", (trigger, id, why) => expect(() => printed(trigger, id)).toThrow(why));

@@ -78,6 +78,7 @@ describe("recurrence", () => {
     ["FREQ=WEEKLY;INTERVAL=2;BYDAY=TU", ["01-05", "01-19", "02-02"]],
     ["rrule:freq=monthly; byday=2tu;", ["01-12", "02-09", "03-09"]],
     ["FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1", ["01-29", "02-26", "03-31"]],
+    ["FREQ=DAILY;UNTIL=99991231T235959Z", ["01-04", "01-05", "01-06"]],
     ["FREQ=DAILY;COUNT=2", ["01-04", "01-05"]],
     ["FREQ=DAILY;UNTIL=20270105", ["01-04", "01-05"]],
     ["FREQ=DAILY;UNTIL=20270105T080000Z", ["01-04", "01-05"]],

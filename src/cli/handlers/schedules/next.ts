@@ -44,6 +44,6 @@ function readDefinition(id: string): ActivityDefinition {
   const error = files.find((file) => file.id === id)?.problems.find(({ severity }) => severity === "error");
   if (error) throw new UserError(`${id} has a mistake. ${error.file}:${error.line}: ${error.message}`);
   const hint =
-    suggestion(id, catalogue.definitions.keys()) || " `activity-core check` shows files that cannot be read.";
-  throw new UserError(`There is no definition ${id}.${hint}`, "not_found");
+    suggestion(id, catalogue.definitions.keys()) || ". `activity-core check` shows files that cannot be read.";
+  throw new UserError(`There is no definition ${id}${hint}`, "not_found");
 }

@@ -46,8 +46,11 @@ export interface PlannedStep {
   /** Filled in. A deferred step's is a preview, in which what depends on earlier steps stands as written. */
   input: JsonObject;
   /** Set when the step reads `steps`: the values that `finishStep` needs once the earlier steps are done. */
-  deferred: JsonObject | null;
+  deferred: Snapshot | null;
 }
+
+/** What a deferred step reads beyond its cause. `lists` has, for each event, the lists that were fetched whole. */
+export type Snapshot = { item: Json; context: JsonObject; lists: JsonObject[] };
 
 /** An instruction whose pre-filter passed. */
 export interface PlannedInstruction {

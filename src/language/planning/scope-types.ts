@@ -24,7 +24,7 @@ import {
 type Signature = Pick<ActivityDefinition, "triggers" | "params" | "context_sources">;
 
 /** The parts of a rule that come before the expression in question. */
-interface Place {
+export interface Place {
   on?: string[] | null;
   for_each?: string | null;
   context_sources?: ContextSource[];
@@ -75,6 +75,8 @@ export const attributesType = cached((eventType: EventType) =>
   objectOf(mapValues(eventType.attributes, (attribute) => attribute.type)),
 );
 
+export const paramsType = cached((params: Signature["params"]) => objectOf(mapValues(params, typeOfSchema)));
+
 const contextType = cached((source: ContextSource) =>
   source.type === "static" ? typeOfJson(source.value) : CONTEXT_TYPES[source.type],
 );
@@ -103,7 +105,7 @@ export function scopeTypes(definition: Signature, vocabulary: Vocabulary, place:
   const variables: Record<string, ValueType> = {
     ...(event && { event, events: listOf(event) }),
     context: contextOf(definition.context_sources),
-    params: objectOf(mapValues(definition.params, typeOfSchema)),
+    params: paramsType(definition.params),
     run: RUN,
     now: TIMESTAMP,
   };

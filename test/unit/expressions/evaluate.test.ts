@@ -169,7 +169,6 @@ describe("work is bounded", () => {
 
   test.each([
     ["nested loops", "numbers.map(a, numbers.map(b, numbers.map(c, 1)))"],
-    ["nested loops that pass over errors", "numbers.exists(a, numbers.exists(b, numbers.exists(c, c / 0 == 1)))"],
     ["a doubled string", doubled("'aaaa'", "x + x")],
     ["a doubled list", doubled("[1]", "x + x")],
     ["a list that holds itself twice", doubled("[1]", "[x, x]")],
@@ -182,6 +181,13 @@ describe("work is bounded", () => {
     ["a new pattern in every turn", "numbers.exists(a, 'x'.matches('a{999}' + string(a)))"],
   ])("%s", (_name, source) => {
     expect(() => over(source, { numbers, text })).toThrow("more work than is allowed");
+  });
+
+  test("loops that pass over errors end with the budget too", () => {
+    const budget = new Budget(100_000);
+    const source = "numbers.exists(a, numbers.exists(b, numbers.exists(c, c / 0 == 1)))";
+    expect(() => over(source, { numbers }, budget)).toThrow("division by zero");
+    expect(() => budget.spend(0)).toThrow("more work than is allowed");
   });
 
   test("patterns that make other engines backtrack are cheap", () => {

@@ -1,0 +1,41 @@
+import pLimit from "p-limit";
+import type { ContextSource } from "../definition.ts";
+import type { EventEnvelope } from "../event.ts";
+import { canonicalJson, type Json } from "../json.ts";
+import type { ContextRequest, PlanInputs } from "../plan.ts";
+import { localValue } from "./context.ts";
+import type { Setting } from "./setting.ts";
+
+const MAX_PARALLEL_REQUESTS = 16;
+
+/** What the rules of one run share: each request is made once, and each value is converted once. */
+export class RunState {
+  readonly converted = new Map<object, unknown>();
+  readonly #answers = new Map<unknown, Promise<Json>>();
+  readonly #limit = pLimit(MAX_PARALLEL_REQUESTS);
+
+  constructor(
+    readonly setting: Setting,
+    readonly inputs: PlanInputs,
+  ) {}
+
+  local(source: ContextSource): Promise<Json> {
+    return this.#once(source, async () => localValue(source, this.setting, this.inputs.context));
+  }
+
+  fetch(request: ContextRequest): Promise<Json> {
+    const key = canonicalJson({ ...request, name: null });
+    return this.#once(key, () => this.#limit(() => this.inputs.fetchContext(request)));
+  }
+
+  wholeList(event: EventEnvelope, attribute: string): Promise<Json> {
+    const key = canonicalJson([event.publisher, event.id, attribute]);
+    return this.#once(key, () => this.#limit(() => this.inputs.completeList(event, attribute)));
+  }
+
+  #once(key: unknown, ask: () => Promise<Json>): Promise<Json> {
+    const answer = this.#answers.get(key) ?? ask();
+    this.#answers.set(key, answer);
+    return answer;
+  }
+}

@@ -3,6 +3,7 @@ import { Optional } from "@marcbachmann/cel-js";
 import { Duration, UnsignedInt } from "@marcbachmann/cel-js/evaluator";
 import { formatDuration, parseDuration } from "../duration.ts";
 import type { ValueType } from "../event.ts";
+import { formatTimestamp } from "../events/values.ts";
 import { isJsonObject, type Json } from "../json.ts";
 import { ExpressionError, shorten } from "./error.ts";
 import { DYN, memberType, own } from "./types.ts";
@@ -55,7 +56,7 @@ export function toJson(value: unknown): Json {
   if (typeof value === "number" && Number.isFinite(value)) return value;
   if (Array.isArray(value)) return value.map(toJson);
   if (value instanceof Map) return Object.fromEntries(keysOf(value).map((key) => [key, toJson(value.get(key))]));
-  if (value instanceof Date) return validTime(value.getTime(), "the result").toISOString().replace(".000Z", "Z");
+  if (value instanceof Date) return formatTimestamp(validTime(value.getTime(), "the result"));
   if (value instanceof Duration) return `${Number(value) < 0 ? "-" : ""}${formatDuration(Math.abs(Number(value)))}`;
   if (value instanceof Optional) return toJson(value.orValue(null));
   const what = typeof value === "number" ? `${value} (from a division by zero?)` : "bytes or a type";

@@ -36,7 +36,7 @@ export function completeIssueInput(action: string, input: JsonObject, setting: S
     input.labels ??= [];
     input.assignees ??= [];
   }
-  if (Object.hasOwn(input, "key")) input.order ??= cause.now;
+  if (input.key !== undefined && input.order === undefined) input.order = cause.now;
   input.repo ??= repositoryOf(undefined, cause);
 
   for (const [name, value] of Object.entries(input)) {

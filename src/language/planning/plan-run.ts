@@ -1,12 +1,13 @@
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, Instruction, Rule, Step } from "../definition.ts";
 import { messageOf } from "../errors.ts";
+import { cleanText } from "../events/values.ts";
 import { ExpressionError, shorten } from "../expressions/error.ts";
 import { type Expression, showValue } from "../expressions/expression.ts";
 import { digest, type Json } from "../json.ts";
 import type { Cause, Plan, PlanInputs, PlannedStep } from "../plan.ts";
 import type { TaskSpec } from "../task.ts";
-import { wellFormed, written } from "../templates/fill.ts";
+import { written } from "../templates/fill.ts";
 import { type Compiled, compiledFor, pathsIn } from "./compiled.ts";
 import { Frame } from "./frame.ts";
 import { opensIssue } from "./issue-input.ts";
@@ -50,7 +51,7 @@ export function tasksOf(plan: Plan): (TaskSpec & { rule: string })[] {
 async function judge({ id, on }: Rule | Instruction, run: RunState, plan: () => Promise<Verdict>): Promise<Plan> {
   const { definition, cause } = run.setting;
   const unmatched = (outcome: "not_matched" | "rule_eval_error", reason: string): Plan => ({
-    outcomes: [{ rule: id, outcome, reason: wellFormed(shorten(reason, 1500)) }],
+    outcomes: [{ rule: id, outcome, reason: cleanText(shorten(reason, 1500)) }],
     steps: [],
     instructions: [],
   });

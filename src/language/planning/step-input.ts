@@ -4,12 +4,13 @@ import { BUILTIN_ACTIONS } from "../actions/builtin.ts";
 import { findAction } from "../actions/find.ts";
 import type { Step } from "../definition.ts";
 import { messageOf } from "../errors.ts";
+import { cleanText } from "../events/values.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import type { Scope } from "../expressions/scope.ts";
 import { mapValues, own } from "../expressions/types.ts";
 import { textOf } from "../expressions/values.ts";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../json.ts";
-import { fillMarkdown, fillText, wellFormed, written } from "../templates/fill.ts";
+import { fillMarkdown, fillText, written } from "../templates/fill.ts";
 import { inert } from "../templates/inert.ts";
 import { soleHole, type Template } from "../templates/template.ts";
 import { type Compiled, compiledFor, pathsIn } from "./compiled.ts";
@@ -46,11 +47,11 @@ export function fillStep(step: Step, setting: Setting, scope: Scope, preview = f
     (name) => preview && readsSteps(pathsIn(step.with[name] ?? null, compiled)),
   );
 
+  const isIssueStep = step.action.startsWith("issue.") && BUILTIN_ACTIONS.includes(action);
   const filled = Object.entries(step.with).flatMap(([name, given]): [string, Json][] => {
     const value = within(name, () => fill(given, propertyOf(action.input, name), name, templates, scope));
-    return value === null ? [] : [[name, value]];
+    return value === null && !isIssueStep ? [] : [[name, value]];
   });
-  const isIssueStep = step.action.startsWith("issue.") && BUILTIN_ACTIONS.includes(action);
   const input = Object.fromEntries(filled);
   if (isIssueStep) completeIssueInput(step.action, input, setting, open);
   if (open.length > 0) return input;
@@ -106,7 +107,7 @@ function fill(given: Json, schema: JsonSchema, name: string, templates: Template
 /** A value that a `{{ }}` gave whole. Where the schema wants text it becomes text, and in Markdown it is inert. */
 function conform(value: Json, schema: JsonSchema, name: string): Json {
   if (schema.type === "string" || typeof value === "string") {
-    const text = wellFormed(textOf(value));
+    const text = cleanText(textOf(value));
     const field = markdownField(schema, name);
     return field ? inert(text, field) : text;
   }

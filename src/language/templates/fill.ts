@@ -1,5 +1,6 @@
 /** Fills in templates. A value is put in once, and is never read as a template itself. */
 import type { ASTNode } from "@marcbachmann/cel-js";
+import { cleanText } from "../events/values.ts";
 import { ExpressionError, shorten } from "../expressions/error.ts";
 import { Expression } from "../expressions/expression.ts";
 import type { Scope } from "../expressions/scope.ts";
@@ -12,11 +13,6 @@ import type { Template } from "./template.ts";
 /** In Markdown a longer value is cut, so that a huge event still gives its issue. Trackers take far less. */
 const MAX_MARKDOWN_VALUE = 200_000;
 
-/** Trackers and Postgres refuse or drop NUL and half characters, and dropping one could complete a mention. */
-export function wellFormed(text: string): string {
-  return text.replace(/[\0\p{Cs}]/gu, "\ufffd");
-}
-
 /** Pays for what is written, so that a rule's whole output is bounded along with its work. */
 export function written<Value extends Json>(value: Value, scope: Scope): Value {
   scope.budget.spend((typeof value === "string" ? value : JSON.stringify(value)).length);
@@ -25,7 +21,7 @@ export function written<Value extends Json>(value: Value, scope: Scope): Value {
 
 export function fillText(template: Template, scope: Scope): string {
   const texts = template.map((part) => (typeof part === "string" ? part : textOf(part.expression.json(scope))));
-  return wellFormed(written(texts.join(""), scope));
+  return cleanText(written(texts.join(""), scope));
 }
 
 /** Each value stays inside its own part of the URL. */
@@ -43,7 +39,7 @@ export function fillUrl(template: Template, scope: Scope): string {
 export function fillMarkdown(template: Template, scope: Scope, field: "title" | "body"): string {
   const pieces = template
     .flatMap((part) => (typeof part === "string" ? { text: part, authored: true } : piecesOf(part.expression, scope)))
-    .map((piece) => ({ ...piece, text: wellFormed(written(piece.text, scope)) }));
+    .map((piece) => ({ ...piece, text: cleanText(written(piece.text, scope)) }));
   if (field === "body") return joinInert(pieces);
   const line = pieces.map((piece) => ({ ...piece, text: piece.text.replace(/[\s\p{Cc}]+/gu, oneLine) }));
   return joinInert(line, field).trim();

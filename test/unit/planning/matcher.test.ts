@@ -60,15 +60,16 @@ const operand = fc.constantFrom(
   "context.remote",
   "context.fixed",
   "item",
-  "size(event.changed_files)",
-  "size(events[0].changed_files)",
+  "dyn(size(event.changed_files))",
+  "dyn(size(events[0].changed_files))",
   "default(event.extra.x, 'a')",
-  "1 / event.commits_count",
+  "dyn(1 / event.commits_count)",
 );
 const { condition } = fc.letrec((tie) => ({
   condition: fc.oneof(
     { maxDepth: 3 },
-    fc.tuple(operand, fc.constantFrom("==", "==", "==", "!=", ">"), literal).map((parts) => parts.join(" ")),
+    fc.tuple(operand, fc.constantFrom("==", "==", "!="), literal).map((parts) => parts.join(" ")),
+    operand.map((left) => `${left} > 0`),
     fc.tuple(literal, operand).map((parts) => parts.join(" == ")),
     fc.tuple(operand, fc.array(literal, { maxLength: 3 })).map(([left, list]) => `${left} in [${list}]`),
     fc

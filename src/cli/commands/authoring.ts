@@ -28,4 +28,24 @@ export function declareAuthoringCommands(program: Command): void {
     .addOption(new Option("--format <format>", "github gives annotations in a workflow").choices(["text", "github"]))
     .addOption(new Option("--json", "print JSON").conflicts("format"))
     .action(async (paths, options) => (await import("../handlers/authoring/check.ts")).check(paths, options));
+
+  program
+    .command("test")
+    .description("run the test fences of the definitions")
+    .argument("[path...]", PATHS)
+    .option("--json", "print JSON")
+    .action(async (paths, options) => (await import("../handlers/authoring/test.ts")).test(paths, options));
+
+  program
+    .command("simulate")
+    .description("show what a delivery or an envelope would do, and why; writes nothing")
+    .argument("<file>", "a delivery file or an event envelope, as JSON")
+    .option(
+      "--definition <path>",
+      "only this file or folder, as if it were active; may be repeated",
+      (path, paths: string[] = []) => [...paths, path],
+    )
+    .option("--context <file>", "a JSON file with the values of context sources, by name")
+    .option("--json", "print JSON")
+    .action(async (file, options) => (await import("../handlers/authoring/simulate.ts")).simulate(file, options));
 }

@@ -1,0 +1,24 @@
+import { stringify } from "yaml";
+import type { Rehearsal } from "../language/testing/rehearse.ts";
+
+const OUTCOMES = { matched: "matched", not_matched: "did not match", rule_eval_error: "failed" };
+
+/** Each rule's outcome, and under it the steps that it would take. */
+export function describeRehearsal({ rules, steps }: Rehearsal): string {
+  const stepsByRule = new Map<string, string[]>();
+  for (const { definition, rule, phase, action, with: input } of steps) {
+    const given = Object.entries(input).filter(
+      ([, value]) => value !== "" && !(Array.isArray(value) && value.length === 0),
+    );
+    const details = stringify(Object.fromEntries(given), { lineWidth: 0, aliasDuplicateObjects: false }).trimEnd();
+    const lines = stepsByRule.get(`${definition} ${rule}`) ?? [];
+    lines.push(`  ${action}${phase === "main" ? "" : ` (${phase})`}`, details.replace(/^(?=.)/gm, "    "));
+    stepsByRule.set(`${definition} ${rule}`, lines);
+  }
+  return rules
+    .flatMap(({ definition, rule, outcome, reason }) => [
+      `${definition} / ${rule}: ${OUTCOMES[outcome]}${reason ? `: ${reason}` : ""}`,
+      ...(stepsByRule.get(`${definition} ${rule}`) ?? []),
+    ])
+    .join("\n");
+}

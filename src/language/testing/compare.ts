@@ -1,0 +1,26 @@
+import { isJsonObject, type Json } from "../json.ts";
+
+export interface Difference {
+  /** Such as `tasks[0].title`. */
+  path: string;
+  expected: Json;
+  /** Null also when there is nothing at that path. */
+  actual: Json;
+}
+
+/** Objects match in the keys that are expected, lists in length and order, and text but for line breaks at its end. */
+export function differences(expected: Json, actual: Json, path = ""): Difference[] {
+  if (Array.isArray(expected) && Array.isArray(actual) && expected.length === actual.length) {
+    return expected.flatMap((item, index) => differences(item, actual[index] ?? null, `${path}[${index}]`));
+  }
+  if (isJsonObject(expected) && isJsonObject(actual)) {
+    return Object.entries(expected).flatMap(([key, part]) =>
+      differences(part, Object.hasOwn(actual, key) ? (actual[key] ?? null) : null, path ? `${path}.${key}` : key),
+    );
+  }
+  const same =
+    typeof expected === "string" && typeof actual === "string"
+      ? expected.trimEnd() === actual.trimEnd()
+      : expected === actual;
+  return same ? [] : [{ path, expected, actual }];
+}

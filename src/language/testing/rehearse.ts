@@ -1,0 +1,94 @@
+/** What definitions would do, worked out by the planner of a live run and carried out by nobody. */
+import type { Catalogue, Vocabulary } from "../catalogue.ts";
+import type { ActivityDefinition, Phase } from "../definition.ts";
+import { UserError } from "../errors.ts";
+import type { EventEnvelope } from "../event.ts";
+import type { JsonObject } from "../json.ts";
+import type { Cause, Plan, PlanInputs, RuleOutcome } from "../plan.ts";
+import { planRun, tasksOf } from "../planning/plan-run.ts";
+import { causesOf } from "../planning/scope-types.ts";
+import type { ResolveSpec, TaskSpec } from "../task.ts";
+
+type Origin = { definition: string; rule: string };
+
+export type Rehearsal = {
+  rules: (Origin & RuleOutcome)[];
+  tasks: (Origin & TaskSpec)[];
+  resolves: (Origin & ResolveSpec)[];
+  /** Every step, also those that `tasks` and `resolves` show. */
+  steps: (Origin & { id: string; phase: Phase; action: string; with: JsonObject })[];
+};
+
+/** Inputs that reach nothing. A rule that reads what only the network has errs, and `cure` says how to give it. */
+export function offlineInputs(context: JsonObject, cure: string): PlanInputs {
+  return {
+    context,
+    fetchContext: ({ type }) => Promise.reject(new UserError(`a source of type ${type} needs the network; ${cure}`)),
+    completeList: (_event, attribute) =>
+      Promise.reject(new UserError(`${attribute} is incomplete in this event, and only the forge has the rest`)),
+  };
+}
+
+export function causeOfEvents(events: EventEnvelope[]): Cause {
+  return { kind: "event", now: events.at(-1)?.timestamp ?? "", events };
+}
+
+/** One definition, whatever its status. */
+export async function rehearse(
+  definition: ActivityDefinition,
+  cause: Cause,
+  vocabulary: Vocabulary,
+  inputs: PlanInputs,
+): Promise<Rehearsal> {
+  return rehearsalOf(definition.id, await planRun(definition, cause, vocabulary, inputs));
+}
+
+function rehearsalOf(definition: string, plan: Plan): Rehearsal {
+  return {
+    rules: plan.outcomes.map((outcome) => ({ definition, ...outcome })),
+    tasks: tasksOf(plan).map((task) => ({ definition, ...task })),
+    resolves: plan.steps
+      .filter(({ action, phase }) => action === "issue.resolve" && phase === "main")
+      .map(({ rule, input }) => ({ definition, rule, ...(input as ResolveSpec) })),
+    steps: plan.steps.map(({ rule, step, phase, action, input }) => ({
+      definition,
+      rule,
+      id: step,
+      phase,
+      action,
+      with: input,
+    })),
+  };
+}
+
+/** Every definition that has the event's type as a trigger. The rules of one that is not active do not match. */
+export async function rehearseEvent(
+  catalogue: Catalogue,
+  event: EventEnvelope,
+  inputs: PlanInputs,
+): Promise<Rehearsal> {
+  const parts: Rehearsal[] = [];
+  for (const definition of catalogue.definitions.values()) {
+    if (!causesOf(definition).includes(event.type)) continue;
+    const { id, status, rules, instructions } = definition;
+    if (status === "active") {
+      parts.push(await rehearse(definition, causeOfEvents([event]), catalogue, inputs));
+    } else {
+      const reason = `the definition's status is ${status}, and only an active one runs`;
+      const outcomes = [...rules, ...instructions].map(
+        ({ id }): RuleOutcome => ({ rule: id, outcome: "not_matched", reason }),
+      );
+      parts.push(rehearsalOf(id, { outcomes, steps: [], instructions: [] }));
+    }
+  }
+  return combine(parts);
+}
+
+export function combine(parts: Rehearsal[]): Rehearsal {
+  return {
+    rules: parts.flatMap(({ rules }) => rules),
+    tasks: parts.flatMap(({ tasks }) => tasks),
+    resolves: parts.flatMap(({ resolves }) => resolves),
+    steps: parts.flatMap(({ steps }) => steps),
+  };
+}

@@ -1,0 +1,95 @@
+/** Runs a `test` fence. */
+import { dirname, resolve } from "node:path";
+import { causeAt } from "../calendar/occurrences.ts";
+import type { Vocabulary } from "../catalogue.ts";
+import type { ActivityDefinition, DefinitionTest } from "../definition.ts";
+import { UserError } from "../errors.ts";
+import type { EventEnvelope } from "../event.ts";
+import { normaliseDelivery } from "../events/delivery.ts";
+import { readDeliveryFile } from "../events/delivery-file.ts";
+import { readEnvelope } from "../events/envelope.ts";
+import { isJsonObject, type Json } from "../json.ts";
+import type { Cause } from "../plan.ts";
+import { causesOf } from "../planning/scope-types.ts";
+import { type Difference, differences } from "./compare.ts";
+import { causeOfEvents, combine, offlineInputs, type Rehearsal, rehearse } from "./rehearse.ts";
+
+export interface TestResult {
+  file: string;
+  line: number;
+  definition: string;
+  name: string;
+  passed: boolean;
+  /** Why it could not run, and the errors of rules that it did not expect. */
+  errors: string[];
+  differences: Difference[];
+  rules: Rehearsal["rules"];
+}
+
+/** `path` is the definition's file, beside which deliveries are looked for. */
+export async function runTest(
+  test: DefinitionTest,
+  definition: ActivityDefinition,
+  path: string,
+  vocabulary: Vocabulary,
+): Promise<TestResult> {
+  const about = { file: path, line: test.line, definition: definition.id, name: test.name };
+  const inputs = offlineInputs(test.context, 'give its value under "context" in the test');
+  let actual: Rehearsal;
+  try {
+    const causes = causesFor(test, definition, path, vocabulary);
+    actual = combine(await Promise.all(causes.map((cause) => rehearse(definition, cause, vocabulary, inputs))));
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return { ...about, passed: false, errors: [error.message], differences: [], rules: [] };
+  }
+
+  const { rules } = actual;
+  const expected = test.expect.rules;
+  const expectedOutcome = (rule: string, index: number): Json | undefined =>
+    isJsonObject(expected) ? expected[rule] : Object(Object(expected)[index]).outcome;
+  const errors = rules
+    .filter(({ rule, outcome }, index) => outcome === "rule_eval_error" && expectedOutcome(rule, index) !== outcome)
+    .map(({ rule, reason }) => `rule ${rule} failed: ${reason}`);
+  const seen = { ...actual, rules: isJsonObject(expected) ? outcomesById(rules) : rules };
+  const found = differences(test.expect, seen as unknown as Json);
+  return { ...about, passed: errors.length + found.length === 0, errors, differences: found, rules };
+}
+
+/** Over the several events of one delivery, an error outweighs a match, and a match the lack of one. */
+function outcomesById(rules: Rehearsal["rules"]): Record<string, string> {
+  const weight = ["not_matched", "matched", "rule_eval_error"];
+  const sorted = rules.toSorted((a, b) => weight.indexOf(a.outcome) - weight.indexOf(b.outcome));
+  return Object.fromEntries(sorted.map(({ rule, outcome }) => [rule, outcome]));
+}
+
+function causesFor(
+  { given, at }: DefinitionTest,
+  definition: ActivityDefinition,
+  path: string,
+  vocabulary: Vocabulary,
+): Cause[] {
+  switch (given.kind) {
+    case "manual":
+      return [{ kind: "manual", now: at, params: given.params }];
+    case "schedule":
+      return [causeAt(definition, Date.parse(at))];
+    case "event": {
+      const events = given.events.map((attributes, index): EventEnvelope => {
+        const origin = { via: "local", id: `test-${index + 1}`, timestamp: at } as const;
+        const read = readEnvelope({ type: given.type, attributes }, vocabulary.eventTypes, origin);
+        if ("reason" in read) throw new UserError(read.reason);
+        return read.envelope;
+      });
+      return [causeOfEvents(events)];
+    }
+    case "delivery": {
+      const delivery = readDeliveryFile(resolve(dirname(path), given.file));
+      const read = normaliseDelivery(delivery, vocabulary.eventTypes, new Date(at));
+      if ("reason" in read) throw new UserError(`${given.file} gives no event: ${read.reason}`);
+      const taken = read.envelopes.filter(({ type }) => causesOf(definition).includes(type));
+      if (taken.length > 0) return taken.map((event) => causeOfEvents([event]));
+      throw new UserError(`${given.file} gives ${read.envelopes[0].type}, which is not a trigger of this definition`);
+    }
+  }
+}

@@ -16,7 +16,8 @@ export function toZod(schema: Json | undefined, templates: boolean): z.ZodType {
   if (!isJsonObject(schema)) return anyJson;
   const exact = withChoices(schema) ?? ofType(schema, templates);
   // One template where a list is wanted becomes a list of one, which it then spreads into.
-  return templates && schema.type !== "array" ? z.union([z.custom(isTemplate), exact]) : exact;
+  const spreads = schema.type === "array" && Object(schema.items).type !== "array";
+  return templates && !spreads ? z.union([z.custom(isTemplate), exact]) : exact;
 }
 
 function withChoices({ enum: choices }: JsonSchema): z.ZodType | null {

@@ -8,7 +8,7 @@ export interface Difference {
   actual: Json;
 }
 
-/** Objects match in the keys that are expected, lists in length and order, and text but for line breaks at its end. */
+/** Objects match in the keys that are expected, and lists in length and order. */
 export function differences(expected: Json, actual: Json, path = ""): Difference[] {
   if (Array.isArray(expected) && Array.isArray(actual) && expected.length === actual.length) {
     return expected.flatMap((item, index) => differences(item, actual[index] ?? null, `${path}[${index}]`));
@@ -19,8 +19,11 @@ export function differences(expected: Json, actual: Json, path = ""): Difference
     );
   }
   const same =
-    typeof expected === "string" && typeof actual === "string"
-      ? expected.trimEnd() === actual.trimEnd()
-      : expected === actual;
+    typeof expected === "string" && typeof actual === "string" ? readsAs(expected, actual) : expected === actual;
   return same ? [] : [{ path, expected, actual }];
+}
+
+/** What nobody can see does not count: white space at the end, and the mark that makes copied text inert. */
+function readsAs(expected: string, actual: string): boolean {
+  return [actual, actual.replaceAll("\u200b", "")].some((text) => text.trimEnd() === expected.trimEnd());
 }

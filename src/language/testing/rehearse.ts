@@ -48,7 +48,7 @@ function rehearsalOf(definition: string, plan: Plan): Rehearsal {
     rules: plan.outcomes.map((outcome) => ({ definition, ...outcome })),
     tasks: tasksOf(plan).map((task) => ({ definition, ...task })),
     resolves: plan.steps
-      .filter(({ action, phase }) => action === "issue.resolve" && phase === "main")
+      .filter(({ action, phase }) => action === "issue.resolve" && phase !== "on_failure")
       .map(({ rule, input }) => ({ definition, rule, ...(input as ResolveSpec) })),
     steps: plan.steps.map(({ rule, step, phase, action, input }) => ({
       definition,

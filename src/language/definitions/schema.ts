@@ -82,9 +82,12 @@ export const frontmatterSchema = z.strictObject({
   status: z.enum(["draft", "active", "paused", "deprecated", "archived"]).default("active"),
   renamed_from: z.array(id).default([]),
   timezone: optional(text),
-  trigger: z.array(part).min(1),
+  trigger: z.array(part).min(1).max(50),
   governance: governanceSchema.prefault({}),
-  params: z.record(z.string(), part).default({}),
+  params: z
+    .record(z.string(), part)
+    .refine((params) => Object.keys(params).length <= 200, "there can be at most 200")
+    .default({}),
   param_checks: z.array(paramCheckSchema).default([]),
   context_sources: z.array(part).max(50).default([]),
 });

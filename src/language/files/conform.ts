@@ -25,7 +25,6 @@ interface Source {
 type Issue = z.core.$ZodIssue;
 
 const MAX_ROUNDS = 12;
-const MAX_ISSUES = 200;
 const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 const KINDS: Record<string, string> = {
   string: "text",
@@ -53,7 +52,7 @@ export function conform<T>(
     const issues = result.error.issues.flatMap(withoutUnions);
     const unmended = issues.filter((issue) => !mend(issue, root, source));
     if (unmended.length === issues.length || round === MAX_ROUNDS) {
-      for (const issue of issues.slice(0, MAX_ISSUES)) {
+      for (const issue of issues) {
         source.report(issue.path as Path, describe(issue, slotOf(root, issue).found, source.name));
       }
       return { success: false, mended: root.value };
@@ -94,10 +93,10 @@ function mend(issue: Issue, root: object, source: Source): boolean {
   const { parent, key, found } = slotOf(root, issue);
   if (issue.code === "unrecognized_keys" && isJsonObject(found)) {
     const accepted = issue.message.split(", ").filter(Boolean);
-    for (const [index, name] of issue.keys.entries()) {
+    for (const name of issue.keys) {
       const meant = nearest(name, accepted);
       const hint = meant ? `did you mean "${meant}"?` : `the keys here are ${issue.message || "none"}`;
-      if (index < MAX_ISSUES) source.report([...(issue.path as Path), name], `unknown key "${name}"; ${hint}`);
+      source.report([...(issue.path as Path), name], `unknown key "${name}"; ${hint}`);
       // Going on with the likely key finds the problems behind this one.
       if (meant && !(meant in found)) found[meant] = found[name] ?? null;
       delete found[name];

@@ -23,11 +23,14 @@ export interface ReportOptions {
   offset?: number;
 }
 
+/** For one block. Finding a line takes time, and nobody reads this many. */
+const MAX_PROBLEMS = 200;
+
 /** Null when the block is not readable YAML. This call and the result's methods add what they find to `problems`. */
 export function parseYaml(block: Block, problems: Problem[]): Yaml | null {
   const { document, value, mistakes } = parseYamlText(block.text);
   const yaml = new Yaml(block, document, value ?? null, problems);
-  for (const { offset, first, message } of mistakes) {
+  for (const { offset, first, message } of mistakes.slice(0, MAX_PROBLEMS)) {
     const also = first === undefined ? "" : `, here and in line ${yaml.position(first).line}; keep one`;
     problems.push({ file: block.file, ...yaml.position(offset), severity: "error", message: message + also });
   }
@@ -36,6 +39,7 @@ export function parseYaml(block: Block, problems: Problem[]): Yaml | null {
 
 export class Yaml {
   private lineStarts: number[] | undefined;
+  private readonly reported = { error: 0, warning: 0 };
 
   constructor(
     private readonly block: Block,
@@ -68,6 +72,7 @@ export class Yaml {
   }
 
   report(path: Path, message: string, { severity = "error", offset }: ReportOptions = {}): void {
+    if (++this.reported[severity] > MAX_PROBLEMS) return;
     const { node, key, exact } = this.find(path);
     const place =
       exact && offset !== undefined && isScalar(node) ? this.inside(node, offset) : (key ?? node)?.range?.[0];

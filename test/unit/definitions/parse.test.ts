@@ -272,6 +272,19 @@ describe("mistakes", () => {
     expectProblem(markdown(PUSH, fence("instruction", "id: a\nprompt: b\ntarget: event # <")), /gitea.push has none/);
   });
 
+  it("refuses more than its limits", () => {
+    const many = (count, item) => Array.from({ length: count }, (_, index) => item(index)).join(", ");
+    expectProblem(markdown(`trigger: [${many(51, () => "{ type: manual }")}]`, rule()), /at most 50/);
+    expectProblem(
+      markdown(`${MANUAL}\nparams: { ${many(201, (n) => `p${n}: { type: string }`)} }`, rule()),
+      /at most 200/,
+    );
+    const sources = many(51, (n) => `{ name: c${n}, type: static, value: 1 }`);
+    expectProblem(markdown(`${MANUAL}\ncontext_sources: [${sources}]`, rule()), /at most 50/);
+    expectProblem(markdown(MANUAL, rule(`steps: [${many(101, () => "{ action: notify }")}]`)), /at most 100/);
+    expect(parse(markdown(PUSH, rule(`task: { title: "${"{{ x }}".repeat(300)}" }`))).problems).toHaveLength(200);
+  });
+
   it("wants a rule", () => expectProblem(markdown(PUSH), /at least one/));
 
   it("names both places of a duplicate id", () => {

@@ -15,13 +15,7 @@ const org = await freshOrg();
 const freshRepo = async () =>
   (await api("POST", `/orgs/${org}/repos`, { name: randomUUID(), default_branch: "main" })).full_name;
 const repo = await freshRepo();
-const person = `ana-${org}`;
-await api("POST", "/admin/users", {
-  username: person,
-  email: `${person}@example.com`,
-  password: randomUUID(),
-  must_change_password: false,
-});
+const person = await freshUser("ana");
 await api("PUT", `/repos/${repo}/collaborators/${person}`, { permission: "write" });
 await api("POST", `/repos/${repo}/milestones`, { title: "v1" });
 await api("PUT", `/repos/${repo}/topics/service`);
@@ -29,6 +23,17 @@ await api("PUT", `/repos/${repo}/topics/service`);
 const settings = (address: string, secret = token) => ({ GITEA_URL: address, GITEA_TOKEN: secret });
 const labelsNamed = async (name: string) =>
   (await api("GET", `/repos/${repo}/labels?limit=50`)).filter((label) => label.name === name);
+
+async function freshUser(name: string): Promise<string> {
+  const username = `${name}-${org}`;
+  await api("POST", "/admin/users", {
+    username,
+    email: `${username}@example.com`,
+    password: randomUUID(),
+    must_change_password: false,
+  });
+  return username;
+}
 
 async function push(commits: Commit[]): Promise<string[]> {
   const cwd = mkdtempSync(join(tmpdir(), "gitea-sink-"));
@@ -150,20 +155,54 @@ describe("Gitea", () => {
     expect((await the.sink.createIssue(`${org}/old`, draft, attempt)).issue.repo).toBe(repo);
   });
 
-  it("pages to the end on a server that gives fewer to a page than was asked for", async () => {
-    const query = { state: "all", labels: [], author: null, assignee: null } as const;
-    const whole = await the.sink.listIssues(repo, query, call());
-    const page = (numbers, total) => ({
-      status: 200,
-      headers: { "x-total-count": String(total) },
-      body: numbers.map((number) => ({ number })),
-    });
-    expect(whole.at(-1)?.number).toBe(1);
+  const everyIssue = { state: "all", labels: [], author: null, assignee: null } as const;
 
-    // Issue 4 is deleted between two pages, so that 2 slips onto the first.
-    for (const reply of [page([4, 3], 4), page([1], 3), page([3, 2], 3), page([1], 3)])
-      the.proxy.next(reply, () => true);
-    expect((await the.sink.listIssues(repo, query, call())).map(({ number }) => number)).toEqual([4, 3, 2, 1]);
+  it("pages to the end on a server that gives fewer to a page than was asked for", async () => {
+    const whole = await the.sink.listIssues(repo, everyIssue, call());
+    const [{ sha }] = await api("GET", `/repos/${repo}/commits?limit=1`);
+    the.proxy.decide = ({ path, query }) => {
+      if (query.has("limit")) query.set("limit", path.endsWith("/issues") ? "15" : "1");
+      return "pass";
+    };
+    expect(whole.length).toBeGreaterThan(15);
+    expect(await the.sink.listIssues(repo, everyIssue, call())).toEqual(whole);
+    expect(await the.sink.listRepositories(org, call())).toHaveLength(2);
+    expect(await the.sink.changedFiles(repo, "0".repeat(40), sha, call())).toHaveLength(4);
+  });
+
+  it("misses no issue that slips onto an earlier page when another is deleted", async () => {
+    for (const [numbers, total] of [
+      [[4, 3], 4],
+      [[1], 3],
+      [[3, 2], 3],
+      [[1], 3],
+    ] as const) {
+      const body = numbers.map((number) => ({ number }));
+      the.proxy.next({ status: 200, headers: { "x-total-count": String(total) }, body }, () => true);
+    }
+    expect((await the.sink.listIssues(repo, everyIssue, call())).map(({ number }) => number)).toEqual([4, 3, 2, 1]);
+  });
+
+  it("makes the issue for an account without write access, and waits while that account is locked", async () => {
+    const visitor = await freshUser("ben");
+    the.proxy.decide = ({ query }) => {
+      query.set("sudo", visitor);
+      return "pass";
+    };
+    const sink = sinkFor(settings(the.proxy.url));
+    const { issue, losses } = await create(
+      task({ labels: ["bug", "not-yet"], assignees: [person], milestone: "v1", due: "2027-03-01" }),
+      sink,
+    );
+    expect([issue.author, losses.length]).toEqual([visitor, 5]);
+    const updated = await sink.updateIssue(issue, { title: "B", labels: ["bug"] }, call());
+    expect([updated.issue.title, updated.losses.length]).toEqual(["B", 1]);
+
+    the.proxy.next({
+      status: 403,
+      body: { message: "This account is prohibited from signing in, please contact your site administrator." },
+    });
+    expect((await failure(create(task(), sink))).kind).toBe("unavailable");
   });
 
   it("counts a public repository of a limited organisation as private", async () => {

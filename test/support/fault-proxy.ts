@@ -23,6 +23,7 @@ export interface ProxiedRequest {
   method: string;
   /** Without the query. */
   path: string;
+  /** `decide` may change it. */
   query: URLSearchParams;
   headers: IncomingMessage["headers"];
   body: string;
@@ -75,7 +76,8 @@ export async function startFaultProxy(target: string) {
   async function serve(incoming: IncomingMessage, response: ServerResponse) {
     const body = await buffer(incoming);
     const { method = "GET", url = "/", headers } = incoming;
-    const { pathname: path, searchParams: query } = new URL(url, origin);
+    const address = new URL(url, origin);
+    const { pathname: path, searchParams: query } = address;
     const request = { method, path, query, headers, body: body.toString() };
     proxy.requests.push(request);
     const index = planned.findIndex(({ matches }) => matches(request));
@@ -90,7 +92,7 @@ export async function startFaultProxy(target: string) {
     };
     const forward = async () => {
       const [reply] = await once(
-        httpRequest(origin, { method, path: url, headers, agent: false }).end(body),
+        httpRequest(origin, { method, path: path + address.search, headers, agent: false }).end(body),
         "response",
       );
       const content = await buffer(reply);

@@ -106,6 +106,7 @@ async function prove(
 
   const statuses = await connector.sendProbe(target, hook, arrival, connection);
   if (isProof(statuses)) return { status: "ok", message: `A signed delivery from ${forge} arrived at the service.` };
+  if (signal.aborted) return { status: "failed", message: "Stopped before a delivery arrived." };
   if (statuses.includes(401))
     return { status: "failed", message: `A delivery arrived, but the service ${WRONG_SECRET}` };
   const causes = [`No delivery from ${forge} arrived within ${waitMs / 1000} s.`];

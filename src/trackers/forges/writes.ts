@@ -1,4 +1,5 @@
 /** Making and changing issues and comments. */
+import { cleanText } from "../../language/events/values.ts";
 import type { ApiRequest } from "../http/api.ts";
 import { complaint, type Reply } from "../http/failures.ts";
 import { repoPath } from "../http/url.ts";
@@ -47,7 +48,7 @@ export async function createComment({ api }: Dialect, ref: IssueRef, body: strin
   const comment = await api.read(commentReply, {
     method: "POST",
     path,
-    body: { body: storable(body) },
+    body: { body: cleanText(body) },
     creates: true,
     signal,
   });
@@ -131,13 +132,9 @@ function tidy<T extends IssuePatch>(fields: T): T {
     throw new TrackerError("permanent", "The title is empty. Give the task a title that always has text.");
   return {
     ...fields,
-    title: title && storable(title),
-    body: body && storable(body),
-    labels: labels && distinctNames(labels.map(storable)),
-    assignees: assignees && distinctNames(assignees.map(storable)),
+    title: title && cleanText(title),
+    body: body && cleanText(body),
+    labels: labels && distinctNames(labels.map(cleanText)),
+    assignees: assignees && distinctNames(assignees.map(cleanText)),
   };
-}
-
-function storable(text: string): string {
-  return text.replace(/[\0\p{Surrogate}]/gu, "\ufffd");
 }

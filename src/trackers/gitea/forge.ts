@@ -32,17 +32,13 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     return missingFrom(missingFrom(known, logins), logins);
   }
 
-  /** Returns the labels that the issue then has. */
-  async function replaceLabels(ref: IssueRef, names: string[], call: Call): Promise<string[]> {
+  /** Returns the labels that the issue then has, or undefined when we may not change them. */
+  async function replaceLabels(ref: IssueRef, names: string[], call: Call): Promise<string[] | undefined> {
     labels.forget(ref.repo);
     const body = { labels: await labels.ids(ref.repo, names, call) };
-    const set = await api.read(listOf(labelReply), {
-      method: "PUT",
-      path: `${issuePath(ref)}/labels`,
-      body,
-      signal: call.signal,
-    });
-    return set.map((label) => label.name);
+    const path = `${issuePath(ref)}/labels`;
+    const set = await api.find(listOf(labelReply), { method: "PUT", path, body, tolerate: [403], signal: call.signal });
+    return set?.map((label) => label.name);
   }
 
   return assembleForge({
@@ -86,7 +82,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
 
     async mend(issue, draft, call) {
       if (missingFrom(issue.labels, draft.labels).length === 0) return issue;
-      return { ...issue, labels: await replaceLabels(issue, draft.labels, call) };
+      return { ...issue, labels: (await replaceLabels(issue, draft.labels, call)) ?? issue.labels };
     },
 
     async prepareUpdate(ref, patch, call) {

@@ -14,12 +14,20 @@ const DEFAULT_WAIT_MS = 60_000;
 /** GitHub's longest window is an hour. A header that asks for more must not stop all tasks for that long. */
 const LONGEST_WAIT_MS = 3_660_000;
 
-/** A refusal that holds for every request, whatever it asks: a bad token or a rate limit. */
+const LOCKED_ACCOUNT = /account (is not activated|is prohibited|was suspended)|must change your password/i;
+
+/** A refusal that holds for every request, whatever it asks: a bad token, a locked account or a rate limit. */
 export function outageOf(server: Server, reply: Reply): TrackerError | null {
   if (reply.status === 401) {
     return new TrackerError(
       "unavailable",
       `${server.name} refuses our credentials (401${quote(reply)}). Renew ${server.settings.token} and restart.`,
+    );
+  }
+  if (reply.status === 403 && LOCKED_ACCOUNT.test(complaint(reply))) {
+    return new TrackerError(
+      "unavailable",
+      `${server.name} has locked our account (403${quote(reply)}). Unlock it there.`,
     );
   }
   if (!isRateLimit(reply)) return null;

@@ -1,0 +1,66 @@
+/** `connect`: a forge's webhook, set up from the event types and the secret that the service uses. */
+import { secretVariable, signDelivery, type Variables } from "../ingest/signatures.ts";
+import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
+import { ensureSecrets } from "../services/secrets.ts";
+import type { Settings } from "../settings.ts";
+import type { Queries } from "../store/database.ts";
+import { recentDeliveries } from "../store/deliveries.ts";
+import { configureConnector } from "../trackers/configure.ts";
+import { connect, type Receiver } from "../trackers/connect/connect.ts";
+import type { Finding } from "../trackers/connect/connector.ts";
+
+export interface ConnectRequest {
+  forge: "gitea" | "github";
+  /** `owner` or `owner/name`. */
+  name: string;
+  waitMs: number;
+  signal: AbortSignal;
+}
+
+export interface ConnectReport {
+  ok: boolean;
+  url: string;
+  findings: Finding[];
+}
+
+/** Tells our own delivery from the forge's, which alone is proof. */
+const KNOCK_ID = "activity-core-connect";
+const KNOCK_TIMEOUT_MS = 5000;
+/** Longer than the service's clock may differ from ours. New deliveries are told by their order, not their time. */
+const LOOK_BACK_MS = 24 * 3_600_000;
+
+export async function connectForge(settings: Settings, db: Queries, request: ConnectRequest): Promise<ConnectReport> {
+  const { forge } = request;
+  const connector = configureConnector(settings, forge);
+  const { variables } = ensureSecrets(settings);
+  const url = `${settings.PUBLIC_URL}/webhooks/${forge}`;
+  const mappings = readEventTypes(eventTypeFolders(settings)).eventTypes.flatMap((type) => type.mappings);
+  const events = new Set(mappings.flatMap((mapping) => (mapping.source === forge ? mapping.events : [])));
+  const hook = { url, secret: variables[secretVariable(forge)] ?? "", events: [...events].sort() };
+  const findings = await connect({ ...request, connector, hook, receiver: serviceAt(url, forge, variables, db) });
+  return { ok: findings.every(({ status }) => status !== "failed"), url, findings };
+}
+
+function serviceAt(url: string, forge: string, variables: Variables, db: Queries): Receiver {
+  const since = new Date(Date.now() - LOOK_BACK_MS);
+  return {
+    async knock() {
+      const own = { [`x-${forge}-event`]: "connect", [`x-${forge}-delivery`]: KNOCK_ID };
+      const { headers, body } = signDelivery({ source: forge, headers: own, body: "{}" }, variables);
+      const signal = AbortSignal.timeout(KNOCK_TIMEOUT_MS);
+      const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch(
+        () => null,
+      );
+      await response?.body?.cancel();
+      return response?.status ?? null;
+    },
+
+    async watch() {
+      const [newest] = await recentDeliveries(db, forge, since);
+      return async () =>
+        (await recentDeliveries(db, forge, since))
+          .filter(({ seq, delivery_id }) => seq > (newest?.seq ?? 0) && delivery_id !== KNOCK_ID)
+          .map(({ status }) => status);
+    },
+  };
+}

@@ -1,6 +1,7 @@
 // Builds dist/: the command, split so that each part loads only when it is used.
 import { readFile, rm } from "node:fs/promises";
 import { build } from "esbuild";
+import { glob } from "tinyglobby";
 
 const manifest = JSON.parse(await readFile("package.json", "utf8"));
 
@@ -15,9 +16,11 @@ const inlined = [
   "zod",
 ];
 
-await rm("dist", { recursive: true, force: true });
+// The workflow bundle is slow to make, and has a script of its own.
+const stale = (await glob("dist/*")).filter((file) => file !== "dist/workflows.js");
+await Promise.all(stale.map((file) => rm(file)));
 await build({
-  entryPoints: { cli: "src/cli/main.ts" },
+  entryPoints: { cli: "src/cli/main.ts", precompile: "src/language/events/precompiled.ts" },
   outdir: "dist",
   bundle: true,
   splitting: true,
@@ -30,3 +33,4 @@ await build({
   },
   logLevel: "warning",
 });
+(await import("../dist/precompile.js")).precompileEventTypes();

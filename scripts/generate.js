@@ -1,8 +1,7 @@
 // Generates the Prisma client. Prisma wants to download its migration engine first, which nothing here uses.
-import { execaSync } from "execa";
+import { execFileSync } from "node:child_process";
 
-execaSync("prisma", ["generate", "--schema", "prisma/schema", "--no-hints"], {
-  preferLocal: true,
-  stderr: "inherit",
-  env: { PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: "1" },
+execFileSync(process.execPath, ["node_modules/prisma/build/index.js", "generate", "--schema", "prisma/schema"], {
+  stdio: "pipe",
+  env: { ...process.env, PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: "1" },
 });

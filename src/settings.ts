@@ -35,6 +35,7 @@ export const settingsSchema = z.object({
   PORT: count.max(65_535).default(8080),
   PUBLIC_URL: httpUrl,
   ACTIVITY_DATA_DIR: z.string().default("./.activity-core"),
+  ACTIVITY_CACHE_DIR: text,
   ACTIVITY_API_TOKEN: text,
   LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
 
@@ -51,6 +52,7 @@ export const settingsSchema = z.object({
   TEMPORAL_TLS_CERT_FILE: text,
   TEMPORAL_TLS_KEY_FILE: text,
   TEMPORAL_UI_URL: httpUrl,
+  TEMPORAL_DOWNLOAD_URL: httpUrl,
   WORKER_CONCURRENCY: count.default(16),
 
   ISSUE_SINK: list(",")
@@ -101,12 +103,18 @@ export function loadSettings(environment: NodeJS.ProcessEnv = process.env, root:
     const lines = parsed.error.issues.map((issue) => `${String(issue.path[0])}: ${issue.message}`);
     throw new UserError(`These settings are wrong:\n  ${lines.join("\n  ")}`, "invalid");
   }
-  const { HOST, PORT, PUBLIC_URL, ACTIVITY_DATA_DIR } = parsed.data;
+  const { PUBLIC_URL, ACTIVITY_DATA_DIR } = parsed.data;
   return {
     ...parsed.data,
-    PUBLIC_URL: PUBLIC_URL ?? `http://${HOST.includes(":") ? `[${HOST}]` : HOST}:${PORT}`,
+    PUBLIC_URL: PUBLIC_URL ?? localUrl(parsed.data),
     ACTIVITY_DATA_DIR: resolve(root, ACTIVITY_DATA_DIR),
     root,
     variables,
   };
+}
+
+/** The service's address from its own machine. */
+export function localUrl({ HOST, PORT }: Pick<Settings, "HOST" | "PORT">): string {
+  const host = HOST === "0.0.0.0" || HOST === "::" ? "127.0.0.1" : HOST;
+  return `http://${host.includes(":") ? `[${host}]` : host}:${PORT}`;
 }

@@ -14,7 +14,7 @@ export function print<T>(options: JsonOption, data: T, describe: (data: T) => st
   console.log(options.json ? JSON.stringify(data, null, 2) : printable(describe(data)));
 }
 
-const MAX_CELL = 100;
+const MAX_CELL = 200;
 
 /** Rows in aligned columns under a header. */
 export function table(header: string[], rows: (string | number | null | undefined)[][]): string {
@@ -33,4 +33,23 @@ export function table(header: string[], rows: (string | number | null | undefine
         .trimEnd(),
     )
     .join("\n");
+}
+
+/** Prints a page of a list as a table, or `empty` when it has no items. */
+export function printPage<Item>(
+  options: JsonOption,
+  page: { items: Item[]; next: string | null },
+  empty: string,
+  columns: Record<string, (item: Item) => string | number | null | undefined>,
+): void {
+  print(options, page, ({ items, next }) => {
+    if (items.length === 0) return empty;
+    const rows = items.map((item) => Object.values(columns).map((cell) => cell(item)));
+    return table(Object.keys(columns), rows) + (next ? `\n\nThere are more: add --cursor ${next}` : "");
+  });
+}
+
+/** An instant to the second, for a table. */
+export function when(instant: string | null): string | null {
+  return instant && `${instant.slice(0, 19)}Z`;
 }

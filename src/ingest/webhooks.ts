@@ -14,7 +14,7 @@ export interface RefusedDelivery extends Refusal {
   event: string | undefined;
 }
 
-interface WebhookOptions extends IngestOptions {
+export interface WebhookOptions extends IngestOptions {
   /** Where `WEBHOOK_SECRET_<SOURCE>` is found. */
   variables: Variables;
   /** Also called for a ping, with the status 200. Must not throw. */

@@ -22,18 +22,14 @@ export function createRefusalLog(db: Database): RefusalLog {
     string,
     { source: string; status: number; count: number; recent: Omit<RefusedDelivery, "seq">[] }
   >();
-  const short = (text: string): string => text.slice(0, 500).toWellFormed().replaceAll("\0", "");
 
   return {
-    add({ status, reason, delivery_id, ...refusal }) {
-      // An unknown source's name is the sender's to choose.
-      const source = status === 404 ? "(unknown)" : short(refusal.source);
+    add({ source, status, reason, delivery_id = null }) {
       const group = groups.get(`${status} ${source}`) ?? { source, status, count: 0, recent: [] };
       groups.set(`${status} ${source}`, group);
       group.count += 1;
       if (group.recent.length >= KEPT) return;
-      const id = delivery_id ? short(delivery_id) : null;
-      group.recent.push({ source, status, reason: short(reason), delivery_id: id, received_at: new Date() });
+      group.recent.push({ source, status, reason, delivery_id, received_at: new Date() });
     },
 
     async flush() {

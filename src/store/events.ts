@@ -1,4 +1,5 @@
 import type { EventEnvelope } from "../language/event.ts";
+import { formatTimestamp } from "../language/events/values.ts";
 import type { JsonObject } from "../language/json.ts";
 import { asJson, type Queries } from "./database.ts";
 import type { Event } from "./generated/client.ts";
@@ -61,7 +62,7 @@ export function envelopeOf(row: Event): EventEnvelope {
     type: row.type,
     version: row.version,
     publisher: row.publisher,
-    timestamp: row.timestamp.toISOString().replace(".000Z", "Z"),
+    timestamp: formatTimestamp(row.timestamp),
     attributes: (row.attributes ?? {}) as JsonObject,
     ...(row.delivery_id ? { delivery_id: row.delivery_id } : {}),
     ...(row.incomplete.length > 0 ? { incomplete: row.incomplete } : {}),

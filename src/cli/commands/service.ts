@@ -1,3 +1,36 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { ROLES, type Role } from "../../roles.ts";
+import { commaList, withJson } from "../options.ts";
 
-export function declareServiceCommands(_program: Command): void {}
+function parseRoles(value: string): Role[] {
+  const names = commaList(value.toLowerCase());
+  const roles = ROLES.filter((role) => names.includes(role));
+  if (roles.length > 0 && roles.length === new Set(names).size) return roles;
+  throw new InvalidArgumentError(`The roles are ${ROLES.join(", ")}.`);
+}
+
+export function declareServiceCommands(program: Command): void {
+  program
+    .command("start")
+    .description("migrate, sync and serve until stopped")
+    .option("--roles <roles>", `serve only these, and do not sync: ${ROLES.join(",")}`, parseRoles)
+    .option("--sync", "with --roles: sync all the same")
+    .option("--watch", "sync again whenever a file is saved")
+    .action(async (options) => (await import("../handlers/start.ts")).start(options));
+
+  withJson(program.command("sync-event-types"))
+    .description("store the event types in Postgres")
+    .option("--dry-run", "only show what would change")
+    .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "event types" }));
+
+  withJson(program.command("sync-activity-definitions"))
+    .description("store the definitions, and all that they use, in Postgres and Temporal")
+    .option("--dry-run", "only show what would change")
+    .option("--prune", "allow a folder to lose all its definitions")
+    .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "everything" }));
+
+  withJson(program.command("send"))
+    .description("sign a delivery file and post it to the running service")
+    .argument("<file>", 'a file of the form {"headers": {…}, "body": "…"}')
+    .action(async (file, options) => (await import("../handlers/send.ts")).send(file, options));
+}

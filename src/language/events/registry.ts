@@ -9,7 +9,7 @@ import { ParseError, type Problem } from "../problem.ts";
 import { type EventTypeFile, readEventTypeFile } from "./event-type-file.ts";
 import { BUILT_IN_FOLDER, precompiled } from "./precompiled.ts";
 
-interface EventTypeReading {
+export interface EventTypeReading {
   eventTypes: EventType[];
   problems: Problem[];
   /** Types whose file has an error, and which should keep their last good version. */

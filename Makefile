@@ -1,0 +1,34 @@
+.PHONY: build start sync-event-types sync-activity-definitions lint test
+.DELETE_ON_ERROR:
+
+CLI := bin/activity-core.js
+INSTALLED := node_modules/.package-lock.json
+CLIENT := src/store/generated/client.ts
+
+build: dist/cli.js dist/workflows.js
+
+start sync-event-types sync-activity-definitions: build
+	@exec $(CLI) $@ $(ARGS)
+
+lint: $(CLIENT)
+	npx biome check --error-on-warnings .
+	npx tsc
+	npx knip
+
+test: lint build
+	npx vitest run $(ARGS)
+
+$(INSTALLED): package-lock.json
+	@echo "Installing the npm packages…" >&2
+	@npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+
+$(CLIENT): $(INSTALLED) $(wildcard prisma/schema/*)
+	@node scripts/generate.js
+	@touch $@
+
+dist/cli.js: $(CLIENT) scripts/build.js package.json $(shell find src event-types -type f)
+	@echo "Building…" >&2
+	@node scripts/build.js
+
+dist/workflows.js: $(INSTALLED) scripts/bundle-workflows.js $(wildcard src/run/workflows/*)
+	@node scripts/bundle-workflows.js

@@ -1,0 +1,163 @@
+/** Builds the parts that a process's roles need, hands them their dependencies, and takes them down in reverse. */
+import { createServer } from "./api/server.ts";
+import { type Bus, connectBus } from "./ingest/bus/bus.ts";
+import type { WebhookOptions } from "./ingest/webhooks.ts";
+import { messageOf, UserError } from "./language/errors.ts";
+import type { EventEnvelope, EventType } from "./language/event.ts";
+import { readVocabulary } from "./language/workspace.ts";
+import type { Logger } from "./log.ts";
+import { startLoop } from "./loop.ts";
+import { createMetrics, type Metrics } from "./metrics.ts";
+import type { Role } from "./roles.ts";
+import { startRouter } from "./routing/router.ts";
+import { startAlerts } from "./routing/schedules/service.ts";
+import type { RunServices } from "./run/services.ts";
+import type { RunningWorker } from "./run/worker.ts";
+import type { Settings } from "./settings.ts";
+import { createCatalogues } from "./store/catalogue.ts";
+import { createDatabase, migrate } from "./store/database.ts";
+import { createRefusalLog } from "./store/deliveries.ts";
+import { sendToRouter } from "./store/events.ts";
+import type { CatalogueStore } from "./store/sync/revise.ts";
+import { configureForges, configureSinks } from "./trackers/configure.ts";
+
+export interface AppOptions {
+  /** With the addresses of the servers that its roles need and the generated secrets filled in. */
+  settings: Settings & { DATABASE_URL: string; NATS_URL: string; TEMPORAL_ADDRESS: string };
+  roles: Role[];
+  log: Logger;
+  /** Runs once the database is migrated, before any work is taken. */
+  prepare?(store: CatalogueStore): Promise<void>;
+}
+
+export interface App {
+  store: CatalogueStore;
+  /** Rejects when a part breaks down for good. */
+  broken: Promise<never>;
+  /** Stops taking work, lets what is under way end, and closes everything. */
+  stop(): Promise<void>;
+}
+
+/** What the roles of one process share. */
+interface Parts extends CatalogueStore {
+  settings: AppOptions["settings"];
+  log: Logger;
+  metrics: Metrics;
+  /** Registers how to take down something that was just started. */
+  onStop(cleanup: () => Promise<unknown>): void;
+}
+
+export async function startApp(options: AppOptions): Promise<App> {
+  const { settings, log } = options;
+  const cleanups: (() => Promise<unknown>)[] = [];
+  async function stop(): Promise<void> {
+    for (const cleanup of cleanups.splice(0).reverse()) {
+      await cleanup().catch((error: unknown) => log.warn(`Not stopped cleanly: ${messageOf(error)}`));
+    }
+  }
+
+  const db = createDatabase(settings.DATABASE_URL);
+  const store = { db, catalogues: createCatalogues(db) };
+  const parts: Parts = {
+    ...store,
+    settings,
+    log,
+    metrics: createMetrics(),
+    onStop: (cleanup) => cleanups.push(cleanup),
+  };
+  parts.onStop(() => db.$disconnect());
+  try {
+    const worker = await startRoles(parts, options);
+    const never = new Promise<never>(() => {});
+    return { store, stop, broken: worker?.running.then(() => never) ?? never };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function startRoles(parts: Parts, { settings, roles, prepare }: AppOptions): Promise<RunningWorker | undefined> {
+  const { db, log, onStop } = parts;
+  const has = (role: Role): boolean => roles.includes(role);
+  const needsPostgres = prepare !== undefined || roles.some((role) => role !== "ingest");
+  await migrate(db, settings.DATABASE_URL).catch((error: unknown) => {
+    if (needsPostgres) throw error;
+    log.warn(`Receiving without Postgres: ${messageOf(error)}`);
+  });
+  await prepare?.(parts);
+
+  const worker = has("worker") ? await startWorkerRole(parts) : undefined;
+  const bus = has("ingest") || has("router") || has("api") ? await connectBus(settings, log) : undefined;
+  if (bus) onStop(() => bus.close());
+  if (bus && has("router")) {
+    onStop(startRouter({ ...parts, bus, onRuns: () => worker?.nudge() }).stop);
+    onStop(startAlerts(parts, log).stop);
+  }
+
+  const server = await createServer({
+    ingest: bus && has("ingest") ? await startIngestRole(parts, bus) : undefined,
+    async obstacles() {
+      const postgres = await db.$queryRaw`SELECT 1`.then(Boolean, () => false);
+      const temporal = await worker?.client.workflowService.getSystemInfo({}).then(Boolean, () => false);
+      return [
+        ...(!postgres && (needsPostgres || !bus?.ready()) ? ["Postgres cannot be reached"] : []),
+        ...(bus?.ready() === false && (has("router") || !postgres) ? ["NATS cannot be reached"] : []),
+        ...(temporal === false ? ["Temporal cannot be reached"] : []),
+      ];
+    },
+  });
+  onStop(() => server.close());
+  // Several workers or routers can share a machine: they serve health checks and metrics only when given a port.
+  const serves = has("ingest") || has("api");
+  if (serves || settings.variables.PORT) {
+    await server.listen({ host: settings.HOST, port: settings.PORT }).catch((cause: unknown) => {
+      const message = `Cannot listen on ${settings.HOST}:${settings.PORT} (${messageOf(cause)}). Set another PORT.`;
+      if (serves) throw new UserError(message, "failed", { cause });
+      log.warn(message);
+    });
+  }
+  return worker;
+}
+
+async function startWorkerRole({ onStop, ...parts }: Parts): Promise<RunningWorker> {
+  const { settings } = parts;
+  const services: RunServices = {
+    ...parts,
+    timeoutMs: settings.TRACKER_TIMEOUT_SECONDS * 1000,
+    sinks: new Map(configureSinks(settings).map((sink) => [sink.name, sink])),
+    forges: configureForges(settings),
+  };
+  // Temporal's worker is large, and the other roles have no use for it.
+  const { startWorker } = await import("./run/worker.ts");
+  const worker = await startWorker(services, settings.TEMPORAL_ADDRESS);
+  onStop(worker.stop);
+  return worker;
+}
+
+const CATALOGUE_POLL_MS = 200;
+
+/** The receiver needs either NATS or Postgres. It holds the event types in memory, from files until a sync is seen. */
+async function startIngestRole(parts: Parts, bus: Bus): Promise<WebhookOptions> {
+  const { db, catalogues, settings, log, metrics, onStop } = parts;
+  let eventTypes: ReadonlyMap<string, EventType> = readVocabulary(settings).eventTypes;
+  async function followCatalogue(): Promise<void> {
+    const catalogue = await catalogues.latest();
+    if (catalogue.revision > 0) eventTypes = catalogue.eventTypes;
+  }
+  await followCatalogue().catch(() => {});
+  onStop(startLoop("Following the catalogue", CATALOGUE_POLL_MS, log, followCatalogue).stop);
+
+  const refusals = createRefusalLog(db);
+  onStop(refusals.flush);
+  onStop(startLoop("Recording refused deliveries", 250, log, refusals.flush).stop);
+
+  return {
+    eventTypes: () => eventTypes,
+    variables: settings.variables,
+    publish: (envelope: EventEnvelope) => bus.publish(envelope).catch(() => sendToRouter(db, { envelope, chain: [] })),
+    onRefused(refused) {
+      metrics.refusals.inc({ source: refused.source, status: refused.status });
+      refusals.add(refused);
+    },
+  };
+}

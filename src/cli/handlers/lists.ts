@@ -1,0 +1,93 @@
+import { listDefinitions } from "../../operations/definitions.ts";
+import { decideParked, listEvents, listParked } from "../../operations/events.ts";
+import type { PageQuery } from "../../operations/paging.ts";
+import { listRuns, type RunDetail, showRun } from "../../operations/runs.ts";
+import { listTasks, type TaskItem } from "../../operations/tasks.ts";
+import { type JsonOption, print, printPage, table, when } from "../output.ts";
+import { withStore } from "../store.ts";
+
+type ListOptions = JsonOption & PageQuery & { definition?: string; status?: string; type?: string; owner?: string };
+
+export function runs(id: string | undefined, options: ListOptions): Promise<void> {
+  return withStore(async (store) => {
+    if (id) return print(options, await showRun(store, id), describeRun);
+    printPage(options, await listRuns(store, options), "No runs.", {
+      id: (run) => run.id,
+      status: (run) => run.status,
+      steps: (run) => `${run.progress.done}/${run.progress.total}`,
+      created: (run) => when(run.created_at),
+      note: (run) => noteOf(run) ?? run.summary,
+    });
+  });
+}
+
+function noteOf(item: { error: string | null; waiting_for: string | null; losses?: string[] }): string | undefined {
+  return item.error ?? (item.waiting_for ? `waiting for ${item.waiting_for}` : item.losses?.join(" ") || undefined);
+}
+
+export function describeRun(run: RunDetail): string {
+  const steps = run.steps.map((step) => [
+    step.rule,
+    `${step.direction === "undo" ? "undo " : ""}${step.step}`,
+    step.action,
+    step.outcome ?? step.status,
+    step.url ?? (step.output && !step.action.startsWith("issue.") ? JSON.stringify(step.output) : null),
+  ]);
+  return [
+    `${run.id}: ${run.status}${run.waiting_for ? `, waiting for ${run.waiting_for}` : ""}`,
+    `${run.definition}, on ${run.summary}`,
+    "",
+    ...run.rules.map(({ rule, outcome, reason }) => `  ${rule}: ${outcome}${reason ? `: ${reason}` : ""}`),
+    ...(steps.length > 0 ? ["", table(["rule", "step", "action", "status", "result"], steps)] : []),
+    ...run.steps.flatMap((step) => (noteOf(step) ? `\n${step.rule}, ${step.step}: ${noteOf(step)}` : [])),
+  ].join("\n");
+}
+
+export const TASK_COLUMNS = {
+  id: (task: TaskItem) => task.id,
+  status: (task: TaskItem) => task.status,
+  definition: (task: TaskItem) => task.definition,
+  issue: (task: TaskItem) => task.url ?? task.repo,
+  title: (task: TaskItem) => task.title,
+  note: (task: TaskItem) => noteOf(task) ?? (task.tracker === "null" ? "only recorded" : ""),
+};
+
+export function tasks(options: ListOptions): Promise<void> {
+  return withStore(async (store) => printPage(options, await listTasks(store, options), "No tasks.", TASK_COLUMNS));
+}
+
+export function events(options: ListOptions): Promise<void> {
+  return withStore(async (store) => {
+    printPage(options, await listEvents(store, options), "No events.", {
+      id: (event) => event.id,
+      type: (event) => event.type,
+      status: (event) => event.status,
+      time: (event) => when(event.timestamp),
+      repository: (event) => event.attributes.repo_full_name?.toString(),
+    });
+  });
+}
+
+export function parked(options: ListOptions & { retry?: string; discard?: string }): Promise<void> {
+  return withStore(async (store) => {
+    if (options.retry) await decideParked(store, options.retry, "retry");
+    if (options.discard) await decideParked(store, options.discard, "discard");
+    printPage(options, await listParked(store, options), "Nothing is parked.", {
+      id: (message) => message.id,
+      parked: (message) => when(message.parked_at),
+      reason: (message) => message.reason,
+    });
+  });
+}
+
+export function definitions(options: ListOptions): Promise<void> {
+  return withStore(async (store) => {
+    printPage(options, await listDefinitions(store, options), "No definitions. Run sync-activity-definitions.", {
+      id: (item) => item.id,
+      status: (item) => item.status,
+      owner: (item) => item.owner,
+      trigger: (item) => item.triggers.flatMap((one) => (one.type === "event" ? one.event_types : one.type)).join(", "),
+      note: (item) => item.problem ?? (item.paused_by ? `paused by ${item.paused_by}` : ""),
+    });
+  });
+}

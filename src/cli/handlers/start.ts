@@ -1,0 +1,76 @@
+import { startApp } from "../../app.ts";
+import { createLogger } from "../../log.ts";
+import { syncFiles } from "../../operations/sync.ts";
+import { ROLES, type Role } from "../../roles.ts";
+import { acquireServers, type ServerName } from "../../services/index.ts";
+import { ensureSecrets } from "../../services/secrets.ts";
+import { loadSettings, type Settings } from "../../settings.ts";
+import type { CatalogueStore } from "../../store/sync/revise.ts";
+import { configureSinks } from "../../trackers/configure.ts";
+import { printable } from "../output.ts";
+import { describeSync } from "./sync.ts";
+import { watchFiles } from "./watch.ts";
+import { welcome } from "./welcome.ts";
+
+interface StartOptions {
+  roles?: Role[];
+  sync?: boolean;
+  watch?: boolean;
+}
+
+export async function start(options: StartOptions): Promise<void> {
+  const roles = options.roles ?? [...ROLES];
+  const given = loadSettings();
+  // A mistake in the trackers' settings shows before any server is started.
+  const sinks = roles.includes("worker") ? configureSinks(given).map((sink) => sink.name) : [];
+  const secrets = roles.includes("ingest") || roles.includes("api") ? ensureSecrets(given) : undefined;
+  const wanted: ServerName[] = [
+    "postgres",
+    ...(roles.some((role) => role !== "worker") ? (["nats"] as const) : []),
+    ...(roles.includes("worker") ? (["temporal"] as const) : []),
+  ];
+  const servers = await acquireServers(given, wanted, console.log);
+  const stopAsked = stopSignal();
+  try {
+    const settings = {
+      ...given,
+      variables: secrets?.variables ?? given.variables,
+      DATABASE_URL: servers.databaseUrl,
+      NATS_URL: servers.natsUrl,
+      TEMPORAL_ADDRESS: servers.temporalAddress,
+      TEMPORAL_UI_URL: servers.temporalUiUrl ?? given.TEMPORAL_UI_URL,
+    };
+    const log = createLogger(settings);
+    const syncs = !options.roles || options.sync || options.watch;
+    const app = await startApp({
+      settings,
+      roles,
+      log,
+      prepare: syncs ? (store) => syncAndTell(store, settings) : undefined,
+    });
+    const watcher = options.watch ? await watchFiles(settings, log, () => syncAndTell(app.store, settings)) : undefined;
+    try {
+      console.log(welcome({ settings, given, roles, sinks, secretsFile: secrets?.file }));
+      await Promise.race([stopAsked, app.broken]);
+      console.log("Stopping…");
+    } finally {
+      await watcher?.stop();
+      await app.stop();
+    }
+  } finally {
+    await servers.release();
+  }
+  // A step that outlived the drain would otherwise keep the process alive.
+  process.exit();
+}
+
+async function syncAndTell(store: CatalogueStore, settings: Settings): Promise<void> {
+  console.log(printable(describeSync(await syncFiles(store, settings, { what: "everything" }))));
+}
+
+/** Later signals change nothing: make and npm pass on the one that the terminal has already sent. */
+function stopSignal(): Promise<unknown> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, resolve);
+  });
+}

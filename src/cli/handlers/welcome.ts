@@ -1,0 +1,54 @@
+import { relative } from "node:path";
+import { packagePath } from "../../package-root.ts";
+import type { Role } from "../../roles.ts";
+import type { Settings } from "../../settings.ts";
+
+interface Facts {
+  settings: Settings;
+  /** The settings before any secret was generated. */
+  given: Settings;
+  roles: Role[];
+  sinks: string[];
+  secretsFile?: string;
+}
+
+/** What `start` says once it serves. It names where the secrets are, and never shows one. */
+export function welcome({ settings, given, roles, sinks, secretsFile }: Facts): string {
+  const { PUBLIC_URL, TEMPORAL_UI_URL, TEMPORAL_NAMESPACE } = settings;
+  const secret = (name: string): string =>
+    given.variables[name] ? `${name}, as you set it` : `${name} in ${secretsFile}`;
+  const rows: [string, string | false | undefined][] = [
+    ["Webhook URL", roles.includes("ingest") && `${PUBLIC_URL}/webhooks/gitea  (also /forgejo and /github)`],
+    ["Secret", roles.includes("ingest") && secret("WEBHOOK_SECRET_GITEA")],
+    ["Console", roles.includes("api") && `${PUBLIC_URL}/  (sign in with ${secret("ACTIVITY_API_TOKEN")})`],
+    ["Temporal UI", TEMPORAL_UI_URL && `${TEMPORAL_UI_URL}/namespaces/${TEMPORAL_NAMESPACE}/workflows`],
+    ["Tasks go to", sinks.join() === "null" ? "no tracker yet: they are only recorded" : sinks.join(", ")],
+  ];
+  const lines = ["", `activity-core is ready (${roles.join(", ")}). Ctrl-C stops it.`, ""];
+  for (const [name, value] of rows) if (value) lines.push(`  ${name.padEnd(12)} ${value}`);
+  if (roles.includes("ingest")) {
+    lines.push(
+      "",
+      "For a first task, paste this into another terminal in this folder:",
+      "",
+      `  ${firstTask(settings)}`,
+    );
+  }
+  return `${lines.join("\n")}\n`;
+}
+
+function firstTask({ root }: Settings): string {
+  // The other terminal lacks the variables that this one was given.
+  const variables = ["HOST", "PORT", "ACTIVITY_DATA_DIR"].flatMap((name) =>
+    process.env[name] ? `${name}=${quote(process.env[name])}` : [],
+  );
+  const shown = (path: string): string => {
+    const short = relative(root, packagePath(path));
+    return quote(short.startsWith("..") ? packagePath(path) : short);
+  };
+  return [...variables, shown("bin/activity-core.js"), "send", shown("samples/repo-created.json")].join(" ");
+}
+
+function quote(word: string): string {
+  return /^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

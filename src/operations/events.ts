@@ -1,0 +1,85 @@
+import { UserError } from "../language/errors.ts";
+import type { EventEnvelope } from "../language/event.ts";
+import { readEnvelope } from "../language/events/envelope.ts";
+import { envelopeOf, sendToRouter } from "../store/events.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+import { newestFirst, type Page, type PageQuery, pageOf } from "./paging.ts";
+
+export interface EventItem extends EventEnvelope {
+  /** An `echo` reports one of our own writes, and starts no run. A `pruned` event has lost its attributes. */
+  status: "stored" | "echo" | "pruned";
+  revision: number;
+  received_at: string;
+}
+
+export async function listEvents(
+  { db }: CatalogueStore,
+  query: PageQuery & { type?: string } = {},
+): Promise<Page<EventItem>> {
+  const rows = await db.event.findMany(newestFirst(query, { type: query.type }));
+  return pageOf(
+    rows,
+    query,
+    (row) => row.seq,
+    (row) => ({
+      ...envelopeOf(row),
+      status: row.echo_of ? "echo" : row.attributes === null ? "pruned" : "stored",
+      revision: row.revision,
+      received_at: row.received_at.toISOString(),
+    }),
+  );
+}
+
+export interface ParkedItem {
+  id: string;
+  status: "parked";
+  reason: string;
+  /** The start of the message. */
+  payload: string;
+  parked_at: string;
+}
+
+const SHOWN_PAYLOAD = 4000;
+
+export async function listParked({ db }: CatalogueStore, query: PageQuery = {}): Promise<Page<ParkedItem>> {
+  const rows = await db.parkedMessage.findMany(newestFirst(query, {}));
+  return pageOf(
+    rows,
+    query,
+    (row) => row.seq,
+    ({ id, reason, payload, parked_at }) => ({
+      id,
+      status: "parked",
+      reason,
+      payload: payload.slice(0, SHOWN_PAYLOAD),
+      parked_at: parked_at.toISOString(),
+    }),
+  );
+}
+
+/** Hands a parked message to the router again, as after its event type was synced, or drops it. */
+export async function decideParked(
+  { db, catalogues }: CatalogueStore,
+  id: string,
+  verdict: "retry" | "discard",
+): Promise<void> {
+  const { eventTypes } = await catalogues.latest();
+  await db.$transaction(async (tx) => {
+    const message = await tx.parkedMessage.findUnique({ where: { id } });
+    if (!message) throw new UserError(`No message ${id} is parked. \`activity-core parked\` lists them.`, "not_found");
+    await tx.parkedMessage.deleteMany({ where: { id } });
+    if (verdict === "discard") return;
+    const origin = { via: "bus", id, timestamp: message.parked_at.toISOString() } as const;
+    const read = readEnvelope(parseOrNull(message.payload), eventTypes, origin);
+    if ("reason" in read) throw new UserError(`It is still not an event. ${read.reason}`, "conflict");
+    await sendToRouter(tx, { envelope: read.envelope, chain: [] });
+  });
+}
+
+function parseOrNull(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

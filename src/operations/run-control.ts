@@ -1,0 +1,135 @@
+/** What an operator can do to runs. Each is a change in Postgres, after which a worker takes the run up. */
+import { UserError } from "../language/errors.ts";
+import { isError } from "../run/evaluate.ts";
+import { groupsOf } from "../run/moves.ts";
+import type { Queries } from "../store/database.ts";
+import type { Prisma } from "../store/generated/client.ts";
+import { getRun, type Run, wakeRuns } from "../store/runs.ts";
+import { cancelSteps, stepsOfRun } from "../store/steps.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+
+/** The run that an id names, itself or through one of its steps. */
+async function runIdFor(queries: Queries, id: string): Promise<string> {
+  return (await queries.ledgerStep.findUnique({ where: { id }, select: { run_id: true } }))?.run_id ?? id;
+}
+
+/** Changes a run under its lock, and wakes it. Gives its id. */
+function steer(
+  { db }: CatalogueStore,
+  id: string,
+  change: (tx: Queries, run: Run) => Promise<Prisma.ActivityRunUpdateManyMutationInput>,
+): Promise<string> {
+  return db.$transaction(async (tx) => {
+    const run = await getRun(tx, await runIdFor(tx, id), { lock: true });
+    const data = await change(tx, run);
+    await tx.activityRun.updateMany({ where: { id: run.id }, data });
+    // A burst that is still open keeps its time, unless it is being cancelled.
+    if (run.burst_key === null || data.cancelled) await wakeRuns(tx, [run.id]);
+    return run.id;
+  });
+}
+
+function requireOpen(run: Run): void {
+  if (run.finished_at) throw new UserError(`The run ${run.id} has ended already: it is ${run.status}.`, "conflict");
+}
+
+/** Tries the failed steps again, and the rules that could not be evaluated. What is done is not redone. */
+function retryRun(store: CatalogueStore, id: string): Promise<string> {
+  return steer(store, id, async (tx, run) => {
+    const ids = groupsOf(await stepsOfRun(tx, run.id)).flatMap((group) => {
+      // Once undoing has begun, only that can go on.
+      const direction = group.some((step) => step.direction === "undo") ? "undo" : "do";
+      const steps = group.filter((step) => step.direction === direction);
+      if (!steps.some((step) => step.status === "failed")) return [];
+      return steps.filter(({ status }) => status === "failed" || status === "not_run");
+    });
+    const undecided = run.outcomes.filter(isError).map((outcome) => outcome.rule);
+    if (ids.length + undecided.length === 0 || (run.cancelled && !ids.some((step) => step.direction === "undo"))) {
+      throw new UserError(`The run ${run.id} is ${run.status}, and has nothing that can be retried.`, "conflict");
+    }
+    if (ids.some((step) => step.input === null)) throw new UserError(`The run ${run.id} has been pruned.`, "conflict");
+    await tx.ledgerStep.updateMany({
+      where: { id: { in: ids.map((step) => step.id) } },
+      data: { status: "pending", error: null, code: null, finished_at: null, not_before: null, waiting_since: null },
+    });
+    return { undecided, replan_at: undecided.length > 0 ? new Date() : null, rollback_choice: null };
+  });
+}
+
+/** Stops the steps that have not begun, and a running command. Asked again, it also stops the cleanup. */
+export function cancelRun(store: CatalogueStore, id: string): Promise<string> {
+  return steer(store, id, async (tx, run) => {
+    requireOpen(run);
+    await cancelSteps(tx, run.id, run.cancelled ? "all" : "keep cleanup");
+    return { cancelled: true, paused: false, throttled_until: null, rollback_choice: run.rollback_choice ?? "keep" };
+  });
+}
+
+/** A paused run finishes the step that it is in, and begins no other. */
+export function setRunPaused(store: CatalogueStore, id: string, paused: boolean): Promise<string> {
+  return steer(store, id, async (_tx, run) => {
+    requireOpen(run);
+    return { paused };
+  });
+}
+
+/** Undoes the rules of a run that failed or were cancelled half-way, or with `keep` leaves their work as it is. */
+export function rollBackRun(store: CatalogueStore, id: string, choice: "compensate" | "keep"): Promise<string> {
+  return steer(store, id, async (_tx, run) => {
+    const ended = run.status === "failed" || run.status === "cancelled";
+    if (run.status === "rolling_back" || (ended && choice === "compensate")) return { rollback_choice: choice };
+    throw new UserError(`The run ${run.id} is ${run.status}, so there is no rollback to decide.`, "conflict");
+  });
+}
+
+export interface Decided {
+  /** How many held steps there were. */
+  count: number;
+  runs: string[];
+}
+
+/** Lets the held steps of a definition, a run or a single task go ahead, or drops them. */
+export function decideHeld({ db }: CatalogueStore, id: string, verdict: "release" | "discard"): Promise<Decided> {
+  return db.$transaction(async (tx) => {
+    const definition = await tx.activityDefinition.findUnique({ where: { id }, select: { lineage: true } });
+    const now = new Date();
+    const steps = await tx.ledgerStep.updateManyAndReturn({
+      where: { status: "held", ...(definition ?? { OR: [{ id }, { run_id: id }] }) },
+      data:
+        verdict === "release"
+          ? { status: "pending", admitted_at: now, waiting_for: null }
+          : { status: "discarded", finished_at: now, waiting_for: null },
+      select: { run_id: true },
+    });
+    if (steps.length === 0) {
+      throw new UserError(
+        `Nothing of ${id} is held. \`activity-core tasks --status held\` lists what is.`,
+        "not_found",
+      );
+    }
+    const runs = [...new Set(steps.map((step) => step.run_id))];
+    await wakeRuns(tx, runs);
+    return { count: steps.length, runs };
+  });
+}
+
+/** Retries the run that `id` names. For a definition it retries all its failed runs, and with no id everyone's. */
+export async function retryFailed(store: CatalogueStore, id?: string): Promise<string[]> {
+  const { db } = store;
+  const definition = id ? await db.activityDefinition.findUnique({ where: { id }, select: { lineage: true } }) : {};
+  if (id && !definition) return [await retryRun(store, id)];
+  const failed = await db.activityRun.findMany({
+    where: { ...definition, status: "failed" },
+    select: { id: true },
+    orderBy: { seq: "asc" },
+  });
+  const retried: string[] = [];
+  for (const run of failed) {
+    try {
+      retried.push(await retryRun(store, run.id));
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+    }
+  }
+  return retried;
+}

@@ -1,0 +1,39 @@
+/** Files → Postgres. The files are read under the catalogue's lock, so of two syncs the later has the newer files. */
+import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
+import { shownPath } from "../language/files/paths.ts";
+import type { Problem } from "../language/problem.ts";
+import { definitionSources, readDefinitions } from "../language/workspace.ts";
+import type { Settings } from "../settings.ts";
+import { syncDefinitions } from "../store/sync/definitions.ts";
+import { syncEventTypes } from "../store/sync/event-types.ts";
+import { type CatalogueStore, type Change, revise } from "../store/sync/revise.ts";
+
+export interface SyncOptions {
+  /** Definitions are checked against the event types, so syncing them syncs those first. */
+  what: "event types" | "everything";
+  dryRun?: boolean;
+  prune?: boolean;
+}
+
+export interface SyncReport {
+  revision: number;
+  changes: Change[];
+  problems: Problem[];
+  /** Definitions whose file is broken, and which keep their last good version. */
+  kept: string[];
+}
+
+export async function syncFiles(store: CatalogueStore, settings: Settings, options: SyncOptions): Promise<SyncReport> {
+  const { what, dryRun, prune = false } = options;
+  const { result, ...revised } = await revise(store, { reason: `sync of ${what}`, dryRun }, async (revision) => {
+    const types = readEventTypes(eventTypeFolders(settings));
+    const eventTypes = await syncEventTypes(revision, types);
+    const problems = types.problems.map((problem) => ({ ...problem, file: shownPath(problem.file) }));
+    if (what === "event types") return { problems, kept: [] };
+
+    const reading = readDefinitions(definitionSources(settings), { ...revision.before, eventTypes });
+    const synced = await syncDefinitions(revision, reading, { prune, covers: () => true });
+    return { problems: [...problems, ...reading.problems, ...synced.problems], kept: synced.kept };
+  });
+  return { ...revised, ...result };
+}

@@ -1,0 +1,123 @@
+/** Tasks: the issues that were made, or are still to be. A repeat of a keyed issue is a step of its run, not a task. */
+import { randomUUID } from "node:crypto";
+import { formatTimestamp } from "../language/events/values.ts";
+import type { TaskSpec } from "../language/task.ts";
+import { insertSteps, type NewStep } from "../run/add-steps.ts";
+import { definitionNamed } from "../store/catalogue.ts";
+import type { LedgerStep, Prisma } from "../store/generated/client.ts";
+import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+import type { MadeIssue } from "../trackers/ledger/writer.ts";
+import { lineageOf } from "./definitions.ts";
+import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
+
+export const TASK_STATUSES = [
+  "created",
+  "closed",
+  "pending",
+  "held",
+  "waiting_for_approval",
+  "failed",
+  "discarded",
+  "rejected",
+  "expired",
+  "cancelled",
+  "not_run",
+] as const;
+type TaskStatus = (typeof TASK_STATUSES)[number];
+
+/** The keys of the TaskSpec are missing once the task has been pruned. */
+export type TaskItem = Partial<Omit<TaskSpec, "tracker">> & {
+  id: string;
+  status: TaskStatus;
+  definition: string;
+  rule: string;
+  run_id: string;
+  tracker: string;
+  number: number | null;
+  url: string | null;
+  losses: string[];
+  waiting_for: string | null;
+  error: string | null;
+  created_at: string;
+};
+
+const WITH_DEFINITION = { run: { select: { definition_id: true } } } as const;
+
+function withStatus(status: TaskStatus | undefined): Prisma.LedgerStepWhereInput {
+  if (status === "created" || status === "closed") return { issue_state: status === "created" ? "open" : "closed" };
+  const making = { action: { in: ["issue.create", "issue.upsert"] } };
+  if (status) return { ...making, status: status === "pending" ? { in: ["pending", "sending"] } : status };
+  return { ...making, OR: [{ issue_state: { not: null } }, { status: { notIn: ["done", "skipped"] } }] };
+}
+
+export async function listTasks(
+  store: CatalogueStore,
+  query: PageQuery & { definition?: string; status?: string } = {},
+): Promise<Page<TaskItem>> {
+  const where = {
+    ...withStatus(oneOf("status", query.status, TASK_STATUSES)),
+    lineage: await lineageOf(store, query.definition),
+  };
+  const rows = await store.db.ledgerStep.findMany({ ...newestFirst(query, where), include: WITH_DEFINITION });
+  return pageOf(rows, query, (row) => row.seq, taskItemOf);
+}
+
+function taskItemOf(row: LedgerStep & { run: { definition_id: string } }): TaskItem {
+  const { id, run_id, tracker, losses, waiting_for, error } = row;
+  const made = row.issue_state === "closed" ? "closed" : "created";
+  const status = row.status === "done" ? made : row.status === "sending" ? "pending" : (row.status as TaskStatus);
+  return {
+    ...{ id, status, definition: row.run.definition_id, rule: row.rule_id, run_id },
+    ...(row.input as Partial<TaskSpec> | null),
+    ...{ tracker, repo: row.repo ?? undefined, number: row.issue_number, url: row.issue_url },
+    ...{ losses, waiting_for, error, created_at: row.created_at.toISOString() },
+  };
+}
+
+export interface CloseQuery {
+  definition: string;
+  since: Date;
+  dryRun?: boolean;
+}
+
+/** Cleans up after a bad rule. The closing is a run like any other, so it is in the ledger and starts no rule. */
+export async function closeTasks(
+  { db, catalogues }: CatalogueStore,
+  { definition: id, since, dryRun }: CloseQuery,
+): Promise<{ items: TaskItem[]; run_id: string | null }> {
+  const catalogue = await catalogues.latest();
+  const definition = definitionNamed(catalogue, id);
+  const { lineage } = definition;
+  const tasks = await db.ledgerStep.findMany({
+    where: { lineage, issue_state: "open", finished_at: { gte: since } },
+    include: { ...WITH_DEFINITION, writes: { where: { kind: "opened" }, select: { result: true } } },
+    orderBy: { seq: "desc" },
+  });
+  const items = tasks.map(taskItemOf);
+  if (dryRun || tasks.length === 0) return { items, run_id: null };
+
+  const run: NewRun = {
+    definition,
+    revision: catalogue.revision,
+    causeId: `cleanup ${randomUUID()}`,
+    cause: { kind: "manual", now: formatTimestamp(new Date()), params: {} },
+    label: "cleanup",
+    summary: `closing the tasks made since ${formatTimestamp(since)}`,
+  };
+  const run_id = runIdOf(run);
+  const steps = tasks.map(({ id: item, tracker, repo, issue_number, writes }): NewStep => {
+    const created_at = (writes[0]?.result as MadeIssue | undefined)?.created_at;
+    return {
+      ...{ run_id, tracker, repo, lineage, item, cause_id: run.causeId, rule_id: "tasks close", step_id: "close" },
+      ...{ direction: "do", phase: "main", rollback: "none", leads: true, status: "pending", action: "issue.close" },
+      input: { repo, number: issue_number ?? 0, reason: "not_planned", created_at },
+    };
+  });
+  await db.$transaction(async (tx) => {
+    await queueRuns(tx, [run]);
+    await tx.activityRun.updateMany({ where: { id: run_id }, data: { planned_at: new Date() } });
+    await insertSteps(tx, steps);
+  });
+  return { items, run_id };
+}

@@ -1,0 +1,75 @@
+/** From events to the runs that they call for. It is one transaction, so a repeat of a stored event needs nothing more. */
+import type { EventEnvelope } from "../language/event.ts";
+import { createMatcher, type Matcher } from "../language/planning/matcher.ts";
+import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/catalogue.ts";
+import { lock, type Queries } from "../store/database.ts";
+import { type ArrivingEvent, causeIdOf, type NewEvent, storeEvents } from "../store/events.ts";
+import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
+import { noteIssueChange } from "../store/tasks.ts";
+import { claimEcho } from "../trackers/ledger/echoes.ts";
+import { joinBurst } from "./debounce.ts";
+
+export interface Routed {
+  stored: number;
+  echoes: number;
+  runs: { run: string; event: string }[];
+}
+
+const matchers = new WeakMap<StoredCatalogue, Matcher>();
+
+/** The active definitions of which the event alone does not rule out every rule. */
+export function candidatesFor(catalogue: StoredCatalogue, event: EventEnvelope): StoredDefinition[] {
+  const matcher = matchers.get(catalogue) ?? createMatcher(catalogue);
+  matchers.set(catalogue, matcher);
+  return matcher.match(event) as StoredDefinition[];
+}
+
+/** Routers take turns, which makes the stored order the true one and keeps bursts whole. Gives the catalogue in force. */
+export async function beginRouting(tx: Queries, catalogues: Catalogues): Promise<StoredCatalogue> {
+  await lock(tx, "router");
+  return catalogues.latest(tx);
+}
+
+export async function routeEvents(tx: Queries, catalogue: StoredCatalogue, events: ArrivingEvent[]): Promise<Routed> {
+  const fresh = events.length > 0 ? await storeEvents(tx, events, catalogue.revision) : [];
+  const routed: Routed = { stored: fresh.length, echoes: 0, runs: [] };
+  const runs: NewRun[] = [];
+  for (const event of fresh) {
+    const echoOf = await claimEcho(tx, event.envelope);
+    if (echoOf) {
+      await tx.event.updateMany({ where: { seq: event.seq }, data: { echo_of: echoOf } });
+      routed.echoes += 1;
+      continue;
+    }
+    await noteClosedOrReopened(tx, event.envelope);
+    for (const definition of candidatesFor(catalogue, event.envelope)) {
+      const run = runFor(catalogue, definition, event);
+      const burst = await joinBurst(tx, catalogue, run, event);
+      if (!burst) runs.push(run);
+      routed.runs.push({ event: event.envelope.id, run: burst ?? runIdOf(run) });
+    }
+  }
+  await queueRuns(tx, runs);
+  return routed;
+}
+
+export function runFor(catalogue: StoredCatalogue, definition: StoredDefinition, event: NewEvent): NewRun {
+  const { envelope, seq, chain } = event;
+  const repo = envelope.attributes.repo_full_name;
+  return {
+    definition,
+    revision: catalogue.revision,
+    causeId: causeIdOf(envelope),
+    cause: [seq],
+    label: envelope.type,
+    summary: typeof repo === "string" ? `${envelope.type} in ${repo.slice(0, 200)}` : envelope.type,
+    chain,
+  };
+}
+
+async function noteClosedOrReopened(tx: Queries, { type, attributes }: EventEnvelope): Promise<void> {
+  const [, tracker, verb] = /^(gitea|github)\.issue\.(closed|reopened)$/.exec(type) ?? [];
+  if (!tracker) return;
+  const issue = { repo: String(attributes.repo_full_name), number: Number(attributes.issue_number) };
+  await noteIssueChange(tx, tracker, { ...issue, state: verb === "closed" ? "closed" : "open" });
+}

@@ -1,0 +1,74 @@
+/** The router role: takes events from the bus and from the outbox in Postgres, and parks what is not an event. */
+import type { Bus } from "../ingest/bus/bus.ts";
+import { type BusMessage, envelopeOf } from "../ingest/bus/message.ts";
+import type { Logger } from "../log.ts";
+import { startLoop } from "../loop.ts";
+import type { Metrics } from "../metrics.ts";
+import type { StoredCatalogue } from "../store/catalogue.ts";
+import type { Queries } from "../store/database.ts";
+import type { ArrivingEvent } from "../store/events.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+import { beginRouting, routeEvents } from "./route.ts";
+
+export interface RouterParts extends CatalogueStore {
+  bus: Bus;
+  log: Logger;
+  metrics: Metrics;
+  /** Called when there are new runs. */
+  onRuns(): void;
+}
+
+const OUTBOX_POLL_MS = 250;
+const OUTBOX_BATCH = 50;
+
+export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: RouterParts): { stop(): Promise<void> } {
+  async function route(take: (tx: Queries, catalogue: StoredCatalogue) => Promise<ArrivingEvent[]>): Promise<void> {
+    const { taken, stored, echoes, runs } = await db.$transaction(async (tx) => {
+      const catalogue = await beginRouting(tx, catalogues);
+      // An event is stamped for good, so none is stored before there is a catalogue to stamp it with.
+      if (catalogue.revision === 0) throw new Error("Nothing has been synced yet. Run sync-activity-definitions.");
+      const events = await take(tx, catalogue);
+      return { taken: events.length, ...(await routeEvents(tx, catalogue, events)) };
+    });
+    metrics.events.inc({ result: "new" }, stored - echoes);
+    metrics.events.inc({ result: "echo" }, echoes);
+    metrics.events.inc({ result: "repeat" }, taken - stored);
+    for (const ids of runs) log.info(ids, "Queued a run");
+    if (runs.length > 0) onRuns();
+  }
+
+  async function fromBus(tx: Queries, catalogue: StoredCatalogue, messages: BusMessage[]): Promise<ArrivingEvent[]> {
+    const events: ArrivingEvent[] = [];
+    for (const message of messages) {
+      const read = envelopeOf(message, catalogue.eventTypes);
+      if ("envelope" in read) {
+        events.push({ envelope: read.envelope, chain: [] });
+        continue;
+      }
+      const data = { id: message.id, payload: message.text, reason: read.reason, parked_at: message.timestamp };
+      await tx.parkedMessage.createMany({ data, skipDuplicates: true });
+      metrics.events.inc({ result: "parked" });
+      log.warn({ message: message.id }, `Parked a message, see \`activity-core parked\`: ${read.reason}`);
+    }
+    return events;
+  }
+
+  const consumer = bus.consume((messages) => route((tx, catalogue) => fromBus(tx, catalogue, messages)));
+  const outbox = startLoop("Routing the outbox", OUTBOX_POLL_MS, log, async () => {
+    if (!(await db.outboxEvent.findFirst({ select: { seq: true } }))) return false;
+    await route(
+      (tx) => tx.$queryRaw<ArrivingEvent[]>`
+        WITH taken AS (
+          DELETE FROM event_outbox WHERE seq IN (SELECT seq FROM event_outbox ORDER BY seq LIMIT ${OUTBOX_BATCH})
+          RETURNING *)
+        SELECT envelope, chain FROM taken ORDER BY seq`,
+    );
+    return true;
+  });
+
+  return {
+    async stop() {
+      await Promise.all([consumer.stop(), outbox.stop()]);
+    },
+  };
+}

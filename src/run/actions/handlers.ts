@@ -1,0 +1,10 @@
+import type { Step } from "../../store/steps.ts";
+import { type ActionHandler, StepFailure } from "./handler.ts";
+import { ISSUE_HANDLERS } from "./issues.ts";
+import { KEYED_HANDLERS } from "./keyed.ts";
+
+const BUILT_IN = new Map<string, ActionHandler>(Object.entries({ ...ISSUE_HANDLERS, ...KEYED_HANDLERS }));
+
+export function handlerOf({ action }: Pick<Step, "action">): ActionHandler {
+  return BUILT_IN.get(action) ?? { perform: () => Promise.reject(new StepFailure(`There is no action ${action}.`)) };
+}

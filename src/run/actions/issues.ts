@@ -1,0 +1,130 @@
+/** The built-in issue actions that need no key, and the two that only ever undo: `uncomment` and `restore`. */
+import type { JsonObject } from "../../language/json.ts";
+import type { TaskSpec } from "../../language/task.ts";
+import { noteIssueChange } from "../../store/tasks.ts";
+import { distinctNames, missingFrom } from "../../trackers/losses.ts";
+import type { Issue, IssueDraft, IssuePatch, IssueRef, LinkKind } from "../../trackers/sink.ts";
+import { type ActionHandler, type Performed, StepFailure } from "./handler.ts";
+import { about, countAsTask, type TrackerStep, trackerHandler } from "./tracker-step.ts";
+
+const FIELDS = ["title", "body", "state", "labels", "assignees", "milestone", "due"] as const;
+type Fields = Pick<IssuePatch, (typeof FIELDS)[number]>;
+
+type UpdateInput = IssueRef & Fields & { add_labels?: string[]; remove_labels?: string[]; add_assignees?: string[] };
+/** With `created_at`, only that very issue is closed, and not one that has taken its number in a new repository. */
+type CloseInput = IssueRef & { comment?: string; reason?: IssuePatch["reason"]; created_at?: string };
+type LinkInput = IssueRef & { other: number; other_repo?: string; kind?: LinkKind };
+type RestoreInput = IssueRef & { before: Fields; after: Fields };
+
+export function draftOf({ title, body, labels, assignees, milestone, due }: TaskSpec): IssueDraft {
+  return { title, body, labels, assignees, milestone, due };
+}
+
+async function existingIssue({ writer, input: { repo, number } }: TrackerStep<IssueRef>): Promise<Issue> {
+  const issue = await writer.getIssue({ repo, number });
+  if (!issue) throw new StepFailure(`There is no issue ${repo}#${number}.`);
+  return issue;
+}
+
+/** Changes an issue, and notes the change if the issue is one of our tasks. */
+export async function changeIssue(step: TrackerStep<unknown>, issue: Issue, patch: IssuePatch): Promise<Issue> {
+  const changed = await step.writer.update(issue, patch);
+  const after = { ...changed, state: changed.state ?? patch.state ?? null };
+  await noteIssueChange(step.services.db, step.attempt.step.tracker, after);
+  return changed;
+}
+
+/** The step that puts these fields back. */
+export function restoring({ repo, number }: IssueRef, before: Fields, after: Fields): Performed["undo"] {
+  return { action: "issue.restore", input: { repo, number, before, after } as JsonObject };
+}
+
+function fieldsOf(issue: Issue | Fields, names: (keyof Fields)[]): Fields {
+  return Object.fromEntries(names.map((name) => [name, issue[name]]));
+}
+
+function givenFields(fields: Fields): (keyof Fields)[] {
+  return FIELDS.filter((name) => fields[name] !== undefined);
+}
+
+async function create(step: TrackerStep<TaskSpec>): Promise<Performed> {
+  await countAsTask(step);
+  return about("created", await step.writer.createIssue(step.input.repo, draftOf(step.input)));
+}
+
+async function update(step: TrackerStep<UpdateInput>): Promise<Performed> {
+  const { add_labels, remove_labels, add_assignees, ...input } = step.input;
+  const issue = await existingIssue(step);
+  const patch = fieldsOf(input, givenFields(input));
+  if (add_labels || remove_labels) {
+    const labels = distinctNames([...(input.labels ?? issue.labels), ...(add_labels ?? [])]);
+    patch.labels = missingFrom(remove_labels ?? [], labels);
+  }
+  if (add_assignees) patch.assignees = distinctNames([...(input.assignees ?? issue.assignees), ...add_assignees]);
+  const names = givenFields(patch);
+  const before = await step.attempt.decide(async () => fieldsOf(issue, names));
+  const after = fieldsOf(await changeIssue(step, issue, patch), names);
+  return { ...about("updated", issue), undo: restoring(issue, before, after) };
+}
+
+async function close(step: TrackerStep<CloseInput>): Promise<Performed> {
+  const { comment, reason = "completed", created_at } = step.input;
+  const issue = await existingIssue(step);
+  if (created_at && created_at !== issue.created_at)
+    throw new StepFailure(`${issue.url} is not the issue that we made.`);
+  const { wasOpen } = await step.attempt.decide(async () => ({ wasOpen: issue.state !== "closed" }));
+  if (!wasOpen) return about("already_closed", issue);
+  if (comment) await step.writer.comment(issue, comment);
+  await changeIssue(step, issue, { state: "closed", reason });
+  return { ...about("closed", issue), undo: restoring(issue, { state: "open" }, { state: "closed" }) };
+}
+
+async function comment(step: TrackerStep<IssueRef & { body: string }>): Promise<Performed> {
+  const { repo, number, body } = step.input;
+  // The comments that follow another step of the rule belong to the same task.
+  if (step.attempt.step.leads) await countAsTask(step);
+  const { id, url } = await step.writer.comment({ repo, number }, body);
+  return {
+    ...about("commented", { repo, number, url }),
+    undo: { action: "issue.uncomment", input: { repo, number, id } },
+  };
+}
+
+async function uncomment({ writer, input }: TrackerStep<IssueRef & { id: number }>): Promise<Performed> {
+  const { id, ...ref } = input;
+  await writer.call((sink, call) => sink.deleteComment(ref, id, call));
+  return { outcome: "comment_deleted", output: {} };
+}
+
+async function setLink(verb: "link" | "unlink", step: TrackerStep<LinkInput>): Promise<Performed> {
+  const { repo, number, other, other_repo = repo, kind = "dependency" } = step.input;
+  const issue = await existingIssue(step);
+  await step.writer.call((sink, call) => sink[verb]({ repo, number }, { repo: other_repo, number: other }, kind, call));
+  const action = verb === "link" ? "issue.unlink" : "issue.link";
+  return { ...about(`${verb}ed`, issue), undo: { action, input: { repo, number, other, other_repo, kind } } };
+}
+
+/** Puts back the fields that still are as we left them. */
+async function restore(step: TrackerStep<RestoreInput>): Promise<Performed> {
+  const { before, after } = step.input;
+  const issue = await existingIssue(step);
+  const comparable = (value: unknown): string => JSON.stringify(Array.isArray(value) ? value.toSorted() : value);
+  const differing = givenFields(before).filter((name) => comparable(issue[name]) !== comparable(before[name]));
+  const untouched = differing.filter((name) => comparable(issue[name]) === comparable(after[name]));
+  for (const name of differing.filter((one) => !untouched.includes(one))) {
+    step.writer.losses.push(`Somebody has changed the ${name} since, so that was left as it is.`);
+  }
+  if (untouched.length > 0) await changeIssue(step, issue, fieldsOf(before, untouched));
+  return about("restored", issue);
+}
+
+export const ISSUE_HANDLERS: Record<string, ActionHandler> = {
+  "issue.create": trackerHandler(create),
+  "issue.update": trackerHandler(update),
+  "issue.close": trackerHandler(close),
+  "issue.comment": trackerHandler(comment),
+  "issue.link": trackerHandler<LinkInput>((step) => setLink("link", step)),
+  "issue.unlink": trackerHandler<LinkInput>((step) => setLink("unlink", step)),
+  "issue.uncomment": trackerHandler(uncomment),
+  "issue.restore": trackerHandler(restore),
+};

@@ -1,0 +1,81 @@
+/** Puts intended steps into the ledger. One that is already there, from whichever run, is left as it is. */
+import { digest, type JsonObject } from "../language/json.ts";
+import type { Plan, PlannedStep } from "../language/plan.ts";
+import { TRACKER_NAMES } from "../language/task.ts";
+import { asJson, type Queries } from "../store/database.ts";
+import type { Prisma } from "../store/generated/client.ts";
+import type { Step } from "../store/steps.ts";
+import { keyIdOf } from "../trackers/ledger/keys.ts";
+import type { IssueSink } from "../trackers/sink.ts";
+import type { LoadedRun } from "./load.ts";
+import type { RunServices } from "./services.ts";
+
+export type NewStep = Omit<Prisma.LedgerStepCreateManyInput, "id">;
+
+export async function addPlan(services: RunServices, tx: Queries, loaded: LoadedRun, plan: Plan): Promise<void> {
+  const rows = plan.steps.map((step, index) => rowOf(services, loaded, step, plan.steps[index - 1]));
+  await insertSteps(tx, rows);
+}
+
+function rowOf({ sinks }: RunServices, { run }: LoadedRun, step: PlannedStep, previous?: PlannedStep): NewStep {
+  const tracker = step.action.startsWith("issue.") ? trackerFor(sinks, step) : "";
+  return {
+    run_id: run.id,
+    tracker,
+    cause_id: run.cause_id,
+    lineage: run.lineage,
+    rule_id: step.rule,
+    item: step.item,
+    step_id: step.step,
+    direction: "do",
+    phase: step.phase,
+    action: step.action,
+    version: step.version,
+    rollback: step.rollback,
+    leads: step.phase === "main" && !(previous?.rule === step.rule && previous.item === step.item),
+    status: "pending",
+    input: step.input,
+    ...(step.affinity ? { affinity: asJson(step.affinity) } : {}),
+    ...(step.deferred ? { deferred: step.deferred } : targetOf({ lineage: run.lineage, tracker }, step.input)),
+  };
+}
+
+/** The tracker that a step names, else the forge that its event came from if that is set up, else the default. */
+export function trackerFor(sinks: ReadonlyMap<string, IssueSink>, step: Pick<PlannedStep, "input" | "origin">): string {
+  const [fallback = "null"] = sinks.keys();
+  if (sinks.size === 1 && fallback === "null") return fallback;
+  const named = TRACKER_NAMES.find((name) => name === step.input.tracker);
+  return named ?? (step.origin && sinks.has(step.origin) ? step.origin : fallback);
+}
+
+/** The columns that say where an issue step writes. */
+export function targetOf(
+  { lineage, tracker }: Pick<Step, "lineage" | "tracker">,
+  { repo, key, order }: JsonObject,
+): Partial<Pick<Step, "repo" | "key_id" | "key_order">> {
+  if (!tracker || typeof repo !== "string") return {};
+  if (typeof key !== "string") return { repo };
+  return { repo, key_id: keyIdOf(lineage, tracker, repo, key), key_order: Number(order) };
+}
+
+/** Adds the steps that take these back, to be run in the order given. */
+export async function addUndoSteps(queries: Queries, steps: Step[]): Promise<void> {
+  const rows = steps.flatMap(({ undo, ...step }): NewStep[] => {
+    if (!undo) return [];
+    const { run_id, tracker, cause_id, lineage, rule_id, item, step_id, phase, rollback, repo, affinity } = step;
+    const same = { run_id, tracker, cause_id, lineage, rule_id, item, step_id, phase, rollback, repo };
+    return [
+      { ...same, ...undo, ...(affinity ? { affinity } : {}), direction: "undo", leads: false, status: "pending" },
+    ];
+  });
+  await insertSteps(queries, rows);
+}
+
+export async function insertSteps(queries: Queries, rows: NewStep[]): Promise<void> {
+  if (rows.length === 0) return;
+  const data = rows.map((row) => ({
+    ...row,
+    id: digest([row.tracker, row.cause_id, row.lineage, row.rule_id, row.item, row.step_id, row.direction]),
+  }));
+  await queries.ledgerStep.createMany({ data, skipDuplicates: true });
+}

@@ -1,0 +1,115 @@
+/**
+ * Starts and wakes the workflows of the runs that are due. It lives in the worker, so that Temporal can hand a new
+ * workflow straight back, and it takes no more runs than the worker has room for: the backlog stays in Postgres.
+ */
+import { type Client, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
+import { type Loop, startLoop } from "../loop.ts";
+import type { Database } from "../store/database.ts";
+import type { Run } from "../store/runs.ts";
+import { inMs } from "../trackers/ledger/attempt.ts";
+import type { RunServices } from "./services.ts";
+import { RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL } from "./workflows/protocol.ts";
+
+const POLL_MS = 200;
+/** When a run that was taken, and not heard of since, is due again. */
+const LEASE_MS = 30_000;
+/** Another worker may get the workflow. Its place here is then freed after this time. */
+const PLACE_MS = 5000;
+const DEFINITIONS_PER_TURN = 32;
+
+type DueRun = Pick<Run, "id" | "lineage" | "definition_id" | "summary" | "planned_at">;
+
+export interface Dispatcher extends Loop {
+  /** Frees the run's place. */
+  passed(runId: string): void;
+}
+
+export function startDispatcher({ db, log, settings }: RunServices, client: Client): Dispatcher {
+  const places = new Map<string, number>();
+  const starting = new Set<Promise<void>>();
+  let lastServed = "";
+  let failure: unknown;
+
+  const loop = startLoop("Starting runs", POLL_MS, log, async () => {
+    if (failure) {
+      const error = failure;
+      failure = undefined;
+      throw error;
+    }
+    for (const [id, since] of places) if (Date.now() - since > PLACE_MS) places.delete(id);
+    const room = settings.WORKER_CONCURRENCY - Math.max(places.size, starting.size);
+    if (room <= 0) return false;
+
+    const runs = await takeDueRuns(db, lastServed, room);
+    for (const run of runs) {
+      places.set(run.id, Date.now());
+      const started: Promise<void> = startWorkflow(client, run)
+        .catch(async (error: unknown) => {
+          failure = error;
+          places.delete(run.id);
+          await db.activityRun.updateMany({
+            where: { id: run.id, finished_at: null },
+            data: { dispatch_at: new Date() },
+          });
+        })
+        // If that fails too, the lease brings the run back.
+        .catch(() => {})
+        .finally(() => starting.delete(started));
+      starting.add(started);
+    }
+    const wrapped = runs.length < room && lastServed !== "";
+    lastServed = runs.length < room ? "" : (runs.at(-1)?.lineage ?? "");
+    return wrapped;
+  });
+
+  return {
+    nudge: loop.nudge,
+    passed(runId) {
+      if (places.delete(runId)) loop.nudge();
+    },
+    stop: loop.stop,
+  };
+}
+
+/** Definitions take turns, from the one after `after`, so that a noisy one starves no other. */
+function takeDueRuns(db: Database, after: string, limit: number): Promise<DueRun[]> {
+  const now = new Date();
+  return db.$queryRaw<DueRun[]>`
+    WITH RECURSIVE turns(lineage) AS (
+      SELECT ${after}::text
+      UNION ALL
+      SELECT (SELECT run.lineage FROM activity_runs run WHERE run.dispatch_at <= ${now} AND run.lineage > turns.lineage
+              ORDER BY run.lineage, run.priority DESC LIMIT 1)
+      FROM turns WHERE turns.lineage IS NOT NULL
+    ), picked AS (
+      SELECT due.id FROM (SELECT lineage FROM turns OFFSET 1 LIMIT ${DEFINITIONS_PER_TURN}) turn, LATERAL (
+        SELECT id, priority, row_number() OVER (ORDER BY priority DESC, seq) AS place FROM (
+          SELECT id, priority, seq FROM activity_runs WHERE lineage = turn.lineage AND dispatch_at <= ${now}
+          ORDER BY priority DESC, seq LIMIT ${limit}) first) due
+      ORDER BY due.priority DESC, due.place, turn.lineage LIMIT ${limit}
+    ), taken AS (
+      UPDATE activity_runs
+      SET dispatch_at = ${inMs(LEASE_MS)}, burst_key = NULL,
+          started_at = CASE WHEN planned_at IS NULL THEN ${now} ELSE coalesce(started_at, ${now}) END
+      WHERE id = ANY(ARRAY(
+        SELECT id FROM activity_runs WHERE id = ANY(ARRAY(SELECT id FROM picked)) AND dispatch_at <= ${now}
+        FOR NO KEY UPDATE SKIP LOCKED))
+      RETURNING id, seq, lineage, definition_id, summary, planned_at
+    )
+    SELECT id, lineage, definition_id, summary, planned_at FROM taken ORDER BY lineage, seq`;
+}
+
+async function startWorkflow(client: Client, run: DueRun): Promise<void> {
+  // The UI renders the summary as Markdown, and part of it comes from the event.
+  const staticSummary = `${run.definition_id}: ${run.summary}`.replace(/[^\w .:/,-]+/g, " ").slice(0, 200);
+  const options = { workflowId: run.id, taskQueue: TASK_QUEUE, args: [run.id], staticSummary };
+  if (run.planned_at) {
+    await client.workflow.signalWithStart(RUN_WORKFLOW, { ...options, signal: WAKE_SIGNAL });
+    return;
+  }
+  try {
+    await client.workflow.start(RUN_WORKFLOW, { ...options, requestEagerStart: true });
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+}

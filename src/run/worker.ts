@@ -1,0 +1,103 @@
+/** The worker role: Temporal's worker, the dispatcher that feeds it, and the ledger's upkeep. */
+import { Client } from "@temporalio/client";
+import { NativeConnection, Runtime, Worker } from "@temporalio/worker";
+import { messageOf } from "../language/errors.ts";
+import type { Logger } from "../log.ts";
+import { startLoop } from "../loop.ts";
+import { packagePath } from "../package-root.ts";
+import { startSchedules } from "../routing/schedules/service.ts";
+import { probeTrackers } from "../trackers/ledger/outages.ts";
+import { closeTwins } from "../trackers/ledger/twins.ts";
+import { createRunActivities } from "./activities.ts";
+import { startDispatcher } from "./dispatcher.ts";
+import { createScheduleActivities } from "./schedule-activities.ts";
+import type { RunServices } from "./services.ts";
+import { temporalOptions, unreachable } from "./temporal.ts";
+import { TASK_QUEUE } from "./workflows/protocol.ts";
+
+export interface RunningWorker {
+  client: Client;
+  /** Looks for due runs now. */
+  nudge(): void;
+  /** Rejects if the worker breaks down. */
+  running: Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Work under way gets this long to end before a worker stops. */
+const DRAIN_MS = 20_000;
+
+export async function startWorker(services: RunServices, address: string): Promise<RunningWorker> {
+  const { settings, db, sinks, log } = services;
+  const namespace = settings.TEMPORAL_NAMESPACE;
+  installRuntime(log);
+  const connection = await NativeConnection.connect(temporalOptions(settings, address)).catch((cause: unknown) =>
+    unreachable(address, cause),
+  );
+  // An eager start needs the worker's own connection.
+  const client = new Client({ connection, namespace });
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue: TASK_QUEUE,
+    workflowBundle: { codePath: packagePath("dist/workflows.js") },
+    activities: {
+      ...createRunActivities(services, (runId) => dispatcher.passed(runId)),
+      ...createScheduleActivities(services, () => dispatcher.nudge()),
+    },
+    maxConcurrentWorkflowTaskExecutions: 4 * settings.WORKER_CONCURRENCY,
+    maxConcurrentLocalActivityExecutions: 4 * settings.WORKER_CONCURRENCY,
+    maxConcurrentActivityTaskExecutions: settings.WORKER_CONCURRENCY,
+    maxCachedWorkflows: 500,
+    stickyQueueScheduleToStartTimeout: "3s",
+    shutdownGraceTime: DRAIN_MS,
+    shutdownForceTime: DRAIN_MS + 5000,
+  });
+  const running = worker.run();
+  const dispatcher = startDispatcher(services, client);
+  const loops = [
+    dispatcher,
+    startSchedules({ db, temporal: client, taskQueue: TASK_QUEUE }, log),
+    startLoop("Probing trackers", 1000, log, () => probeTrackers(db)),
+    startLoop("Looking for twins", 1000, log, () => closeTwins(services, sinks, log)),
+  ];
+
+  return {
+    client,
+    nudge: dispatcher.nudge,
+    running,
+    async stop() {
+      await Promise.all(loops.map((loop) => loop.stop()));
+      if (worker.getState() === "RUNNING") worker.shutdown();
+      await running;
+      await connection.close();
+    },
+  };
+}
+
+/** The SDK logs through us, and leaves signals to us. What it calls information is routine. */
+function installRuntime(log: Logger): void {
+  const levels = { TRACE: "debug", DEBUG: "debug", INFO: "debug", WARN: "warn", ERROR: "error" } as const;
+  const write =
+    (level: keyof typeof levels) =>
+    (message: string, { error, workflowId }: Record<string, unknown> = {}): void => {
+      // A run that failed has been logged with its cause already.
+      const routine = message === "Workflow failed";
+      log[routine ? "debug" : levels[level]](
+        { run: workflowId, error: error && messageOf(error) },
+        `Temporal: ${message}`,
+      );
+    };
+  Runtime.install({
+    shutdownSignals: [],
+    logger: {
+      log: (level, message, meta) => write(level)(message, meta),
+      trace: write("TRACE"),
+      debug: write("DEBUG"),
+      info: write("INFO"),
+      warn: write("WARN"),
+      error: write("ERROR"),
+    },
+    telemetryOptions: { logging: { filter: { core: "ERROR", other: "ERROR" }, forward: {} } },
+  });
+}

@@ -1,0 +1,66 @@
+/** The rows of the ledger. */
+import type { Phase, Rollback, Step as WrittenStep } from "../language/definition.ts";
+import type { JsonObject } from "../language/json.ts";
+import type { PlannedStep } from "../language/plan.ts";
+import type { Queries } from "./database.ts";
+import { type LedgerStep, Prisma } from "./generated/client.ts";
+
+const OPEN_STATUSES = ["pending", "sending", "held", "waiting_for_approval"] as const;
+/** A person, or the passing of time, decided against the step. */
+const DROPPED_STATUSES = ["discarded", "rejected", "expired", "cancelled"] as const;
+
+export type StepStatus =
+  | (typeof OPEN_STATUSES)[number]
+  | (typeof DROPPED_STATUSES)[number]
+  | "done"
+  | "failed"
+  /** Its condition was false. */
+  | "skipped"
+  /** The run ended without reaching it. */
+  | "not_run";
+
+/** The step that would take another back. */
+export type Undo = { action: string; version?: number; input: JsonObject };
+
+interface TypedColumns {
+  status: StepStatus;
+  phase: Phase;
+  direction: "do" | "undo";
+  rollback: Rollback;
+  affinity: WrittenStep["affinity"];
+  input: JsonObject | null;
+  deferred: PlannedStep["deferred"];
+  output: JsonObject | null;
+  undo: Undo | null;
+}
+
+export type Step = Omit<LedgerStep, keyof TypedColumns> & TypedColumns;
+
+export function isOpen(step: Pick<Step, "status">): boolean {
+  return (OPEN_STATUSES as readonly string[]).includes(step.status);
+}
+
+export function isDropped(step: Pick<Step, "status">): boolean {
+  return (DROPPED_STATUSES as readonly string[]).includes(step.status);
+}
+
+/** In the order in which they were planned. With `group`, only those of that rule and item. */
+export function stepsOfRun(queries: Queries, runId: string, group?: Pick<Step, "rule_id" | "item">): Promise<Step[]> {
+  const inGroup = group ? Prisma.sql`AND rule_id = ${group.rule_id} AND item = ${group.item}` : Prisma.empty;
+  return queries.$queryRaw<Step[]>`SELECT * FROM task_spawn_log WHERE run_id = ${runId} ${inGroup} ORDER BY seq`;
+}
+
+/**
+ * Cancels the steps of a run that have not begun, and frees their keys. One that has sent a write goes on, since
+ * only it can learn what became of that. Cleanup is the `always` steps and the undoing.
+ */
+export async function cancelSteps(queries: Queries, runId: string, what: "keep cleanup" | "all"): Promise<void> {
+  await queries.$executeRaw`
+    WITH cancelled AS (
+      UPDATE task_spawn_log step SET status = 'cancelled', finished_at = ${new Date()}, waiting_for = NULL
+      WHERE run_id = ${runId} AND status IN ('pending', 'held', 'waiting_for_approval')
+        AND (${what === "all"} OR status <> 'pending' OR direction = 'do' AND phase <> 'always')
+        AND NOT EXISTS (SELECT FROM tracker_writes WHERE step_id = step.id)
+      RETURNING id, key_id)
+    UPDATE issue_keys SET held_by = NULL FROM cancelled WHERE issue_keys.id = key_id AND held_by = cancelled.id`;
+}

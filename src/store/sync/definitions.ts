@@ -1,0 +1,152 @@
+/** Makes the stored definitions agree with the files. Where it is unsure whether a file is gone, it keeps the definition. */
+import type { ActivityDefinition } from "../../language/definition.ts";
+import { cleanJson, cleanText } from "../../language/events/values.ts";
+import type { Problem } from "../../language/problem.ts";
+import type { Definitions } from "../../language/workspace.ts";
+import type { StoredDefinition } from "../catalogue.ts";
+import type { Revision } from "./revise.ts";
+import { type DefinitionState, saveDefinitions } from "./save-definitions.ts";
+
+export interface DefinitionSyncOptions {
+  /** Allows a source to lose all its definitions at once. */
+  prune: boolean;
+  /** Whether this sync speaks for a source. The definitions of the others are left alone. */
+  covers(source: string): boolean;
+  /** The commit that the files are from. */
+  commit?: string;
+}
+
+export interface DefinitionSync {
+  problems: Problem[];
+  /** Definitions whose file is broken, and which keep their last good version. */
+  kept: string[];
+}
+
+export async function syncDefinitions(
+  revision: Revision,
+  reading: Definitions,
+  options: DefinitionSyncOptions,
+): Promise<DefinitionSync> {
+  const { tx, before } = revision;
+  const problems: Problem[] = [];
+  const live = [...before.definitions.values()].filter((stored) => stored.status !== "inactive");
+  const faults = faultsOf(reading, live);
+
+  // An id stays with its source for as long as that source may still have the file.
+  const staysPut = (stored: StoredDefinition): boolean =>
+    !options.covers(stored.source) || reading.unreadable.includes(stored.source) || faults.has(stored.id);
+  const accepted = reading.definitions.filter((definition) => {
+    const stored = before.definitions.get(definition.id);
+    if (!stored || stored.status === "inactive" || stored.source === definition.source || !staysPut(stored))
+      return true;
+    const message = `the id ${stored.id} belongs to ${stored.file} in ${stored.source}; choose another`;
+    problems.push({ file: `${definition.source}/${definition.file}`, line: 1, severity: "error", message });
+    return false;
+  });
+  const ids = new Set(accepted.map(({ id }) => id));
+  const gone = withoutWholeSources(
+    live.filter((stored) => !ids.has(stored.id) && !staysPut(stored)),
+    options.prune ? null : reading,
+    problems,
+  );
+
+  const paused = await tx.activityDefinition.findMany({
+    where: { paused_by: { not: null } },
+    select: { id: true, paused_by: true },
+  });
+  const pausedBy = new Map(paused.map((row) => [row.id, row.paused_by]));
+  const states = new Map<string, DefinitionState>();
+  for (const stored of gone) {
+    states.set(stored.id, { definition: { ...stored, status: "inactive" }, pausedBy: pausedBy.get(stored.id) ?? null });
+  }
+  for (const definition of accepted) {
+    const stored = before.definitions.get(definition.id);
+    const former = formerSelf(definition, (id) =>
+      ids.has(id) ? undefined : (states.get(id)?.definition ?? before.definitions.get(id)),
+    );
+    // Should a new file take the old id, it starts afresh.
+    if (former)
+      states.set(former.id, {
+        definition: { ...former, lineage: `${former.id}${RETIRED}${before.revision}` },
+        pausedBy: null,
+      });
+    const lineage = former?.lineage ?? stored?.lineage ?? definition.id;
+    states.set(definition.id, {
+      definition: storedForm(definition, lineage, stored, options.commit ?? null),
+      pausedBy: pausedBy.get(former?.id ?? definition.id) ?? null,
+    });
+  }
+  await saveDefinitions(revision, [...states.values()]);
+
+  const kept = [...faults].filter(([id]) => !ids.has(id));
+  await tx.$executeRaw`
+    UPDATE activity_definitions SET problem = NULL WHERE problem IS NOT NULL AND id = ANY(${[...ids]}::text[])`;
+  for (const [id, problem] of kept) await tx.activityDefinition.updateMany({ where: { id }, data: { problem } });
+  return { problems, kept: kept.map(([id]) => id) };
+}
+
+/** Marks the lineage of an id that has handed its own to a renamed definition. No id holds it. */
+const RETIRED = "~";
+
+/** The first error of each stored definition whose file is broken now. */
+function faultsOf(reading: Definitions, live: StoredDefinition[]): Map<string, string> {
+  const byPlace = new Map<string, string>();
+  for (const { definition, source, file, id, problems } of reading.files) {
+    const error = problems.find((problem) => problem.severity === "error");
+    if (definition || !error) continue;
+    const text = cleanText(`${file}:${error.line}: ${error.message}`);
+    byPlace.set(`${source.name} file ${file}`, text).set(`${source.name} id ${id}`, text);
+  }
+  return new Map(
+    live.flatMap(({ id, source, file }): [string, string][] => {
+      const fault = byPlace.get(`${source} file ${file}`) ?? byPlace.get(`${source} id ${id}`);
+      return fault ? [[id, fault]] : [];
+    }),
+  );
+}
+
+/** A source with no file left is more often a missing mount or variable than a wish to switch everything off. */
+function withoutWholeSources(
+  gone: StoredDefinition[],
+  reading: Definitions | null,
+  problems: Problem[],
+): StoredDefinition[] {
+  if (!reading) return gone;
+  const withFiles = new Set(reading.files.map(({ source }) => source.name));
+  for (const source of new Set(gone.map((stored) => stored.source))) {
+    if (withFiles.has(source)) continue;
+    const count = gone.filter((stored) => stored.source === source).length;
+    const message =
+      `this folder is empty, gone or no longer listed, which would deactivate all its definitions (${count}); ` +
+      "they are kept unless you sync with --prune";
+    problems.push({ file: source, line: 1, severity: "error", message });
+  }
+  return gone.filter((stored) => withFiles.has(stored.source));
+}
+
+/** The inactive definition that this one says it was renamed from. It has to be of the same source, whose issues they are. */
+function formerSelf(
+  definition: ActivityDefinition,
+  find: (id: string) => StoredDefinition | undefined,
+): StoredDefinition | undefined {
+  return definition.renamed_from
+    .map(find)
+    .find(
+      (old) =>
+        old?.status === "inactive" && old.source === definition.source && !old.lineage.startsWith(old.id + RETIRED),
+    );
+}
+
+/** A commit that leaves the file as it was is no change. */
+function storedForm(
+  definition: ActivityDefinition,
+  lineage: string,
+  stored: StoredDefinition | undefined,
+  commit: string | null,
+): StoredDefinition {
+  const next = { ...cleanJson(definition), lineage, commit };
+  if (!stored || commit === stored.commit) return next;
+  const unchanged =
+    JSON.stringify({ ...next, commit: stored.commit, status: stored.status }) === JSON.stringify(stored);
+  return unchanged ? { ...next, commit: stored.commit } : next;
+}

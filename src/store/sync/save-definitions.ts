@@ -1,0 +1,46 @@
+import type { DefinitionStatus } from "../../language/definition.ts";
+import type { StoredDefinition } from "../catalogue.ts";
+import { asJson } from "../database.ts";
+import { followDefinitions } from "../schedules.ts";
+import type { Revision } from "./revise.ts";
+
+export interface DefinitionState {
+  /** With the status that its file gives it, or `inactive`. */
+  definition: StoredDefinition;
+  /** The operator who paused it. That outlasts any sync. */
+  pausedBy: string | null;
+}
+
+/** Puts into the revision, `activity_definitions` and the schedules those of the definitions that have changed. */
+export async function saveDefinitions(revision: Revision, states: DefinitionState[]): Promise<void> {
+  const { tx, before } = revision;
+  const changed = states.flatMap(({ definition: asInFile, pausedBy }) => {
+    const status: DefinitionStatus = pausedBy && asInFile.status === "active" ? "paused" : asInFile.status;
+    const definition = { ...asInFile, status };
+    const gone = status === "inactive" && before.definitions.get(definition.id)?.status !== "inactive";
+    const isNew = revision.put("definition", definition.id, definition, gone ? "deactivated" : undefined);
+    return isNew ? [{ definition, file_status: asInFile.status, paused_by: pausedBy }] : [];
+  });
+  if (changed.length === 0) return;
+
+  const updated_at = new Date();
+  await tx.$executeRaw`
+    DELETE FROM activity_definitions WHERE id = ANY(${changed.map(({ definition }) => definition.id)}::text[])`;
+  await tx.activityDefinition.createMany({
+    data: changed.map(({ definition, file_status, paused_by }) => {
+      const { id, lineage, name, owner, status, source, file, commit } = definition;
+      return {
+        ...{ id, lineage, name, owner, status, file_status, paused_by, source, file, commit, updated_at },
+        trigger_json: asJson(definition.triggers),
+        context_sources_json: asJson(definition.context_sources),
+        governance_json: asJson(definition.governance),
+        rules_json: asJson(definition.rules),
+        instructions_json: asJson(definition.instructions),
+      };
+    }),
+  });
+  await followDefinitions(
+    tx,
+    changed.map(({ definition }) => definition),
+  );
+}

@@ -1,0 +1,25 @@
+import type { IssueSink } from "../sink.ts";
+
+/** Room for the marker, and for the line that a repeat adds. */
+const BODY_RESERVE = 300;
+const SHORTEST_CUT = 250;
+const CUT_NOTE = { title: "…", body: "…\n\n_The rest was too long for this tracker._" };
+
+/**
+ * Shortens a text to what the sink takes, and adds to `losses` if it had to. Templates allow for a cut this late: it
+ * sets no mention free by taking the end of a code span.
+ */
+export function fit(sink: IssueSink, field: "title" | "body", text: string, losses: string[]): string {
+  const limit = sink.limits[field] - (field === "body" ? BODY_RESERVE : 0);
+  if (text.length <= limit) return text;
+  losses.push(`The ${field} had ${text.length} characters, and was cut to the ${limit} that fit.`);
+  return cut(text, limit - CUT_NOTE[field].length) + CUT_NOTE[field];
+}
+
+/** Between words where it can, since half of a name or number would point at someone else. */
+function cut(text: string, length: number): string {
+  const head = text.slice(0, length + 1);
+  const space = Math.max(head.lastIndexOf(" "), head.lastIndexOf("\n"));
+  const kept = text.slice(0, space >= Math.max(length - 40, SHORTEST_CUT) ? space : length);
+  return kept.isWellFormed() ? kept : kept.slice(0, -1);
+}

@@ -1,0 +1,80 @@
+/** Writes to one key take turns, oldest cause first. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { digest } from "../../language/json.ts";
+import type { Queries } from "../../store/database.ts";
+import type { IssueKey } from "../../store/generated/client.ts";
+import { wakeRuns } from "../../store/runs.ts";
+import { type Attempt, inMs, StepWait } from "./attempt.ts";
+
+/** How long a step stays in its worker while the one before it is visibly at work. */
+const PATIENCE_MS = 5000;
+const POLL_MS = 40;
+/** How long an earlier run of the definition gets to show whether it writes to the key. */
+const PLANNING_MS = 60_000;
+
+export function keyIdOf(lineage: string, tracker: string, repo: string, key: string): string {
+  return digest([lineage, tracker, repo.toLowerCase(), key]);
+}
+
+/** Waits for the step's turn at its key, and gives what is known of the key. The step holds it until it is released. */
+export async function holdKey(attempt: Attempt, causeOrder: bigint): Promise<IssueKey> {
+  const { db } = attempt.ledger;
+  const { id, key_id } = attempt.step;
+  const giveUpAt = Date.now() + PATIENCE_MS;
+  for (;;) {
+    const ahead = await whoIsAhead(attempt, causeOrder);
+    if (!ahead) {
+      const [key] = await db.$queryRaw<IssueKey[]>`
+        INSERT INTO issue_keys (id, held_by) VALUES (${key_id}, ${id})
+        ON CONFLICT (id) DO UPDATE SET held_by = ${id} WHERE coalesce(issue_keys.held_by = ${id}, true)
+        RETURNING *`;
+      if (key) return key;
+    }
+    if (ahead?.asleep || Date.now() > giveUpAt) throw new StepWait("an earlier write to the same key");
+    await sleep(POLL_MS);
+    await attempt.renew();
+  }
+}
+
+/**
+ * Those with an older cause: steps that could run now, and runs that are still being planned. Without this, causes
+ * that arrive together would overtake each other, and the overtaken ones would count as out of date.
+ */
+async function whoIsAhead({ ledger, step }: Attempt, causeOrder: bigint): Promise<{ asleep: boolean } | undefined> {
+  const now = new Date();
+  const [ahead] = await ledger.db.$queryRaw<{ asleep: boolean }[]>`
+    SELECT asleep FROM (
+      SELECT coalesce(other.not_before > ${now}, false) OR other.run_id = ${step.run_id} AS asleep
+      FROM task_spawn_log other JOIN activity_runs run ON run.id = other.run_id
+      WHERE other.key_id = ${step.key_id} AND other.status IN ('pending', 'sending') AND other.leads AND NOT run.paused
+        AND other.key_order <= ${step.key_order}
+        AND (other.key_order, run.cause_order, other.seq) < (${step.key_order}, ${causeOrder}, ${step.seq})
+        AND (other.action = 'issue.resolve' OR coalesce(run.throttled_until <= ${now}, true))
+      UNION ALL
+      SELECT false FROM activity_runs
+      WHERE lineage = ${step.lineage} AND cause_order < ${causeOrder}
+        AND planned_at IS NULL AND started_at > ${inMs(-PLANNING_MS)}
+    ) ahead
+    WHERE NOT EXISTS (SELECT FROM issue_keys WHERE id = ${step.key_id} AND held_by = ${step.id})
+    LIMIT 1`;
+  return ahead;
+}
+
+export async function releaseKey(queries: Queries, step: { id: string; key_id: string }): Promise<void> {
+  await queries.issueKey.updateMany({ where: { id: step.key_id, held_by: step.id }, data: { held_by: null } });
+}
+
+/** Wakes the next step in a key's line, if it went to sleep. */
+export async function wakeNextInLine(queries: Queries, keyId: string): Promise<void> {
+  const woken = await queries.$queryRaw<{ run_id: string }[]>`
+    UPDATE task_spawn_log SET not_before = NULL
+    WHERE not_before IS NOT NULL AND status = 'pending' AND id = (
+      SELECT step.id FROM task_spawn_log step JOIN activity_runs run ON run.id = step.run_id
+      WHERE key_id = ${keyId} AND step.status IN ('pending', 'sending') AND not_before IS NOT NULL
+      ORDER BY key_order, run.cause_order, step.seq LIMIT 1)
+    RETURNING run_id`;
+  await wakeRuns(
+    queries,
+    woken.map((step) => step.run_id),
+  );
+}

@@ -1,0 +1,75 @@
+/** What all workers share about a tracker: that it is down or has told us to wait, and when the next write may go. */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Queries } from "../../store/database.ts";
+import { wakeRuns } from "../../store/runs.ts";
+import type { IssueSink, TrackerError } from "../sink.ts";
+import { backoffMs, inMs, StepWait } from "./attempt.ts";
+
+const MAX_PAUSE_MS = 60_000;
+/** A write whose turn is further away than this gives up its worker meanwhile. */
+const MAX_PACING_MS = 3000;
+
+export function waitForTracker(tracker: string, reason: string | null): StepWait {
+  return new StepWait(`${tracker}: ${reason}`);
+}
+
+/** Throws while the tracker is paused. Otherwise says whether the next call is the first since a pause. */
+export async function checkTracker(queries: Queries, tracker: string): Promise<{ probing: boolean }> {
+  const state = await queries.trackerState.findUnique({ where: { tracker } });
+  if (state?.paused_until && state.paused_until > new Date()) throw waitForTracker(tracker, state.reason);
+  return { probing: Boolean(state?.paused_until) };
+}
+
+export async function pauseTracker(queries: Queries, tracker: string, error: TrackerError): Promise<void> {
+  const state = await queries.trackerState.findUnique({ where: { tracker } });
+  const since = state?.paused_since ?? new Date();
+  const until = error.retryAt ?? inMs(backoffMs(since, MAX_PAUSE_MS));
+  await queries.$executeRaw`
+    INSERT INTO tracker_states (tracker, paused_until, paused_since, reason)
+    VALUES (${tracker}, ${until}, ${since}, ${error.message})
+    ON CONFLICT (tracker) DO UPDATE
+    SET paused_until = greatest(tracker_states.paused_until, ${until}), paused_since = ${since}, reason = ${error.message}`;
+}
+
+/** After a step got through: ends the pause, and wakes everything that waited for the tracker. */
+export async function resumeTracker(queries: Queries, tracker: string): Promise<void> {
+  const { count } = await queries.trackerState.updateMany({
+    where: { tracker, paused_until: { lte: new Date() } },
+    data: { paused_until: null, paused_since: null, reason: null },
+  });
+  if (count > 0) await wakeWaiting(queries, tracker, null);
+}
+
+/** Wakes one waiting step for each tracker whose pause is over. The others sleep on unless it gets through. */
+export async function probeTrackers(queries: Queries): Promise<void> {
+  for (const { tracker } of await queries.trackerState.findMany({ where: { paused_until: { lte: new Date() } } })) {
+    await wakeWaiting(queries, tracker, 1);
+  }
+}
+
+/** At random, so that one step that can never succeed does not stand in for all. */
+async function wakeWaiting(queries: Queries, tracker: string, limit: number | null): Promise<void> {
+  const woken = await queries.$queryRaw<{ run_id: string }[]>`
+    UPDATE task_spawn_log SET not_before = NULL WHERE id IN (
+      SELECT id FROM task_spawn_log
+      WHERE status = 'pending' AND not_before IS NOT NULL AND starts_with(waiting_for, ${`${tracker}: `})
+      ORDER BY random() LIMIT ${limit} FOR NO KEY UPDATE SKIP LOCKED)
+    RETURNING run_id`;
+  await wakeRuns(
+    queries,
+    woken.map((step) => step.run_id),
+  );
+}
+
+/** Waits for this worker's turn to make something, where the tracker wants a gap between such writes. */
+export async function takeWriteTurn(queries: Queries, sink: IssueSink): Promise<void> {
+  if (sink.writeGapMs === 0) return;
+  const [turn] = await queries.$queryRaw<{ next_write_at: Date }[]>`
+    INSERT INTO tracker_states (tracker, next_write_at) VALUES (${sink.name}, ${inMs(sink.writeGapMs)})
+    ON CONFLICT (tracker) DO UPDATE
+    SET next_write_at = greatest(tracker_states.next_write_at + ${sink.writeGapMs} * interval '1 ms', excluded.next_write_at)
+    WHERE coalesce(tracker_states.next_write_at < ${inMs(MAX_PACING_MS)}, true)
+    RETURNING next_write_at`;
+  if (!turn) throw new StepWait(`its turn to write to ${sink.name}`);
+  await sleep(Math.max(turn.next_write_at.getTime() - sink.writeGapMs - Date.now(), 0));
+}

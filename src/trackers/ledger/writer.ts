@@ -1,0 +1,210 @@
+/**
+ * A step's access to its tracker. No forge takes an idempotency key, so "exactly once" is made here: a write is
+ * recorded before it is sent, and sent again only when a look after the settling time shows that it never arrived.
+ */
+import { digest } from "../../language/json.ts";
+import { asJson } from "../../store/database.ts";
+import type { TrackerWrite } from "../../store/generated/client.ts";
+import { lossesOf } from "../losses.ts";
+import {
+  type Call,
+  type Comment,
+  type Creation,
+  type Issue,
+  type IssueDraft,
+  type IssuePatch,
+  type IssueRef,
+  type IssueSink,
+  type Lookup,
+  TrackerError,
+  type Written,
+} from "../sink.ts";
+import { type Attempt, backoffMs, inMs, StepWait, Superseded } from "./attempt.ts";
+import { patchWithEchoes } from "./echoes.ts";
+import { fit } from "./fit.ts";
+import { markedWrites, markerOf, withMarkers } from "./marker.ts";
+import { takeWriteTurn } from "./outages.ts";
+import { nextTwinCheck } from "./twins.ts";
+
+export type MadeIssue = Pick<Issue, "repo" | "number" | "url" | "created_at"> & { losses: string[] };
+
+interface Post<Made> {
+  /** Tells it from the step's other writes. */
+  name: string;
+  about: Pick<TrackerWrite, "kind" | "repo" | "issue_number" | "labels">;
+  send(creation: Creation): Promise<Made>;
+  find(lookup: Lookup): Promise<Made[]>;
+}
+
+/** The id in the marker of the issue that a step makes. */
+export function issueWriteId(stepId: string): string {
+  return digest([stepId, "issue"]);
+}
+
+export class TrackerWriter {
+  /** What was asked for and did not arrive. */
+  readonly losses: string[] = [];
+
+  constructor(
+    private readonly attempt: Attempt,
+    private readonly sink: IssueSink,
+  ) {}
+
+  /** A read, or a write that does no harm when it is repeated. */
+  async call<Result>(request: (sink: IssueSink, call: Call) => Promise<Result>): Promise<Result> {
+    await this.attempt.renew();
+    return request(this.sink, { signal: AbortSignal.timeout(this.attempt.ledger.timeoutMs) });
+  }
+
+  getIssue(ref: IssueRef): Promise<Issue | null> {
+    return this.call((sink, call) => sink.getIssue(ref, call));
+  }
+
+  async createIssue(repo: string, wanted: IssueDraft): Promise<MadeIssue> {
+    const title = fit(this.sink, "title", wanted.title, this.losses);
+    const body = withMarkers(fit(this.sink, "body", wanted.body, this.losses), [issueWriteId(this.attempt.step.id)]);
+    const draft = { ...wanted, title, body };
+    const brief = ({ issue: { repo, number, url, created_at }, losses }: Written): MadeIssue => ({
+      repo,
+      number,
+      url,
+      created_at,
+      losses,
+    });
+    const made = await this.post({
+      name: "issue",
+      about: { kind: "opened", repo, issue_number: null, labels: draft.labels },
+      send: async (creation) => brief(await this.sink.createIssue(repo, draft, creation)),
+      find: async (lookup) =>
+        (await this.sink.findIssues(repo, lookup)).map((issue) => brief({ issue, losses: lossesOf(draft, issue) })),
+    });
+    this.losses.push(...made.losses);
+    return made;
+  }
+
+  /** A step makes at most one comment on each issue. */
+  comment({ repo, number }: IssueRef, text: string): Promise<Comment> {
+    const ref = { repo, number };
+    const body = fit(this.sink, "body", text, this.losses);
+    return this.post({
+      name: `comment ${number}`,
+      about: { kind: "commented", repo, issue_number: number, labels: [] },
+      send: (creation) => this.sink.createComment(ref, withMarkers(body, [creation.idempotencyKey]), creation),
+      find: (lookup) => this.sink.findComments(ref, lookup),
+    });
+  }
+
+  /** `issue` is its state just before. A new body keeps the old one's marker. */
+  async update(issue: Issue, wanted: IssuePatch): Promise<Issue> {
+    const patch = { ...wanted };
+    if (patch.title !== undefined) patch.title = fit(this.sink, "title", patch.title, this.losses);
+    if (patch.body !== undefined && markedWrites(patch.body).length === 0) {
+      patch.body = withMarkers(fit(this.sink, "body", patch.body, this.losses), markedWrites(issue.body));
+    }
+    const { ledger, step } = this.attempt;
+    const written = await this.call((sink, call) => patchWithEchoes(ledger.db, sink, step.id, issue, patch, call));
+    this.losses.push(...written.losses);
+    return written.issue;
+  }
+
+  private async post<Made extends MadeIssue | Comment>(post: Post<Made>): Promise<Made> {
+    const { ledger, step } = this.attempt;
+    const id = digest([step.id, post.name]);
+    const earlier = step.attempt > 1 ? await ledger.db.trackerWrite.findUnique({ where: { id } }) : null;
+    if (earlier?.result) return earlier.result as unknown as Made;
+    if (earlier) {
+      // Read before the look: what counts is that the look began after the settling time.
+      const settled = earlier.settles_at <= new Date();
+      const found = await this.look(post, earlier);
+      if (found) return found;
+      if (!settled) throw waitToSettle(earlier, "the earlier reply was unclear");
+    }
+
+    await takeWriteTurn(ledger.db, this.sink);
+    const account = await this.call((sink, call) => sink.account(call));
+    // The deadline starts before the record is made, so the request cannot outlive what the record says.
+    const { write, signal } = await this.call(async (_sink, { signal }) => ({
+      signal,
+      write: await this.record(id, post.about, account, earlier),
+    }));
+    try {
+      return await this.confirm(write, await post.send({ signal, idempotencyKey: id }));
+    } catch (error) {
+      if (!(error instanceof TrackerError)) throw error;
+      if (error.kind === "unclear") return this.afterUnclearReply(post, write, error);
+      await this.forget(write, earlier);
+      throw error;
+    }
+  }
+
+  /** Of two attempts that both get this far, only one can make the record. */
+  private async record(
+    id: string,
+    about: Post<never>["about"],
+    account: string,
+    earlier: TrackerWrite | null,
+  ): Promise<TrackerWrite> {
+    const { ledger, step } = this.attempt;
+    const now = new Date();
+    const sending = { account, last_sent_at: now, settles_at: inMs(ledger.timeoutMs + this.sink.settleMs) };
+    const [write] = earlier
+      ? await ledger.db.trackerWrite.updateManyAndReturn({
+          where: { id, sends: earlier.sends },
+          data: { ...sending, sends: earlier.sends + 1 },
+        })
+      : await ledger.db.trackerWrite.createManyAndReturn({
+          skipDuplicates: true,
+          data: { ...about, ...sending, id, step_id: step.id, tracker: this.sink.name, sends: 1, first_sent_at: now },
+        });
+    if (!write) throw new Superseded();
+    return write;
+  }
+
+  /** The tracker clearly refused this request, so it no longer counts as one that may have been stored. */
+  private async forget({ id, sends }: TrackerWrite, earlier: TrackerWrite | null): Promise<void> {
+    const writes = this.attempt.ledger.db.trackerWrite;
+    const where = { id, sends };
+    if (earlier) await writes.updateMany({ where, data: { sends: earlier.sends, settles_at: earlier.settles_at } });
+    else await writes.deleteMany({ where });
+  }
+
+  private async afterUnclearReply<Made extends MadeIssue | Comment>(
+    post: Post<Made>,
+    write: TrackerWrite,
+    error: TrackerError,
+  ): Promise<Made> {
+    const asked = (error.retryAt?.getTime() ?? 0) - Date.now();
+    const settles_at = inMs(Math.max(this.sink.settleMs, backoffMs(write.first_sent_at), asked));
+    await this.attempt.ledger.db.trackerWrite.updateMany({
+      where: { id: write.id, sends: write.sends },
+      data: { settles_at },
+    });
+    const found = await this.look(post, write);
+    if (found) return found;
+    throw waitToSettle({ ...write, settles_at }, error.message);
+  }
+
+  private async look<Made extends MadeIssue | Comment>(post: Post<Made>, write: TrackerWrite): Promise<Made | null> {
+    const lookup = { marker: markerOf(write.id), since: write.first_sent_at };
+    const [oldest] = await this.call((_sink, call) => post.find({ ...call, ...lookup }));
+    return oldest ? this.confirm(write, oldest) : null;
+  }
+
+  private async confirm<Made extends MadeIssue | Comment>(write: TrackerWrite, made: Made): Promise<Made> {
+    await this.attempt.ledger.db.trackerWrite.updateMany({
+      where: { id: write.id },
+      data: {
+        result: asJson(made),
+        ...("number" in made ? { repo: made.repo, issue_number: made.number } : {}),
+        ...(write.sends > 1 ? { twin_check_at: nextTwinCheck(write) } : {}),
+      },
+    });
+    return made;
+  }
+}
+
+/** Looks again soon, since the write is usually there, and in any case when the settling time is over. */
+function waitToSettle(write: TrackerWrite, why: string): StepWait {
+  const until = new Date(Math.min(write.settles_at.getTime(), inMs(2 * backoffMs(write.last_sent_at)).getTime()));
+  return new StepWait(`proof of whether ${write.tracker} stored the write (${why})`, until);
+}

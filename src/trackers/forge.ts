@@ -8,7 +8,7 @@ export interface Repository {
   description: string;
   html_url: string;
   default_branch: string;
-  /** True unless anyone at all can read it, so also for a repository of a private or limited owner. */
+  /** Also true for an internal repository, and for one whose owner is private or limited. */
   private: boolean;
   archived: boolean;
   fork: boolean;

@@ -132,6 +132,19 @@ describe("Gitea", () => {
     expect((await create(task({ labels: ["doomed"] }))).losses).toEqual([expect.stringContaining('"doomed"')]);
   });
 
+  it("keeps the other assignees when one has lost access since we last looked", async () => {
+    const leaver = await freshUser("cem");
+    await api("PUT", `/repos/${repo}/collaborators/${leaver}`, { permission: "write" });
+    await create(task({ assignees: [leaver] }));
+    await api("DELETE", `/repos/${repo}/collaborators/${leaver}`);
+    const made = task({ assignees: [leaver, person] });
+    expect(await create(made)).toMatchObject({
+      issue: { assignees: [person] },
+      losses: [expect.stringContaining(leaver)],
+    });
+    expect(await world().count(made.marker)).toBe(1);
+  });
+
   it("says when Gitea has cut a title of wide characters", async () => {
     const { issue, losses } = await create(task({ title: "語".repeat(255) }));
     expect(losses).toEqual([`The tracker shortened the title to ${issue.title.length} characters.`]);

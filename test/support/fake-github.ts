@@ -26,8 +26,6 @@ export function fakeAppKey(): string {
   return appKey;
 }
 
-export type FakeGitHub = Awaited<ReturnType<typeof startFakeGitHub>>;
-
 export async function startFakeGitHub() {
   const state = createState();
   const server = Fastify({ forceCloseConnections: true, routerOptions: { maxParamLength: 500 } });

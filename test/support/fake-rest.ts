@@ -1,8 +1,6 @@
 /** A tracker that follows docs/rest-sink.md, in memory. */
 import Fastify from "fastify";
 
-export type FakeRest = Awaited<ReturnType<typeof startFakeRest>>;
-
 /** A `minimal` one has only `POST /issues`, and answers with nothing but the number. */
 export async function startFakeRest({ minimal = false } = {}) {
   const token = "rest-token-for-tests";

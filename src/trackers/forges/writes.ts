@@ -90,6 +90,9 @@ async function withoutRefused(
 ): Promise<IssuePatch | null> {
   const shorter = (before: string[], after: string[]): string[] => (after.length < before.length ? after : []);
   if (reply.status < 300) return null;
+  if (assignees?.length && /assignee|access to repo/i.test(complaint(reply))) {
+    return { assignees: shorter(assignees, await forge.assignable(repo, assignees, call)) };
+  }
   if (labels?.length && /label/i.test(complaint(reply))) {
     const existing = await collect(forge.list(labelReply, { path: `${repoPath(repo)}/labels`, signal: call.signal }));
     const unknown = missingFrom(
@@ -97,9 +100,6 @@ async function withoutRefused(
       labels,
     );
     return { labels: shorter(labels, missingFrom(unknown, labels)) };
-  }
-  if (assignees?.length && /assignee|access to repo|blocked/i.test(complaint(reply))) {
-    return { assignees: shorter(assignees, await forge.assignable(repo, assignees, call)) };
   }
   return null;
 }

@@ -9,6 +9,7 @@ import { definitionNamed } from "../store/catalogue.ts";
 import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
 import { lockSchedules, type Schedule, type SkipReason } from "../store/schedules.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
+import { limitOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export interface ScheduleItem {
   /** The definition's id. */
@@ -34,17 +35,17 @@ type Listed = Schedule & {
 
 export async function listSchedules(
   { db, catalogues }: CatalogueStore,
-  { limit = 1000, cursor = "" }: { limit?: number; cursor?: string } = {},
-): Promise<{ items: ScheduleItem[]; next: string | null }> {
+  query: PageQuery = {},
+): Promise<Page<ScheduleItem>> {
   const rows = await db.$queryRaw<Listed[]>`
     SELECT schedules.*,
            EXISTS (SELECT FROM alerts WHERE kind = 'failing' AND lineage = schedules.lineage) AS failing,
            (SELECT json_agg(latest) FROM (
               SELECT * FROM schedule_skips WHERE lineage = schedules.lineage ORDER BY seq DESC LIMIT 10) AS latest) AS skips
-    FROM schedules WHERE trigger IS NOT NULL AND definition_id > ${cursor}
-    ORDER BY definition_id LIMIT ${limit + 1}`;
+    FROM schedules WHERE trigger IS NOT NULL AND definition_id > ${query.cursor ?? ""}
+    ORDER BY definition_id LIMIT ${limitOf(query) + 1}`;
   const { definitions } = await catalogues.latest();
-  const items = rows.slice(0, limit).map((row): ScheduleItem => {
+  const itemOf = (row: Listed): ScheduleItem => {
     const definition = definitions.get(row.definition_id);
     const trigger = (definition && timeTriggerOf(definition)) ?? row.trigger;
     return {
@@ -65,8 +66,8 @@ export async function listSchedules(
         reason,
       })),
     };
-  });
-  return { items, next: rows.length > limit ? (items.at(-1)?.id ?? null) : null };
+  };
+  return pageOf(rows, query, (row) => row.definition_id, itemOf);
 }
 
 function statusOf(row: Listed, status: DefinitionStatus): ScheduleItem["status"] {

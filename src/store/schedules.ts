@@ -28,10 +28,8 @@ export function nextAt(trigger: TimeTrigger, after: number): Date | null {
  */
 export async function followDefinitions(tx: Queries, definitions: StoredDefinition[]): Promise<void> {
   if (definitions.length === 0) return;
-  const locked = await lockSchedules(
-    tx,
-    definitions.map(({ lineage }) => lineage),
-  );
+  const lineages = definitions.map(({ lineage }) => lineage);
+  const locked = await lockSchedules(tx, lineages);
   const rows = new Map(locked.map((row) => [row.lineage, row]));
   const others = await tx.schedule.findMany({ select: { temporal_id: true, lineage: true } });
   const owners = new Map(others.map((row) => [row.temporal_id, row.lineage]));
@@ -41,6 +39,8 @@ export async function followDefinitions(tx: Queries, definitions: StoredDefiniti
   for (const definition of definitions) {
     const { id, lineage } = definition;
     const old = rows.get(lineage);
+    // What a rename leaves under the old id: its calendar has gone with the new one.
+    if (!old && definition.status === "inactive") continue;
     const trigger = timeTriggerOf(definition) ?? null;
     const active = definition.status === "active";
     const sameCalendar = calendarOf(trigger) === calendarOf(old?.trigger ?? null);
@@ -74,6 +74,10 @@ export async function followDefinitions(tx: Queries, definitions: StoredDefiniti
     });
   }
   await saveSchedules(tx, changed);
+  // A definition that was renamed to an id in use ends the calendar that the id had.
+  await tx.$executeRaw`
+    UPDATE schedules SET trigger = NULL, next_at = NULL, version = version + 1
+    WHERE definition_id = ANY(${definitions.map(({ id }) => id)}::text[]) AND lineage <> ALL(${lineages}::text[])`;
 }
 
 /** What decides a trigger's occurrences. */

@@ -1,0 +1,61 @@
+/** From a file with a calendar to its tasks, through the built command. */
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { fence, markdown } from "../support/definitions.ts";
+import { createInstance, type Instance } from "../support/instance.ts";
+
+const scheduled = (trigger, more = "") =>
+  markdown(
+    `trigger: ${trigger}${more}`,
+    fence("rule", 'id: chore\ntask: { repo: acme/ops, title: "Chore {{ now }}" }'),
+  );
+const yearly = '{ type: cron, cron: "0 9 1 1 *" }';
+
+let instance: Instance;
+beforeAll(async () => {
+  instance = await createInstance({
+    files: {
+      "activity-definitions/yearly.md": scheduled(yearly),
+      "activity-definitions/later.md": scheduled("{ type: scheduled, at: 2099-01-01 }"),
+    },
+  });
+  await instance.start();
+});
+afterAll(() => instance.remove());
+
+const statuses = async () =>
+  Object.fromEntries((await instance.json("schedules")).items.map((item) => [item.id, item.status]));
+const tasks = (lineage) => instance.db.ledgerStep.count({ where: { lineage, status: "done" } });
+
+test("a one-off that is synced into a running service gives one task, and a past one warns", async () => {
+  const at = new Date(Date.now() + 12_000).toISOString();
+  instance.write({ "activity-definitions/soon.md": scheduled(`{ type: scheduled, at: "${at}" }`) });
+  await instance.json("sync-activity-definitions");
+  await expect.poll(() => tasks("soon")).toBe(1);
+  const { problems } = await instance.json("sync-activity-definitions");
+  expect(problems).toMatchObject([{ severity: "warning", message: expect.stringContaining("in the past") }]);
+  expect((await instance.json("backfill", "soon", "--from", "2020-01-01", "--to", "2099-01-01")).items).toEqual([]);
+});
+
+test("a cancellation and a pause survive a sync", async () => {
+  await instance.json("cancel-scheduled", "later");
+  await instance.json("pause", "yearly");
+  await instance.json("sync-activity-definitions");
+  expect(await statuses()).toMatchObject({ later: "cancelled", yearly: "paused" });
+  await instance.json("resume", "yearly");
+});
+
+test("backfill makes each task once, also across a rename", async () => {
+  await instance.json("backfill", "yearly", "--from", "2020-01-01", "--to", "2021-01-01");
+  await expect.poll(() => tasks("yearly")).toBe(2);
+  instance.write({
+    "activity-definitions/yearly.md": null,
+    "activity-definitions/annual.md": scheduled(yearly, "\nrenamed_from: [yearly]"),
+  });
+  await instance.json("sync-activity-definitions");
+  const again = await instance.cli(["backfill", "annual", "--from", "2020-01-01", "--to", "2022-01-01"]);
+  expect(again.stdout).toContain("Queued 1 run; 2 ran before.");
+
+  const { stdout } = await instance.cli(["schedules"]);
+  expect(stdout).toMatch(/annual: active\n {2}At 09:00, on day 1 of the month, only in January \(UTC\)\n {2}next/);
+  expect(stdout).not.toContain("yearly");
+});

@@ -25,7 +25,7 @@ export function withOrderTemplate(input: JsonObject): JsonObject {
 }
 
 export function checkIssueInput(place: Place, path: Path, input: JsonObject): void {
-  const { yaml, surroundings } = place;
+  const { yaml } = place;
   const [homeless] = input.repo === undefined ? place.causes("repo_full_name") : [];
   if (homeless) {
     const cure = place.causes().length > 1 ? ', or limit the rule with "on"' : "";
@@ -35,7 +35,8 @@ export function checkIssueInput(place: Place, path: Path, input: JsonObject): vo
   checkRepoName(yaml, [...path, "other_repo"], input.other_repo);
 
   if (isLiteral(input.due) && input.due !== "") {
-    const due = readBy((text) => resolveDue(text, new Date().toISOString(), surroundings));
+    // Only its form is in question. The real zone and days off would load libraries for nothing.
+    const due = readBy((text) => resolveDue(text, new Date().toISOString(), { timezone: "UTC", triggers: [] }));
     yaml.read(due, [...path, "due"], input.due);
   }
   if (isLiteral(input.reopen_within)) yaml.read(readBy(parseDuration), [...path, "reopen_within"], input.reopen_within);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { timeTriggerOf } from "../calendar/occurrences.ts";
 import { readRotation } from "../calendar/rotation.ts";
 import type { ContextSource } from "../definition.ts";

@@ -1,5 +1,5 @@
 /** JSON Schemas as zod schemas, so that params and action inputs are read, and worded, like the rest of a file. */
-import { z } from "zod";
+import * as z from "zod";
 import { compileRegex } from "../expressions/functions/patterns.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonSchema } from "../json.ts";
 import { anyJson } from "./schema.ts";

@@ -1,5 +1,5 @@
 /** The typed inputs of a manual or nested run. */
-import { z } from "zod";
+import * as z from "zod";
 import { compileRegex } from "../expressions/functions/patterns.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import type { Json, JsonObject, JsonSchema } from "../json.ts";

@@ -2,7 +2,7 @@
  * The keys of a definition as they are written, with their defaults. `docs/definitions.md` is tested against these.
  * A list of `part`s is read one item at a time, so that a wrong item does not hide the problems of the next.
  */
-import { z } from "zod";
+import * as z from "zod";
 import { DAY, parseDuration, SECOND } from "../duration.ts";
 import { messageOf } from "../errors.ts";
 import type { Json, JsonObject } from "../json.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { formatInstant, readInstant } from "../calendar/instant.ts";
 import type { DefinitionTest } from "../definition.ts";
 import type { EventType, ValueType } from "../event.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { KeyProblem } from "../calendar/keys.ts";
 import { readTimeTrigger, TIME_TRIGGER_TYPES } from "../calendar/trigger.ts";
 import type { EventTrigger, Trigger } from "../definition.ts";

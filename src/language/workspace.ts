@@ -22,7 +22,7 @@ export interface Definitions {
   definitions: ActivityDefinition[];
   files: DefinitionFile[];
   problems: Problem[];
-  /** `id` is null when not even the frontmatter could be read. */
+  /** `id` is null when not even that could be read. */
   broken: { source: string; file: string; id: string | null }[];
   /** Names of sources that could not be read in full. A file that seems gone from one may still be there. */
   unreadable: string[];

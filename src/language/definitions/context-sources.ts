@@ -10,6 +10,7 @@ import { isTemplate } from "./json-schema.ts";
 import type { Place } from "./place.ts";
 import { contextSourceSchema } from "./schema.ts";
 import { reportKeys } from "./triggers.ts";
+import { checkUntyped } from "./untyped.ts";
 
 const trackerSchema = z.enum(TRACKER_NAMES).extract(["gitea", "github"]);
 
@@ -38,6 +39,7 @@ function standIn(value: Json): ContextSource | null {
 function readSource(place: Place, path: Path, value: Json): ContextSource | null {
   const { yaml, surroundings } = place;
   const source = yaml.read(contextSourceSchema, path, value);
+  if (source?.type === "static" || source?.type === "rotation") checkUntyped(yaml, path, source);
   if (!source || source.type === "static") return source;
   if (source.type === "rotation") {
     const { timezone, triggers } = surroundings;

@@ -23,7 +23,7 @@ export function readFrontmatter(yaml: Yaml, file: string, vocabulary: Vocabulary
   const written = yaml.readKeys(frontmatterSchema, [], yaml.value ?? {});
   if (!written) return null;
   const { status = "draft", owner = null, renamed_from = [], param_checks = [] } = written;
-  const id = written.id ?? defaultId(file);
+  const id = written.id === null ? defaultId(file) : (written.id ?? "");
   if (written.id === null && !idSchema.safeParse(id).success) {
     yaml.report([], `the file's name, "${id}", cannot be its id; add "id:" with only A-Z, a-z, 0-9, -, _ and .`);
   }

@@ -24,13 +24,15 @@ export function withOrderTemplate(input: JsonObject): JsonObject {
   return isLiteral(input.order) ? { ...input, order: `{{ ${input.order} }}` } : input;
 }
 
-export function checkIssueInput(place: Place, path: Path, input: JsonObject): void {
-  const { yaml } = place;
-  const [homeless] = input.repo === undefined ? place.causes("repo_full_name") : [];
-  if (homeless) {
-    const cure = place.causes().length > 1 ? ', or limit the rule with "on"' : "";
-    yaml.report(path, `${describeCause(homeless)} has no repository; add "repo: owner/name"${cure}`);
-  }
+/** For a step that names no repository. */
+export function requireEventRepo(place: Place, path: Path): void {
+  const [cause] = place.causes("repo_full_name");
+  if (!cause) return;
+  const cure = place.causes().length > 1 ? ', or limit the rule with "on"' : "";
+  place.yaml.report(path, `${describeCause(cause)} has no repository; add "repo: owner/name"${cure}`);
+}
+
+export function checkIssueInput({ yaml }: Place, path: Path, input: JsonObject): void {
   checkRepoName(yaml, [...path, "repo"], input.repo);
   checkRepoName(yaml, [...path, "other_repo"], input.other_repo);
 

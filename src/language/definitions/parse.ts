@@ -20,7 +20,7 @@ export interface DefinitionPlace {
 }
 
 export interface DefinitionFile extends DefinitionPlace {
-  /** Known also for a broken file, unless its frontmatter cannot be read. */
+  /** Known also for a broken file, unless the id itself cannot be read. */
   id: string | null;
   idLine: number;
   /** Null when any problem is an error. */
@@ -55,7 +55,7 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
     triggers: [],
     params: {},
     context_sources: [],
-    ...frontmatter,
+    ...(frontmatter ?? { unreadable: true }),
   };
 
   const rules: Rule[] = [];
@@ -64,8 +64,7 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
   const fences = document.fences.filter(({ kind }) => kind !== "test");
   for (const fence of fences) {
     const yaml = parseYaml(fence, problems);
-    // Without the frontmatter, each name that it declares would be reported as unknown.
-    if (!yaml || !frontmatter) continue;
+    if (!yaml) continue;
     const part = (fence.kind === "rule" ? readRule : readInstruction)(yaml, fence.line - 1, surroundings);
     if (!part?.id) continue;
     const first = lines.get(part.id);
@@ -93,7 +92,7 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
   const prefixed = (id: string): string => (source.prefix ? `${source.prefix}.${id}` : id);
   const result = {
     ...place,
-    id: frontmatter && prefixed(frontmatter.id),
+    id: frontmatter?.id ? prefixed(frontmatter.id) : null,
     idLine: 1,
     definition: null,
     tests,

@@ -15,6 +15,8 @@ import { isTemplate } from "./json-schema.ts";
  */
 export interface Surroundings extends Pick<ActivityDefinition, "timezone" | "triggers" | "params" | "context_sources"> {
   vocabulary: Vocabulary;
+  /** The frontmatter cannot be read. Expressions are not checked, as each name that it declares would be unknown. */
+  unreadable?: boolean;
 }
 
 type Narrowing = Parameters<typeof scopeTypes>[2];
@@ -38,7 +40,7 @@ export class Place {
   }
 
   expression(path: Path, source: string | null | undefined, wanted?: ValueType): ValueType {
-    if (!source) return DYN;
+    if (!source || this.surroundings.unreadable) return DYN;
     const { type, problems } = checkExpression(source, this.types(), wanted);
     for (const { offset, message } of problems) {
       this.yaml.report(path, typingSlip(source, offset) ?? message, { offset });
@@ -48,6 +50,7 @@ export class Place {
 
   template(path: Path, text: string | null | undefined): ValueType {
     if (!isTemplate(text)) return STRING;
+    if (this.surroundings.unreadable) return DYN;
     const { type, problems } = checkTemplate(text, this.types());
     for (const { offset, message } of problems) this.yaml.report(path, curlyQuote(text, offset) ?? message, { offset });
     return type;

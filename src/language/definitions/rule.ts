@@ -11,6 +11,7 @@ import type { Place, Surroundings } from "./place.ts";
 import { ruleSchema, stepSchema } from "./schema.ts";
 import { readInput } from "./step-input.ts";
 import { readOn } from "./triggers.ts";
+import { checkUntyped } from "./untyped.ts";
 
 const BODIES = ["task", "resolve", "steps"] as const;
 
@@ -21,6 +22,7 @@ export function readRule(yaml: Yaml, line: number, surroundings: Surroundings): 
   const { id = "", for_each = null, condition = null, rollback = "none" } = written;
 
   const { on, place: outside } = readOn(yaml, surroundings, written.on);
+  checkUntyped(yaml, ["for_each"], Object(yaml.value).for_each);
   outside.expression(["for_each"], for_each, listOf(DYN));
   const context_sources = readContextSources(outside.with({ for_each }), written.context_sources ?? []);
   const place = outside.with({ for_each, context_sources });

@@ -5,7 +5,7 @@ import type { ValueType } from "../event.ts";
 import { describeType, fits, typeOfSchema } from "../expressions/types.ts";
 import type { Path } from "../files/yaml.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { checkIssueInput, isLiteral, withOrderTemplate } from "./issue-steps.ts";
+import { checkIssueInput, isLiteral, requireEventRepo, withOrderTemplate } from "./issue-steps.ts";
 import { isTemplate, toZodObject } from "./json-schema.ts";
 import { unknownName } from "./messages.ts";
 import type { Place } from "./place.ts";
@@ -20,7 +20,8 @@ export function readInput(place: Place, path: Path, action: ActionSignature, wri
   const input = Object.fromEntries(Object.entries(read).filter(([, value]) => value !== undefined)) as JsonObject;
 
   checkTemplates(place, path, input, action.input);
-  if (isIssueStep) checkIssueInput(place, path, { ...(written.repo && { repo: "{{}}" }), ...input } as JsonObject);
+  if (isIssueStep) checkIssueInput(place, path, input);
+  if (isIssueStep && !input.repo && !written.repo) requireEventRepo(place, path);
   if (action.name === "event.publish") checkPublished(place, path, input);
   return input;
 }

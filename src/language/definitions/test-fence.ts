@@ -51,7 +51,7 @@ export const testSchema = z.strictObject({
   name: text.optional(),
   event_type: text.optional(),
   event: z.array(anyObject).min(1).optional(),
-  delivery: text.optional(),
+  delivery: text.regex(/\.json$/i, "name a delivery file, which ends in .json").optional(),
   at: text.optional(),
   context: anyObject.default({}),
   params: anyObject.optional(),

@@ -81,6 +81,12 @@ export class Yaml {
     this.problems.push({ file: this.block.file, ...position, severity, message });
   }
 
+  /** A single value as it stands in the file: `1.10` where the value is 1.1. */
+  typedText(path: Path): string | undefined {
+    const { node, exact } = this.find(path);
+    return exact && isScalar(node) ? node.source : undefined;
+  }
+
   lineOf(path: Path): number {
     const { node, key } = this.find(path);
     return this.position((key ?? node)?.range?.[0] ?? 0).line;
@@ -96,10 +102,7 @@ export class Yaml {
   private conform<T>(schema: z.ZodType<T>, path: Path, value: unknown): ReturnType<typeof conform<T>> {
     return conform(schema, value, {
       name: path.findLast((part) => typeof part === "string"),
-      typedText: (inner) => {
-        const { node, exact } = this.find([...path, ...inner]);
-        return exact && isScalar(node) ? node.source : undefined;
-      },
+      typedText: (inner) => this.typedText([...path, ...inner]),
       report: (inner, message) => this.report([...path, ...inner], message),
     });
   }

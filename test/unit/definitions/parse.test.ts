@@ -158,6 +158,7 @@ describe("mistakes", () => {
     ["name: a", /"trigger" is required/],
     [`${PUSH}\nonwer: me # <`, /unknown key "onwer"; did you mean "owner"/],
     [`${PUSH}\nstatus: inactive # <`, /"status" cannot be "inactive"/],
+    [`${PUSH}\ncontext_sources:\n  - { name: a, type: static, value: { zip: 01234, share: 0.50 } } # <`, /"01234"/],
     [`${PUSH}\nid: my chore # <`, /use only A-Z/],
     [`${PUSH}\nrenamed_from: sample # <`, /own id/],
     [`${PUSH}\ntimezone: Europe/Berlim # <`, /Europe\/Berlin/],
@@ -212,6 +213,7 @@ describe("mistakes", () => {
       /not among the triggers, which are gitea.push/,
     ],
     ["condition: event.private", /needs one of/],
+    [`for_each: [3.9, 3.10] # <\n${TASK}`, /reads 3.10 as the number 3.1; write "3.10"/],
     [`${TASK}\nsteps: { action: notify, with: { text: a } } # <`, /either "task" or "steps"/],
     ["task: # <\n  body: a", /"title" is required/],
     ["task:\n  titel: a # <", /did you mean "title"/],
@@ -263,6 +265,7 @@ describe("mistakes", () => {
     ["event: {}\ndelivery: a.json # <\nexpect: { tasks: [] }", /either/],
     ["event_type: github.push # <\nexpect: { tasks: [] }", /not among the triggers/],
     ["context: { a: 1 } # <\nexpect: { tasks: [] }", /unknown context source/],
+    ["delivery: notes.txt # <\nexpect: { tasks: [] }", /ends in .json/],
     ["at: someday # <\nexpect: { tasks: [] }", /someday/],
   ])("in the test %j", (lines, message) => expectProblem(markdown(PUSH, rule(), fence("test", lines)), message));
 
@@ -301,6 +304,11 @@ describe("mistakes", () => {
   it("warns of what is allowed but is likely wrong", () => {
     expectProblem(markdown(PUSH, rule("resolve: { key: k }")), /no task of this definition has a "key"/, "warning");
     expectProblem(markdown("trigger:\n  type: cron\n  cron: 0 9 13 * 5 # <", rule()), /Friday the 13th/, "warning");
+  });
+
+  it("checks the keys of a rule although the frontmatter cannot be read", () => {
+    const { problems } = parse(markdown("name: a: b", rule("condition: context.a\ntask: { titel: a }")));
+    expect(problems.map(({ line }) => line)).toEqual([2, 7]);
   });
 
   it("points at the column", () => {

@@ -3,6 +3,7 @@ import type Holidays from "date-holidays";
 import type { DaysOff } from "../definition.ts";
 import { DAY, HOUR } from "../duration.ts";
 import { lazy } from "../lazy.ts";
+import REGIONS from "./holiday-regions.json" with { type: "json" };
 import { refuse, suggestion } from "./keys.ts";
 import { dayOf } from "./zone.ts";
 
@@ -26,6 +27,8 @@ function placesIn(parents: string[]): Record<string, string> {
 
 /** `de_by` → `DE-BY` */
 export function readHolidayRegion(text: string): string {
+  // The library takes longer to load than all the rest of `check`, so its codes are listed beside it.
+  if (REGIONS.split(" ").includes(text)) return text;
   const codes: string[] = [];
   for (const typed of text.split(/[-_./]/)) {
     const known = codes.length < 3 ? placesIn(codes) : {};

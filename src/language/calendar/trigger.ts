@@ -1,6 +1,6 @@
 /** Checks a time trigger as it is written in a file. */
 import type { DaysOff, TimeTrigger } from "../definition.ts";
-import { HOUR, parseDuration, SECOND } from "../duration.ts";
+import { DAY, HOUR, parseDuration, SECOND } from "../duration.ts";
 import type { Json, JsonObject } from "../json.ts";
 import { hasBothDayFields, readCron } from "./cron.ts";
 import { readHolidayRegion } from "./days-off.ts";
@@ -93,9 +93,22 @@ function readSwitch(value: Json): boolean {
   return /^(false|no|off)$/i.test(String(value)) ? false : refuse("write true or false");
 }
 
+/** Whether it fires in so many months that holidays cannot take them all. That spares loading them. */
+function firesAllYear(trigger: TimeTrigger, now: number): boolean {
+  if (!trigger.days_off?.holidays) return false;
+  const plain = { ...trigger, days_off: { ...trigger.days_off, holidays: null } };
+  let after = now;
+  for (let months = 0; months < 8; months++) {
+    const next = nextOccurrence(plain, after);
+    if (!next) return false;
+    after = next.at + 25 * DAY;
+  }
+  return after < now + 365 * DAY;
+}
+
 /** A calendar that has run its course is only a warning: time passing must not break a file. */
 function checkItFires(trigger: TimeTrigger, key: string, keys: Keys, now: number): void {
-  if (nextOccurrence(trigger, now)) return;
+  if (firesAllYear(trigger, now) || nextOccurrence(trigger, now)) return;
   const { timezone } = trigger;
   const bare = { ...trigger, days_off: null };
   if (nextOccurrence(bare, now)) {

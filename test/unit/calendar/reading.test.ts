@@ -1,3 +1,4 @@
+import Holidays from "date-holidays";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { describeTrigger } from "../../../src/language/calendar/describe.ts";
@@ -98,6 +99,7 @@ describe("checking a time trigger", () => {
     [cron({ days_off: { holidays: "GB-XX" } }), "error", "days_off.holidays", "ENG, NIR"],
     [cron({ days_off: { dates: ["2027-01-01", "01/02/2027"] } }), "error", "days_off.dates.1", "ambiguous"],
     [cron({ days_off: { dates: Array(1001).fill("2027-01-01") } }), "error", "days_off.dates", "limit is 1000"],
+    [cron({ cron: "0 9 25 12 *", days_off: { holidays: "DE" } }), "error", "days_off", "never fires"],
     [cron({ days_off: true }), "error", "days_off", "expected a mapping"],
     [cron({ cron: "0 9 * * SAT", days_off: { weekends: true } }), "error", "days_off", "never fires"],
     [{ type: "interval", every: "500ms" }, "error", "every", "1s to 8760h"],
@@ -121,6 +123,16 @@ describe("checking a time trigger", () => {
       { severity, path, message: expect.stringContaining(words) },
     ]);
     expect(value === null).toBe(severity === "error");
+  });
+
+  test("the list of holiday regions is the library's (renew it with vitest -u)", async () => {
+    const library = new Holidays();
+    const below = (...codes) =>
+      Object.keys((codes.length < 3 && library.query(...codes)) || {}).flatMap((code) => [
+        [...codes, code].join("-"),
+        ...below(...codes, code),
+      ]);
+    await expect(`"${below().join(" ")}"\n`).toMatchFileSnapshot("../../../src/language/calendar/holiday-regions.json");
   });
 
   test("any text gives a trigger or a problem, never a crash", () => {

@@ -29,6 +29,11 @@ export class Budget {
     if (this.#left < 0) throw EXHAUSTED;
   }
 
+  /** Gives back a deposit. A budget that has run out stays so. */
+  refund(units: number): void {
+    if (this.#left >= 0) this.#left += units;
+  }
+
   /** For work whose result is cached. It is paid for even when the cache is warm, or results would vary. */
   spendOnce(key: string, units: number): void {
     this.#paidFor ??= new Set();

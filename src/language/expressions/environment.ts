@@ -19,6 +19,9 @@ const NAME = /\w+(?=\()/;
  */
 export const OWN_FUNCTIONS = new Set(Object.keys(FUNCTIONS).map((signature) => NAME.exec(signature)?.[0]));
 
+/** Making an error takes as long as hundreds of ordinary steps. */
+const FAILURE_WORK = 300;
+
 /** What instrument.ts adds to an expression. */
 const INSTRUMENTS: FunctionTable = {
   "_weigh(dyn): dyn": (value: unknown) => {
@@ -29,10 +32,22 @@ const INSTRUMENTS: FunctionTable = {
     if (typeof value === "string") spend(value.length / 4);
     return value;
   },
+  "_searched(dyn): dyn": (value: unknown) => {
+    if (Array.isArray(value)) currentScope().budget.weigh(value);
+    return value;
+  },
   "_each(dyn, int): dyn": (range: unknown, work: bigint) => {
     const items = range instanceof Map ? keysOf(range) : range;
     if (Array.isArray(items)) spend(items.length * Number(work));
     return items;
+  },
+  "_deposit(): bool": () => {
+    spend(FAILURE_WORK);
+    return true;
+  },
+  "_refund(dyn): dyn": (value: unknown) => {
+    currentScope().budget.refund(FAILURE_WORK);
+    return value;
   },
   "_at(dyn, dyn): dyn": (holder: unknown, key: unknown) => {
     if (Array.isArray(holder) && typeof key === "bigint") return holder[Number(key)] ?? null;

@@ -8,7 +8,7 @@ import type { ASTNode } from "@marcbachmann/cel-js";
 import { OWN_FUNCTIONS } from "./environment.ts";
 import { ExpressionError } from "./error.ts";
 import type { Path, ReadMode } from "./scope.ts";
-import { type Binding, bindingOf, referenceOf } from "./syntax.ts";
+import { type Binding, bindingOf, operandsOf, referenceOf } from "./syntax.ts";
 
 export type Reads = Map<string, { path: Path; mode: ReadMode }>;
 
@@ -61,14 +61,15 @@ class Printer {
       case "&&":
       case "||": {
         // A long chain stays flat, or its brackets would nest too deeply for the parser.
-        const left = this.print(node.args[0]);
-        return `(${node.args[0].op === node.op ? left.slice(1, -1) : left} ${node.op} ${this.print(node.args[1])})`;
+        const parts = operandsOf(node, node.op);
+        return `(${parts.map((part) => this.#attempted(part)).join(` ${node.op} `)})`;
       }
       default: {
         // Comparing with a literal costs no more than its text, and nothing is charged. The router's index relies on
         // that: such a comparison is still false when the budget has run out.
         const [left, right] = node.args;
         const free = node.op !== "+" && (isLiteral(right) || (isLiteral(left) && node.op !== "in"));
+        if (node.op === "in" && !free) return `(${this.#weighed(left)} in _searched(${this.print(right)}))`;
         const operands = node.args.map((operand) => (free ? this.print(operand) : this.#weighed(operand)));
         return `(${operands.join(` ${node.op} `)})`;
       }
@@ -87,7 +88,8 @@ class Printer {
     if (!binding) return null;
     const value = this.print(binding.value);
     const inner = new Printer(this.reads, [...this.locals, binding.name]);
-    const body = binding.body.map((part) => inner.print(part));
+    const passesOverErrors = binding.macro === "all" || binding.macro === "exists";
+    const body = binding.body.map((part) => (passesOverErrors ? inner.#attempted(part) : inner.print(part)));
     if (binding.macro === "bind") return `cel.bind(local_${binding.name},${value},${body})`;
     const length = binding.body.reduce((total, part) => total + part.end - part.start, 0);
     const work = WORK_PER_ITERATION + Math.ceil(length / SOURCE_CHARACTERS_PER_UNIT);
@@ -96,6 +98,11 @@ class Printer {
 
   #weighed(node: ASTNode): string {
     return node.op === "value" ? this.print(node) : `_weigh(${this.print(node)})`;
+  }
+
+  /** For a part whose failure CEL may pass over. In a loop, it pays a deposit that it gets back only on success. */
+  #attempted(node: ASTNode): string {
+    return this.locals.length > 0 ? `(_deposit() ? _refund(${this.print(node)}) : false)` : this.print(node);
   }
 
   /** The node's value, or null where a step on the way to it is null or missing. */

@@ -42,7 +42,8 @@ function equalitiesAt(node: ASTNode): Equality[] | null {
   }
   if (node.op === "in") {
     const [left, right] = node.args;
-    return right.op === "list" ? equalities(left, right.args.map(literalOf)) : null;
+    // `x in []` would have no entry in the index, yet it fails when x cannot be read.
+    return right.op === "list" && right.args.length > 0 ? equalities(left, right.args.map(literalOf)) : null;
   }
   return null;
 }

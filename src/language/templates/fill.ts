@@ -8,6 +8,7 @@ import { operandsOf } from "../expressions/syntax.ts";
 import { textOf } from "../expressions/values.ts";
 import type { Json } from "../json.ts";
 import { joinInert, type Piece } from "./inert.ts";
+import { openFence } from "./placements.ts";
 import type { Template } from "./template.ts";
 
 /** In Markdown a longer value is cut, so that a huge event still gives its issue. Trackers take far less. */
@@ -40,9 +41,20 @@ export function fillMarkdown(template: Template, scope: Scope, field: "title" | 
   const pieces = template
     .flatMap((part) => (typeof part === "string" ? { text: part, authored: true } : piecesOf(part.expression, scope)))
     .map((piece) => ({ ...piece, text: cleanText(written(piece.text, scope)) }));
-  if (field === "body") return joinInert(pieces);
+  if (field === "body") return joinInert(closeFences(pieces));
   const line = pieces.map((piece) => ({ ...piece, text: piece.text.replace(/[\s\p{Cc}]+/gu, oneLine) }));
   return joinInert(line, field).trim();
+}
+
+/** A value that leaves its own fence open, as shortened notes often do, would turn the author's text into code. */
+function closeFences(pieces: Piece[]): Piece[] {
+  let before = "";
+  return pieces.map(({ text, authored }) => {
+    const fence = !authored && openFence(text) && !openFence(before) ? openFence(before + text) : null;
+    const closed = fence ? `${text}\n${fence}\n` : text;
+    before += closed;
+    return { text: closed, authored };
+  });
 }
 
 function oneLine(gap: string): string {

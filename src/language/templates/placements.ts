@@ -1,5 +1,5 @@
 /** Finds what Markdown makes of given places in a text, by putting a unique word at each and seeing where it lands. */
-import type { Env, Token } from "markdown-it";
+import type { Env, MarkdownIt, Token } from "markdown-it";
 import { digest } from "../json.ts";
 import { lazy } from "../lazy.ts";
 
@@ -13,7 +13,19 @@ export type Placement =
   | "prose";
 
 const markdownIt = lazy<typeof import("markdown-it").default>("markdown-it");
-let parser: ReturnType<ReturnType<typeof markdownIt>> | undefined;
+let instance: MarkdownIt | undefined;
+
+function parser(): MarkdownIt {
+  instance ??= markdownIt()({ html: true });
+  return instance;
+}
+
+/** The backticks or tildes of a fence that is still open at the end of the text, and would take in what follows. */
+export function openFence(text: string): string | null {
+  if (!/```|~~~/.test(text)) return null;
+  const last = parser().parse(`${text}\n\nmore`, {}).at(-1);
+  return last?.type === "fence" ? last.markup : null;
+}
 
 type Note = (content: string, placement: Placement) => void;
 
@@ -38,10 +50,9 @@ export function placementsOf(
     for (const [, index] of content.matchAll(probes)) placements[Number(index)] ??= placement;
   };
 
-  parser ??= markdownIt()({ html: true });
   const source = marked((index) => `${tag}${index}e`);
   const found: Env = {};
-  const tokens = inline ? parser.parseInline(source, found) : parser.parse(source, found);
+  const tokens = inline ? parser().parseInline(source, found) : parser().parse(source, found);
   const lastWholeLine = uncut === null ? Number.POSITIVE_INFINITY : uncut.split(/\r\n?|\n/).length - 1;
   // In a footnote or a definition list, which this parser does not know, an indented line is no code.
   const hasExtensions = /\[\^|^[ >]*:[ \t]/m.test(text);
@@ -81,7 +92,9 @@ function noteInline(tokens: Token[], note: Note): void {
       noteHtml(token.content, note);
     } else if (token.type === "link_open" || token.type === "image") {
       if (inUrl) return;
-      note(String(token.attrGet("href") ?? token.attrGet("src")), "address");
+      const address = String(token.attrGet("href") ?? token.attrGet("src"));
+      // `<*@sam>` passes for an e-mail address, and yet is shown as text.
+      if (!address.startsWith("mailto:")) note(address, "address");
     } else if (/^(link_close|\w+break)$/.test(token.type)) {
       inUrl = false;
     }

@@ -13,7 +13,7 @@ export interface Hole {
 /** The author's own text, and the holes in it. */
 export type Template = (string | (Hole & { expression: Expression }))[];
 
-const HOLE_TOKEN = new RegExp(`${STRING_LITERAL.source}|[{}]`, "gs");
+const HOLE_TOKEN = new RegExp(String.raw`${STRING_LITERAL.source}|\\["']|[{}]`, "gs");
 
 /** Where the hole that starts at `from` ends. Braces in CEL strings and map literals do not end it. */
 function findEnd(text: string, from: number): number {

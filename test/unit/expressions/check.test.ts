@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { checkExpression } from "../../../src/language/expressions/check.ts";
+import { OWN_FUNCTIONS } from "../../../src/language/expressions/environment.ts";
 import { ExpressionError } from "../../../src/language/expressions/error.ts";
 import { compileExpression } from "../../../src/language/expressions/expression.ts";
 import { Scope } from "../../../src/language/expressions/scope.ts";
@@ -198,4 +200,9 @@ test("only a close name is suggested", () => {
     "labels",
     null,
   ]);
+});
+
+test("the manual names every function", () => {
+  const manual = readFileSync("docs/expressions.md", "utf8");
+  expect([...OWN_FUNCTIONS].filter((name) => !manual.includes(`${name}(`))).toEqual([]);
 });

@@ -196,6 +196,12 @@ describe("work is bounded", () => {
     expect(() => over("duration(text)", { text: "1".repeat(5000) })).toThrow("is not a duration");
   });
 
+  test("ordinary searches through long release notes are within a rule's budget", () => {
+    const notes = "- Fix the thing that broke, by @sam in #1234 (APP-12)\n".repeat(300);
+    const source = String.raw`[notes.extractAll(r'#(\d+)'), notes.extractAll(r'[A-Z]+-\d+'), notes.replaceRegex(r'\s+', '').split('#')].map(l, size(l))`;
+    expect(over(source, { notes }, new Budget())).toEqual([300, 300, 301]);
+  });
+
   test("a value may nest 100 levels", () => {
     const deep = JSON.parse("[".repeat(2000) + "]".repeat(2000));
     expect(() => over("size(deep)", { deep })).toThrow("nested more than 100 levels");

@@ -12,10 +12,16 @@ const re2 = lazy<typeof import("re2js")>("re2js");
 const MAX_PATTERN_LENGTH = 4000;
 const MAX_PROGRAM_SIZE = 10_000;
 
+/** The work of one instruction at one character. Of a glob's instructions, few are ever active together. */
+const STEP_WORK = { regex: 1 / 4, glob: 1 / 16, rereading: 1 / 16 };
+
+function checkLength(pattern: string): void {
+  if (pattern.length <= MAX_PATTERN_LENGTH) return;
+  throw new ExpressionError(`a pattern may have at most ${MAX_PATTERN_LENGTH} characters`);
+}
+
 export const compileRegex = memoize(500, (pattern: string): RE2JS => {
-  if (pattern.length > MAX_PATTERN_LENGTH) {
-    throw new ExpressionError(`a pattern may have at most ${MAX_PATTERN_LENGTH} characters`);
-  }
+  checkLength(pattern);
   let regex: RE2JS;
   try {
     regex = re2().RE2JS.compile(pattern);
@@ -35,6 +41,7 @@ const WILDCARDS = new Map([
 ]);
 
 export const globToRegex = memoize(500, (glob: string): string => {
+  checkLength(glob);
   let openBraces = 0;
   const pattern = glob.replace(GLOB_PART, (part) => {
     const wildcard = WILDCARDS.get(part) ?? (part.startsWith("**") ? ".*" : undefined);
@@ -53,11 +60,11 @@ export const globToRegex = memoize(500, (glob: string): string => {
 });
 
 /** Pays for compiling the pattern, and for every one of its instructions at every character of the text. */
-function prepare(pattern: string, text: string): RE2JS {
-  const repeats = [...pattern.matchAll(/\d+(?=,?\})/g)].reduce((most, [count]) => Math.max(most, Number(count)), 0);
-  currentScope().budget.spendOnce(pattern, 1000 + pattern.length * (100 + Math.min(repeats, 1000) * 5));
+function prepare(pattern: string, text: string, stepWork = STEP_WORK.regex): RE2JS {
+  // Unicode classes and counted repeats are by far the slowest things to compile.
+  currentScope().budget.spendOnce(pattern, 1000 + pattern.length * (/\\p|\d\d,?\}/i.test(pattern) ? 2000 : 100));
   const regex = compileRegex(pattern);
-  spend(10 + ((text.length + 1) * regex.programSize()) / CHARACTERS_PER_UNIT);
+  spend(10 + (text.length + 1) * regex.programSize() * stepWork);
   return regex;
 }
 
@@ -66,15 +73,17 @@ function matches(text: string, pattern: string): boolean {
 }
 
 function matchesGlob(text: string, glob: string): boolean {
-  return matches(text, globToRegex(glob));
+  return prepare(globToRegex(glob), text, STEP_WORK.glob).test(text);
 }
 
 function* search(text: string, pattern: string): Generator<ReturnType<RE2JS["matcher"]>> {
   const regex = prepare(pattern, text);
   const matcher = regex.matcher(text);
+  // With an open repeat before its end, as in `a*b|a`, each search can read all the rest of the text in vain.
+  const mayReread = /([*+]|,\})\??\)*[^)?]/s.test(pattern);
   while (matcher.find()) {
-    // A search may read far past its match, so many searches in one text can add up to more than one pass.
-    spend(40 + ((text.length - matcher.end()) * regex.programSize()) / 256);
+    const reread = Math.min(text.length - matcher.end(), mayReread ? text.length : regex.programSize());
+    spend(40 + reread * regex.programSize() * STEP_WORK.rereading);
     yield matcher;
   }
 }

@@ -3,7 +3,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf } from "../errors.ts";
 import { ParseError } from "../problem.ts";
 
-export const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_FILE_BYTES = 1024 * 1024;
 
 function tooLarge(file: string): ParseError {
   return new ParseError(file, 1, "the file is larger than 1 MiB; split it into several");

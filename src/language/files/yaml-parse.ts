@@ -4,7 +4,7 @@ import { messageOf } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { diagnose, HARD_SPACE, misreading, startsWithSign } from "./yaml-traps.ts";
 
-export const MAX_DEPTH = 32;
+const MAX_DEPTH = 32;
 const MAX_ALIASES = 100;
 
 export interface Mistake {

@@ -11,7 +11,7 @@ import { describeTypeError, noSuchField, noSuchVariable } from "./type-errors.ts
 import { DYN, describeType, fits, memberType, own, type ScopeTypes } from "./types.ts";
 import { readDuration } from "./values.ts";
 
-export interface ExpressionProblem {
+interface ExpressionProblem {
   /** Counted from 0, in the text that was checked. */
   offset: number;
   message: string;
@@ -52,8 +52,7 @@ const COMPARISONS: Partial<Record<ValueType["kind"], (text: string) => string>> 
   list: (text) => `size(${text}) > 0`,
 };
 
-/** Checks a whole parsed expression. */
-export function checkNode(root: ASTNode, types: ScopeTypes): Checked {
+function checkNode(root: ASTNode, types: ScopeTypes): Checked {
   const problems: ExpressionProblem[] = [];
   const references = referencesIn(root);
   const found = references.map((reference) => follow(reference, types, problems));

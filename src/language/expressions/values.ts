@@ -82,7 +82,7 @@ export function validTime(milliseconds: number, given: string): Date {
   throw new ExpressionError(`${given} is not a time between the years 1 and 9999, such as 2027-01-04T09:00:00Z`);
 }
 
-export function durationOf(milliseconds: number): Duration {
+function durationOf(milliseconds: number): Duration {
   const whole = Math.round(milliseconds);
   return new Duration(BigInt(Math.trunc(whole / 1000)), (whole % 1000) * 1e6);
 }

@@ -1,4 +1,5 @@
 /** From a file with a calendar to its tasks, through the built command. */
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { fence, markdown } from "../support/definitions.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
@@ -15,6 +16,8 @@ beforeAll(async () => {
   instance = await createInstance({
     files: {
       "activity-definitions/yearly.md": scheduled(yearly),
+      "activity-definitions/flaky.md": scheduled(yearly).replace("{{ now }}", "{{ 1 / (now.getFullYear() / 2023) }}"),
+      "activity-definitions/watch.md": readFileSync("examples/watch-definitions.md", "utf8"),
       "activity-definitions/later.md": scheduled("{ type: scheduled, at: 2099-01-01 }"),
     },
   });
@@ -25,6 +28,24 @@ afterAll(() => instance.remove());
 const statuses = async () =>
   Object.fromEntries((await instance.json("schedules")).items.map((item) => [item.id, item.status]));
 const tasks = (lineage) => instance.db.ledgerStep.count({ where: { lineage, status: "done" } });
+
+test("the worker writes the Schedules of the sync at its start", async () => {
+  await expect.poll(() => instance.db.schedule.count({ where: { applied_version: { gt: 0 } } })).toBe(3);
+});
+
+test("the example opens an issue for a definition that keeps failing, and closes it at the recovery", async () => {
+  const steps = async () => {
+    const done = await instance.db.ledgerStep.findMany({
+      where: { lineage: "watch", status: "done" },
+      orderBy: { seq: "asc" },
+    });
+    return done.map((step) => step.rule_id);
+  };
+  await instance.json("backfill", "flaky", "--from", "2020-01-01", "--to", "2022-01-01");
+  await expect.poll(steps).toEqual(["failing"]);
+  await instance.json("backfill", "flaky", "--from", "2023-01-01", "--to", "2023-01-01");
+  await expect.poll(steps).toEqual(["failing", "working-again"]);
+});
 
 test("a one-off that is synced into a running service gives one task, and a past one warns", async () => {
   const at = new Date(Date.now() + 12_000).toISOString();

@@ -10,6 +10,7 @@ import { startLoop } from "./loop.ts";
 import { createMetrics, type Metrics } from "./metrics.ts";
 import type { Role } from "./roles.ts";
 import { startRouter } from "./routing/router.ts";
+import { addScheduleMetrics } from "./routing/schedules/metrics.ts";
 import { startAlerts } from "./routing/schedules/service.ts";
 import type { RunServices } from "./run/services.ts";
 import type { RunningWorker } from "./run/worker.ts";
@@ -85,6 +86,7 @@ async function startRoles(parts: Parts, { settings, roles, prepare }: AppOptions
     log.warn(`Receiving without Postgres: ${messageOf(error)}`);
   });
   await prepare?.(parts);
+  if (needsPostgres) addScheduleMetrics(parts.metrics.registry, db);
 
   const worker = has("worker") ? await startWorkerRole(parts) : undefined;
   const bus = has("ingest") || has("router") || has("api") ? await connectBus(settings, log) : undefined;

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { forgeContract } from "../support/contract/forge.ts";
 import { sinkContract } from "../support/contract/sink.ts";
 import { type Commit, call, type ForgeWorld, failure, sinkFor, task, throughProxy } from "../support/contract/world.ts";
@@ -132,15 +132,19 @@ describe("Gitea", () => {
     expect((await create(task({ labels: ["doomed"] }))).losses).toEqual([expect.stringContaining('"doomed"')]);
   });
 
-  it("keeps the other assignees when one has lost access since we last looked", async () => {
-    const leaver = await freshUser("cem");
-    await api("PUT", `/repos/${repo}/collaborators/${leaver}`, { permission: "write" });
-    await create(task({ assignees: [leaver] }));
-    await api("DELETE", `/repos/${repo}/collaborators/${leaver}`);
-    const made = task({ assignees: [leaver, person] });
+  it("assigns a user who may only read, and keeps the others when that user is shut out", async () => {
+    const reader = await freshUser("cem");
+    const assignees = [reader, person];
+    const { issue, losses } = await create(task({ assignees }));
+    expect(losses).toEqual([]);
+    expect((await the.sink.updateIssue(issue, { assignees }, call())).losses).toEqual([]);
+
+    await world().edit(repo, { private: true });
+    onTestFinished(() => world().edit(repo, { private: false }));
+    const made = task({ assignees });
     expect(await create(made)).toMatchObject({
       issue: { assignees: [person] },
-      losses: [expect.stringContaining(leaver)],
+      losses: [expect.stringContaining(reader)],
     });
     expect(await world().count(made.marker)).toBe(1);
   });

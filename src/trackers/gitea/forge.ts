@@ -1,14 +1,14 @@
 /** Gitea and Forgejo. */
-import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import type { Forge } from "../forge.ts";
 import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";
-import { issueReply, labelReply, listOf, repositoryReply, toIssue, userReply } from "../forges/replies.ts";
+import { issueReply, labelReply, listOf, repositoryReply, toIssue } from "../forges/replies.ts";
 import { component, repoPath } from "../http/url.ts";
 import { missingFrom, sameName } from "../losses.ts";
 import type { Call, IssueRef } from "../sink.ts";
 import { createGiteaApi, fetchAccount, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
+import { createAssignees } from "./assignees.ts";
 import { createLabels } from "./labels.ts";
 import { giteaLinks } from "./links.ts";
 
@@ -18,19 +18,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
   const api = createGiteaApi(access);
   const list = giteaPager(api);
   const labels = createLabels(api, list);
-  const assignees = new LRUCache<string, string[]>({ max: 2000 });
-
-  /** Asked before a write, not only after a refusal: Gitea answers 500 when an organisation is assigned. */
-  async function assignable(repo: string, logins: string[], { signal }: Call): Promise<string[]> {
-    const users = await api.find(listOf(userReply), {
-      path: `${repoPath(repo)}/assignees`,
-      tolerate: [403, 404],
-      signal,
-    });
-    const known = users?.map((user) => user.login) ?? logins;
-    assignees.set(repo, known);
-    return missingFrom(missingFrom(known, logins), logins);
-  }
+  const assignees = createAssignees(api);
 
   /** Returns the labels that the issue then has, or undefined when we may not change them. */
   async function replaceLabels(ref: IssueRef, names: string[], call: Call): Promise<string[] | undefined> {
@@ -49,7 +37,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     api,
     list,
     toIssue,
-    assignable,
+    assignable: assignees.offered,
     ...giteaLinks(api, list),
 
     fetchAccount: (call) => fetchAccount(api, call),
@@ -70,12 +58,11 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     },
 
     async creationFields(repo, draft, call) {
-      const allKnown = missingFrom(assignees.get(repo) ?? [], draft.assignees).length === 0;
       return {
         title: draft.title,
         body: draft.body,
         labels: await labels.ids(repo, draft.labels, call),
-        assignees: allKnown ? draft.assignees : await assignable(repo, draft.assignees, call),
+        assignees: await assignees.plausible(repo, draft.assignees, call),
         due_date: deadline(draft.due),
       };
     },
@@ -92,7 +79,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
         // Whoever is assigned already stays, even if Gitea would not offer them any more.
         const current = toIssue(ref.repo, await api.read(issueReply, { path: issuePath(ref), signal: call.signal }));
         const added = missingFrom(current.assignees, logins);
-        logins = [...missingFrom(added, logins), ...(await assignable(ref.repo, added, call))];
+        logins = [...missingFrom(added, logins), ...(await assignees.offered(ref.repo, added, call))];
       }
       const { title, body, state, due } = patch;
       return {

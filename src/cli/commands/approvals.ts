@@ -1,3 +1,44 @@
 import type { Command } from "commander";
+import { commaList, withJson, withPaging } from "../options.ts";
 
-export function declareApprovalCommands(_program: Command): void {}
+const approvals = () => import("../handlers/approvals.ts");
+const tokens = () => import("../handlers/tokens.ts");
+
+function repeatable(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...commaList(value)];
+}
+
+export function declareApprovalCommands(program: Command): void {
+  withPaging(program.command("approvals"))
+    .description("list what waits or waited for a person, or show exactly what one would write")
+    .argument("[id]", "the approval to show")
+    .option("--definition <id>", "only this definition's")
+    .option("--status <status>", "only those with this status, such as pending")
+    .action(async (id, options) => (await approvals()).approvals(id, options));
+
+  for (const verdict of ["approve", "reject"] as const) {
+    withJson(program.command(verdict))
+      .description(`${verdict} the tasks that wait for a person`)
+      .argument("<id>", "an approval, or one of its tasks")
+      .option("--task <tasks>", "only these tasks, by number or id", repeatable)
+      .option("--reason <text>", "why, for the record")
+      .option("--token <token>", "decide as the holder of this token")
+      .action(async (id, options) => (await approvals()).decide(id, verdict, options));
+  }
+
+  const list = withPaging(program.command("tokens"))
+    .description("list the named tokens")
+    .action(async (options) => (await tokens()).list(options));
+  withPaging(list.command("list"))
+    .description("list the named tokens")
+    .action(async (_options, command: Command) => (await tokens()).list(command.optsWithGlobals()));
+  withJson(list.command("create"))
+    .description("make a named token, and print it once")
+    .argument("<name>", "who holds it, as in governance.approvers")
+    .option("--scopes <scopes>", "of read, publish, run, approve and admin (default: read)", repeatable)
+    .action(async (name, _options, command: Command) => (await tokens()).create(name, command.optsWithGlobals()));
+  withJson(list.command("revoke"))
+    .description("end a named token at once")
+    .argument("<name>", "its name or id")
+    .action(async (name, _options, command: Command) => (await tokens()).revoke(name, command.optsWithGlobals()));
+}

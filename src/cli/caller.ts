@@ -1,0 +1,18 @@
+import { UserError } from "../language/errors.ts";
+import { ensureSecrets } from "../services/secrets.ts";
+import type { Settings } from "../settings.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+import { authenticate, type Caller, isNamedToken, SCOPES } from "../store/tokens.ts";
+import { localUser } from "./local-user.ts";
+
+/** Who is at the command line: `--token`, else a named token in ACTIVITY_API_TOKEN, else the local user. */
+export async function commandCaller(store: CatalogueStore, settings: Settings, given?: string): Promise<Caller> {
+  const variable = settings.ACTIVITY_API_TOKEN;
+  const secret = given ?? (variable && isNamedToken(variable) ? variable : undefined);
+  // Whoever can run commands holds the database's credentials, so no scope could keep them out.
+  if (secret === undefined) return { name: localUser(), scopes: SCOPES, tokenId: null };
+  const caller = await authenticate(store, isNamedToken(secret) ? {} : ensureSecrets(settings).variables, secret);
+  if (caller) return caller;
+  const where = given === undefined ? "in ACTIVITY_API_TOKEN" : "given with --token";
+  throw new UserError(`The token ${where} is unknown or revoked. \`activity-core tokens\` lists them.`, "forbidden");
+}

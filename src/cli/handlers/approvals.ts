@@ -1,0 +1,70 @@
+import { stringify } from "yaml";
+import {
+  type ApprovalItem,
+  type ApprovalTaskItem,
+  decideApproval,
+  listApprovals,
+  showApproval,
+  type Verdict,
+} from "../../operations/approvals.ts";
+import type { PageQuery } from "../../operations/paging.ts";
+import { commandCaller } from "../caller.ts";
+import { type JsonOption, print, printPage, when } from "../output.ts";
+import { withStore } from "../store.ts";
+
+export function approvals(
+  id: string | undefined,
+  options: JsonOption & PageQuery & { definition?: string; status?: string },
+): Promise<void> {
+  return withStore(async (store) => {
+    if (id) return print(options, await showApproval(store, id), describeApproval);
+    printPage(options, await listApprovals(store, options), "No approvals.", {
+      id: (item) => item.id,
+      status: (item) => item.status,
+      definition: (item) => item.definition,
+      note: (item) => (item.status === "pending" ? `expires ${when(item.expires_at)}` : item.decided_by),
+      tasks: ({ tasks }) => `${tasks.length}: ${tasks.map((task) => task.title).join("; ")}`,
+    });
+  });
+}
+
+function describeApproval(item: ApprovalItem): string {
+  const who = item.approvers.join(", ") || "anyone with the approve scope";
+  return [
+    `${item.id}: ${item.status}${item.status === "pending" ? ` until ${when(item.expires_at)}, for ${who}` : ""}`,
+    `${item.definition}, on ${item.summary} (run ${item.run_id})`,
+    ...(item.instruction ? [`A model proposed this, for the instruction ${item.instruction}.`] : []),
+    ...item.tasks.flatMap((task, index) => ["", `${index + 1}. ${describeDecision(task)}`, ...describeSteps(task)]),
+  ].join("\n");
+}
+
+function describeDecision({ rule, status, decided_by, decided_at, reason }: ApprovalTaskItem): string {
+  const by = decided_by ? ` by ${decided_by}` : "";
+  return `${rule}: ${status}${by}${decided_at ? ` at ${when(decided_at)}` : ""}${reason ? ` (${reason})` : ""}`;
+}
+
+/** Every line of an input is indented, so that no text in it can pass for another task. */
+function describeSteps({ steps }: ApprovalTaskItem): string[] {
+  return steps.flatMap(({ action, tracker, phase, input, deferred }) => [
+    `   ${action}${tracker ? ` in ${tracker}` : ""}${phase === "main" ? "" : ` (${phase})`}` +
+      (deferred ? ", filled in from earlier steps" : ""),
+    stringify(input, { lineWidth: 0 }).trimEnd().replace(/^/gm, "     | "),
+  ]);
+}
+
+export function decide(
+  id: string,
+  verdict: Verdict["verdict"],
+  options: JsonOption & { task?: string[]; reason?: string; token?: string },
+): Promise<void> {
+  return withStore(async (store, settings) => {
+    const caller = await commandCaller(store, settings, options.token);
+    const result = await decideApproval(store, caller, id, { verdict, tasks: options.task, reason: options.reason });
+    print(options, result, ({ tasks, changed }) =>
+      [
+        ...(changed.length === 0 ? ["Nothing has changed: this was decided before."] : []),
+        ...tasks.map((task, index) => `${index + 1}. ${describeDecision(task)}: ${task.title}`),
+      ].join("\n"),
+    );
+  });
+}

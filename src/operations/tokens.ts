@@ -1,0 +1,72 @@
+import { randomUUID } from "node:crypto";
+import { UserError } from "../language/errors.ts";
+import type { ApiToken } from "../store/generated/client.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+import { ADMIN, type Caller, hashOf, newTokenSecret, requireScope, SCOPES } from "../store/tokens.ts";
+import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
+
+export interface TokenItem {
+  id: string;
+  name: string;
+  status: "active" | "revoked";
+  scopes: string[];
+  created_by: string;
+  created_at: string;
+  revoked_by: string | null;
+  revoked_at: string | null;
+}
+
+/** `token` is the secret. It cannot be shown again. */
+export async function createToken(
+  { db }: CatalogueStore,
+  caller: Caller,
+  { name, scopes: asked }: { name: string; scopes: string[] },
+): Promise<TokenItem & { token: string }> {
+  requireScope(caller, "admin");
+  if (!/^[a-z0-9][\w.@-]{0,63}$/i.test(name)) {
+    throw new UserError("A token's name is up to 64 letters, digits and . _ @ -, such as ana or ci-bot.", "invalid");
+  }
+  if (name.toLowerCase() === ADMIN.name) {
+    throw new UserError("The name admin stands for ACTIVITY_API_TOKEN. Choose another.", "invalid");
+  }
+  const scopes = [...new Set(asked.flatMap((scope) => oneOf("scope", scope, SCOPES) ?? []))];
+  if (scopes.length === 0) throw new UserError(`Give at least one scope of ${SCOPES.join(", ")}.`, "invalid");
+
+  const token = newTokenSecret();
+  const [row] = await db.apiToken.createManyAndReturn({
+    data: [{ id: randomUUID(), name, scopes, hash: hashOf(token), created_by: caller.name }],
+    skipDuplicates: true,
+  });
+  if (!row) throw new UserError(`There is a token named ${name} already. Revoke it first.`, "conflict");
+  return { ...tokenItemOf(row), token };
+}
+
+export async function listTokens({ db }: CatalogueStore, query: PageQuery = {}): Promise<Page<TokenItem>> {
+  return pageOf(await db.apiToken.findMany(newestFirst(query, {})), query, (row) => row.seq, tokenItemOf);
+}
+
+/** Revoking a token again changes nothing. */
+export async function revokeToken({ db }: CatalogueStore, caller: Caller, nameOrId: string): Promise<TokenItem> {
+  requireScope(caller, "admin");
+  const [found] = await db.$queryRaw<{ id: string }[]>`
+    SELECT id FROM api_tokens WHERE id = ${nameOrId} OR lower(name) = lower(${nameOrId}) ORDER BY seq DESC LIMIT 1`;
+  if (!found) throw new UserError(`There is no token ${nameOrId}. \`activity-core tokens\` lists them.`, "not_found");
+  await db.apiToken.updateMany({
+    where: { id: found.id, revoked_at: null },
+    data: { revoked_at: new Date(), revoked_by: caller.name },
+  });
+  return tokenItemOf(await db.apiToken.findUniqueOrThrow({ where: found }));
+}
+
+function tokenItemOf({ id, name, scopes, created_by, created_at, revoked_by, revoked_at }: ApiToken): TokenItem {
+  return {
+    id,
+    name,
+    status: revoked_at ? "revoked" : "active",
+    scopes,
+    created_by,
+    created_at: created_at.toISOString(),
+    revoked_by,
+    revoked_at: revoked_at?.toISOString() ?? null,
+  };
+}

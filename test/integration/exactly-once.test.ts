@@ -1,0 +1,166 @@
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { BUILD_ENV, BUILD_FILES, buildDefinition, outcomesOf, sendBuild, settled } from "../support/builds.ts";
+import { type Fault, type FaultProxy, isCreation, startFaultProxy } from "../support/fault-proxy.ts";
+import { gitea } from "../support/gitea.ts";
+import { commentsOn, freshRepo, issuesIn } from "../support/gitea-issues.ts";
+import { createInstance, type Instance } from "../support/instance.ts";
+
+let instance: Instance;
+let service: Awaited<ReturnType<Instance["start"]>>;
+let proxy: FaultProxy;
+let org: string;
+let repo: string;
+
+beforeAll(async () => {
+  proxy = await startFaultProxy(gitea().url);
+  org = await gitea().freshOrg();
+  const head = "governance: { max_tasks_per_hour: 10000 }";
+  instance = await createInstance({
+    env: {
+      ...BUILD_ENV,
+      GITEA_URL: proxy.url,
+      GITEA_TOKEN: gitea().token,
+      TRACKER_TIMEOUT_SECONDS: "8",
+      TRACKER_SETTLE_SECONDS: "12",
+    },
+    files: {
+      ...BUILD_FILES,
+      ...buildDefinition("plain", { title: "{{ event.job }}" }, { head }),
+      ...buildDefinition("talk", { title: "Fails", body: "Again", key: "k", on_repeat: "comment" }),
+      ...buildDefinition("many", { title: "Part", repo: "{{ item }}" }, { rule: { for_each: "event.parts" } }),
+      ...buildDefinition("lossy", {
+        title: "{{ event.job }}",
+        body: "{{ event.parts[0] }}",
+        assignees: ["nobody-here", gitea().user],
+      }),
+    },
+  });
+  service = await instance.start();
+});
+
+beforeEach(async () => {
+  proxy.reset();
+  repo = await freshRepo(org);
+});
+
+afterAll(async () => {
+  await instance.remove();
+  await proxy.close();
+});
+
+const stepOf = async (eventId: string) => (await instance.runsOf(eventId))[0].steps[0];
+const titlesIn = async (name: string) => (await issuesIn(name)).map((issue) => issue.title);
+
+test("200 events, each sent three times through a faulty proxy, give exactly 200 issues", {
+  timeout: 400_000,
+}, async () => {
+  const faults: Fault[] = ["store-then-500", "store-then-drop", "store-then-garble", "pass", "pass"];
+  const seen = new Set<string>();
+  proxy.decide = (request) => {
+    if (!isCreation(request)) return "pass";
+    const { title } = JSON.parse(request.body);
+    if (seen.has(title)) return "store-then-drop";
+    seen.add(title);
+    if (seen.size % 40 === 5) return "fail";
+    return seen.size % 40 === 6 ? "hold" : faults[seen.size % faults.length];
+  };
+  const jobs = Array.from({ length: 200 }, (_, index) => `job ${index}`);
+  const ids: string[] = [];
+  for (const job of [...jobs, ...jobs, ...jobs])
+    ids.push(await sendBuild(instance, { kind: "plain", repo, job, id: job }));
+
+  // A held request stays in flight until a second attempt has begun.
+  let overlaps = 0;
+  const releaser = setInterval(async () => {
+    const retrying = await instance.db.$queryRaw<any[]>`
+      SELECT FROM task_spawn_log WHERE attempt > 1 AND status = 'pending' AND waiting_for LIKE 'proof%'
+        AND input->>'title' = ANY(${[...seen].filter((_, index) => index % 40 === 5)}::text[])`;
+    if (retrying.length === 0 || proxy.heldCount() === 0) return;
+    overlaps += 1;
+    await proxy.release();
+  }, 200);
+  await settled(instance, ids, 380_000).finally(() => clearInterval(releaser));
+
+  const issues = await issuesIn(repo);
+  expect(issues.map((issue) => issue.title).sort()).toEqual(jobs.sort());
+  expect(overlaps).toBeGreaterThan(0);
+  const recorded = await instance.db.ledgerStep.findMany({ where: { repo } });
+  expect(recorded.map((step) => `${step.issue_number} ${(step.input as any).title}`).sort()).toEqual(
+    issues.map((issue) => `${issue.number} ${issue.title}`).sort(),
+  );
+});
+
+test.for(["store-then-500", "store-then-drop"] as const)("a comment is made once after %s", async (fault) => {
+  await outcomesOf(instance, { kind: "talk", repo });
+  proxy.next(fault);
+  expect(await outcomesOf(instance, { kind: "talk", repo })).toEqual(["commented"]);
+  expect(await commentsOn(repo, 1)).toEqual(["Again"]);
+});
+
+test("a worker killed with its request in flight is taken over, and the issue is found", async () => {
+  proxy.next("hold");
+  const id = await sendBuild(instance, { kind: "plain", repo });
+  await expect.poll(proxy.heldCount).toBe(1);
+  await service.stop("SIGKILL");
+  await proxy.release();
+  service = await instance.start();
+  expect(await instance.finishedRunsOf(id)).toMatchObject([{ status: "completed", steps: [{ issue_number: 1 }] }]);
+  expect(await titlesIn(repo)).toEqual(["build"]);
+});
+
+test("an issue or comment that is stored after the settling time is found as a twin and removed", async () => {
+  const other = await freshRepo(org);
+  await outcomesOf(instance, { kind: "talk", repo: other });
+  proxy.next("hold");
+  proxy.next("hold");
+  await settled(instance, [
+    await sendBuild(instance, { kind: "plain", repo }),
+    await sendBuild(instance, { kind: "talk", repo: other }),
+  ]);
+  await proxy.release();
+  await expect
+    .poll(() => issuesIn(repo), { interval: 500 })
+    .toMatchObject([{ state: "open" }, { state: "closed", body: "Duplicate of #1" }]);
+  await expect.poll(() => commentsOn(other, 1), { interval: 500 }).toEqual(["Again"]);
+});
+
+test.for([401, 429])("a tracker that answers %i delays every task and loses none", async (status) => {
+  proxy.decide = () => ({ status, headers: status === 429 ? { "retry-after": "2" } : {} });
+  const ids = await Promise.all(["a", "b", "c", "d"].map((job) => sendBuild(instance, { kind: "plain", repo, job })));
+  for (const id of ids) await expect.poll(async () => (await instance.runsOf(id))[0].waiting_for).toMatch(/^gitea: /);
+  proxy.reset();
+  await settled(instance, ids);
+  expect((await titlesIn(repo)).sort()).toEqual(["a", "b", "c", "d"]);
+});
+
+test("an archived repository fails its task alone, and retry finishes just that", async () => {
+  const archived = await freshRepo(org);
+  await gitea().api("PATCH", `/repos/${archived}`, { archived: true });
+  const id = await sendBuild(instance, { kind: "many", parts: [archived, repo] });
+  const [run] = await instance.finishedRunsOf(id);
+  expect(run).toMatchObject({
+    status: "failed",
+    error: expect.stringContaining("archived"),
+    steps: [{ status: "failed" }, { status: "done" }],
+  });
+
+  await gitea().api("PATCH", `/repos/${archived}`, { archived: false });
+  expect(await instance.json("retry", run.id)).toEqual({ runs: [run.id] });
+  expect(await instance.finishedRunsOf(id)).toMatchObject([{ status: "completed", error: null }]);
+  expect([await titlesIn(archived), await titlesIn(repo)]).toEqual([["Part"], ["Part"]]);
+});
+
+test("a bad assignee and over-long texts still give the issue, with the losses shown", async () => {
+  const id = await sendBuild(instance, { kind: "lossy", repo, job: "🚀".repeat(200), parts: ["word ".repeat(50_000)] });
+  await instance.finishedRunsOf(id);
+  expect((await stepOf(id)).losses).toEqual(
+    [/title/, /body/, /nobody-here/].map((text) => expect.stringMatching(text)),
+  );
+  expect(await issuesIn(repo)).toMatchObject([
+    {
+      title: expect.stringMatching(/^🚀+…$/u),
+      body: expect.stringMatching(/ -->$/),
+      assignees: [{ login: gitea().user }],
+    },
+  ]);
+});

@@ -1,0 +1,109 @@
+/** From `policy.yaml` to a Policy, with every problem that one pass can find. */
+import { lstatSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import * as z from "zod";
+import { allActions } from "../actions/find.ts";
+import { OWN_SOURCE, type Vocabulary } from "../catalogue.ts";
+import { unknownName } from "../definitions/messages.ts";
+import { anyJson, filled, repoGlobs, text } from "../definitions/schema.ts";
+import { realPath, shownPath } from "../files/paths.ts";
+import { readBytes, readLines } from "../files/text.ts";
+import { parseYaml, type Yaml } from "../files/yaml.ts";
+import { nearest } from "../nearest.ts";
+import { ParseError, type Problem } from "../problem.ts";
+import { isAmong } from "./globs.ts";
+import { APPROVALS, type Grant, grantOf, POLICY_FILE, type Policy } from "./policy.ts";
+
+/** A source that an entry may name. A folder may be spelled in any way that leads to its `path`. */
+export interface KnownSource {
+  name: string;
+  path?: string;
+}
+
+export interface PolicyReading {
+  /** Undefined when there is no file. One with an error gives a policy that has a `fault`. */
+  policy: Policy | undefined;
+  problems: Problem[];
+}
+
+/** Were one of these passed over, its author would believe in limits that are not in force. */
+const MISNAMED = ["policy.yml", "Policy.yaml", "policy.YAML", "POLICY.yaml", "policy.yaml.txt"];
+
+const nameGlobs = z.array(text.regex(/^[\w.*-]+$/, 'write a name without a version, or a glob such as "issue.*"'));
+const cap = z.int().min(1);
+
+const policySchema = z.strictObject({ sources: z.record(z.string(), anyJson) });
+
+export const grantSchema = z.strictObject({
+  read: filled(repoGlobs).optional(),
+  write: filled(repoGlobs).optional(),
+  actions: filled(nameGlobs).optional(),
+  run_definitions: filled(nameGlobs).optional(),
+  private_to_public: filled(repoGlobs).optional(),
+  approval: filled(z.enum(APPROVALS)).optional(),
+  max_tasks_per_run: filled(cap).optional(),
+  max_tasks_per_hour: filled(cap).optional(),
+});
+
+export function readPolicy(root: string, sources: KnownSource[], actions: Vocabulary["actions"]): PolicyReading {
+  const name = [POLICY_FILE, ...MISNAMED].find((one) => lstatSync(join(root, one), { throwIfNoEntry: false }));
+  if (!name) return { policy: undefined, problems: [] };
+  const file = shownPath(join(root, name));
+  const problems: Problem[] = [];
+  let entries: Policy["sources"] = {};
+  try {
+    if (name !== POLICY_FILE) throw new ParseError(file, 1, `the policy is read from ${POLICY_FILE}; rename this file`);
+    const yaml = parseYaml({ file, line: 1, indent: 0, text: readLines(file, readBytes(file)).join("\n") }, problems);
+    if (yaml) entries = readEntries(yaml, root, sources, actions);
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error;
+    problems.push(error.toProblem());
+  }
+  const error = problems.sort((a, b) => a.line - b.line).find(({ severity }) => severity === "error");
+  const fault = error ? `line ${error.line}: ${error.message}` : null;
+  return { policy: { sources: fault ? {} : entries, fault }, problems };
+}
+
+function readEntries(yaml: Yaml, root: string, sources: KnownSource[], actions: Vocabulary["actions"]): Policy["sources"] {
+  if (yaml.value === null) {
+    yaml.report([], 'this file is empty; for the defaults, write "sources: {}"');
+    return {};
+  }
+  const entries = new Map<string, Grant>();
+  const strays: string[] = [];
+  for (const [key, value] of Object.entries(yaml.read(policySchema)?.sources ?? {})) {
+    const path = ["sources", key];
+    const folder = realPath(resolve(root, key));
+    const known =
+      sources.find(({ name }) => name === key) ?? sources.find(({ path }) => path && realPath(path) === folder);
+    if (!known) strays.push(key);
+    // Definitions outlive their source until a sync prunes them, and its entry goes on binding them.
+    const name = known?.name ?? key;
+    if (entries.has(name)) yaml.report(path, `${name} has an entry already; make one of the two`);
+    if (value === null) yaml.report(path, "nothing follows this source; indent its keys under it, or remove it");
+
+    const written = yaml.read(grantSchema, path, value ?? {}) ?? {};
+    checkActions(yaml, [...path, "actions"], written.actions ?? [], actions);
+    // Running another source's definition would be a way around the entry, so that is never a default.
+    entries.set(name, { ...grantOf(name), run_definitions: [], ...written });
+  }
+
+  const names = sources.map(({ name }) => name);
+  const unlisted = names.filter((name) => !entries.has(name));
+  for (const key of strays) {
+    // An entry that may have been meant for a source without one would leave that source unbound.
+    const spelled = isAbsolute(key) || key.startsWith(".") ? key : `./${key}`;
+    const mayBeSlip = unlisted.some((name) => name !== OWN_SOURCE) || nearest(spelled, unlisted) !== null;
+    const severity = mayBeSlip ? "error" : "warning";
+    yaml.report(["sources", key], unknownName("source of definitions", key, names), { severity });
+  }
+  return Object.fromEntries(entries);
+}
+
+function checkActions(yaml: Yaml, path: string[], globs: string[], actions: Vocabulary["actions"]): void {
+  const names = allActions({ actions }).map(({ name }) => name);
+  for (const [index, glob] of globs.entries()) {
+    if (names.some((name) => isAmong(name, [glob]))) continue;
+    yaml.report([...path, index], unknownName("action", glob, names), { severity: "warning" });
+  }
+}

@@ -1,0 +1,68 @@
+/** The `http` context source: a GET for JSON, from allowed hosts only, that carries no credentials of ours. */
+import { messageOf, UserError } from "../../language/errors.ts";
+import { isAmong } from "../../language/policy/globs.ts";
+
+const MAX_REPLY_BYTES = 5 * 1024 * 1024;
+const MAX_REDIRECTS = 5;
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+/** The text at the address. `timeoutMs` is for all of it: every redirect, and the last byte. */
+export async function fetchText(address: string, timeoutMs: number, allowedHosts: string[]): Promise<string> {
+  const signal = AbortSignal.timeout(timeoutMs);
+  let url = allowedUrl(address, undefined, allowedHosts);
+  try {
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const headers = { accept: "application/json", "user-agent": "activity-core" };
+      const response = await fetch(url, { headers, signal, redirect: "manual" });
+      if (response.ok) return await readBody(response, url);
+      await response.body?.cancel();
+      const location = REDIRECTS.includes(response.status) && response.headers.get("location");
+      if (!location) throw new UserError(`${shown(url)} answered ${response.status}`);
+      url = allowedUrl(location, url, allowedHosts);
+    }
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    if (signal.aborted) throw new UserError(`${shown(url)} took more than ${timeoutMs} ms; raise "timeout"`);
+    const cause = error instanceof Error && error.cause ? error.cause : error;
+    const first: unknown = cause instanceof AggregateError ? cause.errors[0] : cause;
+    throw new UserError(`${shown(url)} cannot be read (${messageOf(first)})`);
+  }
+  throw new UserError(`${shown(url)} is reached by more than ${MAX_REDIRECTS} redirects; name the last address`);
+}
+
+/** Without the query, which may hold a key. */
+function shown(url: URL): string {
+  return url.origin + url.pathname.slice(0, 200);
+}
+
+function allowedUrl(address: string, from: URL | undefined, allowedHosts: string[]): URL {
+  const subject = from ? `the address to which ${shown(from)} redirects` : "the address";
+  const url = URL.canParse(address, from?.href) ? new URL(address, from) : null;
+  if (!url || !/^https?:$/.test(url.protocol)) throw new UserError(`${subject} is no http:// or https:// URL`);
+  if (url.username || url.password) throw new UserError(`${subject} holds a login, which is never sent`);
+  if (allowedHosts.some((entry) => allows(entry, url))) return url;
+  throw new UserError(`${subject} is on ${url.host}, which the operator has not listed in HTTP_ALLOWED_HOSTS`);
+}
+
+/** An entry is a host or a glob of hosts. If it also gives a scheme or a port, the address must have that too. */
+function allows(entry: string, url: URL): boolean {
+  const [, scheme, host = "", port] = /^(https?:)?(?:\/\/)?(\[.+\]|[^:/]+)(?::(\d+))?\/?$/i.exec(entry) ?? [];
+  const actualPort = url.port || (url.protocol === "https:" ? "443" : "80");
+  return (
+    isAmong(url.hostname, [host]) &&
+    (scheme?.toLowerCase() ?? url.protocol) === url.protocol &&
+    (port ?? actualPort) === actualPort
+  );
+}
+
+/** `fetch` has unpacked what is counted here, so a small reply that unpacks without end is stopped too. */
+async function readBody(response: Response, url: URL): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    size += chunk.length;
+    if (size > MAX_REPLY_BYTES) throw new UserError(`${shown(url)} answered with more than 5 MiB; ask it for less`);
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}

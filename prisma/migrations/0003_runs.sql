@@ -60,6 +60,7 @@ CREATE TABLE task_spawn_log (
   rollback      text NOT NULL,
   input         json,
   deferred      json,
+  private_reads text[] NOT NULL DEFAULT '{}',
   leads         boolean NOT NULL,
   repo          text,
   key_id        text,

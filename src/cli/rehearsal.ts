@@ -3,8 +3,8 @@ import type { Rehearsal } from "../language/testing/rehearse.ts";
 
 const OUTCOMES = { matched: "matched", not_matched: "did not match", rule_eval_error: "failed" };
 
-/** Each rule's outcome, and under it the steps that it would take. */
-export function describeRehearsal({ rules, steps }: Rehearsal): string {
+/** Each rule's outcome, and under it the steps that it would take and those that would be refused. */
+export function describeRehearsal({ rules, steps, refusals }: Rehearsal): string {
   const stepsByRule = new Map<string, string[]>();
   for (const { definition, rule, phase, action, with: input } of steps) {
     const given = Object.entries(input).filter(
@@ -14,6 +14,10 @@ export function describeRehearsal({ rules, steps }: Rehearsal): string {
     const lines = stepsByRule.get(`${definition} ${rule}`) ?? [];
     lines.push(`  ${action}${phase === "main" ? "" : ` (${phase})`}`, details.replace(/^(?=.)/gm, "    "));
     stepsByRule.set(`${definition} ${rule}`, lines);
+  }
+  for (const { definition, rule, step, reason, unless_private } of refusals) {
+    const unless = unless_private === null ? "" : ` unless ${unless_private} is private`;
+    stepsByRule.get(`${definition} ${rule}`)?.push(`  ${step} would be refused${unless}: ${reason}`);
   }
   return rules
     .flatMap(({ definition, rule, outcome, reason }) => [

@@ -1,12 +1,15 @@
 import type { ActionSignature } from "./action.ts";
 import type { ActivityDefinition } from "./definition.ts";
 import type { EventType } from "./event.ts";
+import type { Policy } from "./policy/policy.ts";
 
 /** What definitions are checked against and evaluated with. */
 export interface Vocabulary {
   eventTypes: ReadonlyMap<string, EventType>;
   /** Every version of the operator's actions. The built-in ones are not listed. */
   actions: readonly ActionSignature[];
+  /** Without one, each source has its defaults. */
+  policy?: Policy;
 }
 
 /** Everything that decides what an event does: read from files, or one stored revision. */

@@ -2,6 +2,7 @@
 import type { ContextSource, Phase, Rollback, Step } from "./definition.ts";
 import type { EventEnvelope } from "./event.ts";
 import type { Json, JsonObject } from "./json.ts";
+import type { Read } from "./policy/reads.ts";
 import type { TrackerName } from "./task.ts";
 
 /** Why a definition runs. `now` is what expressions see, never the wall clock. */
@@ -31,7 +32,14 @@ export interface RuleOutcome {
   reason: string | null;
 }
 
-export interface PlannedStep {
+/** Where the context of one rule and item came from. */
+interface Provenance {
+  /** What was fetched for it. The policy turns these into `reads` before the plan leaves the planner. */
+  requests?: ContextRequest[];
+  reads?: Read[];
+}
+
+export interface PlannedStep extends Provenance {
   rule: string;
   /** The digest of the `for_each` item's value, or "" without one. */
   item: string;
@@ -53,7 +61,7 @@ export interface PlannedStep {
 export type Snapshot = { item: Json; context: JsonObject; lists: JsonObject[] };
 
 /** An instruction whose pre-filter passed. */
-export interface PlannedInstruction {
+export interface PlannedInstruction extends Provenance {
   id: string;
   /** The author's prompt: their own text, and apart from it each value that a `{{ }}` gave. */
   prompt: ({ text: string } | { expression: string; value: Json })[];

@@ -9,6 +9,8 @@ import { type DefinitionFile, type DefinitionPlace, parseDefinition } from "./de
 import { eventTypeFolders, readEventTypes } from "./events/registry.ts";
 import { isReadme, listMarkdown } from "./files/folder.ts";
 import { pathInside, realPath, shownPath } from "./files/paths.ts";
+import { POLICY_FILE } from "./policy/policy.ts";
+import { type PolicyReading, readPolicy } from "./policy/policy-file.ts";
 import type { Problem } from "./problem.ts";
 
 export interface WorkspaceSettings {
@@ -55,6 +57,10 @@ export function readVocabulary(settings: WorkspaceSettings): Vocabulary & { prob
   };
 }
 
+export function policyOf(settings: WorkspaceSettings, actions: Vocabulary["actions"]): PolicyReading {
+  return readPolicy(settings.root, definitionSources(settings), actions);
+}
+
 export function readDefinitions(sources: DefinitionSource[], vocabulary: Vocabulary): Definitions {
   const found = findFiles(sources);
   const files = parseAll(found.places, vocabulary);
@@ -70,13 +76,19 @@ export function readWorkspace(
   settings: WorkspaceSettings,
   paths: string[] = [],
 ): Definitions & { catalogue: Catalogue } {
-  const { problems, ...vocabulary } = readVocabulary(settings);
+  const { problems, ...words } = readVocabulary(settings);
+  const { policy, problems: policyProblems } = policyOf(settings, words.actions);
+  const vocabulary = { ...words, policy };
   const found = paths.length > 0 ? findAt(settings, paths) : null;
   const read = found
     ? gather(parseAll(found.places, vocabulary), found)
     : readDefinitions(definitionSources(settings), vocabulary);
   const definitions = new Map(read.definitions.map((definition) => [definition.id, definition]));
-  return { ...read, problems: [...problems, ...read.problems], catalogue: { ...vocabulary, definitions } };
+  return {
+    ...read,
+    problems: [...problems, ...policyProblems, ...read.problems],
+    catalogue: { ...vocabulary, definitions },
+  };
 }
 
 interface Found extends Pick<Definitions, "problems" | "unreadable" | "missing"> {
@@ -104,7 +116,7 @@ function findFiles(sources: DefinitionSource[]): Found {
 
 function findAt(settings: WorkspaceSettings, paths: string[]): Found {
   const { root } = settings;
-  const vocabularyFolders = [packagePath("event-types"), ...eventTypeFolders(settings)];
+  const vocabularyFolders = [packagePath("event-types"), ...eventTypeFolders(settings), join(root, POLICY_FILE)];
   const wanted = [...new Set(paths.map((path) => resolve(root, path)))].filter(
     (path) => !isReadme(basename(path)) && !vocabularyFolders.some((folder) => pathInside(folder, path) !== null),
   );
@@ -121,13 +133,13 @@ function findAt(settings: WorkspaceSettings, paths: string[]): Found {
   return { ...found, places: [...places.values()] };
 }
 
-/** A file that is named by its path is still held to the source that it is in. */
+/** A file that is named by its path is still held to the source that it is in. One in none counts as the operator's. */
 function inSource(sources: DefinitionSource[], place: DefinitionPlace): DefinitionPlace {
   for (const source of sources) {
     const file = pathInside(source.path, place.path);
     if (file !== null) return { ...place, source, file };
   }
-  return place;
+  return { ...place, source: { name: OWN_SOURCE } };
 }
 
 function parseAll(places: DefinitionPlace[], vocabulary: Vocabulary): DefinitionFile[] {

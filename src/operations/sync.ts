@@ -2,10 +2,11 @@
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
 import { shownPath } from "../language/files/paths.ts";
 import type { Problem } from "../language/problem.ts";
-import { definitionSources, readDefinitions } from "../language/workspace.ts";
+import { definitionSources, policyOf, readDefinitions } from "../language/workspace.ts";
 import type { Settings } from "../settings.ts";
 import { syncDefinitions } from "../store/sync/definitions.ts";
 import { syncEventTypes } from "../store/sync/event-types.ts";
+import { syncPolicy } from "../store/sync/policy.ts";
 import { type CatalogueStore, type Change, revise } from "../store/sync/revise.ts";
 
 export interface SyncOptions {
@@ -19,7 +20,7 @@ export interface SyncReport {
   revision: number;
   changes: Change[];
   problems: Problem[];
-  /** Definitions whose file is broken, and which keep their last good version. */
+  /** Definitions, and the policy, whose file is broken and which keep their last good version. */
   kept: string[];
 }
 
@@ -31,9 +32,13 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
     const problems = types.problems.map((problem) => ({ ...problem, file: shownPath(problem.file) }));
     if (what === "event types") return { problems, kept: [] };
 
-    const reading = readDefinitions(definitionSources(settings), { ...revision.before, eventTypes });
+    const { policy, ...ofPolicy } = syncPolicy(revision, policyOf(settings, revision.before.actions), { prune });
+    const reading = readDefinitions(definitionSources(settings), { ...revision.before, eventTypes, policy });
     const synced = await syncDefinitions(revision, reading, { prune, covers: () => true });
-    return { problems: [...problems, ...reading.problems, ...synced.problems], kept: synced.kept };
+    return {
+      problems: [...problems, ...ofPolicy.problems, ...reading.problems, ...synced.problems],
+      kept: [...ofPolicy.kept, ...synced.kept],
+    };
   });
   return { ...revised, ...result };
 }

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { formatTimestamp } from "../language/events/values.ts";
 import type { TaskSpec } from "../language/task.ts";
 import { insertSteps, type NewStep } from "../run/add-steps.ts";
+import { CLEANUP_RULE } from "../run/policy.ts";
 import { definitionNamed } from "../store/catalogue.ts";
 import type { LedgerStep, Prisma } from "../store/generated/client.ts";
 import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
@@ -109,7 +110,7 @@ export async function closeTasks(
   const steps = tasks.map(({ id: item, tracker, repo, issue_number, writes }): NewStep => {
     const created_at = (writes[0]?.result as MadeIssue | undefined)?.created_at;
     return {
-      ...{ run_id, tracker, repo, lineage, item, cause_id: run.causeId, rule_id: "tasks close", step_id: "close" },
+      ...{ run_id, tracker, repo, lineage, item, cause_id: run.causeId, rule_id: CLEANUP_RULE, step_id: "close" },
       ...{ direction: "do", phase: "main", rollback: "none", leads: true, status: "pending", action: "issue.close" },
       input: { repo, number: issue_number ?? 0, reason: "not_planned", created_at },
     };

@@ -8,6 +8,7 @@ import type { Step } from "../store/steps.ts";
 import { keyIdOf } from "../trackers/ledger/keys.ts";
 import type { IssueSink } from "../trackers/sink.ts";
 import type { LoadedRun } from "./load.ts";
+import { storedReads } from "./private-reads.ts";
 import type { RunServices } from "./services.ts";
 
 export type NewStep = Omit<Prisma.LedgerStepCreateManyInput, "id">;
@@ -35,6 +36,7 @@ function rowOf({ sinks }: RunServices, { run }: LoadedRun, step: PlannedStep, pr
     leads: step.phase === "main" && !(previous?.rule === step.rule && previous.item === step.item),
     status: "pending",
     input: step.input,
+    private_reads: storedReads(step.reads ?? []),
     ...(step.affinity ? { affinity: asJson(step.affinity) } : {}),
     ...(step.deferred ? { deferred: step.deferred } : targetOf({ lineage: run.lineage, tracker }, step.input)),
   };

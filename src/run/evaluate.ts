@@ -9,6 +9,7 @@ import { backoffMs, inMs } from "../trackers/ledger/attempt.ts";
 import { addPlan } from "./add-steps.ts";
 import { liveInputs } from "./context/inputs.ts";
 import { loadRun } from "./load.ts";
+import { privateReadsOfPlan } from "./private-reads.ts";
 import type { RunServices } from "./services.ts";
 
 const NOTHING: Plan = { outcomes: [], steps: [], instructions: [] };
@@ -22,8 +23,11 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
   const { definition, catalogue } = loaded;
   if (!needsPlanning(loaded.run)) return;
   const cause = await loaded.cause();
-  const inputs = liveInputs(services, loaded);
-  const whole = loaded.run.cancelled ? NOTHING : cleanJson(await planRun(definition, cause, catalogue, inputs));
+  const inputs = liveInputs(services);
+  const { policy } = await services.catalogues.latest();
+  const whole = loaded.run.cancelled
+    ? NOTHING
+    : cleanJson(await planRun(definition, cause, { ...catalogue, policy }, inputs));
 
   const stored = await services.db.$transaction(async (tx) => {
     // Two attempts may have read different context. The first plan to be stored is the plan.
@@ -43,7 +47,7 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
         status: "running",
         planned_at: run.planned_at ?? new Date(),
         outcomes: asJson([...kept, ...plan.outcomes]),
-        private_reads: [...new Set([...run.private_reads, ...inputs.privateReads()])],
+        private_reads: [...new Set([...run.private_reads, ...privateReadsOfPlan(cause, plan)])],
         undecided,
         replan_at: undecided.length > 0 ? inMs(backoffMs(run.planned_at ?? new Date())) : null,
       },

@@ -14,6 +14,7 @@ import { type Performed, StepFailure } from "./actions/handler.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { targetOf } from "./add-steps.ts";
 import type { LoadedRun } from "./load.ts";
+import { enforcePolicy } from "./policy.ts";
 import type { RunServices } from "./services.ts";
 
 interface Ending {
@@ -58,6 +59,7 @@ async function work(
 ): Promise<Ending> {
   const input = attempt.step.deferred ? await finishInput(loaded, attempt, group) : attempt.step.input;
   if (!input) return { row: { status: "skipped", finished_at: new Date() } };
+  await enforcePolicy(services, loaded, attempt, input);
   const performed = await handlerOf(attempt.step).perform({ services, loaded, attempt, input, signal });
   const { outcome, code = 0, output, losses = [], issue, undo, commit } = performed;
   const row: Ending["row"] = {

@@ -6,6 +6,7 @@ import type { ActivityDefinition } from "../language/definition.ts";
 import { UserError } from "../language/errors.ts";
 import type { EventType } from "../language/event.ts";
 import { nearest } from "../language/nearest.ts";
+import { POLICY_FILE, type Policy } from "../language/policy/policy.ts";
 import type { Queries } from "./database.ts";
 
 export interface StoredDefinition extends ActivityDefinition {
@@ -20,6 +21,7 @@ export interface EntryDocuments {
   definition: StoredDefinition;
   event_type: EventType;
   action: ActionSignature;
+  policy: Policy;
 }
 
 export type EntryKind = keyof EntryDocuments;
@@ -81,6 +83,7 @@ function assemble(revision: number, entries: Entry[]): StoredCatalogue {
     definitions: ofKind("definition"),
     eventTypes: ofKind("event_type"),
     actions: [...ofKind("action").values()],
+    policy: ofKind("policy").get(POLICY_FILE),
   };
 }
 

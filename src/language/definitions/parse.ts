@@ -3,7 +3,8 @@ import type { DefinitionSource, Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, DefinitionTest, Instruction, Rule } from "../definition.ts";
 import { type MarkdownDocument, readDocument } from "../files/document.ts";
 import { readBytes } from "../files/text.ts";
-import { parseYaml } from "../files/yaml.ts";
+import { parseYaml, type Yaml } from "../files/yaml.ts";
+import { checkAgainstPolicy } from "../policy/check-definition.ts";
 import { ParseError, type Problem } from "../problem.ts";
 import { readFrontmatter } from "./frontmatter.ts";
 import { readInstruction } from "./instruction.ts";
@@ -23,7 +24,7 @@ export interface DefinitionFile extends DefinitionPlace {
   /** Known also for a broken file, unless the id itself cannot be read. */
   id: string | null;
   idLine: number;
-  /** Null when any problem is an error. */
+  /** Null when any problem is an error, unless all of those are things that the policy refuses. */
   definition: ActivityDefinition | null;
   tests: DefinitionTest[];
   problems: Problem[];
@@ -60,16 +61,16 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
 
   const rules: Rule[] = [];
   const instructions: Instruction[] = [];
-  const lines = new Map<string, number>();
+  const parts = new Map<string, Yaml>();
   const fences = document.fences.filter(({ kind }) => kind !== "test");
   for (const fence of fences) {
     const yaml = parseYaml(fence, problems);
     if (!yaml) continue;
     const part = (fence.kind === "rule" ? readRule : readInstruction)(yaml, fence.line - 1, surroundings);
     if (!part?.id) continue;
-    const first = lines.get(part.id);
+    const first = parts.get(part.id)?.lineOf(["id"]);
     if (first) yaml.report(["id"], `duplicate id "${part.id}": it is also used at ${path}:${first}; rename one`);
-    lines.set(part.id, first ?? yaml.lineOf(["id"]));
+    else parts.set(part.id, yaml);
     if ("steps" in part) rules.push(part);
     else instructions.push(part);
   }
@@ -83,7 +84,7 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
   }
 
   const contexts = [surroundings, ...rules].flatMap((owner) => owner.context_sources.map(({ name }) => name));
-  const declared = allRead ? { ids: [...lines.keys()], contexts } : null;
+  const declared = allRead ? { ids: [...parts.keys()], contexts } : null;
   const tests = document.fences.flatMap((fence) => {
     const yaml = fence.kind === "test" ? parseYaml(fence, problems) : null;
     return (yaml && readTest(yaml, fence.line - 1, surroundings, declared)) ?? [];
@@ -111,6 +112,8 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
     rules,
     instructions,
   };
+  // The definition stays usable: a run refuses the same things, step by step, and can be retried once they are allowed.
+  checkAgainstPolicy(definition, header, parts, vocabulary.policy);
   return { ...result, definition };
 }
 

@@ -6,6 +6,7 @@ import * as z from "zod";
 import { DAY, parseDuration, SECOND } from "../duration.ts";
 import { messageOf } from "../errors.ts";
 import type { Json, JsonObject } from "../json.ts";
+import { APPROVALS, DEFAULT_CAPS } from "../policy/policy.ts";
 
 export const anyJson = z.custom<Json>((value) => value !== undefined, "is required");
 export const anyObject: z.ZodType<JsonObject> = z.record(z.string(), anyJson);
@@ -54,19 +55,24 @@ function duration(least: string, most: string): z.ZodType<number> {
   );
 }
 
-const repoGlobs = z.array(
-  text
-    .regex(/^(\*\*?|[^\s/]+\/[^\s/]+)$/, 'write owner/name, or a glob such as "acme/*"')
-    .transform((glob) => (glob.includes("/") ? glob : "*/*")),
-);
+export const repoGlobs = z
+  .array(
+    text
+      .regex(/^(\*\*?|!?[\w.*-]+\/[\w.*-]+)$/, 'write owner/name, or a glob such as "acme/*"')
+      .transform((glob) => (glob.includes("/") ? glob : "*/*")),
+  )
+  .refine(
+    (globs) => globs.length === 0 || globs.some((glob) => !glob.startsWith("!")),
+    'a glob with ! only leaves out; add one that takes in, such as "*/*"',
+  );
 
 export const governanceSchema = z.strictObject({
-  approval: z.enum(["none", "instructions", "always"]).default("instructions"),
+  approval: z.enum(APPROVALS).default("instructions"),
   approvers: texts.default([]),
   approval_expires: duration("1s", "365d").default(7 * DAY),
   repos: neverEmpty(repoGlobs),
-  max_tasks_per_run: z.int().min(1).max(100_000).default(50),
-  max_tasks_per_hour: z.int().min(1).max(100_000_000).default(200),
+  max_tasks_per_run: z.int().min(1).max(100_000).default(DEFAULT_CAPS.max_tasks_per_run),
+  max_tasks_per_hour: z.int().min(1).max(100_000_000).default(DEFAULT_CAPS.max_tasks_per_hour),
 });
 
 export const paramCheckSchema = z.strictObject({

@@ -40,6 +40,7 @@ export const expectSchema = z.strictObject({
   tasks: listOf(task),
   resolves: listOf({ ...origin, comment: anyText }),
   steps: listOf(step),
+  refusals: listOf({ rule: anyText, step: anyText, reason: anyText, unless_private: anyText }),
   rules: filled(anyJson).optional(),
 });
 const outcomeList = z.array(

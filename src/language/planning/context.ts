@@ -4,7 +4,7 @@ import type { ContextSource } from "../definition.ts";
 import { ExpressionError, shorten } from "../expressions/error.ts";
 import type { Scope } from "../expressions/scope.ts";
 import { own } from "../expressions/types.ts";
-import type { Json, JsonObject } from "../json.ts";
+import { canonicalJson, type Json, type JsonObject } from "../json.ts";
 import type { ContextRequest } from "../plan.ts";
 import { fillText, fillUrl } from "../templates/fill.ts";
 import { compiledFor } from "./compiled.ts";
@@ -39,6 +39,11 @@ export function requestFor(source: ContextRequest, { definition, cause }: Settin
   }
   const labels = distinctNames(fillTexts(source.labels, compiled, scope));
   return { ...source, tracker, repo, labels, author: optional(source.author), assignee: optional(source.assignee) };
+}
+
+/** The same for requests that ask the same. */
+export function requestKey(request: ContextRequest): string {
+  return canonicalJson({ ...request, name: null });
 }
 
 function relative(path: string): string {

@@ -5,7 +5,7 @@ import type { ValueType } from "../event.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import { type Path, Scope } from "../expressions/scope.ts";
 import type { Json, JsonObject } from "../json.ts";
-import type { Snapshot } from "../plan.ts";
+import type { ContextRequest, Snapshot } from "../plan.ts";
 import { compiledFor, pathsIn } from "./compiled.ts";
 import { needsNetwork, requestFor } from "./context.ts";
 import type { RunState } from "./run-state.ts";
@@ -26,6 +26,8 @@ interface Need {
 
 export class Frame {
   readonly scope: Scope;
+  /** What has been fetched for this frame, and for the list that its item came from. */
+  readonly requests: ContextRequest[];
   readonly #run: RunState;
   readonly #place: Place;
   readonly #types: Record<string, ValueType>;
@@ -37,6 +39,7 @@ export class Frame {
     const { definition, cause } = run.setting;
     this.#run = run;
     this.#place = place;
+    this.requests = [...(of?.parent.requests ?? [])];
     this.#types = of ? of.parent.#types : typesOf(run.setting, place);
     this.#loaded = { item: of?.item ?? null, context: {}, lists: [] };
     const attributes = this.#addListNeeds();
@@ -126,7 +129,10 @@ export class Frame {
     const resolve = async (): Promise<Json> => {
       if (!needsNetwork(source, inputs.context)) return this.#run.local(source);
       await loadAll(readBy(earlier, pathsIn(source, compiledFor(setting.definition))));
-      return this.#run.fetch(requestFor(source, setting, this.scope));
+      const request = requestFor(source, setting, this.scope);
+      const value = await this.#run.fetch(request);
+      this.requests.push(request);
+      return value;
     };
     this.#needs.push({
       isReadBy: (path) => reaches(path, "context", source.name),

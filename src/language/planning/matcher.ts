@@ -1,12 +1,14 @@
 /**
  * Finds the definitions that an event needs a run of. One is skipped only when the event alone shows the condition of
  * every rule and instruction to be false. An error, a list cut short or a need of context all leave that open.
+ * It is also skipped when the policy does not let it read the event's repository.
  */
 import type { Catalogue } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
 import type { Expression } from "../expressions/expression.ts";
 import type { Path, Scope } from "../expressions/scope.ts";
+import { whyNotSee } from "../policy/refusals.ts";
 import { compiledFor } from "./compiled.ts";
 import { allEqualities, type Equality, indexKey, necessaryEqualities } from "./equalities.ts";
 import { EventView } from "./event-view.ts";
@@ -57,7 +59,9 @@ export function createMatcher(catalogue: Catalogue): Matcher {
       if (!index) return [];
       const view = new EventView(event, catalogue);
       const found = new Set([...index.unindexed, ...index.attributes.flatMap((by) => lookUp(by, view.scope))]);
-      const needed = [...found].filter((candidate) => needsRun(candidate, view));
+      const needed = [...found].filter(
+        (candidate) => !whyNotSee(candidate.definition.source, event, catalogue.policy) && needsRun(candidate, view),
+      );
       return [...new Set(needed.sort((a, b) => a.position - b.position).map(({ definition }) => definition))];
     },
   };

@@ -6,6 +6,7 @@ import { ExpressionError, shorten } from "../expressions/error.ts";
 import { type Expression, showValue } from "../expressions/expression.ts";
 import { digest, type Json } from "../json.ts";
 import type { Cause, Plan, PlanInputs, PlannedStep } from "../plan.ts";
+import { guardPlan } from "../policy/guard-plan.ts";
 import type { TaskSpec } from "../task.ts";
 import { written } from "../templates/fill.ts";
 import { type Compiled, compiledFor, pathsIn } from "./compiled.ts";
@@ -23,13 +24,18 @@ const MAX_ITEMS = 10_000;
 type Verdict = Partial<Pick<Plan, "steps" | "instructions">> | string;
 
 /** Decides what a run will do. It writes nothing, and a rule's failure is that rule's outcome, never a rejection. */
-export async function planRun(
+export function planRun(
   definition: ActivityDefinition,
   cause: Cause,
   vocabulary: Vocabulary,
   inputs: PlanInputs,
 ): Promise<Plan> {
-  const run = new RunState({ definition, cause, vocabulary }, inputs);
+  const setting = { definition, cause, vocabulary };
+  return guardPlan(setting, inputs, (allowed) => planAll(new RunState(setting, allowed)));
+}
+
+async function planAll(run: RunState): Promise<Plan> {
+  const { definition } = run.setting;
   const parts = await Promise.all([
     ...definition.rules.map((rule) => judge(rule, run, () => planRule(rule, run))),
     ...definition.instructions.map((instruction) => judge(instruction, run, () => planInstruction(instruction, run))),
@@ -144,6 +150,7 @@ async function planSteps(rule: Rule, item: string, frame: Frame, { setting }: Ru
       origin: originOf(setting.cause),
       input: fillStep(step, setting, frame.scope, readsSteps(paths)),
       deferred: readsSteps(paths) ? written(frame.snapshot(paths), frame.scope) : null,
+      requests: frame.requests,
     })),
   );
 }
@@ -165,5 +172,5 @@ async function planInstruction(instruction: Instruction, run: RunState): Promise
     const value = within("prompt", () => written(part.expression.json(frame.scope), frame.scope));
     return { expression: part.source.trim(), value };
   });
-  return { instructions: [{ id: instruction.id, prompt }] };
+  return { instructions: [{ id: instruction.id, prompt, requests: frame.requests }] };
 }

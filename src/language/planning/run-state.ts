@@ -3,7 +3,7 @@ import type { ContextSource } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
 import { canonicalJson, type Json } from "../json.ts";
 import type { ContextRequest, PlanInputs } from "../plan.ts";
-import { localValue } from "./context.ts";
+import { localValue, requestKey } from "./context.ts";
 import type { Setting } from "./setting.ts";
 
 const MAX_PARALLEL_REQUESTS = 16;
@@ -24,8 +24,7 @@ export class RunState {
   }
 
   fetch(request: ContextRequest): Promise<Json> {
-    const key = canonicalJson({ ...request, name: null });
-    return this.#once(key, () => this.#limit(() => this.inputs.fetchContext(request)));
+    return this.#once(requestKey(request), () => this.#limit(() => this.inputs.fetchContext(request)));
   }
 
   wholeList(event: EventEnvelope, attribute: string): Promise<Json> {

@@ -29,7 +29,11 @@ export function eventsOf(cause: Cause, on: string[] | null = null): EventEnvelop
 }
 
 export function originOf(cause: Cause): TrackerName | null {
-  const publisher = eventsOf(cause).at(-1)?.publisher;
+  const event = eventsOf(cause).at(-1);
+  return event ? forgeOf(event) : null;
+}
+
+export function forgeOf({ publisher }: EventEnvelope): TrackerName | null {
   return TRACKER_NAMES.find((name) => publisher === `${name}/webhook`) ?? null;
 }
 

@@ -62,7 +62,8 @@ function checkSteps(definition: ActivityDefinition, yaml: Yaml, { steps }: Rule,
     refuse(yaml, [...path, "action"], whyNotUse(definition.source, step.action, policy));
     for (const key of step.action.startsWith("issue.") ? ["repo", "other_repo"] : []) {
       const repo = step.with[key];
-      if (isLiteral(repo)) refuse(yaml, [...path, ...(short ? [] : ["with"]), key], whyNotWrite(definition, repo, policy));
+      if (isLiteral(repo))
+        refuse(yaml, [...path, ...(short ? [] : ["with"]), key], whyNotWrite(definition, repo, policy));
     }
   }
 }

@@ -2,6 +2,7 @@
 import { UserError } from "../errors.ts";
 import { canonicalJson, digest, isJsonObject, type Json } from "../json.ts";
 import type { Cause, ContextRequest, Plan, PlanInputs, PlannedInstruction, PlannedStep } from "../plan.ts";
+import { requestKey } from "../planning/context.ts";
 import { eventsOf, forgeOf, type Setting } from "../planning/setting.ts";
 import { distinctReads, type Read } from "./reads.ts";
 import { whyClosed, whyNotFetch, whyNotRead, whyNotSee } from "./refusals.ts";
@@ -79,10 +80,6 @@ export async function guardPlan(
   return { ...whole, steps: whole.steps.map(withReads), instructions: whole.instructions.map(withReads) };
 }
 
-export function requestKey(request: ContextRequest): string {
-  return canonicalJson({ ...request, name: null });
-}
-
 /** The plan of a run that may not even look at its cause. */
 function barredPlan({ definition, cause, vocabulary: { policy } }: Setting): Plan | null {
   const closed = whyClosed(policy);
@@ -112,7 +109,7 @@ function groupOf(part: Part): string {
 function contentsOf({ steps, instructions }: Plan): Map<string, string> {
   const contents = new Map<string, string>();
   for (const part of [...steps, ...instructions]) {
-    contents.set(groupOf(part), digest([contents.get(groupOf(part)) ?? "", part]));
+    contents.set(groupOf(part), digest([contents.get(groupOf(part)) ?? "", { ...part, requests: null }]));
   }
   return contents;
 }

@@ -64,7 +64,12 @@ export function readPolicy(root: string, sources: KnownSource[], actions: Vocabu
   return { policy: { sources: fault ? {} : entries, fault }, problems };
 }
 
-function readEntries(yaml: Yaml, root: string, sources: KnownSource[], actions: Vocabulary["actions"]): Policy["sources"] {
+function readEntries(
+  yaml: Yaml,
+  root: string,
+  sources: KnownSource[],
+  actions: Vocabulary["actions"],
+): Policy["sources"] {
   if (yaml.value === null) {
     yaml.report([], 'this file is empty; for the defaults, write "sources: {}"');
     return {};

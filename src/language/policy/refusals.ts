@@ -17,11 +17,6 @@ function notGranted(source: string, deed: string, key: string): string {
   return `the policy does not let ${source} ${deed}; the operator can add it to "${key}" in ${POLICY_FILE}`;
 }
 
-/** Text whose `{{ }}` is still to be filled in is judged once it has been. */
-function isKnown(value: Json | undefined): value is string {
-  return typeof value === "string" && !value.includes("{{");
-}
-
 export function whyNotRead(source: string, repo: Json | undefined, policy: Policy | undefined): string | null {
   const { read } = grantOf(source, policy);
   // An event may name its repository in any form.
@@ -62,7 +57,7 @@ export function whyNotCall(
 
 /** The repositories that a step changes. */
 export function targetsOf(action: string, input: JsonObject): string[] {
-  return action.startsWith("issue.") ? [input.repo, input.other_repo].filter(isKnown) : [];
+  return action.startsWith("issue.") ? [input.repo, input.other_repo].filter((repo) => typeof repo === "string") : [];
 }
 
 /** All that can be said of a step without asking a forge. */

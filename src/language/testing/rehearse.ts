@@ -7,6 +7,7 @@ import type { JsonObject } from "../json.ts";
 import type { Cause, Plan, PlanInputs, RuleOutcome } from "../plan.ts";
 import { planRun, tasksOf } from "../planning/plan-run.ts";
 import { causesOf } from "../planning/scope-types.ts";
+import { foreseeRefusals, type StepRefusal } from "../policy/foresee.ts";
 import type { ResolveSpec, TaskSpec } from "../task.ts";
 
 type Origin = { definition: string; rule: string };
@@ -17,6 +18,8 @@ export type Rehearsal = {
   resolves: (Origin & ResolveSpec)[];
   /** Every step, also those that `tasks` and `resolves` show. */
   steps: (Origin & { id: string; phase: Phase; action: string; with: JsonObject })[];
+  /** What the policy would refuse. A step that is sure not to happen is not among `tasks` and `resolves`. */
+  refusals: (Origin & StepRefusal)[];
 };
 
 /** Inputs that reach nothing. A rule that reads what only the network has errs, and `cure` says how to give it. */
@@ -40,14 +43,16 @@ export async function rehearse(
   vocabulary: Vocabulary,
   inputs: PlanInputs,
 ): Promise<Rehearsal> {
-  return rehearsalOf(definition.id, await planRun(definition, cause, vocabulary, inputs));
+  const plan = await planRun(definition, cause, vocabulary, inputs);
+  const { refusals, allowed } = foreseeRefusals({ definition, cause, vocabulary }, plan.steps);
+  return rehearsalOf(definition.id, plan, allowed, refusals);
 }
 
-function rehearsalOf(definition: string, plan: Plan): Rehearsal {
+function rehearsalOf(definition: string, plan: Plan, allowed = plan.steps, refusals: StepRefusal[] = []): Rehearsal {
   return {
     rules: plan.outcomes.map((outcome) => ({ definition, ...outcome })),
-    tasks: tasksOf(plan).map((task) => ({ definition, ...task })),
-    resolves: plan.steps
+    tasks: tasksOf({ ...plan, steps: allowed }).map((task) => ({ definition, ...task })),
+    resolves: allowed
       .filter(({ action, phase }) => action === "issue.resolve" && phase !== "on_failure")
       .map(({ rule, input }) => ({ definition, rule, ...(input as ResolveSpec) })),
     steps: plan.steps.map(({ rule, step, phase, action, input }) => ({
@@ -58,6 +63,7 @@ function rehearsalOf(definition: string, plan: Plan): Rehearsal {
       action,
       with: input,
     })),
+    refusals: refusals.map((refusal) => ({ definition, ...refusal })),
   };
 }
 
@@ -90,5 +96,6 @@ export function combine(parts: Rehearsal[]): Rehearsal {
     tasks: parts.flatMap(({ tasks }) => tasks),
     resolves: parts.flatMap(({ resolves }) => resolves),
     steps: parts.flatMap(({ steps }) => steps),
+    refusals: parts.flatMap(({ refusals }) => refusals),
   };
 }

@@ -20,7 +20,7 @@ export interface TestResult {
   definition: string;
   name: string;
   passed: boolean;
-  /** Why it could not run, and the errors of rules that it did not expect. */
+  /** Why it could not run, and the refusals and errors of rules that it did not expect. */
   errors: string[];
   differences: Difference[];
   rules: Rehearsal["rules"];
@@ -51,6 +51,9 @@ export async function runTest(
   const errors = rules
     .filter(({ rule, outcome }, index) => outcome === "rule_eval_error" && expectedOutcome(rule, index) !== outcome)
     .map(({ rule, reason }) => `rule ${rule} failed: ${reason}`);
+  for (const { rule, step, reason, unless_private } of test.expect.refusals ? [] : actual.refusals) {
+    if (unless_private === null) errors.push(`step ${step} of rule ${rule} would be refused: ${reason}`);
+  }
   const seen = { ...actual, rules: isJsonObject(expected) ? outcomesById(rules) : rules };
   const found = differences(test.expect, seen as unknown as Json);
   return { ...about, passed: errors.length + found.length === 0, errors, differences: found, rules };

@@ -1,8 +1,9 @@
 /** What all steps that write to a tracker share: finding the sink, and waiting out its outages together. */
 import { admit } from "../../trackers/ledger/caps.ts";
-import { checkTracker, pauseTracker, resumeTracker, waitForTracker } from "../../trackers/ledger/outages.ts";
+import { usingTracker } from "../../trackers/ledger/outages.ts";
 import { TrackerWriter } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
+import { effectiveGovernance } from "../policy.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
 
 export interface TrackerStep<Input> extends Omit<StepContext, "input"> {
@@ -17,25 +18,22 @@ export function trackerHandler<Input>(perform: (step: TrackerStep<Input>) => Pro
       const { tracker } = attempt.step;
       const sink = services.sinks.get(tracker);
       if (!sink) throw new StepFailure(`The tracker ${tracker} is not set up. Add it to ISSUE_SINK.`);
-      const { probing } = await checkTracker(services.db, tracker);
       const writer = new TrackerWriter(attempt, sink);
       try {
-        const performed = await perform({ ...context, input: context.input as Input, writer });
-        if (probing) await resumeTracker(services.db, tracker);
+        const performed = await usingTracker(services.db, tracker, () =>
+          perform({ ...context, input: context.input as Input, writer }),
+        );
         return { ...performed, losses: writer.losses };
       } catch (error) {
-        if (!(error instanceof TrackerError)) throw error;
-        if (error.kind === "permanent") throw new StepFailure(error.message);
-        if (error.kind === "unavailable") await pauseTracker(services.db, tracker, error);
-        throw waitForTracker(tracker, error.message);
+        throw error instanceof TrackerError ? new StepFailure(error.message) : error;
       }
     },
   };
 }
 
 /** Counts the step against its definition's caps. */
-export function countAsTask({ attempt, loaded }: Pick<StepContext, "attempt" | "loaded">): Promise<void> {
-  return admit(attempt, loaded.definition.governance);
+export async function countAsTask({ services, attempt, loaded }: Omit<StepContext, "input">): Promise<void> {
+  await admit(attempt, await effectiveGovernance(services, loaded.definition));
 }
 
 /** The result of a step that was about this issue. */

@@ -2,25 +2,47 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queries } from "../../store/database.ts";
 import { wakeRuns } from "../../store/runs.ts";
-import type { IssueSink, TrackerError } from "../sink.ts";
+import { type IssueSink, TrackerError } from "../sink.ts";
 import { backoffMs, inMs, StepWait } from "./attempt.ts";
 
 const MAX_PAUSE_MS = 60_000;
+const FORGET_PAUSE_MS = 2 * MAX_PAUSE_MS;
 /** A write whose turn is further away than this gives up its worker meanwhile. */
 const MAX_PACING_MS = 3000;
 
-export function waitForTracker(tracker: string, reason: string | null): StepWait {
+/**
+ * Reads or writes unless the tracker is paused, and starts or ends its pause by how that goes. Of the tracker's
+ * errors only a permanent one comes out: the others become a StepWait.
+ */
+export async function usingTracker<Result>(
+  queries: Queries,
+  tracker: string,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const { probing } = await checkTracker(queries, tracker);
+  try {
+    const result = await work();
+    if (probing) await resumeTracker(queries, tracker);
+    return result;
+  } catch (error) {
+    if (!(error instanceof TrackerError) || error.kind === "permanent") throw error;
+    if (error.kind === "unavailable") await pauseTracker(queries, tracker, error);
+    throw waitForTracker(tracker, error.message);
+  }
+}
+
+function waitForTracker(tracker: string, reason: string | null): StepWait {
   return new StepWait(`${tracker}: ${reason}`);
 }
 
 /** Throws while the tracker is paused. Otherwise says whether the next call is the first since a pause. */
-export async function checkTracker(queries: Queries, tracker: string): Promise<{ probing: boolean }> {
+async function checkTracker(queries: Queries, tracker: string): Promise<{ probing: boolean }> {
   const state = await queries.trackerState.findUnique({ where: { tracker } });
   if (state?.paused_until && state.paused_until > new Date()) throw waitForTracker(tracker, state.reason);
   return { probing: Boolean(state?.paused_until) };
 }
 
-export async function pauseTracker(queries: Queries, tracker: string, error: TrackerError): Promise<void> {
+async function pauseTracker(queries: Queries, tracker: string, error: TrackerError): Promise<void> {
   const state = await queries.trackerState.findUnique({ where: { tracker } });
   const since = state?.paused_since ?? new Date();
   const until = error.retryAt ?? inMs(backoffMs(since, MAX_PAUSE_MS));
@@ -31,8 +53,8 @@ export async function pauseTracker(queries: Queries, tracker: string, error: Tra
     SET paused_until = greatest(tracker_states.paused_until, ${until}), paused_since = ${since}, reason = ${error.message}`;
 }
 
-/** After a step got through: ends the pause, and wakes everything that waited for the tracker. */
-export async function resumeTracker(queries: Queries, tracker: string): Promise<void> {
+/** After a read or a step got through: ends the pause, and wakes everything that waited for the tracker. */
+async function resumeTracker(queries: Queries, tracker: string): Promise<void> {
   const { count } = await queries.trackerState.updateMany({
     where: { tracker, paused_until: { lte: new Date() } },
     data: { paused_until: null, paused_since: null, reason: null },
@@ -42,8 +64,11 @@ export async function resumeTracker(queries: Queries, tracker: string): Promise<
 
 /** Wakes one waiting step for each tracker whose pause is over. The others sleep on unless it gets through. */
 export async function probeTrackers(queries: Queries): Promise<void> {
-  for (const { tracker } of await queries.trackerState.findMany({ where: { paused_until: { lte: new Date() } } })) {
-    await wakeWaiting(queries, tracker, 1);
+  const lapsed = await queries.trackerState.findMany({ where: { paused_until: { lte: new Date() } } });
+  for (const { tracker, paused_until } of lapsed) {
+    // Nobody has met the outage again for a while: what began the pause has been cancelled, or has failed for good.
+    if (paused_until && paused_until < inMs(-FORGET_PAUSE_MS)) await resumeTracker(queries, tracker);
+    else await wakeWaiting(queries, tracker, 1);
   }
 }
 

@@ -29,7 +29,7 @@ export async function simulate(file: string, options: Options): Promise<void> {
     events.map(async (event) => ({ event, rehearsal: await rehearseEvent(catalogue, event, inputs) })),
   );
 
-  const { rules, tasks, resolves, steps } = combine(parts.map(({ rehearsal }) => rehearsal));
+  const { rules, tasks, resolves, steps, refusals } = combine(parts.map(({ rehearsal }) => rehearsal));
   const data = {
     event: events[0] ?? null,
     rules,
@@ -38,6 +38,7 @@ export async function simulate(file: string, options: Options): Promise<void> {
     ...(events.length > 1 && { events }),
     ...(resolves.length > 0 && { resolves }),
     ...(steps.length > tasks.length + resolves.length && { steps }),
+    ...(refusals.length > 0 && { refusals }),
   };
   if (options.json) for (const note of notes) console.error(printable(note));
   print(options, data, () => {

@@ -2,6 +2,7 @@ import { UserError } from "../language/errors.ts";
 import type { EventEnvelope } from "../language/event.ts";
 import { readEnvelope } from "../language/events/envelope.ts";
 import { envelopeOf, sendToRouter } from "../store/events.ts";
+import type { Event, ParkedMessage } from "../store/generated/client.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 import { newestFirst, type Page, type PageQuery, pageOf } from "./paging.ts";
 
@@ -17,17 +18,16 @@ export async function listEvents(
   query: PageQuery & { type?: string } = {},
 ): Promise<Page<EventItem>> {
   const rows = await db.event.findMany(newestFirst(query, { type: query.type }));
-  return pageOf(
-    rows,
-    query,
-    (row) => row.seq,
-    (row) => ({
-      ...envelopeOf(row),
-      status: row.echo_of ? "echo" : row.attributes === null ? "pruned" : "stored",
-      revision: row.revision,
-      received_at: row.received_at.toISOString(),
-    }),
-  );
+  return pageOf(rows, query, (row) => row.seq, eventItemOf);
+}
+
+export function eventItemOf(row: Event): EventItem {
+  return {
+    ...envelopeOf(row),
+    status: row.echo_of ? "echo" : row.attributes === null ? "pruned" : "stored",
+    revision: row.revision,
+    received_at: row.received_at.toISOString(),
+  };
 }
 
 export interface ParkedItem {
@@ -43,18 +43,11 @@ const SHOWN_PAYLOAD = 4000;
 
 export async function listParked({ db }: CatalogueStore, query: PageQuery = {}): Promise<Page<ParkedItem>> {
   const rows = await db.parkedMessage.findMany(newestFirst(query, {}));
-  return pageOf(
-    rows,
-    query,
-    (row) => row.seq,
-    ({ id, reason, payload, parked_at }) => ({
-      id,
-      status: "parked",
-      reason,
-      payload: payload.slice(0, SHOWN_PAYLOAD),
-      parked_at: parked_at.toISOString(),
-    }),
-  );
+  return pageOf(rows, query, (row) => row.seq, parkedItemOf);
+}
+
+export function parkedItemOf({ id, reason, payload, parked_at }: ParkedMessage): ParkedItem {
+  return { id, status: "parked", reason, payload: payload.slice(0, SHOWN_PAYLOAD), parked_at: parked_at.toISOString() };
 }
 
 /** Hands a parked message to the router again, as after its event type was synced, or drops it. */

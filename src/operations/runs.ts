@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "../language/json.ts";
 import type { RuleOutcome } from "../language/plan.ts";
 import { getRun, type OwnCause, RUN_STATUSES, type Run, type RunStatus } from "../store/runs.ts";
-import { isOpen, type Step, type StepStatus, stepsOfRun } from "../store/steps.ts";
+import { isOpen, type Step, type StepStatus } from "../store/steps.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 import { lineageOf } from "./definitions.ts";
 import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
@@ -61,8 +61,17 @@ export async function listRuns(
 
 export async function showRun(store: CatalogueStore, id: string): Promise<RunDetail> {
   const run = await getRun(store.db, id);
-  const itemOf = await runItemMaker(store, [run]);
-  return { ...itemOf(run), steps: (await stepsOfRun(store.db, id)).map(stepItemOf) };
+  return (await runDetailMaker(store, [run]))(run);
+}
+
+/** Reads the steps of all these runs at once. */
+export async function runDetailMaker(store: CatalogueStore, runs: Run[]): Promise<(run: Run) => RunDetail> {
+  const itemOf = await runItemMaker(store, runs);
+  const steps = new Map(runs.map((run): [string, StepItem[]] => [run.id, []]));
+  const rows = await store.db.$queryRaw<Step[]>`
+    SELECT * FROM task_spawn_log WHERE run_id = ANY(${[...steps.keys()]}::text[]) ORDER BY run_id, seq`;
+  for (const row of rows) steps.get(row.run_id)?.push(stepItemOf(row));
+  return (run) => ({ ...itemOf(run), steps: steps.get(run.id) ?? [] });
 }
 
 /** Reads what these runs' items need from other tables, for all of them at once. */

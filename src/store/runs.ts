@@ -93,6 +93,11 @@ export async function getRun(queries: Queries, id: string, { lock = false } = {}
   return run;
 }
 
+/** The runs that any of these events belongs to, oldest first. `+ 0` keeps Postgres from walking the index on `seq`. */
+export function runsOfEvents(queries: Queries, seqs: bigint[]): Promise<Run[]> {
+  return queries.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE event_seqs && ${seqs}::bigint[] ORDER BY seq + 0`;
+}
+
 /**
  * Has a dispatcher wake these runs, also finished ones. Call it in the transaction that gives them something to do,
  * or after it: a run that is going to sleep at that moment then sees the change or is woken again.

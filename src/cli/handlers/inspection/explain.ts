@@ -1,0 +1,97 @@
+import { listRefusals } from "../../../operations/deliveries.ts";
+import type { ExplainedCause } from "../../../operations/explain/event.ts";
+import { type Explanation, explain as explainId } from "../../../operations/explain/explain.ts";
+import { OUTCOMES, type Outcome, type Verdict } from "../../../operations/explain/verdict.ts";
+import type { PageQuery } from "../../../operations/paging.ts";
+import { type JsonOption, print, printPage, table, when } from "../../output.ts";
+import { count } from "../../problems.ts";
+import { withStore } from "../../store.ts";
+
+/** How many definitions of one outcome, and how many issues of one run, are shown without `--all`. */
+const SHOWN = 10;
+
+/** These need no reason each, so one line names them all. */
+const NAMED_ONLY: Partial<Record<Outcome, string>> = {
+  no_trigger: "No trigger for this event type",
+  not_synced_yet: "Did not exist yet (`replay` runs the event against today's definitions)",
+};
+
+export function explain(id: string, options: JsonOption & { definition?: string; all?: boolean }): Promise<void> {
+  const limit = options.all || options.definition ? Infinity : SHOWN;
+  return withStore(async (store) => {
+    print(options, await explainId(store, id, options), (explanation) => describe(explanation, limit));
+  });
+}
+
+function describe({ causes, truncated, refusals, parked }: Explanation, limit: number): string {
+  return [
+    ...refusals.map((one) => `Answered ${one.status} at ${when(one.received_at)} (${one.source}): ${one.reason}`),
+    ...parked.map(
+      (one) => `Parked at ${when(one.parked_at)}: ${one.reason}\nTo route it again: parked --retry ${one.id}`,
+    ),
+    ...causes.map((cause) => describeCause(cause, limit)),
+    ...(truncated ? [`There are more than these ${causes.length}.`] : []),
+  ].join("\n\n");
+}
+
+function describeCause({ event, repeats, echo_of, definitions }: ExplainedCause, limit: number): string {
+  const repo = event?.attributes.repo_full_name;
+  const heading = event
+    ? [
+        `${event.type}${repo ? ` in ${repo}` : ""} at ${when(event.timestamp)}`,
+        `Event ${event.id}, received at ${when(event.received_at)} under revision ${event.revision}`,
+      ]
+    : [definitions[0]?.run?.summary];
+  if (repeats.length > 0) heading.push(`It arrived again, which started nothing, as ${repeats.join(", ")}`);
+  if (echo_of) heading.push(`It is the echo of our own write: explain ${echo_of}`);
+
+  const groups = OUTCOMES.flatMap((outcome) => {
+    const verdicts = definitions.filter((verdict) => verdict.outcome === outcome);
+    return verdicts.length > 0 ? describeGroup(outcome, verdicts, limit) : [];
+  });
+  return [heading.join("\n"), ...(groups.length > 0 ? groups : ["There were no definitions."])].join("\n\n");
+}
+
+function describeGroup(outcome: Outcome, verdicts: Verdict[], limit: number): string {
+  const shown = verdicts.slice(0, limit);
+  const rest = verdicts.length - shown.length;
+  const label = limit === Infinity ? undefined : NAMED_ONLY[outcome];
+  if (label) return `${label}: ${shown.map((one) => one.definition).join(", ")}${rest ? ` and ${rest} more` : ""}`;
+  const more = rest ? [`… and ${rest} more (${wordsOf(outcome)}). Add --all, or --definition ID.`] : [];
+  return [...shown.flatMap((verdict) => describeVerdict(verdict, limit)), ...more].join("\n");
+}
+
+function describeVerdict({ definition, outcome, reason, rules, issues, run }: Verdict, limit: number): string[] {
+  const saidAlready = rules.length === 1 && outcome === "not_matched";
+  const details = [
+    ...(saidAlready ? [] : rules).map(
+      (one) => `${one.rule}: ${wordsOf(one.outcome)}${one.reason ? `: ${one.reason}` : ""}`,
+    ),
+    ...issues.filter((url) => issues.length > 1 || !reason.includes(url)).slice(0, limit),
+    ...(issues.length > limit ? [`… and ${count(issues.length - limit, "more issue")}`] : []),
+    ...new Set(run?.steps.flatMap((step) => step.losses).slice(0, limit)),
+    ...(run ? [`run ${run.id}${run.commit ? `, from commit ${run.commit.slice(0, 12)}` : ""}`] : []),
+  ];
+  return [`${definition}: ${wordsOf(outcome)}: ${reason}`, ...details.map((line) => `  ${line}`)];
+}
+
+function wordsOf(outcome: string): string {
+  return outcome === "rule_eval_error" ? "could not be evaluated" : outcome.replaceAll("_", " ");
+}
+
+export function deliveries(options: JsonOption & PageQuery & { source?: string; status?: number }): Promise<void> {
+  return withStore(async (store) => {
+    const page = await listRefusals(store, options);
+    if (!options.json && page.counts.length > 0) {
+      const rows = page.counts.map((row) => [row.source, row.status, row.count]);
+      print({}, rows, () => `${table(["source", "status", "in all"], rows)}\n`);
+    }
+    printPage(options, page, "No delivery has been refused.", {
+      received: (one) => when(one.received_at),
+      source: (one) => one.source,
+      status: (one) => one.status,
+      delivery: (one) => one.delivery_id,
+      reason: (one) => one.reason,
+    });
+  });
+}

@@ -1,25 +1,19 @@
 // Builds dist/: the command, split so that each part loads only when it is used.
-import { readFile, rm } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 import { glob } from "tinyglobby";
+import { licensesOf } from "./licenses.js";
 
 const manifest = JSON.parse(await readFile("package.json", "utf8"));
 
-// `check` has to start quickly, and loading these file by file is most of its time.
-const inlined = [
-  "@exodus/bytes",
-  "markdown-it",
-  "@marcbachmann/cel-js",
-  "commander",
-  "fastest-levenshtein",
-  "yaml",
-  "zod",
-];
+// Whatever is not among `dependencies` is inlined: the libraries of `check`, which has to start quickly, and Prisma's
+// client, of which only the part for Postgres is needed. These are inlined for `check` too, and other code loads them.
+const alsoInlined = ["markdown-it", "zod"];
 
 // The workflow bundle is slow to make, and has a script of its own.
 const stale = (await glob("dist/*")).filter((file) => file !== "dist/workflows.js");
 await Promise.all(stale.map((file) => rm(file)));
-await build({
+const { metafile } = await build({
   entryPoints: { cli: "src/cli/main.ts", precompile: "src/language/events/precompiled.ts" },
   outdir: "dist",
   bundle: true,
@@ -27,10 +21,12 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
-  external: Object.keys(manifest.dependencies).filter((name) => !inlined.includes(name)),
+  external: Object.keys(manifest.dependencies).filter((name) => !alsoInlined.includes(name)),
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
   },
+  metafile: true,
   logLevel: "warning",
 });
+await writeFile("dist/THIRD-PARTY-LICENSES.txt", await licensesOf(Object.keys(metafile.inputs)));
 (await import("../dist/precompile.js")).precompileEventTypes();

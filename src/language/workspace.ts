@@ -64,7 +64,7 @@ export function policyOf(settings: WorkspaceSettings, actions: Vocabulary["actio
 export function readDefinitions(sources: DefinitionSource[], vocabulary: Vocabulary): Definitions {
   const found = findFiles(sources);
   const files = parseAll(found.places, vocabulary);
-  if (found.unreadable.length === 0) checkCalls(files);
+  if (found.unreadable.length === 0) checkCalls(files, vocabulary.policy);
   return gather(files, found);
 }
 

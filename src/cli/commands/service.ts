@@ -26,7 +26,7 @@ export function declareServiceCommands(program: Command): void {
   withJson(program.command("sync-activity-definitions"))
     .description("store the definitions, and all that they use, in Postgres and Temporal")
     .option("--dry-run", "only show what would change")
-    .option("--prune", "allow a folder to lose all its definitions")
+    .option("--prune", "allow a folder to lose all its definitions, and policy.yaml to be gone")
     .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "everything" }));
 
   withJson(program.command("send"))

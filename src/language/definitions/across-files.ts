@@ -1,4 +1,6 @@
 /** The mistakes that show only when definitions are seen together. */
+import type { Policy } from "../policy/policy.ts";
+import { whyNotCall } from "../policy/refusals.ts";
 import type { Problem } from "../problem.ts";
 import { isLiteral } from "./issue-steps.ts";
 import type { DefinitionFile } from "./parse.ts";
@@ -39,15 +41,19 @@ export function checkIds(files: DefinitionFile[]): void {
   }
 }
 
-/** A warning, so that removing one file never breaks another. It needs every source to have been read. */
-export function checkCalls(files: DefinitionFile[]): void {
-  const ids = new Set(files.map(({ id }) => id));
+/** A call of nothing is a warning, so that removing one file never breaks another. It needs every source to have been read. */
+export function checkCalls(files: DefinitionFile[], policy: Policy | undefined): void {
+  const ids = new Map(files.map(({ id, definition }) => [id, definition ?? undefined]));
   if (ids.has(null)) return;
   for (const file of files) {
     for (const { line, steps } of file.definition?.rules ?? []) {
       for (const { action, with: input } of steps) {
-        if (action !== "definition.run" || !isLiteral(input.id) || ids.has(input.id)) continue;
-        report(file, line, "warning", `this rule runs the definition "${input.id}", which no file has`);
+        if (action !== "definition.run" || !isLiteral(input.id)) continue;
+        const message = !policy?.fault && whyNotCall(file.source.name, ids.get(input.id), policy);
+        // As with all that the policy refuses, the definition stays usable.
+        if (message) file.problems.push({ file: file.path, line, severity: "error", message });
+        if (!ids.has(input.id))
+          report(file, line, "warning", `this rule runs the definition "${input.id}", which no file has`);
       }
     }
   }

@@ -1,13 +1,18 @@
 /** Builds the parts that a process's roles need, hands them their dependencies, and takes them down in reverse. */
+
+import type { FastifyPluginAsync } from "fastify";
+import { createReadiness, type Probes } from "./api/readiness.ts";
 import { createServer } from "./api/server.ts";
 import { type Bus, connectBus } from "./ingest/bus/bus.ts";
-import type { WebhookOptions } from "./ingest/webhooks.ts";
+import type { IngestOptions } from "./ingest/http.ts";
+import { type WebhookOptions, webhookRoutes } from "./ingest/webhooks.ts";
 import { messageOf, UserError } from "./language/errors.ts";
 import type { EventEnvelope, EventType } from "./language/event.ts";
 import { readVocabulary } from "./language/workspace.ts";
 import type { Logger } from "./log.ts";
 import { startLoop } from "./loop.ts";
 import { createMetrics, type Metrics } from "./metrics.ts";
+import { createRedactor } from "./redact.ts";
 import type { Role } from "./roles.ts";
 import { startRouter } from "./routing/router.ts";
 import { addScheduleMetrics } from "./routing/schedules/metrics.ts";
@@ -96,29 +101,39 @@ async function startRoles(parts: Parts, { settings, roles, prepare }: AppOptions
     onStop(startAlerts(parts, log).stop);
   }
 
-  const server = await createServer({
-    ingest: bus && has("ingest") ? await startIngestRole(parts, bus) : undefined,
-    async obstacles() {
-      const postgres = await db.$queryRaw`SELECT 1`.then(Boolean, () => false);
-      const temporal = await worker?.client.workflowService.getSystemInfo({}).then(Boolean, () => false);
-      return [
-        ...(!postgres && (needsPostgres || !bus?.ready()) ? ["Postgres cannot be reached"] : []),
-        ...(bus?.ready() === false && (has("router") || !postgres) ? ["NATS cannot be reached"] : []),
-        ...(temporal === false ? ["Temporal cannot be reached"] : []),
-      ];
-    },
+  await serve(parts, roles, bus, {
+    Postgres: () => db.$queryRaw`SELECT 1`,
+    NATS: bus?.backlog,
+    Temporal: worker && (() => worker.client.workflowService.getSystemInfo({})),
   });
-  onStop(() => server.close());
-  // Several workers or routers can share a machine: they serve health checks and metrics only when given a port.
-  const serves = has("ingest") || has("api");
-  if (serves || settings.variables.PORT) {
-    await server.listen({ host: settings.HOST, port: settings.PORT }).catch((cause: unknown) => {
-      const message = `Cannot listen on ${settings.HOST}:${settings.PORT} (${messageOf(cause)}). Set another PORT.`;
-      if (serves) throw new UserError(message, "failed", { cause });
-      log.warn(message);
-    });
-  }
   return worker;
+}
+
+async function serve(parts: Parts, roles: Role[], bus: Bus | undefined, probes: Probes): Promise<void> {
+  const { db, catalogues, settings, log, onStop } = parts;
+  const store = { db, catalogues };
+  const plugins: FastifyPluginAsync[] = [];
+  const serves = roles.includes("ingest") || roles.includes("api");
+  if (bus && serves) {
+    const intake = await startIntake(parts, bus);
+    if (roles.includes("ingest")) plugins.push(webhookRoutes(startIngestRole(parts, intake)));
+    if (roles.includes("api")) {
+      const { apiRoutes } = await import("./api/plugin.ts");
+      plugins.push(apiRoutes({ store, settings }, intake));
+    }
+  }
+
+  const obstacles = createReadiness(roles, probes);
+  const server = createServer({ log, redact: createRedactor(settings.variables), obstacles }, plugins);
+  onStop(() => server.close());
+  await server.ready();
+  // Several workers or routers can share a machine: they serve health checks and metrics only when given a port.
+  if (!serves && !settings.variables.PORT) return;
+  await server.listen({ host: settings.HOST, port: settings.PORT }).catch((cause: unknown) => {
+    const message = `Cannot listen on ${settings.HOST}:${settings.PORT} (${messageOf(cause)}). Set another PORT.`;
+    if (serves) throw new UserError(message, "failed", { cause });
+    log.warn(message);
+  });
 }
 
 async function startWorkerRole({ onStop, ...parts }: Parts): Promise<RunningWorker> {
@@ -138,9 +153,8 @@ async function startWorkerRole({ onStop, ...parts }: Parts): Promise<RunningWork
 
 const CATALOGUE_POLL_MS = 200;
 
-/** The receiver needs either NATS or Postgres. It holds the event types in memory, from files until a sync is seen. */
-async function startIngestRole(parts: Parts, bus: Bus): Promise<WebhookOptions> {
-  const { db, catalogues, settings, log, metrics, onStop } = parts;
+/** Taking an event in needs either NATS or Postgres. It holds the event types in memory, from files until a sync is seen. */
+async function startIntake({ db, catalogues, settings, log, onStop }: Parts, bus: Bus): Promise<IngestOptions> {
   let eventTypes: ReadonlyMap<string, EventType> = readVocabulary(settings).eventTypes;
   async function followCatalogue(): Promise<void> {
     const catalogue = await catalogues.latest();
@@ -149,14 +163,25 @@ async function startIngestRole(parts: Parts, bus: Bus): Promise<WebhookOptions> 
   await followCatalogue().catch(() => {});
   onStop(startLoop("Following the catalogue", CATALOGUE_POLL_MS, log, followCatalogue).stop);
 
+  const keepInPostgres = (envelope: EventEnvelope): Promise<void> =>
+    sendToRouter(db, { envelope, chain: [] }).catch((error: unknown) => {
+      log.error({ err: error, event: envelope.id }, "An event could not be stored");
+      throw new Error("neither NATS nor Postgres took it");
+    });
+  return {
+    eventTypes: () => eventTypes,
+    publish: (envelope) => bus.publish(envelope).catch(() => keepInPostgres(envelope)),
+  };
+}
+
+function startIngestRole({ db, settings, log, metrics, onStop }: Parts, intake: IngestOptions): WebhookOptions {
   const refusals = createRefusalLog(db);
   onStop(refusals.flush);
   onStop(startLoop("Recording refused deliveries", 250, log, refusals.flush).stop);
 
   return {
-    eventTypes: () => eventTypes,
+    ...intake,
     variables: settings.variables,
-    publish: (envelope: EventEnvelope) => bus.publish(envelope).catch(() => sendToRouter(db, { envelope, chain: [] })),
     onRefused(refused) {
       metrics.refusals.inc({ source: refused.source, status: refused.status });
       refusals.add(refused);

@@ -1,12 +1,37 @@
-import { type Logger, pino } from "pino";
+import { type DestinationStream, type Logger, pino } from "pino";
 import pretty from "pino-pretty";
+import { UserError } from "./language/errors.ts";
+import { createRedactor } from "./redact.ts";
 import type { Settings } from "./settings.ts";
 
 export type { Logger };
 
-/** JSON lines on standard error, or readable ones on a terminal. */
-export function createLogger(settings: Pick<Settings, "LOG_LEVEL">): Logger {
-  const options = { level: settings.LOG_LEVEL, base: null, timestamp: pino.stdTimeFunctions.isoTime };
-  const output = process.stderr.isTTY ? pretty({ destination: 2, singleLine: true, sync: true }) : pino.destination(2);
-  return pino(options, output);
+/** JSON lines on standard error, or readable ones on a terminal. No line holds a secret of `variables`. */
+export function createLogger(
+  { LOG_LEVEL, variables = {} }: Pick<Settings, "LOG_LEVEL"> & Partial<Pick<Settings, "variables">>,
+  output: DestinationStream = standardError(),
+): Logger {
+  return pino(
+    {
+      level: LOG_LEVEL,
+      base: null,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+      serializers: { err: describeError },
+      hooks: { streamWrite: createRedactor(variables) },
+    },
+    output,
+  );
+}
+
+function standardError(): DestinationStream {
+  if (!process.stderr.isTTY) return pino.destination(2);
+  return pretty({ destination: 2, singleLine: true, sync: true });
+}
+
+/** Libraries hang whole requests on their errors, with headers and bodies. Those stay out. */
+function describeError(error: unknown): object {
+  if (!(error instanceof Error)) return { message: String(error) };
+  const { type, message, code, stack } = pino.stdSerializers.err(error);
+  return { type, message, code, stack: error instanceof UserError ? undefined : stack };
 }

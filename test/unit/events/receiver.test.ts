@@ -45,7 +45,7 @@ beforeAll(async () => {
   const options = { eventTypes: () => types, publish: (envelope) => store(envelope) };
   app.register(webhookRoutes({ ...options, variables, onRefused: (refusal) => refused.push(refusal) }));
   const authorise = async ({ headers }, reply) => (headers.authorization ? undefined : reply.code(401).send({}));
-  app.register(eventRoute({ ...options, authorise }));
+  app.register(eventRoute(options, { onRequest: authorise }));
   url = await app.listen({ host: "127.0.0.1", port: 0 });
 });
 afterAll(() => app.close());

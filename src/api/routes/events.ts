@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { decideParked, listEvents, listParked } from "../../operations/events.ts";
+import { optionalText, paging } from "../fields.ts";
+import { describeRoute, route } from "../route.ts";
+
+export const eventRoutes = [
+  route("listEvents", {
+    at: "GET /api/events",
+    scope: "read",
+    command: "events",
+    summary: "List stored events, newest first",
+    input: { ...paging, type: optionalText("Only those of this type.") },
+    answer: ({ store, input }) => listEvents(store, input),
+  }),
+  route("listParked", {
+    at: "GET /api/parked",
+    scope: "read",
+    command: "parked",
+    summary: "List the messages from the bus that were not valid events",
+    input: paging,
+    answer: ({ store, input }) => listParked(store, input),
+  }),
+  ...(["retry", "discard"] as const).map((verdict) =>
+    route(`${verdict}Parked`, {
+      at: `POST /api/parked/:id/${verdict}`,
+      scope: "admin",
+      command: `parked --${verdict}`,
+      summary: verdict === "retry" ? "Route a parked message again" : "Drop a parked message",
+      answer: ({ store, id }) => decideParked(store, id, verdict).then(() => ({ id })),
+    }),
+  ),
+];
+
+const { config, schema } = describeRoute("publishEvent", {
+  at: "POST /api/events",
+  scope: "publish",
+  summary: "Publish an EventEnvelope, or a CloudEvent in structured or binary mode",
+  status: 202,
+});
+
+const envelope = z.looseObject({
+  type: z.string(),
+  attributes: z.record(z.string(), z.unknown()).optional(),
+  id: z.string().optional().describe("With the same id, a second request is the same event."),
+  timestamp: z.string().optional().describe("RFC 3339. Default: now."),
+});
+
+/** The body's schema only describes it: the route checks it against its event type. */
+export const publishDeclaration = {
+  config,
+  schema: { ...schema, body: envelope },
+  validatorCompiler: () => () => true,
+};

@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { connectForge } from "../../operations/connect.ts";
+import { text } from "../fields.ts";
+import { route } from "../route.ts";
+
+const CONNECT_LIMIT_MS = 180_000;
+
+export const serviceRoutes = [
+  route("connectForge", {
+    at: "POST /api/connect",
+    scope: "admin",
+    command: "connect",
+    summary: "Set up a forge's webhook, check the token, and prove that a delivery arrives",
+    input: {
+      forge: z.enum(["gitea", "github"]),
+      name: text.regex(/^[\w.-]+(\/[\w.-]+)?$/).describe("An organisation, a user, or one repository as owner/name."),
+      wait: z.int().min(1).max(60).default(20).describe("How many seconds the test delivery may take."),
+    },
+    answer: ({ store, settings, input: { wait, ...target } }) =>
+      connectForge(settings, store.db, {
+        ...target,
+        waitMs: wait * 1000,
+        signal: AbortSignal.timeout(CONNECT_LIMIT_MS),
+      }),
+  }),
+  route("showOpenApi", {
+    at: "GET /api/openapi.json",
+    scope: "read",
+    summary: "Describe this API in OpenAPI 3.1",
+    answer: async ({ request }) => request.server.swagger(),
+  }),
+];

@@ -1,0 +1,19 @@
+/** Gives up on work that cannot be cancelled, such as a query to a server that has stopped answering. */
+export function within<Result>(ms: number, work: PromiseLike<Result>): Promise<Result> {
+  let timer: NodeJS.Timeout;
+  const late = new Promise<never>((_resolve, reject) => {
+    timer = setTimeout(() => reject(new Error(`no answer within ${ms / 1000} s`)), ms);
+  });
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}
+
+/** Callers that come while a call is under way get its result, so that they cannot pile up work. */
+export function shared<Result>(call: () => Promise<Result>): () => Promise<Result> {
+  let underWay: Promise<Result> | undefined;
+  return () => {
+    underWay ??= call().finally(() => {
+      underWay = undefined;
+    });
+    return underWay;
+  };
+}

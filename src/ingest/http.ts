@@ -3,6 +3,7 @@ import type { FastifyError, FastifyInstance, FastifyRequest } from "fastify";
 import { messageOf } from "../language/errors.ts";
 import type { EventEnvelope, EventType, Refusal } from "../language/event.ts";
 import { MAX_DELIVERY_BYTES } from "../language/events/delivery.ts";
+import { BodyDropped, createBodyBudget } from "./body-budget.ts";
 
 export interface IngestOptions {
   /** The current event types. Give a new map when they change. */
@@ -14,8 +15,16 @@ export interface IngestOptions {
 export const TOO_LARGE: Refusal = { status: 413, reason: "The body is larger than 25 MiB." };
 const NO_BODY = Buffer.alloc(0);
 
+/** Room for five bodies of the largest size, or for thousands of the usual one. */
+const MAX_ARRIVING_BYTES = 128 * 1024 * 1024;
+
 /** Within this plugin every body stays bytes, whatever its content type. */
 export function takeRawBodies(app: FastifyInstance): void {
+  const count = createBodyBudget(MAX_ARRIVING_BYTES);
+  app.addHook("preParsing", (_request, _reply, body, done) => {
+    count(body);
+    done();
+  });
   app.removeAllContentTypeParsers();
   // Fastify remembers the parser of a named type, but searches anew each time for one that only `*` covers.
   for (const type of ["application/json", "*"]) {
@@ -32,6 +41,7 @@ export function rawBody(request: FastifyRequest): Buffer {
 /** The refusal for an error that Fastify raised while it read a body. Any other error is thrown on. */
 export function unreadableBody(error: FastifyError): Refusal {
   if (error.statusCode === 413) return TOO_LARGE;
+  if (error instanceof BodyDropped) return notStored(error);
   if (!error.code?.startsWith("FST_ERR_CTP")) throw error;
   return { status: 400, reason: `The body cannot be read: ${error.message}` };
 }

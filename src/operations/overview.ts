@@ -1,0 +1,149 @@
+/** How the whole service is doing, for the console, the metrics and `doctor`. No figure reads finished history. */
+import { within } from "../deadline.ts";
+import { DAY, HOUR } from "../language/duration.ts";
+import { UserError } from "../language/errors.ts";
+import { OVERDUE_AFTER } from "../routing/schedules/alerts.ts";
+import type { Queries } from "../store/database.ts";
+import { Prisma } from "../store/generated/client.ts";
+
+/** The first few of some kind of trouble, and how many there are. */
+export interface Sample<Item> {
+  count: number;
+  items: Item[];
+}
+
+/** Counts stop at 100,000. */
+export interface Overview {
+  backlog: {
+    /** Events in NATS that no router has finished with. Null when NATS does not answer. */
+    bus: number | null;
+    /** Events that wait for a router in Postgres. */
+    outbox: number;
+    /** Runs that wait for a worker. */
+    due_runs: number;
+    oldest_due_seconds: number;
+  };
+  /** Since a worker last reached Temporal. Null when none ever has. */
+  worker_seen_seconds: number | null;
+  /** `waiting` are those that wait for a tracker, a retry or their turn. */
+  tasks: { held: number; waiting: number; waiting_for_approval: number; failed: number };
+  pending_approvals: number;
+  failed_runs: number;
+  parked: number;
+  paused_trackers: { tracker: string; since: string | null; reason: string | null }[];
+  /** Their file was refused at the last sync, so an older version is in force. */
+  broken_definitions: Sample<{ id: string; problem: string }>;
+  /** Their last three runs failed. */
+  failing_definitions: Sample<{ id: string }>;
+  overdue_schedules: Sample<{ id: string; due_at: string }>;
+}
+
+const MAX_COUNT = 100_000;
+const SAMPLE = 20;
+const BUS_MS = 1500;
+
+export async function overview({ db }: { db: Queries }, bus?: { backlog(): Promise<number> }): Promise<Overview> {
+  const [inBus, counts, troubles] = await Promise.all([
+    bus ? within(BUS_MS, bus.backlog()).catch(() => null) : null,
+    readCounts(db),
+    readTroubles(db),
+  ]);
+  return { ...counts, backlog: { bus: inBus, ...counts.backlog }, ...troubles };
+}
+
+type Troubles = Pick<Overview, "paused_trackers" | "broken_definitions" | "failing_definitions" | "overdue_schedules">;
+type Counts = Omit<Overview, keyof Troubles | "backlog"> & { backlog: Omit<Overview["backlog"], "bus"> };
+
+/** The order keeps Postgres on the index of status and `seq`, even for a status that is common. */
+function countOf(rows: Prisma.Sql): Prisma.Sql {
+  return Prisma.sql`(SELECT count(*) FROM (SELECT FROM ${rows} ORDER BY seq LIMIT ${MAX_COUNT}) AS counted)`;
+}
+
+function countTasks(condition: Prisma.Sql): Prisma.Sql {
+  return countOf(Prisma.sql`task_spawn_log WHERE ${condition} AND action IN ('issue.create', 'issue.upsert')`);
+}
+
+async function readCounts(db: Queries): Promise<Counts> {
+  const now = new Date();
+  const secondsSince = (time: Prisma.Sql): Prisma.Sql =>
+    Prisma.sql`round(extract(epoch FROM ${now}::timestamptz - ${time}))`;
+  const [{ counts }] = await db.$queryRaw<[{ counts: Counts }]>`
+    SELECT json_build_object(
+      'backlog', json_build_object(
+        'outbox', ${countOf(Prisma.sql`event_outbox`)},
+        'due_runs', count(*),
+        'oldest_due_seconds', coalesce(${secondsSince(Prisma.sql`min(dispatch_at)`)}, 0)),
+      'worker_seen_seconds', (SELECT greatest(${secondsSince(Prisma.sql`seen_at`)}, 0) FROM schedule_uptime),
+      'tasks', json_build_object(
+        'held', ${countTasks(Prisma.sql`status = 'held'`)},
+        'waiting', ${countTasks(Prisma.sql`status = 'pending' AND waiting_for IS NOT NULL`)},
+        'waiting_for_approval', ${countTasks(Prisma.sql`status = 'waiting_for_approval'`)},
+        'failed', ${countTasks(Prisma.sql`status = 'failed'`)}),
+      'pending_approvals', ${countOf(Prisma.sql`approvals WHERE status = 'pending'`)},
+      'failed_runs', ${countOf(Prisma.sql`activity_runs WHERE status = 'failed'`)},
+      'parked', ${countOf(Prisma.sql`parked_messages`)}) AS counts
+    FROM (SELECT dispatch_at FROM activity_runs WHERE dispatch_at <= ${now} LIMIT ${MAX_COUNT}) AS due`;
+  return counts;
+}
+
+/** There are no more of these than definitions. */
+async function readTroubles(db: Queries): Promise<Troubles> {
+  const paused = await db.trackerState.findMany({
+    where: { paused_until: { not: null } },
+    orderBy: { tracker: "asc" },
+  });
+  const broken = await db.$queryRaw<{ id: string; problem: string }[]>`
+    SELECT id, problem FROM activity_definitions WHERE problem IS NOT NULL AND status <> 'inactive' ORDER BY id`;
+  const failing = await db.$queryRaw<{ id: string }[]>`
+    SELECT id FROM activity_definitions
+    WHERE status = 'active' AND lineage IN (SELECT lineage FROM alerts WHERE kind = 'failing') ORDER BY id`;
+  const overdue = await db.$queryRaw<{ id: string; next_at: Date }[]>`
+    SELECT definition_id AS id, next_at FROM schedules
+    WHERE next_at < ${new Date(Date.now() - OVERDUE_AFTER)} ORDER BY next_at, definition_id`;
+  return {
+    paused_trackers: paused.map(({ tracker, paused_since, reason }) => ({
+      tracker,
+      since: paused_since?.toISOString() ?? null,
+      reason,
+    })),
+    broken_definitions: sampleOf(broken),
+    failing_definitions: sampleOf(failing),
+    overdue_schedules: sampleOf(overdue.map(({ id, next_at }) => ({ id, due_at: next_at.toISOString() }))),
+  };
+}
+
+function sampleOf<Item>(all: Item[]): Sample<Item> {
+  return { count: all.length, items: all.slice(0, SAMPLE) };
+}
+
+export interface Activity {
+  per: "hour" | "day";
+  /** Oldest first. The last is the hour, or the day in UTC, that is under way. `tasks` are the issues opened. */
+  items: { at: string; events: number; runs: number; failed_runs: number; tasks: number }[];
+}
+
+export const MAX_PERIODS = 168;
+
+/** Its cost grows with what happened in these periods, and not with what came before. */
+export async function activity(
+  { db }: { db: Queries },
+  { per, count = per === "hour" ? 24 : 30 }: { per: Activity["per"]; count?: number },
+): Promise<Activity> {
+  if (!Number.isInteger(count) || count < 1 || count > MAX_PERIODS) {
+    throw new UserError(`The count must be a whole number from 1 to ${MAX_PERIODS}.`, "invalid");
+  }
+  const length = per === "hour" ? HOUR : DAY;
+  const last = Math.floor(Date.now() / length) * length;
+  const rows = await db.$queryRaw<(Omit<Activity["items"][number], "at"> & { at: Date })[]>`
+    SELECT at,
+      (SELECT count(*)::int FROM events WHERE received_at >= at AND received_at < until) AS events,
+      (SELECT count(*)::int FROM activity_runs WHERE created_at >= at AND created_at < until) AS runs,
+      (SELECT count(*)::int FROM activity_runs
+       WHERE status = 'failed' AND finished_at >= at AND finished_at < until) AS failed_runs,
+      (SELECT count(*)::int FROM task_spawn_log
+       WHERE issue_state IS NOT NULL AND finished_at >= at AND finished_at < until) AS tasks
+    FROM generate_series(${new Date(last - (count - 1) * length)}::timestamptz, ${new Date(last)}, ${`1 ${per}`}::interval) AS at,
+      LATERAL (SELECT at + ${`1 ${per}`}::interval AS until) AS period
+    ORDER BY at`;
+  return { per, items: rows.map((row) => ({ ...row, at: row.at.toISOString() })) };
+}

@@ -1,3 +1,23 @@
 -- What `explain` looks up.
 CREATE INDEX repeats_by_event ON event_repeats (event_seq);
 CREATE INDEX entries_by_revision ON catalogue_entries (from_revision);
+
+-- Where `backtest` and `replay` start. Events are stored roughly in order of time, so this is tiny and cheap to keep.
+CREATE INDEX events_by_time ON events USING brin (timestamp) WITH (autosummarize = on);
+
+-- One row for each entry of ACTIVITY_DEFINITION_REPOS.
+CREATE TABLE definition_repos (
+  name           text PRIMARY KEY,
+  url            text NOT NULL,
+  branch         text,
+  folder         text NOT NULL,
+  commit         text,
+  synced_with    text,
+  synced_at      timestamptz,
+  looked_at      timestamptz NOT NULL,
+  due_at         timestamptz NOT NULL,
+  error          text,
+  failing_since  timestamptz,
+  problems       json NOT NULL DEFAULT '[]',
+  alerts         json NOT NULL DEFAULT '{}'
+);

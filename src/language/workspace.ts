@@ -91,6 +91,18 @@ export function readWorkspace(
   };
 }
 
+/** Reads files that came from elsewhere than a folder. */
+export function readGiven(files: (DefinitionPlace & { bytes: Uint8Array })[], vocabulary: Vocabulary): Definitions {
+  const parsed = files.map(({ bytes, ...place }) => parseDefinition(place, vocabulary, bytes));
+  checkIds(parsed);
+  return gather(parsed, { places: [], problems: [], unreadable: [], missing: [] });
+}
+
+/** The definition files at `paths`, or without any in all the folders. */
+export function findDefinitions(settings: WorkspaceSettings, paths: string[]): Found {
+  return paths.length > 0 ? findAt(settings, paths) : findFiles(definitionSources(settings));
+}
+
 interface Found extends Pick<Definitions, "problems" | "unreadable" | "missing"> {
   places: DefinitionPlace[];
 }

@@ -26,6 +26,8 @@ export function declareAuthoringCommands(program: Command): void {
     .description("find every problem in the definitions, with file and line")
     .argument("[path...]", PATHS)
     .addOption(new Option("--format <format>", "github gives annotations in a workflow").choices(["text", "github"]))
+    .option("--server <url>", "check against a running service; needs ACTIVITY_API_TOKEN with the read scope")
+    .option("--source <name>", "with --server: the source that the files belong to (default: found from git's origin)")
     .addOption(new Option("--json", "print JSON").conflicts("format"))
     .action(async (paths, options) => (await import("../handlers/authoring/check.ts")).check(paths, options));
 

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { withJson, withPaging } from "../options.ts";
 
 const explaining = () => import("../handlers/inspection/explain.ts");
+const history = () => import("../handlers/inspection/history.ts");
 
 function parseStatus(value: string): number {
   if (/^\d{3}$/.test(value)) return Number(value);
@@ -21,4 +22,20 @@ export function declareInspectionCommands(program: Command): void {
     .option("--source <source>", "only those sent to /webhooks/<source>")
     .option("--status <status>", "only those answered with this HTTP status", parseStatus)
     .action(async (options) => (await explaining()).deliveries(options));
+
+  withJson(program.command("backtest"))
+    .description("show what a draft would have done, and how that differs from the synced version; writes nothing")
+    .argument("<path...>", "definition files or folders")
+    .option("--since <time>", "from this time, or this long ago", "30d")
+    .option("--source <name>", "the source that the files belong to (default: found from their folder or git's origin)")
+    .option("--context <file>", "a JSON file with the values of context sources, by name")
+    .action(async (paths, options) => (await history()).backtest(paths, options));
+
+  withJson(program.command("replay"))
+    .description("run stored events against today's definitions; no rule acts twice on an event")
+    .argument("[id...]", "the ids of events or deliveries")
+    .option("--since <time>", "all the events from this time, or this long ago, such as 2d")
+    .option("--definition <id>", "only for this definition")
+    .option("--dry-run", "only list the runs that it would start")
+    .action(async (ids, options) => (await history()).replay(ids, options));
 }

@@ -23,6 +23,8 @@ export interface ExplainedCause {
 }
 
 const MAX_REPEATS = 20;
+const PRUNED = ["pruned", "No run is stored for it, and what would say why has been pruned."] as const;
+const NOT_YET = ["not_synced_yet", "It did not exist yet when the event arrived. `replay` can run it now."] as const;
 const OFFLINE = offlineInputs({}, "it is not read again to explain an event");
 
 /** With `lineage`, for that definition alone. */
@@ -45,8 +47,9 @@ export async function explainEvent(store: CatalogueStore, row: Event, lineage?: 
       (SELECT name FROM catalogue_entries WHERE kind = 'definition' AND from_revision > ${row.revision})
     ORDER BY id`;
   for (const { id } of later.filter((one) => wanted(one) && !told.has(one.lineage))) {
-    const reason = "It did not exist yet when the event arrived. `replay` runs the event against today's definitions.";
-    verdicts.push(verdictWithoutRun(id, "not_synced_yet", reason));
+    // The revision of a pruned event may have been pruned too.
+    const [outcome, reason] = event.status === "pruned" ? PRUNED : NOT_YET;
+    verdicts.push(verdictWithoutRun(id, outcome, reason));
   }
   verdicts.sort((a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome));
   return causeWith(store, row, verdicts);
@@ -91,5 +94,5 @@ async function whyNoRun(catalogue: StoredCatalogue, definition: StoredDefinition
       return verdictWithoutRun(id, "not_matched", notMatched(outcomes).reason, outcomes);
     }
   }
-  return verdictWithoutRun(id, "pruned", "No run is stored for it, and what would say why has been pruned.");
+  return verdictWithoutRun(id, ...PRUNED);
 }

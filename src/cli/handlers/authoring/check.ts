@@ -1,10 +1,21 @@
+import { UserError } from "../../../language/errors.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { loadSettings } from "../../../settings.ts";
 import { type JsonOption, print } from "../../output.ts";
 import { annotation, count, describeProblems, hasErrors } from "../../problems.ts";
 
-export function check(paths: string[], options: JsonOption & { format?: "text" | "github" }): void {
-  const { files, problems, missing } = readWorkspace(loadSettings(), paths);
+interface Options extends JsonOption {
+  format?: "text" | "github";
+  server?: string;
+  source?: string;
+}
+
+export async function check(paths: string[], options: Options): Promise<void> {
+  const { server, source } = options;
+  if (source && !server) throw new UserError("--source needs --server.", "invalid");
+  const { files, problems, missing, against } = server
+    ? await (await import("./check-server.ts")).checkOnServer(loadSettings(), paths, server, source)
+    : { ...readWorkspace(loadSettings(), paths), against: "" };
   if (hasErrors(problems)) process.exitCode = 1;
 
   print(options, { problems }, () => {
@@ -16,7 +27,7 @@ export function check(paths: string[], options: JsonOption & { format?: "text" |
     const summary =
       files.length === 0 && missing.length > 0
         ? `There is no ${missing[0]} folder here. \`activity-core init\` makes one.`
-        : `Checked ${count(files.length, "file")}: ${found}.`;
+        : `Checked ${count(files.length, "file")}${against}: ${found}.`;
     if (problems.length === 0) return summary;
     return `${options.format === "github" ? problems.map(annotation).join("\n") : describeProblems(problems)}\n\n${summary}`;
   });

@@ -4,10 +4,11 @@ import type { EventEnvelope } from "../../../language/event.ts";
 import { normaliseDelivery } from "../../../language/events/delivery.ts";
 import { asDelivery, readJsonFile } from "../../../language/events/delivery-file.ts";
 import { readEnvelope } from "../../../language/events/envelope.ts";
-import { isJsonObject, type JsonObject } from "../../../language/json.ts";
+import { isJsonObject } from "../../../language/json.ts";
 import { combine, offlineInputs, rehearseEvent } from "../../../language/testing/rehearse.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { loadSettings } from "../../../settings.ts";
+import { readContext } from "../../drafts.ts";
 import { type JsonOption, print, printable } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
@@ -55,12 +56,6 @@ function allActive(catalogue: Catalogue): Catalogue {
     ([id, definition]) => [id, { ...definition, status: "active" }] as const,
   );
   return { ...catalogue, definitions: new Map(definitions) };
-}
-
-function readContext(file: string | undefined): JsonObject {
-  const values = file === undefined ? {} : readJsonFile(file);
-  if (isJsonObject(values)) return values;
-  throw new UserError(`${file} must be a JSON object with the value of each context source under its name.`);
 }
 
 function readEvents(file: string, { eventTypes }: Catalogue): { events: EventEnvelope[]; notes: string[] } {

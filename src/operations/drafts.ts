@@ -1,0 +1,81 @@
+/** Files that are not synced, read against the event types, the actions and the policy that are in force. */
+import { OWN_SOURCE } from "../language/catalogue.ts";
+import { UserError } from "../language/errors.ts";
+import type { Problem } from "../language/problem.ts";
+import { isRepositoryName, repositoryKey } from "../language/repositories.ts";
+import { type Definitions, readGiven } from "../language/workspace.ts";
+import type { StoredCatalogue } from "../store/catalogue.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+
+export interface Submission {
+  /** `path` is only shown in problems, and gives the default id. Nothing is read from the server's disk. */
+  files: { path: string; content: string }[];
+  /** The source that they belong to. By default it is found from `repository`, and else it is the operator's own. */
+  source?: string;
+  /** The address of the git repository that they are from. */
+  repository?: string;
+}
+
+export interface CheckReport {
+  /** What the files were checked as. */
+  source: string;
+  revision: number;
+  problems: Problem[];
+}
+
+const MAX_FILES = 10_000;
+
+export async function checkDrafts(store: CatalogueStore, submission: Submission): Promise<CheckReport> {
+  const { source, catalogue, reading } = await readDrafts(store, submission);
+  const taken = reading.files.flatMap(({ id, path, idLine }): Problem[] => {
+    const stored = catalogue.definitions.get(id ?? "");
+    if (!stored || stored.status === "inactive" || stored.source === source) return [];
+    const message = `the id ${id} belongs to ${stored.file} in ${stored.source}; choose another, or give --source`;
+    return [{ file: path, line: idLine, severity: "error", message }];
+  });
+  return { source, revision: catalogue.revision, problems: [...reading.problems, ...taken] };
+}
+
+export async function readDrafts(
+  store: CatalogueStore,
+  submission: Submission,
+): Promise<{ source: string; catalogue: StoredCatalogue; reading: Definitions }> {
+  if (submission.files.length > MAX_FILES) throw new UserError(`Give at most ${MAX_FILES} files at once.`, "invalid");
+  const catalogue = await store.catalogues.latest();
+  if (catalogue.revision === 0) throw new UserError("Nothing has been synced yet. Run sync-activity-definitions.");
+  const name = await sourceOf(store, catalogue, submission);
+  const source = { name, prefix: isRepositoryName(name) ? name : undefined };
+  const files = submission.files.map(({ path, content }) => ({
+    source,
+    path,
+    file: path,
+    bytes: Buffer.from(content),
+  }));
+  return { source: name, catalogue, reading: readGiven(files, catalogue) };
+}
+
+async function sourceOf(
+  { db }: CatalogueStore,
+  { definitions, policy }: StoredCatalogue,
+  { source, repository }: Submission,
+): Promise<string> {
+  const repositories = await db.definitionRepo.findMany({
+    select: { name: true, url: true },
+    orderBy: { name: "asc" },
+  });
+  if (source === undefined) {
+    const same = repositories.filter(({ url }) => repository && repositoryKey(url) === repositoryKey(repository));
+    if (same.length < 2) return same[0]?.name ?? OWN_SOURCE;
+    const names = same.map(({ name }) => name).join(", ");
+    throw new UserError(`This repository holds the sources ${names}. Say which with --source.`, "invalid");
+  }
+  const known = new Set([
+    OWN_SOURCE,
+    ...repositories.map(({ name }) => name),
+    ...Object.keys(policy?.sources ?? {}),
+    ...[...definitions.values()].map((definition) => definition.source),
+  ]);
+  const found = [source, source.toLowerCase(), `./${source}`].find((name) => known.has(name));
+  if (found) return found;
+  throw new UserError(`There is no source ${source}. The sources are ${[...known].join(", ")}.`, "invalid");
+}

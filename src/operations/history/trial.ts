@@ -1,0 +1,186 @@
+/** One version of a definition living through the past: the planner and the key logic of a live run, kept in memory. */
+import { causeOf, nextOccurrence, timeTriggerOf } from "../../language/calendar/occurrences.ts";
+import type { Vocabulary } from "../../language/catalogue.ts";
+import type { ActivityDefinition, Governance } from "../../language/definition.ts";
+import type { EventEnvelope } from "../../language/event.ts";
+import type { Cause, PlanInputs, PlannedStep } from "../../language/plan.ts";
+import { flowKey } from "../../language/planning/flow-key.ts";
+import { createMatcher, type Matcher } from "../../language/planning/matcher.ts";
+import { planRun } from "../../language/planning/plan-run.ts";
+import { foreseeRefusals } from "../../language/policy/foresee.ts";
+import { governanceOf } from "../../language/policy/policy.ts";
+import type { TaskSpec } from "../../language/task.ts";
+import { causeOfEvents } from "../../language/testing/rehearse.ts";
+import { triggerFor } from "../../routing/trigger.ts";
+import type { NewEvent } from "../../store/events.ts";
+import { decideResolve, decideUpsert, type KeyRecord, keyAfter } from "../../trackers/keyed/decide.ts";
+import { keyIdOf } from "../../trackers/ledger/keys.ts";
+import type { Happening, Recorder } from "./tally.ts";
+import type { Events, Timeline } from "./timeline.ts";
+
+const HOUR = 3_600_000;
+const NEW_KEY: KeyRecord = { state: "none", last_order: null, last_cause_order: null, count: 0, resolved_at: null };
+
+const KINDS = {
+  created: "opened",
+  replaced: "opened",
+  reopened: "reopened",
+  repeated: "repeated",
+  commented: "repeated",
+  ignored: "repeated",
+  resolved: "closed",
+  stale: "stale",
+  nothing_open: null,
+} as const;
+
+export interface TrialParts {
+  timeline: Timeline;
+  vocabulary: Vocabulary;
+  inputs: PlanInputs;
+  record: Recorder;
+}
+
+interface TrialRun {
+  cause: Cause;
+  /** Breaks a tie between causes of one time. */
+  order: bigint;
+  arrival: number;
+  admitted: number;
+}
+
+export class Trial {
+  readonly #matcher: Matcher;
+  readonly #caps: Governance;
+  readonly #keys = new Map<string, KeyRecord>();
+  /** The latest turns of each throttle key, and the latest admissions under the hourly cap. */
+  readonly #turns = new Map<string, number[]>();
+  readonly #admissions: number[] = [];
+  #lastSeq = 0n;
+
+  constructor(
+    readonly definition: ActivityDefinition,
+    readonly parts: TrialParts,
+  ) {
+    const definitions = new Map([[definition.id, { ...definition, status: "active" as const }]]);
+    this.#matcher = createMatcher({ ...parts.vocabulary, definitions });
+    this.#caps = governanceOf(definition, parts.vocabulary.policy);
+  }
+
+  /** Puts the occurrences of its calendar on the timeline, each when the one before is over. */
+  schedule(after: number, until: number): void {
+    const trigger = timeTriggerOf(this.definition);
+    const next = trigger && nextOccurrence(trigger, after);
+    if (!next || next.at > until) return;
+    const fire = (): Promise<void> => {
+      this.schedule(next.at, until);
+      return this.#run({ cause: causeOf(next), order: this.#lastSeq, arrival: next.at, admitted: 0 });
+    };
+    this.parts.timeline.later(next.at, fire, next.at);
+  }
+
+  async receive(event: NewEvent): Promise<void> {
+    this.#lastSeq = event.seq;
+    if (this.#matcher.match(event.envelope).length === 0) return;
+    const { timeline, vocabulary } = this.parts;
+    await timeline.deliver(this.definition, vocabulary, event, (events, arrival) =>
+      this.#run({ cause: causeOfEvents(inTimeOrder(events)), order: events.at(-1)?.seq ?? 0n, arrival, admitted: 0 }),
+    );
+  }
+
+  async #run(run: TrialRun): Promise<void> {
+    const { definition } = this;
+    const { timeline, vocabulary, inputs } = this.parts;
+    const plan = await planRun(definition, run.cause, vocabulary, inputs);
+    const { allowed, refusals } = foreseeRefusals({ definition, cause: run.cause, vocabulary }, plan.steps);
+    this.#note(run, { kind: "runs" });
+    for (const { rule, outcome, reason } of plan.outcomes) {
+      if (outcome === "rule_eval_error") this.#note(run, { kind: "errors", rule, reason: reason ?? "" });
+    }
+    for (const { rule, reason, unless_private } of refusals) {
+      if (unless_private === null) this.#note(run, { kind: "errors", rule, reason });
+    }
+    for (const _ of plan.instructions) this.#note(run, { kind: "instructions" });
+
+    const steps = allowed.filter((step) => step.phase !== "on_failure");
+    const making = steps.filter((step) => step.action !== "issue.resolve");
+    const turn = making.length + plan.instructions.length > 0 ? this.#bookTurn(run.cause) : timeline.now;
+    if (turn <= timeline.now) return this.#performAll(run, steps);
+    // A throttle never delays a `resolve`.
+    this.#note(run, { kind: "throttled" });
+    this.#performAll(
+      run,
+      steps.filter((step) => step.action === "issue.resolve"),
+    );
+    timeline.later(turn, () => this.#performAll(run, making), run.arrival);
+  }
+
+  #bookTurn(cause: Cause): number {
+    const { timeline, vocabulary } = this.parts;
+    const event = cause.kind === "event" ? cause.events.at(-1) : undefined;
+    const throttle = event && triggerFor(this.definition, event)?.throttle;
+    if (!throttle) return timeline.now;
+    const key = flowKey(this.definition, throttle.key, event, vocabulary);
+    const turns = this.#turns.get(key) ?? [];
+    const wholeLimitAgo = turns.length >= throttle.limit ? turns.shift() : undefined;
+    const turn = Math.max(timeline.now, (wholeLimitAgo ?? -Infinity) + throttle.per);
+    turns.push(turn);
+    this.#turns.set(key, turns);
+    return turn;
+  }
+
+  #performAll(run: TrialRun, steps: PlannedStep[]): void {
+    const stopped = new Set<string>();
+    for (const step of steps) {
+      const group = `${step.rule} ${step.item}`;
+      if (!stopped.has(group) && !this.#perform(run, step)) stopped.add(group);
+    }
+  }
+
+  /** False when a cap holds the step, and with it the later ones of its rule and item. */
+  #perform(run: TrialRun, { rule, action, input, origin }: PlannedStep): boolean {
+    if (!/^issue\.(create|upsert|resolve)$/.test(action)) {
+      this.#note(run, { kind: "other_steps" });
+      return true;
+    }
+    const task = input as TaskSpec;
+    const about = { rule, repo: task.repo, title: task.title ?? null, key: task.key ?? null };
+    const id = task.key === undefined ? null : keyIdOf("", task.tracker ?? origin ?? "", task.repo, task.key);
+    const key = (id !== null && this.#keys.get(id)) || NEW_KEY;
+    const cause = { order: Number(task.order), causeOrder: run.order, now: new Date(run.cause.now) };
+    // Nobody but the definition closes an issue here.
+    const observed = key.state === "none" ? null : key.state === "open" ? "open" : "closed";
+    const outcome =
+      action === "issue.resolve" ? decideResolve(key, cause, observed) : decideUpsert(task, key, cause, observed);
+
+    const cap = ["created", "replaced", "commented"].includes(outcome) ? this.#admit(run) : null;
+    if (cap) {
+      this.#note(run, { kind: "held", ...about, reason: `${cap} is ${this.#caps[cap]}` });
+      return false;
+    }
+    if (id !== null) this.#keys.set(id, keyAfter(key, cause, outcome));
+    const kind = KINDS[outcome];
+    if (outcome === "replaced") this.#note(run, { kind: "closed", ...about, title: null });
+    if (kind) this.#note(run, { kind, ...about });
+    return true;
+  }
+
+  /** Counts a task against the caps, or gives the cap that holds it. */
+  #admit(run: TrialRun): "max_tasks_per_run" | "max_tasks_per_hour" | null {
+    const { now } = this.parts.timeline;
+    while ((this.#admissions[0] ?? now) <= now - HOUR) this.#admissions.shift();
+    if (run.admitted >= this.#caps.max_tasks_per_run) return "max_tasks_per_run";
+    if (this.#admissions.length >= this.#caps.max_tasks_per_hour) return "max_tasks_per_hour";
+    run.admitted += 1;
+    this.#admissions.push(now);
+    return null;
+  }
+
+  #note({ cause, arrival }: TrialRun, happening: Happening): void {
+    const event_id = cause.kind === "event" ? (cause.events.at(-1)?.id ?? null) : null;
+    this.parts.record(happening, { at: cause.now, event_id }, arrival);
+  }
+}
+
+function inTimeOrder(events: Events): EventEnvelope[] {
+  return events.map(({ envelope }) => envelope).sort((a, b) => Date.parse(a.timestamp) - Date.parse(b.timestamp));
+}

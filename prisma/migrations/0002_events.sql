@@ -2,19 +2,20 @@
 CREATE SEQUENCE cause_order;
 
 CREATE TABLE events (
-  seq         bigint PRIMARY KEY DEFAULT nextval('cause_order'),
-  id          text NOT NULL,
-  publisher   text NOT NULL,
-  type        text NOT NULL,
-  version     integer NOT NULL,
-  timestamp   timestamptz NOT NULL,
-  attributes  json,
-  incomplete  text[] NOT NULL,
-  delivery_id text,
-  revision    integer NOT NULL,
-  echo_of     text,
-  chain       text[] NOT NULL,
-  received_at timestamptz NOT NULL DEFAULT now(),
+  seq           bigint PRIMARY KEY DEFAULT nextval('cause_order'),
+  id            text NOT NULL,
+  publisher     text NOT NULL,
+  type          text NOT NULL,
+  version       integer NOT NULL,
+  timestamp     timestamptz NOT NULL,
+  attributes    json,
+  incomplete    text[] NOT NULL,
+  delivery_id   text,
+  revision      integer NOT NULL,
+  echo_of       text,
+  chain         text[] NOT NULL,
+  private_reads text[] NOT NULL DEFAULT '{}',
+  received_at   timestamptz NOT NULL DEFAULT now(),
   UNIQUE (id, publisher)
 );
 CREATE INDEX events_by_type ON events (type, seq);
@@ -29,9 +30,10 @@ CREATE TABLE event_repeats (
 
 -- Events that reach the router without the bus: the product's own, and deliveries taken while NATS was away.
 CREATE TABLE event_outbox (
-  seq      bigserial PRIMARY KEY,
-  envelope json NOT NULL,
-  chain    text[] NOT NULL
+  seq           bigserial PRIMARY KEY,
+  envelope      json NOT NULL,
+  chain         text[] NOT NULL,
+  private_reads text[] NOT NULL DEFAULT '{}'
 );
 
 CREATE TABLE parked_messages (

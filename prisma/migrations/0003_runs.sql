@@ -33,7 +33,7 @@ CREATE TABLE activity_runs (
   planned_at       timestamptz,
   finished_at      timestamptz
 );
-CREATE INDEX runs_to_dispatch ON activity_runs (lineage, priority DESC, seq, dispatch_at) WHERE dispatch_at IS NOT NULL;
+CREATE INDEX runs_to_dispatch ON activity_runs (priority DESC, lineage, seq, dispatch_at) WHERE dispatch_at IS NOT NULL;
 CREATE INDEX runs_being_planned ON activity_runs (lineage, cause_order) WHERE started_at IS NOT NULL AND planned_at IS NULL;
 CREATE INDEX runs_open_bursts ON activity_runs (lineage, burst_key) WHERE burst_key IS NOT NULL;
 CREATE INDEX runs_throttled ON activity_runs (lineage, throttle_key, throttled_until) WHERE throttle_key IS NOT NULL;

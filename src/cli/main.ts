@@ -2,6 +2,7 @@
  * The command line. A file in `commands/` only declares commands; what they do is in `handlers/`,
  * imported when one runs, so that `check` never loads the service.
  */
+
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { UserError } from "../language/errors.ts";
@@ -10,6 +11,7 @@ import { declareApprovalCommands } from "./commands/approvals.ts";
 import { declareAuthoringCommands } from "./commands/authoring.ts";
 import { declareConnectCommands } from "./commands/connect.ts";
 import { declareInspectionCommands } from "./commands/inspection.ts";
+import { declareManualCommands } from "./commands/manual.ts";
 import { declareRunCommands } from "./commands/runs.ts";
 import { declareScheduleCommands } from "./commands/schedules.ts";
 import { declareServiceCommands } from "./commands/service.ts";
@@ -24,7 +26,8 @@ declareAuthoringCommands(program.commandsGroup("Write definitions (no service ne
 declareServiceCommands(program.commandsGroup("Serve:"));
 declareConnectCommands(program);
 declareInspectionCommands(program.commandsGroup("Look into:"));
-declareRunCommands(program.commandsGroup("Runs and tasks:"));
+declareManualCommands(program.commandsGroup("Runs and tasks:"));
+declareRunCommands(program);
 declareActionCommands(program);
 declareScheduleCommands(program.commandsGroup("Schedules:"));
 declareApprovalCommands(program.commandsGroup("Approvals and tokens:"));

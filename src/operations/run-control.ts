@@ -1,9 +1,11 @@
 /** What an operator can do to runs. Each is a change in Postgres, after which a worker takes the run up. */
+
 import { UserError } from "../language/errors.ts";
 import { isError } from "../run/evaluate.ts";
 import { groupsOf } from "../run/moves.ts";
 import type { Queries } from "../store/database.ts";
 import type { Prisma } from "../store/generated/client.ts";
+import { failedChildren } from "../store/nested-runs.ts";
 import { getRun, type Run, wakeRuns } from "../store/runs.ts";
 import { cancelSteps, stepsOfRun } from "../store/steps.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
@@ -34,7 +36,9 @@ function requireOpen(run: Run): void {
 }
 
 /** Tries the failed steps again, and the rules that could not be evaluated. What is done is not redone. */
-function retryRun(store: CatalogueStore, id: string): Promise<string> {
+async function retryRun(store: CatalogueStore, id: string): Promise<string> {
+  // A step that failed with the run that it started waits for that same run again.
+  await retryEach(store, await failedChildren(store.db, await runIdFor(store.db, id)));
   return steer(store, id, async (tx, run) => {
     const ids = groupsOf(await stepsOfRun(tx, run.id)).flatMap((group) => {
       // Once undoing has begun, only that can go on.
@@ -123,10 +127,18 @@ export async function retryFailed(store: CatalogueStore, id?: string): Promise<s
     select: { id: true },
     orderBy: { seq: "asc" },
   });
+  return retryEach(
+    store,
+    failed.map((run) => run.id),
+  );
+}
+
+/** Gives the runs that had something to retry. */
+async function retryEach(store: CatalogueStore, ids: string[]): Promise<string[]> {
   const retried: string[] = [];
-  for (const run of failed) {
+  for (const id of ids) {
     try {
-      retried.push(await retryRun(store, run.id));
+      retried.push(await retryRun(store, id));
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
     }

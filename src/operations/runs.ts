@@ -119,10 +119,14 @@ function stepItemOf(step: Step): StepItem {
 const POLL_MS = 100;
 
 /** Follows a run until it ends, or until `goOn`, which sees each state of it, says no. */
-export async function followRun(store: CatalogueStore, id: string, goOn: (run: Run) => boolean): Promise<RunDetail> {
+export async function followRun(
+  store: CatalogueStore,
+  id: string,
+  goOn: (run: Run) => boolean | Promise<boolean>,
+): Promise<RunDetail> {
   for (;;) {
     const run = await getRun(store.db, id);
-    if (run.finished_at || !goOn(run)) return showRun(store, id);
+    if (run.finished_at || !(await goOn(run))) return showRun(store, id);
     await sleep(POLL_MS);
   }
 }

@@ -16,7 +16,7 @@ export async function joinBurst(
   tx: Queries,
   catalogue: StoredCatalogue,
   run: NewRun,
-  { envelope, seq, chain }: NewEvent,
+  { envelope, seq, chain, private_reads = [] }: NewEvent,
 ): Promise<string | null> {
   const { definition } = run;
   const debounce = triggerFor(definition, envelope)?.debounce;
@@ -28,6 +28,7 @@ export async function joinBurst(
     SET event_seqs = event_seqs || ${seq}::bigint, cause_order = ${seq},
         dispatch_at = least(${startsAt}, burst_ends_at),
         chain = CASE WHEN cardinality(chain) < ${chain.length} THEN ${chain}::text[] ELSE chain END,
+        private_reads = ARRAY(SELECT DISTINCT unnest(private_reads || ${private_reads}::text[])),
         revision = ${catalogue.revision}, definition_id = ${definition.id}, commit = ${definition.commit}
     WHERE lineage = ${definition.lineage} AND burst_key = ${key} AND dispatch_at > ${new Date()}
       AND cardinality(event_seqs) < ${MAX_BURST}

@@ -5,8 +5,8 @@ import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/cat
 import { lock, type Queries } from "../store/database.ts";
 import { type ArrivingEvent, causeIdOf, type NewEvent, storeEvents } from "../store/events.ts";
 import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
-import { noteIssueChange } from "../store/tasks.ts";
 import { claimEcho } from "../trackers/ledger/echoes.ts";
+import { noteReport } from "./chains/sightings.ts";
 import { joinBurst } from "./debounce.ts";
 
 export interface Routed {
@@ -41,7 +41,7 @@ export async function routeEvents(tx: Queries, catalogue: StoredCatalogue, event
       routed.echoes += 1;
       continue;
     }
-    await noteClosedOrReopened(tx, event.envelope);
+    await noteReport(tx, catalogue, event.envelope);
     for (const definition of candidatesFor(catalogue, event.envelope)) {
       const run = runFor(catalogue, definition, event);
       const burst = await joinBurst(tx, catalogue, run, event);
@@ -64,12 +64,6 @@ export function runFor(catalogue: StoredCatalogue, definition: StoredDefinition,
     label: envelope.type,
     summary: typeof repo === "string" ? `${envelope.type} in ${repo.slice(0, 200)}` : envelope.type,
     chain,
+    privateReads: event.private_reads,
   };
-}
-
-async function noteClosedOrReopened(tx: Queries, { type, attributes }: EventEnvelope): Promise<void> {
-  const [, tracker, verb] = /^(gitea|github)\.issue\.(closed|reopened)$/.exec(type) ?? [];
-  if (!tracker) return;
-  const issue = { repo: String(attributes.repo_full_name), number: Number(attributes.issue_number) };
-  await noteIssueChange(tx, tracker, { ...issue, state: verb === "closed" ? "closed" : "open" });
 }

@@ -61,7 +61,7 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
         WITH taken AS (
           DELETE FROM event_outbox WHERE seq IN (SELECT seq FROM event_outbox ORDER BY seq LIMIT ${OUTBOX_BATCH})
           RETURNING *)
-        SELECT envelope, chain FROM taken ORDER BY seq`,
+        SELECT envelope, chain, private_reads FROM taken ORDER BY seq`,
     );
     return true;
   });

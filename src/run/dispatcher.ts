@@ -5,7 +5,7 @@
 import { type Client, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
 import { type Loop, startLoop } from "../loop.ts";
 import type { Database } from "../store/database.ts";
-import type { Run } from "../store/runs.ts";
+import { DEFAULT_PRIORITY, type Run } from "../store/runs.ts";
 import { inMs } from "../trackers/ledger/attempt.ts";
 import type { RunServices } from "./services.ts";
 import { RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL } from "./workflows/protocol.ts";
@@ -17,7 +17,7 @@ const LEASE_MS = 30_000;
 const PLACE_MS = 5000;
 const DEFINITIONS_PER_TURN = 32;
 
-type DueRun = Pick<Run, "id" | "lineage" | "definition_id" | "summary" | "planned_at">;
+type DueRun = Pick<Run, "id" | "lineage" | "definition_id" | "summary" | "planned_at" | "priority">;
 
 export interface Dispatcher extends Loop {
   /** Frees the run's place. */
@@ -59,7 +59,8 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
     }
     const wrapped = runs.length < room && lastServed !== "";
     lastServed = runs.length < room ? "" : (runs.at(-1)?.lineage ?? "");
-    return wrapped;
+    // With room left, runs of a lower priority may be due.
+    return wrapped || (runs.length > 0 && runs.length < room && runs[0]?.priority !== DEFAULT_PRIORITY);
   });
 
   return {
@@ -71,22 +72,29 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
   };
 }
 
-/** Definitions take turns, from the one after `after`, so that a noisy one starves no other. */
+/**
+ * Takes only runs of the highest priority that is due. Among those, definitions take turns, from the one after
+ * `after`, so that a noisy one starves no other.
+ */
 function takeDueRuns(db: Database, after: string, limit: number): Promise<DueRun[]> {
   const now = new Date();
   return db.$queryRaw<DueRun[]>`
-    WITH RECURSIVE turns(lineage) AS (
+    WITH RECURSIVE highest AS (
+      SELECT priority FROM activity_runs WHERE dispatch_at <= ${now} ORDER BY priority DESC LIMIT 1
+    ), turns(lineage) AS (
       SELECT ${after}::text
       UNION ALL
-      SELECT (SELECT run.lineage FROM activity_runs run WHERE run.dispatch_at <= ${now} AND run.lineage > turns.lineage
-              ORDER BY run.lineage, run.priority DESC LIMIT 1)
+      SELECT (SELECT run.lineage FROM activity_runs run
+              WHERE run.priority = (TABLE highest) AND run.dispatch_at <= ${now} AND run.lineage > turns.lineage
+              ORDER BY run.lineage LIMIT 1)
       FROM turns WHERE turns.lineage IS NOT NULL
     ), picked AS (
       SELECT due.id FROM (SELECT lineage FROM turns OFFSET 1 LIMIT ${DEFINITIONS_PER_TURN}) turn, LATERAL (
-        SELECT id, priority, row_number() OVER (ORDER BY priority DESC, seq) AS place FROM (
-          SELECT id, priority, seq FROM activity_runs WHERE lineage = turn.lineage AND dispatch_at <= ${now}
-          ORDER BY priority DESC, seq LIMIT ${limit}) first) due
-      ORDER BY due.priority DESC, due.place, turn.lineage LIMIT ${limit}
+        SELECT id, row_number() OVER (ORDER BY seq) AS place FROM (
+          SELECT id, seq FROM activity_runs
+          WHERE priority = (TABLE highest) AND lineage = turn.lineage AND dispatch_at <= ${now}
+          ORDER BY seq LIMIT ${limit}) first) due
+      ORDER BY due.place, turn.lineage LIMIT ${limit}
     ), taken AS (
       UPDATE activity_runs
       SET dispatch_at = ${inMs(LEASE_MS)}, burst_key = NULL,
@@ -94,9 +102,9 @@ function takeDueRuns(db: Database, after: string, limit: number): Promise<DueRun
       WHERE id = ANY(ARRAY(
         SELECT id FROM activity_runs WHERE id = ANY(ARRAY(SELECT id FROM picked)) AND dispatch_at <= ${now}
         FOR NO KEY UPDATE SKIP LOCKED))
-      RETURNING id, seq, lineage, definition_id, summary, planned_at
+      RETURNING id, seq, lineage, definition_id, summary, planned_at, priority
     )
-    SELECT id, lineage, definition_id, summary, planned_at FROM taken ORDER BY lineage, seq`;
+    SELECT id, lineage, definition_id, summary, planned_at, priority FROM taken ORDER BY lineage, seq`;
 }
 
 async function startWorkflow(client: Client, run: DueRun): Promise<void> {

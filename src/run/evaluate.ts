@@ -1,4 +1,5 @@
 /** The first half of a run: load, resolve context, evaluate the rules, and store the plan. Nothing is written outside. */
+
 import { cleanJson } from "../language/events/values.ts";
 import type { Plan, RuleOutcome } from "../language/plan.ts";
 import { planRun } from "../language/planning/plan-run.ts";
@@ -9,6 +10,7 @@ import { backoffMs, inMs } from "../trackers/ledger/attempt.ts";
 import { addPlan } from "./add-steps.ts";
 import { liveInputs } from "./context/inputs.ts";
 import { loadRun } from "./load.ts";
+import { capNesting } from "./nesting.ts";
 import { privateReadsOfPlan } from "./private-reads.ts";
 import type { RunServices } from "./services.ts";
 
@@ -27,7 +29,7 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
   const { policy } = await services.catalogues.latest();
   const whole = loaded.run.cancelled
     ? NOTHING
-    : cleanJson(await planRun(definition, cause, { ...catalogue, policy }, inputs));
+    : capNesting(cleanJson(await planRun(definition, cause, { ...catalogue, policy }, inputs)), loaded.run);
 
   const stored = await services.db.$transaction(async (tx) => {
     // Two attempts may have read different context. The first plan to be stored is the plan.

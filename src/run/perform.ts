@@ -1,4 +1,5 @@
 /** One attempt at one step: claim it, fill in what earlier steps gave, let its action work, and record the result. */
+
 import { messageOf, UserError } from "../language/errors.ts";
 import { cleanJson, cleanText } from "../language/events/values.ts";
 import type { JsonObject } from "../language/json.ts";
@@ -7,6 +8,7 @@ import { finishStep } from "../language/planning/finish-step.ts";
 import { asJson, type Queries } from "../store/database.ts";
 import { Prisma } from "../store/generated/client.ts";
 import type { Step } from "../store/steps.ts";
+import { recheckToken } from "../store/tokens.ts";
 import { Attempt, backoffMs, inMs, StepWait, Superseded } from "../trackers/ledger/attempt.ts";
 import { StepHeld } from "../trackers/ledger/caps.ts";
 import { releaseKey, wakeNextInLine } from "../trackers/ledger/keys.ts";
@@ -59,6 +61,7 @@ async function work(
 ): Promise<Ending> {
   const input = attempt.step.deferred ? await finishInput(loaded, attempt, group) : attempt.step.input;
   if (!input) return { row: { status: "skipped", finished_at: new Date() } };
+  await requireToken(services, loaded, attempt.step);
   await enforcePolicy(services, loaded, attempt, input);
   const performed = await handlerOf(attempt.step).perform({ services, loaded, attempt, input, signal });
   const { outcome, code = 0, output, losses = [], issue, undo, commit } = performed;
@@ -75,6 +78,12 @@ async function work(
     ...(issue?.made ? { issue_state: "open" } : {}),
   };
   return { row, commit };
+}
+
+/** A run acts for the token that started it, and only while that is valid. Taking back what it did needs none. */
+async function requireToken(services: RunServices, { run }: LoadedRun, step: Step): Promise<void> {
+  if (run.token_id === null || step.direction === "undo" || (await recheckToken(services, run.token_id))) return;
+  throw new StepFailure("The token that started this run has been revoked. Start a new run with another.");
 }
 
 /** Fills in a step that reads earlier ones, and stores it so. Null when its condition is false. */

@@ -1,5 +1,7 @@
 /** After a pass: logs how the run stands, and tells its workflow what to wait for. */
+
 import type { Queries } from "../store/database.ts";
+import { wakeParent } from "../store/nested-runs.ts";
 import { getRun, type Run, type RunStatus } from "../store/runs.ts";
 import { isDropped, isOpen, type Step, stepsOfRun } from "../store/steps.ts";
 import { handlerOf } from "./actions/handlers.ts";
@@ -24,6 +26,7 @@ export async function settleRun(services: RunServices, loaded: LoadedRun): Promi
     return goOn(services, tx, { ...loaded, run }, moves);
   });
   if ("result" in progress && !loaded.run.finished_at) services.metrics.runs.inc({ status: progress.result.status });
+  if ("result" in progress) await wakeParent(services.db, loaded.run);
   return progress;
 }
 

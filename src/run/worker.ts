@@ -1,4 +1,5 @@
 /** The worker role: Temporal's worker, the dispatcher that feeds it, and the ledger's upkeep. */
+
 import { Client } from "@temporalio/client";
 import { NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import { messageOf } from "../language/errors.ts";
@@ -10,6 +11,7 @@ import { probeTrackers } from "../trackers/ledger/outages.ts";
 import { closeTwins } from "../trackers/ledger/twins.ts";
 import { createRunActivities } from "./activities.ts";
 import { startDispatcher } from "./dispatcher.ts";
+import { lookForOverdue } from "./overdue.ts";
 import { createScheduleActivities } from "./schedule-activities.ts";
 import type { RunServices } from "./services.ts";
 import { temporalOptions, unreachable } from "./temporal.ts";
@@ -59,6 +61,7 @@ export async function startWorker(services: RunServices, address: string): Promi
     dispatcher,
     startSchedules({ db, temporal: client, taskQueue: TASK_QUEUE }, log),
     startLoop("Probing trackers", 1000, log, () => probeTrackers(db)),
+    startLoop("Looking for overdue tasks", 2000, log, () => lookForOverdue(services)),
     startLoop("Looking for twins", 1000, log, () => closeTwins(services, sinks, log)),
   ];
 

@@ -9,6 +9,8 @@ export interface ArrivingEvent {
   envelope: EventEnvelope;
   /** The definitions whose runs led to it, outermost first. */
   chain: string[];
+  /** What the step that published it had read. The runs that it causes inherit that. */
+  private_reads?: string[];
 }
 
 export interface NewEvent extends ArrivingEvent {
@@ -22,13 +24,17 @@ export function causeIdOf(event: Pick<EventEnvelope, "id" | "publisher">): strin
 
 /** Stores the events that are new, in order, and gives those. Of a repeat, only the delivery id is kept. */
 export async function storeEvents(tx: Queries, events: ArrivingEvent[], revision: number): Promise<NewEvent[]> {
-  const rows = JSON.stringify(events.map(({ envelope, chain }) => ({ ...envelope, chain })));
+  const rows = JSON.stringify(
+    events.map(({ envelope, chain, private_reads = [] }) => ({ ...envelope, chain, private_reads })),
+  );
   const stored = await tx.$queryRaw<{ seq: bigint; id: string; publisher: string }[]>`
-    INSERT INTO events (id, publisher, type, version, timestamp, attributes, incomplete, delivery_id, chain, revision)
-    SELECT id, publisher, type, version, timestamp, attributes, coalesce(incomplete, '{}'), delivery_id, chain, ${revision}
+    INSERT INTO events (id, publisher, type, version, timestamp, attributes, incomplete, delivery_id, chain,
+                        private_reads, revision)
+    SELECT id, publisher, type, version, timestamp, attributes, coalesce(incomplete, '{}'), delivery_id, chain,
+           private_reads, ${revision}
     FROM json_to_recordset(${rows}::json) AS arriving(
       id text, publisher text, type text, version integer, timestamp timestamptz,
-      attributes json, incomplete text[], delivery_id text, chain text[])
+      attributes json, incomplete text[], delivery_id text, chain text[], private_reads text[])
     ON CONFLICT (id, publisher) DO NOTHING
     RETURNING seq, id, publisher`;
 
@@ -70,8 +76,8 @@ export function envelopeOf(row: Event): EventEnvelope {
 }
 
 /** Hands an event to the router through Postgres, so that it exists exactly if the transaction commits. */
-export async function sendToRouter(queries: Queries, { envelope, chain }: ArrivingEvent): Promise<void> {
-  await queries.outboxEvent.create({ data: { envelope: asJson(envelope), chain }, select: { seq: true } });
+export async function sendToRouter(queries: Queries, { envelope, ...origin }: ArrivingEvent): Promise<void> {
+  await queries.outboxEvent.create({ data: { envelope: asJson(envelope), ...origin }, select: { seq: true } });
 }
 
 export interface BuiltInEvent {

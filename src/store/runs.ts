@@ -46,13 +46,25 @@ export interface NewRun {
   chain?: string[];
   priority?: number;
   tokenId?: string;
+  /** Inherited from the step that led to it. */
+  privateReads?: string[];
   burst?: { key: string; startsAt: Date; endsAt: Date };
 }
 
 /** Readable, and the same whenever this run is asked for. */
-export function runIdOf({ definition, causeId, label, again }: NewRun): string {
+export function runIdOf({
+  definition,
+  causeId,
+  label,
+  again,
+}: Pick<NewRun, "definition" | "causeId" | "label" | "again">): string {
   const unique = digest([definition.lineage, causeId, again ?? ""]).slice(0, 16);
   return `${definition.lineage}-${label.replace(/[^\w.:-]+/g, "-")}-${unique}`;
+}
+
+/** The chain of whatever this run starts or raises. */
+export function chainAfter(run: Pick<Run, "chain" | "definition_id">): string[] {
+  return [...run.chain, run.definition_id];
 }
 
 /** Stores the runs that are not there yet, and gives their ids. */
@@ -76,6 +88,7 @@ export async function queueRuns(queries: Queries, runs: NewRun[]): Promise<strin
       chain: run.chain ?? [],
       priority: run.priority ?? DEFAULT_PRIORITY,
       token_id: run.tokenId,
+      private_reads: run.privateReads,
       dispatch_at: run.burst?.startsAt ?? now,
       burst_key: run.burst?.key,
       burst_ends_at: run.burst?.endsAt,

@@ -1,9 +1,11 @@
 /** The rows of the ledger. */
+
 import type { Phase, Rollback, Step as WrittenStep } from "../language/definition.ts";
-import type { JsonObject } from "../language/json.ts";
+import { digest, type JsonObject } from "../language/json.ts";
 import type { PlannedStep } from "../language/plan.ts";
 import type { Queries } from "./database.ts";
 import { type LedgerStep, Prisma } from "./generated/client.ts";
+import { cancelChildren } from "./nested-runs.ts";
 
 const OPEN_STATUSES = ["pending", "sending", "held", "waiting_for_approval"] as const;
 /** A person, or the passing of time, decided against the step. */
@@ -36,6 +38,10 @@ interface TypedColumns {
 
 export type Step = Omit<LedgerStep, keyof TypedColumns> & TypedColumns;
 
+export function keyIdOf(lineage: string, tracker: string, repo: string, key: string): string {
+  return digest([lineage, tracker, repo.toLowerCase(), key]);
+}
+
 export function isOpen(step: Pick<Step, "status">): boolean {
   return (OPEN_STATUSES as readonly string[]).includes(step.status);
 }
@@ -63,4 +69,5 @@ export async function cancelSteps(queries: Queries, runId: string, what: "keep c
         AND NOT EXISTS (SELECT FROM tracker_writes WHERE step_id = step.id)
       RETURNING id, key_id)
     UPDATE issue_keys SET held_by = NULL FROM cancelled WHERE issue_keys.id = key_id AND held_by = cancelled.id`;
+  await cancelChildren(queries, runId);
 }

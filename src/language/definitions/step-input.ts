@@ -1,7 +1,9 @@
 /** A step's `with` against its action's input schema: literal values by value, templates by type. */
+
 import type { z } from "zod";
 import type { ActionSignature } from "../action.ts";
 import type { ValueType } from "../event.ts";
+import { readEnvelope } from "../events/envelope.ts";
 import { describeType, fits, typeOfSchema } from "../expressions/types.ts";
 import type { Path } from "../files/yaml.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
@@ -59,6 +61,11 @@ function checkPublished({ yaml, surroundings }: Place, path: Path, { type, attri
   const known = eventTypes.get(type)?.attributes;
   if (!known) {
     yaml.report([...path, "type"], unknownName("event type", type, eventTypes.keys()));
+    return;
+  }
+  const read = readEnvelope({ type }, eventTypes, { via: "api" });
+  if ("reason" in read && read.status === 403) {
+    yaml.report([...path, "type"], `${read.reason} Publish a type of your own, from a file in event-types/`);
     return;
   }
   if (isTemplate(attributes)) return;

@@ -1,7 +1,7 @@
 /** What a cause gives to the expressions of a run. */
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
-import type { EventEnvelope, ValueType } from "../event.ts";
+import { type EventEnvelope, OWN_PUBLISHER, type ValueType } from "../event.ts";
 import { ExpressionError, shorten } from "../expressions/error.ts";
 import type { Path } from "../expressions/scope.ts";
 import { DYN, listOf, mapValues, own } from "../expressions/types.ts";
@@ -33,8 +33,10 @@ export function originOf(cause: Cause): TrackerName | null {
   return event ? forgeOf(event) : null;
 }
 
-export function forgeOf({ publisher }: EventEnvelope): TrackerName | null {
-  return TRACKER_NAMES.find((name) => publisher === `${name}/webhook`) ?? null;
+/** The forge that sent an event, or the tracker of the task that one of our own is about. */
+export function forgeOf({ publisher, attributes }: EventEnvelope): TrackerName | null {
+  const ofTask = publisher === OWN_PUBLISHER && attributes.tracker;
+  return TRACKER_NAMES.find((name) => publisher === `${name}/webhook` || ofTask === name) ?? null;
 }
 
 /** The repository that was named, or else the event's. */

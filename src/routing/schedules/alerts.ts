@@ -1,9 +1,11 @@
 /** Raises one event when a schedule becomes overdue or a definition keeps failing, and one when that is over. */
+
 import { formatInstant } from "../../language/calendar/instant.ts";
 import { MINUTE } from "../../language/duration.ts";
 import type { JsonObject } from "../../language/json.ts";
 import { lock, type Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
+import { chainAfter } from "../../store/runs.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 
 /** A schedule is overdue once an occurrence has waited this long. */
@@ -33,7 +35,10 @@ export async function updateAlerts(
       const found = definitions.get(lineage);
       const definition =
         found?.lineage === lineage ? found : [...definitions.values()].find((each) => each.lineage === lineage);
+      // Runs bring these events about, so a definition that follows them can be part of a loop.
+      const newest = await tx.activityRun.findFirst({ where: { lineage }, orderBy: { seq: "desc" } });
       await raiseEvent(tx, {
+        chain: newest && kind === "failing" ? chainAfter(newest) : [],
         id: `${type} ${lineage} ${since.toISOString()}`,
         type,
         attributes: {

@@ -1,10 +1,10 @@
 /** The built-in issue actions that need no key, and the two that only ever undo: `uncomment` and `restore`. */
 import type { JsonObject } from "../../language/json.ts";
 import type { TaskSpec } from "../../language/task.ts";
-import { noteIssueChange } from "../../store/tasks.ts";
 import { distinctNames, missingFrom } from "../../trackers/losses.ts";
 import type { Issue, IssueDraft, IssuePatch, IssueRef, LinkKind } from "../../trackers/sink.ts";
 import { type ActionHandler, type Performed, StepFailure } from "./handler.ts";
+import { changeIssue } from "./task-changes.ts";
 import { about, countAsTask, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
 const FIELDS = ["title", "body", "state", "labels", "assignees", "milestone", "due"] as const;
@@ -24,14 +24,6 @@ async function existingIssue({ writer, input: { repo, number } }: TrackerStep<Is
   const issue = await writer.getIssue({ repo, number });
   if (!issue) throw new StepFailure(`There is no issue ${repo}#${number}.`);
   return issue;
-}
-
-/** Changes an issue, and notes the change if the issue is one of our tasks. */
-export async function changeIssue(step: TrackerStep<unknown>, issue: Issue, patch: IssuePatch): Promise<Issue> {
-  const changed = await step.writer.update(issue, patch);
-  const after = { ...changed, state: changed.state ?? patch.state ?? null };
-  await noteIssueChange(step.services.db, step.attempt.step.tracker, after);
-  return changed;
 }
 
 /** The step that puts these fields back. */

@@ -18,7 +18,8 @@ import { markedWrites } from "../../trackers/ledger/marker.ts";
 import { issueWriteId, type MadeIssue } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
 import type { ActionHandler, Performed } from "./handler.ts";
-import { changeIssue, draftOf, restoring } from "./issues.ts";
+import { draftOf, restoring } from "./issues.ts";
+import { changeIssue } from "./task-changes.ts";
 import { about, countAsTask, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
 interface HeldKey {

@@ -1,10 +1,12 @@
 /** What all steps that write to a tracker share: finding the sink, and waiting out its outages together. */
+
 import { admit } from "../../trackers/ledger/caps.ts";
 import { usingTracker } from "../../trackers/ledger/outages.ts";
 import { TrackerWriter } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
 import { effectiveGovernance } from "../policy.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
+import { withNewTask } from "./task-changes.ts";
 
 export interface TrackerStep<Input> extends Omit<StepContext, "input"> {
   input: Input;
@@ -19,11 +21,10 @@ export function trackerHandler<Input>(perform: (step: TrackerStep<Input>) => Pro
       const sink = services.sinks.get(tracker);
       if (!sink) throw new StepFailure(`The tracker ${tracker} is not set up. Add it to ISSUE_SINK.`);
       const writer = new TrackerWriter(attempt, sink);
+      const step = { ...context, input: context.input as Input, writer };
       try {
-        const performed = await usingTracker(services.db, tracker, () =>
-          perform({ ...context, input: context.input as Input, writer }),
-        );
-        return { ...performed, losses: writer.losses };
+        const performed = await usingTracker(services.db, tracker, () => perform(step));
+        return { ...(await withNewTask(step, performed)), losses: writer.losses };
       } catch (error) {
         throw error instanceof TrackerError ? new StepFailure(error.message) : error;
       }

@@ -1,9 +1,12 @@
 /** Makes the stored definitions agree with the files. Where it is unsure whether a file is gone, it keeps the definition. */
+
 import type { ActivityDefinition } from "../../language/definition.ts";
 import { cleanJson, cleanText } from "../../language/events/values.ts";
 import type { Problem } from "../../language/problem.ts";
 import type { Definitions } from "../../language/workspace.ts";
 import type { StoredDefinition } from "../catalogue.ts";
+import type { Queries } from "../database.ts";
+import { mergeLineage, moveSchedule } from "./merge-lineage.ts";
 import type { Revision } from "./revise.ts";
 import { type DefinitionState, saveDefinitions } from "./save-definitions.ts";
 
@@ -61,19 +64,18 @@ export async function syncDefinitions(
   }
   for (const definition of accepted) {
     const stored = before.definitions.get(definition.id);
-    const former = formerSelf(definition, (id) =>
+    const formers = formerSelves(definition, (id) =>
       ids.has(id) ? undefined : (states.get(id)?.definition ?? before.definitions.get(id)),
     );
-    // Should a new file take the old id, it starts afresh.
-    if (former)
-      states.set(former.id, {
-        definition: { ...former, lineage: `${former.id}${RETIRED}${before.revision}` },
-        pausedBy: null,
-      });
-    const lineage = former?.lineage ?? stored?.lineage ?? definition.id;
+    // Should a new file take an old id, it starts afresh.
+    for (const former of formers) {
+      const retired = { ...former, lineage: `${former.id}${RETIRED}${before.revision}` };
+      states.set(former.id, { definition: retired, pausedBy: null });
+    }
+    const selves = [...formers, ...(stored ? [stored] : [])];
     states.set(definition.id, {
-      definition: storedForm(definition, lineage, stored, options.commit ?? null),
-      pausedBy: pausedBy.get(former?.id ?? definition.id) ?? null,
+      definition: storedForm(definition, await joinLineages(tx, definition, selves), stored, options.commit ?? null),
+      pausedBy: selves.map(({ id }) => pausedBy.get(id)).find(Boolean) ?? null,
     });
   }
   await saveDefinitions(revision, [...states.values()]);
@@ -87,6 +89,19 @@ export async function syncDefinitions(
 
 /** Marks the lineage of an id that has handed its own to a renamed definition. No id holds it. */
 const RETIRED = "~";
+/** Takes the place of that mark once a new file has the id, so that this one can be renamed in its turn. */
+const REUSED = "@";
+
+/** Gives the lineage of a definition that has been all of `selves`: that of the first, which takes in the others. */
+async function joinLineages(tx: Queries, { id }: ActivityDefinition, selves: StoredDefinition[]): Promise<string> {
+  const [first, ...others] = selves;
+  if (!first) return id;
+  for (const other of others) {
+    await mergeLineage(tx, other.lineage, first.lineage);
+    if (other.status !== "inactive") await moveSchedule(tx, other.lineage, first.lineage);
+  }
+  return first.lineage.replace(RETIRED, REUSED);
+}
 
 /** The first error of each stored definition whose file is broken now. */
 function faultsOf(reading: Definitions, live: StoredDefinition[]): Map<string, string> {
@@ -124,17 +139,14 @@ function withoutWholeSources(
   return gone.filter((stored) => withFiles.has(stored.source));
 }
 
-/** The inactive definition that this one says it was renamed from. It has to be of the same source, whose issues they are. */
-function formerSelf(
+/** The inactive definitions that this one says it was renamed from. They have to be of the same source, whose issues they are. */
+function formerSelves(
   definition: ActivityDefinition,
   find: (id: string) => StoredDefinition | undefined,
-): StoredDefinition | undefined {
-  return definition.renamed_from
-    .map(find)
-    .find(
-      (old) =>
-        old?.status === "inactive" && old.source === definition.source && !old.lineage.startsWith(old.id + RETIRED),
-    );
+): StoredDefinition[] {
+  return [...new Set(definition.renamed_from)]
+    .flatMap((id) => find(id) ?? [])
+    .filter((old) => old.status === "inactive" && old.source === definition.source && !old.lineage.includes(RETIRED));
 }
 
 /** A commit that leaves the file as it was is no change. */

@@ -12,6 +12,10 @@ export function withSeenLine(body: string, count: number, last: Date): string {
   return withMarkers(`${withoutMarkers(body)}\n\n${line}`.trimStart(), markedWrites(body));
 }
 
+export function withoutSeenLine(body: string): string {
+  return body.replace(SEEN_LINE, "");
+}
+
 const markdown = new MarkdownIt("commonmark");
 
 /** The text of each box of a task list. What only looks like one, in code, is left out. */

@@ -1,6 +1,5 @@
 /** Writes to one key take turns, oldest cause first. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { digest } from "../../language/json.ts";
 import type { Queries } from "../../store/database.ts";
 import type { IssueKey } from "../../store/generated/client.ts";
 import { wakeRuns } from "../../store/runs.ts";
@@ -11,10 +10,6 @@ const PATIENCE_MS = 5000;
 const POLL_MS = 40;
 /** How long an earlier run of the definition gets to show whether it writes to the key. */
 const PLANNING_MS = 60_000;
-
-export function keyIdOf(lineage: string, tracker: string, repo: string, key: string): string {
-  return digest([lineage, tracker, repo.toLowerCase(), key]);
-}
 
 /** Waits for the step's turn at its key, and gives what is known of the key. The step holds it until it is released. */
 export async function holdKey(attempt: Attempt, causeOrder: bigint): Promise<IssueKey> {

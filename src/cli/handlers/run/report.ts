@@ -1,0 +1,19 @@
+/** What `run` says beside its result. It goes to standard error, so that the result can be piped. */
+import { printable } from "../../output.ts";
+
+export const STALLED = {
+  person: "The run goes on once a person has acted: see `approvals`, `release` and `continue`.",
+  worker: "No worker is running. The run is kept and the next worker finishes it, so do not start it again.",
+};
+
+export function hasFailed(status: string): boolean {
+  return status === "failed" || status === "rolled_back" || status === "cancelled";
+}
+
+export function note(text: string): void {
+  console.error(printable(text));
+}
+
+export function warn(warnings: string[], place = ""): void {
+  for (const warning of warnings) note(`${place}warning: ${warning}`);
+}

@@ -1,0 +1,123 @@
+/** The params of a manual or nested run: read by their declared types, and checked with every problem at once. */
+import type { ActivityDefinition } from "../definition.ts";
+import { unknownName } from "../definitions/messages.ts";
+import { messageOf } from "../errors.ts";
+import { cleanJson, show } from "../events/values.ts";
+import { Scope } from "../expressions/scope.ts";
+import { own, TIMESTAMP } from "../expressions/types.ts";
+import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../json.ts";
+import { nearest } from "../nearest.ts";
+import { compiledFor } from "../planning/compiled.ts";
+import { validateJson } from "../planning/schema.ts";
+import { paramsType } from "../planning/scope-types.ts";
+import { valuesOf } from "../planning/setting.ts";
+import { fillText } from "../templates/fill.ts";
+
+const MAX_DEPTH = 32;
+const MAX_CHARACTERS = 1024 * 1024;
+
+interface CheckedParams {
+  /** With the defaults filled in. Of no use when there are errors. */
+  params: JsonObject;
+  errors: string[];
+  warnings: string[];
+}
+
+const schemas = new WeakMap<ActivityDefinition, JsonSchema>();
+
+export function checkParams(definition: ActivityDefinition, given: JsonObject, now: string): CheckedParams {
+  const declared = definition.params;
+  const unknown = Object.keys(given).filter((name) => !own(declared, name));
+  const read = Object.fromEntries(
+    Object.entries(declared).flatMap(([name, schema]): [string, Json][] => {
+      const value = own(given, name);
+      return value === undefined ? [] : [[name, readAs(schema, value)]];
+    }),
+  );
+  const excess = whyTooLarge(read);
+  if (excess) return { params: {}, errors: [excess], warnings: [] };
+
+  const params = cleanJson(read);
+  const schema = schemas.get(definition) ?? { type: "object", properties: declared };
+  schemas.set(definition, schema);
+  const errors = [
+    ...unknown.map((name) => unknownName("param", name.slice(0, 80), Object.keys(declared))),
+    ...validateJson(schema, params).map((problem) => withValue(problem, params, declared)),
+    ...Object.entries(declared)
+      .filter(([name]) => own(params, name) === undefined)
+      .map(([name, { description }]) => `${name} is required${description ? `: ${description}` : ""}`),
+  ];
+  // The checks are written for values of the declared types.
+  return { params, ...(errors.length > 0 ? { errors, warnings: [] } : runChecks(definition, params, now)) };
+}
+
+const BOOLEANS: Record<string, boolean> = { true: true, yes: true, false: false, no: false };
+/** No separators: `1,000` and `1,5` mean different things in different places. */
+const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+
+/** Text as the type that is wanted. What cannot be read so stays text, and the schema then refuses it. */
+function readAs(schema: JsonSchema, value: Json): Json {
+  if (typeof value !== "string") return value;
+  const text = value.trim();
+  switch (schema.type) {
+    case "integer":
+    case "number":
+      return DECIMAL.test(text) && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : value;
+    case "boolean":
+      return own(BOOLEANS, text.toLowerCase()) ?? value;
+    case "array": {
+      if (text.startsWith("[")) return parsed(text);
+      const items = isJsonObject(schema.items) ? schema.items : {};
+      return text.split(",").flatMap((part) => (part.trim() === "" ? [] : [readAs(items, part.trim())]));
+    }
+    case "object":
+      return text.startsWith("{") ? parsed(text) : value;
+    default:
+      return value;
+  }
+}
+
+function parsed(text: string): Json {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+export function whyTooLarge(params: JsonObject): string | null {
+  let level: Json[] = [params];
+  for (let depth = 0; level.length > 0; depth++) {
+    if (depth > MAX_DEPTH) return `the params are nested more than ${MAX_DEPTH} levels deep`;
+    level = level.flatMap((value) => (typeof value === "object" && value ? Object.values(value) : []));
+  }
+  return JSON.stringify(params).length > MAX_CHARACTERS ? "the params are larger than 1 MiB" : null;
+}
+
+/** Adds what was given to a problem that is about a whole param, and the choice that was probably meant. */
+function withValue(problem: string, params: JsonObject, declared: ActivityDefinition["params"]): string {
+  const [name = ""] = problem.split(" ");
+  const value = own(params, name);
+  if (value === undefined || (typeof value === "object" && value !== null)) return problem;
+  const choices = own(declared, name)?.enum;
+  const meant = Array.isArray(choices) && typeof value === "string" && nearest(value, choices.map(String));
+  return `${problem} (it is ${show(value)})${meant ? `; did you mean "${meant}"?` : ""}`;
+}
+
+function runChecks(definition: ActivityDefinition, params: JsonObject, now: string): Omit<CheckedParams, "params"> {
+  const compiled = compiledFor(definition);
+  const scope = new Scope(valuesOf({ definition, cause: { kind: "manual", now, params } }, []), {
+    types: { params: paramsType(definition.params), now: TIMESTAMP },
+    timezone: definition.timezone,
+  });
+  const found = { error: [] as string[], warning: [] as string[] };
+  for (const { condition, message, severity } of definition.param_checks) {
+    try {
+      if (compiled.expression(condition).test(scope)) continue;
+      found[severity].push(fillText(compiled.template(message), scope));
+    } catch (error) {
+      found[severity].push(`the check ${condition.trim()} could not be made: ${messageOf(error)}`);
+    }
+  }
+  return { errors: found.error, warnings: found.warning };
+}

@@ -1,0 +1,51 @@
+/** Waiting for a run, for as long as waiting can help. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { UserError } from "../language/errors.ts";
+import { waitsForPerson } from "../store/nested-runs.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+import { followRun, type RunDetail } from "./runs.ts";
+
+/** Workers report every two seconds, and a busy one may be late. */
+const SILENCE_MS = 20_000;
+/** Time for a worker that has only just started to report. */
+const FIRST_REPORT_MS = 3000;
+const LOOK_EVERY_MS = 1000;
+
+async function hasWorker({ db }: CatalogueStore): Promise<boolean> {
+  return (await db.scheduleUptime.count({ where: { seen_at: { gt: new Date(Date.now() - SILENCE_MS) } } })) > 0;
+}
+
+/** For before a run is queued: one that was left behind would be doubled by whoever starts a worker and asks again. */
+export async function requireWorker(store: CatalogueStore): Promise<void> {
+  const giveUpAt = Date.now() + FIRST_REPORT_MS;
+  while (!(await hasWorker(store))) {
+    if (Date.now() > giveUpAt) {
+      const cure = "Run `activity-core start`, or add --async to leave the run for the next worker.";
+      throw new UserError(`No worker is running, so nothing was started. ${cure}`);
+    }
+    await sleep(LOOK_EVERY_MS / 4);
+  }
+}
+
+interface AwaitedRun {
+  run: RunDetail;
+  /** Why it was given up, when the run has not ended. */
+  stalled: "person" | "worker" | null;
+}
+
+/** `onWait` hears each new thing that the run waits for. */
+export async function awaitRun(store: CatalogueStore, id: string, onWait: (what: string) => void): Promise<AwaitedRun> {
+  let stalled: AwaitedRun["stalled"] = null;
+  let waitingFor: string | null = null;
+  let lookAt = Date.now() + LOOK_EVERY_MS;
+  const run = await followRun(store, id, async ({ waiting_for }) => {
+    if (Date.now() < lookAt) return true;
+    lookAt = Date.now() + LOOK_EVERY_MS;
+    if (await waitsForPerson(store.db, id)) stalled = "person";
+    else if (!(await hasWorker(store))) stalled = "worker";
+    else if (waiting_for && waiting_for !== waitingFor) onWait(waiting_for);
+    waitingFor = waiting_for;
+    return stalled === null;
+  });
+  return { run, stalled: run.finished_at ? null : stalled };
+}

@@ -1,0 +1,98 @@
+/** The `task.*` events: who listens, and what they say. */
+import { randomUUID } from "node:crypto";
+import { fromWall } from "../../language/calendar/zone.ts";
+import { DAY } from "../../language/duration.ts";
+import { cleanJson } from "../../language/events/values.ts";
+import type { JsonObject } from "../../language/json.ts";
+import { causesOf } from "../../language/planning/scope-types.ts";
+import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts";
+import type { Queries } from "../../store/database.ts";
+import { raiseEvent } from "../../store/events.ts";
+import type { Task, TaskFields } from "../../store/tasks.ts";
+
+type TaskEventType = "task.created" | "task.updated" | "task.closed" | "task.overdue";
+
+interface Index {
+  heard: Set<string>;
+  byLineage: Map<string, StoredDefinition>;
+}
+
+const indexes = new WeakMap<StoredCatalogue, Index>();
+
+function indexOf(catalogue: StoredCatalogue): Index {
+  let index = indexes.get(catalogue);
+  if (!index) {
+    const all = [...catalogue.definitions.values()];
+    index = {
+      heard: new Set(all.flatMap((definition) => (definition.status === "active" ? causesOf(definition) : []))),
+      byLineage: new Map(all.map((definition) => [definition.lineage, definition])),
+    };
+    indexes.set(catalogue, index);
+  }
+  return index;
+}
+
+/** Whether an active definition listens to one of these. An event that nobody would hear is not raised. */
+export function isHeard(catalogue: StoredCatalogue, ...types: TaskEventType[]): boolean {
+  return types.some((type) => indexOf(catalogue).heard.has(type));
+}
+
+export const NO_FIELDS: TaskFields = {
+  title: "",
+  body: "",
+  state: "",
+  labels: [],
+  assignees: [],
+  milestone: "",
+  due: "",
+};
+
+/** The task as it was last seen. For a field that was never seen, `assumed` stands in, or else what the task asked for. */
+export function knownFields(task: Task, assumed: Partial<TaskFields> = {}): TaskFields {
+  const { title, body, labels, assignees, milestone = "" } = task.input ?? NO_FIELDS;
+  const asked = { title, body, labels, assignees, milestone, due: task.due ?? "" };
+  return { ...asked, ...assumed, ...task.fields, state: task.issue_state };
+}
+
+/** A task is overdue from the end of its due day, in the zone of the definition that made it. */
+export function overdueFrom(catalogue: StoredCatalogue, { lineage }: Pick<Task, "lineage">, due: string): Date {
+  const zone = indexOf(catalogue).byLineage.get(lineage)?.timezone ?? "UTC";
+  return new Date(fromWall(Date.parse(due) + DAY, zone));
+}
+
+interface TaskEvent {
+  type: TaskEventType;
+  /** Given where the same event may be raised again. The others are raised in the transaction that records their cause. */
+  id?: string;
+  fields: TaskFields;
+  private: boolean;
+  chain: string[];
+  attributes: JsonObject;
+}
+
+export async function raiseTaskEvent(
+  tx: Queries,
+  catalogue: StoredCatalogue,
+  task: Task,
+  event: TaskEvent,
+): Promise<void> {
+  const { type, id = randomUUID(), fields, chain } = event;
+  if (!isHeard(catalogue, type)) return;
+  const attributes = {
+    task_id: task.id,
+    definition_id: indexOf(catalogue).byLineage.get(task.lineage)?.id ?? task.lineage,
+    rule_id: task.rule_id,
+    key: task.input?.key ?? "",
+    tracker: task.tracker,
+    repo_full_name: task.repo,
+    private: event.private,
+    issue_number: task.issue_number ?? 0,
+    html_url: task.issue_url ?? "",
+    issue_title: fields.title,
+    labels: fields.labels,
+    assignees: fields.assignees,
+    due: fields.due,
+    ...event.attributes,
+  };
+  await raiseEvent(tx, { id, type, chain, attributes: cleanJson(attributes) });
+}

@@ -1,0 +1,62 @@
+/** Two lineages become one when `renamed_from` comes later than the rename, or names several definitions. */
+import { canonicalJson } from "../../language/json.ts";
+import type { Queries } from "../database.ts";
+import { keyIdOf } from "../steps.ts";
+
+/** Hands the runs, ledger rows and keys of `from` to `into`. */
+export async function mergeLineage(tx: Queries, from: string, into: string): Promise<void> {
+  await mergeKeys(tx, from, into);
+  await tx.activityRun.updateMany({ where: { lineage: from }, data: { lineage: into } });
+  await tx.scheduleSkip.updateMany({ where: { lineage: from }, data: { lineage: into } });
+  // Where both have a row for one write, the row of `into` is what keeps it from being made again.
+  await tx.$executeRaw`
+    UPDATE task_spawn_log step SET lineage = ${into} WHERE lineage = ${from} AND NOT EXISTS (
+      SELECT FROM task_spawn_log twin
+      WHERE (twin.cause_id, twin.lineage, twin.rule_id, twin.item, twin.step_id, twin.direction, twin.tracker)
+          = (step.cause_id, ${into}, step.rule_id, step.item, step.step_id, step.direction, step.tracker))`;
+}
+
+async function mergeKeys(tx: Queries, from: string, into: string): Promise<void> {
+  const keys = await tx.$queryRaw<{ key_id: string; tracker: string; repo: string; key: string }[]>`
+    SELECT DISTINCT key_id, tracker, input->>'repo' AS repo, input->>'key' AS key FROM task_spawn_log
+    WHERE lineage = ${from} AND key_id IS NOT NULL AND input->>'key' IS NOT NULL`;
+  for (const { key_id, tracker, repo, key } of keys) {
+    const id = keyIdOf(into, tracker, repo, key);
+    // An open issue outweighs the lack of one, and of two open ones the key keeps the first.
+    await tx.$executeRaw`
+      INSERT INTO issue_keys AS kept
+        (id, last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at)
+      SELECT ${id}, last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at
+      FROM issue_keys WHERE id = ${key_id}
+      ON CONFLICT (id) DO UPDATE
+      SET (last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at) = (
+        excluded.last_order, excluded.last_cause_order, excluded.state, excluded.task_id, excluded.issue_number,
+        excluded.issue_created_at, excluded.count, excluded.resolved_at)
+      WHERE excluded.task_id IS NOT NULL
+        AND NOT EXISTS (SELECT FROM task_spawn_log WHERE id = kept.task_id AND issue_state = 'open')`;
+    // A step that has begun holds the old key, and ends with it.
+    await tx.$executeRaw`
+      UPDATE task_spawn_log SET key_id = ${id}
+      WHERE lineage = ${from} AND key_id = ${key_id} AND status <> 'sending' AND (status <> 'pending' OR decision IS NULL)`;
+  }
+}
+
+/** The calendar that was running under `from` goes on from where it stands, in place of the one that the rename stopped. */
+export async function moveSchedule(tx: Queries, from: string, into: string): Promise<void> {
+  const rows = await tx.schedule.findMany({ where: { lineage: { in: [from, into] } } });
+  const running = rows.find((row) => row.lineage === from);
+  const stopped = rows.find((row) => row.lineage === into);
+  if (!running) return;
+  await tx.schedule.deleteMany({ where: { lineage: into } });
+  const cancelled = stopped?.cancelled && canonicalJson(stopped.trigger) === canonicalJson(running.trigger);
+  await tx.schedule.update({
+    where: { lineage: from },
+    data: {
+      lineage: into,
+      last_at: running.last_at ?? stopped?.last_at,
+      ...(cancelled ? { cancelled, next_at: null } : {}),
+      retired_ids: { push: stopped ? [...stopped.retired_ids, stopped.temporal_id] : [] },
+      version: Math.max(running.version, stopped?.version ?? 0) + 1,
+    },
+  });
+}

@@ -9,7 +9,7 @@ import { inMs } from "../trackers/ledger/attempt.ts";
 import { triggerFor } from "./trigger.ts";
 
 /** A burst that has this many events takes no more, and the next event begins another. */
-const MAX_BURST = 1000;
+export const MAX_BURST = 1000;
 
 /** Adds the event to its burst, or makes `run` the start of one. Gives that run's id, or null without a debounce. */
 export async function joinBurst(

@@ -13,8 +13,8 @@ import type { TaskSpec } from "../../language/task.ts";
 import { causeOfEvents } from "../../language/testing/rehearse.ts";
 import { triggerFor } from "../../routing/trigger.ts";
 import type { NewEvent } from "../../store/events.ts";
+import { keyIdOf } from "../../store/steps.ts";
 import { decideResolve, decideUpsert, type KeyRecord, keyAfter } from "../../trackers/keyed/decide.ts";
-import { keyIdOf } from "../../trackers/ledger/keys.ts";
 import type { Happening, Recorder } from "./tally.ts";
 import type { Events, Timeline } from "./timeline.ts";
 

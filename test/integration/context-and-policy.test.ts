@@ -24,7 +24,7 @@ async function createRepo(owner: string, name: string, more = {}): Promise<strin
   return (await gitea().api("POST", `/orgs/${owner}/repos`, { name, ...more })).full_name;
 }
 
-function addFile(repo: string, path: string, text: string) {
+function addFile(repo: string, path: string, text: string | Buffer) {
   return gitea().api("POST", `/repos/${repo}/contents/${path}`, { content: Buffer.from(text).toString("base64") });
 }
 
@@ -71,7 +71,7 @@ beforeAll(async () => {
   org = await gitea().freshOrg();
   open = await createRepo(org, "open");
   secret = await createRepo(org, "secret", { private: true });
-  await addFile(open, "team.yaml", "\ufefflead: ana\r\nsize: 3\r\n");
+  await addFile(open, "team.yaml", Buffer.from("\ufefflead: ana\r\nsize: 3\r\n", "utf16le"));
   await addFile(secret, "plan.txt", "the plan");
   proxy = await startFaultProxy(gitea().url);
   instance = await createInstance({
@@ -84,7 +84,6 @@ beforeAll(async () => {
       ACTIVITY_DEFINITION_DIRS: "team",
     },
   });
-  await define({ r: { task: { title: "T" } } });
   await instance.start();
 });
 
@@ -285,6 +284,11 @@ describe("the policy", () => {
     expect(await sync({ "policy.yaml": "" })).toMatchObject({ kept: ["policy.yaml"], changes: [] });
     expect(await sync({ "policy.yaml": null })).toMatchObject({ problems: [{ file: "policy.yaml" }], changes: [] });
     expect((await build()).rules.r).toMatch(/does not let .\/team write/);
+
+    instance.write({ "newcomer/README.md": "" });
+    const settings = loadSettings({ ...instance.variables, ACTIVITY_DEFINITION_DIRS: "team:newcomer" }, instance.root);
+    await syncFiles(instance.store, settings, { what: "everything" });
+    expect((await instance.store.catalogues.latest()).policy.sources["./newcomer"].actions).toEqual([]);
 
     expect(await sync({}, true)).toMatchObject({ problems: [], changes: [{ kind: "policy", change: "removed" }] });
     await sync(policy("writ: []"));

@@ -15,7 +15,7 @@ import { isAmong } from "./globs.ts";
 import { APPROVALS, type Grant, grantOf, POLICY_FILE, type Policy } from "./policy.ts";
 
 /** A source that an entry may name. A folder may be spelled in any way that leads to its `path`. */
-export interface KnownSource {
+interface KnownSource {
   name: string;
   path?: string;
 }
@@ -24,6 +24,8 @@ export interface PolicyReading {
   /** Undefined when there is no file. One with an error gives a policy that has a `fault`. */
   policy: Policy | undefined;
   problems: Problem[];
+  /** The names of the sources that it was read for. */
+  sources: string[];
 }
 
 /** Were one of these passed over, its author would believe in limits that are not in force. */
@@ -47,7 +49,8 @@ export const grantSchema = z.strictObject({
 
 export function readPolicy(root: string, sources: KnownSource[], actions: Vocabulary["actions"]): PolicyReading {
   const name = [POLICY_FILE, ...MISNAMED].find((one) => lstatSync(join(root, one), { throwIfNoEntry: false }));
-  if (!name) return { policy: undefined, problems: [] };
+  const names = sources.map((source) => source.name);
+  if (!name) return { policy: undefined, problems: [], sources: names };
   const file = shownPath(join(root, name));
   const problems: Problem[] = [];
   let entries: Policy["sources"] = {};
@@ -61,7 +64,7 @@ export function readPolicy(root: string, sources: KnownSource[], actions: Vocabu
   }
   const error = problems.sort((a, b) => a.line - b.line).find(({ severity }) => severity === "error");
   const fault = error ? `line ${error.line}: ${error.message}` : null;
-  return { policy: { sources: fault ? {} : entries, fault }, problems };
+  return { policy: { sources: fault ? {} : entries, fault }, problems, sources: names };
 }
 
 function readEntries(

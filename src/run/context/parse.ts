@@ -15,7 +15,7 @@ export function parseData(text: string, format: "json" | "yaml", what: string): 
     const options = { merge: true, uniqueKeys: false, logLevel: "error" } as const;
     value = format === "json" ? JSON.parse(text) : parse(text, options);
   } catch (error) {
-    // Without the lines that the parsers quote: the text may be private, and this message is not.
+    // Without the lines that the parsers quote: the text may be private, and this message goes to the log.
     const [cause] = messageOf(error).split(/:?\n|, (?:\.\.\.)?"/);
     throw new UserError(`${what} is not valid ${format.toUpperCase()}: ${cause}`);
   }

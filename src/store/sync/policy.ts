@@ -1,24 +1,40 @@
 /** Stores the policy. Neither a mistake in its file nor the loss of that file ever allows more than before. */
+import { OWN_SOURCE } from "../../language/catalogue.ts";
 import { cleanJson } from "../../language/events/values.ts";
-import { POLICY_FILE, type Policy } from "../../language/policy/policy.ts";
+import { grantOf, POLICY_FILE, type Policy } from "../../language/policy/policy.ts";
 import type { PolicyReading } from "../../language/policy/policy-file.ts";
 import type { Problem } from "../../language/problem.ts";
 import type { Revision } from "./revise.ts";
 
-/** Gives the policy in force afterwards. `kept` names the file when its last good version is that one. */
-export function syncPolicy(
-  revision: Revision,
-  { policy, problems }: PolicyReading,
-  { prune }: { prune: boolean },
-): PolicyReading & { kept: string[] } {
-  const stored: Policy | undefined = revision.before.policy;
-  if (policy?.fault && stored && !stored.fault) return { policy: stored, problems, kept: [POLICY_FILE] };
-  if (!policy && stored && !prune) {
-    const message = "this file is gone; the policy stays as it was until you restore it or sync with --prune";
-    const gone: Problem = { file: POLICY_FILE, line: 1, severity: "error", message };
-    return { policy: stored, problems: [gone], kept: [] };
-  }
+interface PolicySync {
+  /** In force afterwards. */
+  policy: Policy | undefined;
+  problems: Problem[];
+  /** Names the file when it is broken and keeps its last good version. */
+  kept: string[];
+}
+
+const GONE: Problem = {
+  file: POLICY_FILE,
+  line: 1,
+  severity: "error",
+  message: "this file is gone; the policy stays as it was until you restore it or sync with --prune",
+};
+
+export function syncPolicy(revision: Revision, reading: PolicyReading, { prune }: { prune: boolean }): PolicySync {
+  const stored = revision.before.policy;
+  const broke = reading.policy?.fault && stored && !stored.fault;
+  const vanished = !reading.policy && stored && !prune;
+  const policy = broke || vanished ? withNewSourcesHeld(revision, stored, reading.sources) : reading.policy;
   if (policy) revision.put("policy", POLICY_FILE, cleanJson(policy));
   else if (stored) revision.remove("policy", POLICY_FILE);
-  return { policy, problems, kept: [] };
+  return { policy, problems: vanished ? [GONE] : reading.problems, kept: broke ? [POLICY_FILE] : [] };
+}
+
+/** A source that arrives now may have its entry in the file that cannot be read, so it must not get the defaults. */
+function withNewSourcesHeld({ before }: Revision, stored: Policy, sources: string[]): Policy {
+  const inUse = [...before.definitions.values()].filter(({ status }) => status !== "inactive");
+  const known = new Set([OWN_SOURCE, ...Object.keys(stored.sources), ...inUse.map(({ source }) => source)]);
+  const held = sources.filter((name) => !known.has(name)).map((name) => [name, { ...grantOf(name), actions: [] }]);
+  return { ...stored, sources: { ...stored.sources, ...Object.fromEntries(held) } };
 }

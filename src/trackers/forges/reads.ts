@@ -1,5 +1,6 @@
 /** Reading repositories, files and pushes. */
 import { posix } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { z } from "zod";
 import type { BoundedRead, Repository } from "../forge.ts";
 import { component, repoPath } from "../http/url.ts";
@@ -81,7 +82,7 @@ export async function readFile(
   // A large file's content is left out of its entry.
   const content =
     entry.content || (await api.read(blobReply, { path: `${root}/git/blobs/${component(entry.sha)}`, signal })).content;
-  return new TextDecoder().decode(Buffer.from(content, "base64"));
+  return legacyHookDecode(Buffer.from(content, "base64"));
 }
 
 /** A missing ref, and code that we may not read, give the same 404 as a missing file. This throws for those. */

@@ -68,7 +68,7 @@ describe("the file", () => {
       '---\nsources:\n\n  team/:\n    write: acme/*\n    approval: Always\n    max_tasks_per_run: "500"',
     ],
   ])("reads the same with %s", (_name, text) => {
-    expect(read(text)).toEqual({ policy: read(clean).policy, problems: [] });
+    expect(read(text)).toEqual({ ...read(clean), problems: [] });
     expect(read(text).policy.sources["./team"]).toMatchObject({ write: ["acme/*"], actions: ["issue.*"] });
   });
 

@@ -44,3 +44,16 @@ export function runningTemporal(settings: Settings): string | null {
   const state = servingState(temporalServer(settings).home);
   return state ? temporalAddresses(state.ports).temporalAddress : null;
 }
+
+/** The same for all three. The addresses of managed Postgres and NATS hold a password: never print them. */
+export function runningServers(settings: Settings): Record<ServerName, string | null> {
+  const managed = ({ home }: { home: string }, addressOf: (home: string, ports: number[]) => string): string | null => {
+    const state = servingState(home);
+    return state ? addressOf(home, state.ports) : null;
+  };
+  return {
+    postgres: settings.DATABASE_URL ?? managed(postgresServer(settings), postgresUrl),
+    nats: settings.NATS_URL ?? managed(natsServer(settings), natsUrl),
+    temporal: runningTemporal(settings),
+  };
+}

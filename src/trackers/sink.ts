@@ -77,6 +77,8 @@ export interface Lookup extends Call {
   marker: string;
   /** Just before the first attempt, by our clock. */
   since: Date;
+  /** There cannot be more than one, so the look may end at the first. */
+  single?: boolean;
 }
 
 export interface IssueSink {

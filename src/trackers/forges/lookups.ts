@@ -19,6 +19,7 @@ export async function findIssues(forge: Dialect, repo: string, author: string, l
   let read = 0;
   for await (const issue of newestFirst(forge, repo, { state: "all", labels: [], author, assignee: null }, lookup)) {
     if (issue.body.includes(lookup.marker)) found.set(issue.number, issue);
+    if (lookup.single && found.size > 0) break;
     const earliest = lookup.since.getTime() - forge.api.clockLag() - ISSUE_SKEW_MS;
     if (++read >= ALWAYS_READ && Date.parse(issue.created_at) < earliest) break;
   }

@@ -36,7 +36,7 @@ function waitForTracker(tracker: string, reason: string | null): StepWait {
 }
 
 /** Throws while the tracker is paused. Otherwise says whether the next call is the first since a pause. */
-async function checkTracker(queries: Queries, tracker: string): Promise<{ probing: boolean }> {
+export async function checkTracker(queries: Queries, tracker: string): Promise<{ probing: boolean }> {
   const state = await queries.trackerState.findUnique({ where: { tracker } });
   if (state?.paused_until && state.paused_until > new Date()) throw waitForTracker(tracker, state.reason);
   return { probing: Boolean(state?.paused_until) };

@@ -2,6 +2,7 @@
  * A step's access to its tracker. No forge takes an idempotency key, so "exactly once" is made here: a write is
  * recorded before it is sent, and sent again only when a look after the settling time shows that it never arrived.
  */
+import pLimit, { type LimitFunction } from "p-limit";
 import { digest } from "../../language/json.ts";
 import { asJson } from "../../store/database.ts";
 import type { TrackerWrite } from "../../store/generated/client.ts";
@@ -23,8 +24,12 @@ import { type Attempt, backoffMs, inMs, StepWait, Superseded } from "./attempt.t
 import { patchWithEchoes } from "./echoes.ts";
 import { fit } from "./fit.ts";
 import { markedWrites, markerOf, withMarkers } from "./marker.ts";
-import { takeWriteTurn } from "./outages.ts";
+import { checkTracker, takeWriteTurn } from "./outages.ts";
 import { nextTwinCheck } from "./twins.ts";
+
+/** For each worker. A small forge stores one issue at a time, and with many requests at once it answers none in time. */
+const CALLS_AT_ONCE = 4;
+const lines = new WeakMap<IssueSink, LimitFunction>();
 
 export type MadeIssue = Pick<Issue, "repo" | "number" | "url" | "created_at"> & { losses: string[] };
 
@@ -51,9 +56,17 @@ export class TrackerWriter {
   ) {}
 
   /** A read, or a write that does no harm when it is repeated. */
-  async call<Result>(request: (sink: IssueSink, call: Call) => Promise<Result>): Promise<Result> {
-    await this.attempt.renew();
-    return request(this.sink, { signal: AbortSignal.timeout(this.attempt.ledger.timeoutMs) });
+  call<Result>(request: (sink: IssueSink, call: Call) => Promise<Result>): Promise<Result> {
+    const { attempt, sink } = this;
+    const line = lines.get(sink) ?? pLimit(CALLS_AT_ONCE);
+    lines.set(sink, line);
+    const queued = line.activeCount >= CALLS_AT_ONCE;
+    return line(async () => {
+      // Those ahead in the line may have been told to wait.
+      if (queued) await checkTracker(attempt.ledger.db, sink.name);
+      await attempt.renew();
+      return request(sink, { signal: AbortSignal.timeout(attempt.ledger.timeoutMs) });
+    });
   }
 
   getIssue(ref: IssueRef): Promise<Issue | null> {
@@ -121,20 +134,18 @@ export class TrackerWriter {
     }
 
     await takeWriteTurn(ledger.db, this.sink);
-    const account = await this.call((sink, call) => sink.account(call));
     // The deadline starts before the record is made, so the request cannot outlive what the record says.
-    const { write, signal } = await this.call(async (_sink, { signal }) => ({
-      signal,
-      write: await this.record(id, post.about, account, earlier),
-    }));
-    try {
-      return await this.confirm(write, await post.send({ signal, idempotencyKey: id }));
-    } catch (error) {
-      if (!(error instanceof TrackerError)) throw error;
-      if (error.kind === "unclear") return this.afterUnclearReply(post, write, error);
-      await this.forget(write, earlier);
-      throw error;
-    }
+    const { write, reply } = await this.call(async (sink, call) => {
+      const recorded = await this.record(id, post.about, await sink.account(call), earlier);
+      const [sent] = await Promise.allSettled([post.send({ ...call, idempotencyKey: id })]);
+      return { write: recorded, reply: sent };
+    });
+    if (reply.status === "fulfilled") return this.confirm(write, reply.value);
+    const error: unknown = reply.reason;
+    if (!(error instanceof TrackerError)) throw error;
+    if (error.kind === "unclear") return this.afterUnclearReply(post, write, error);
+    await this.forget(write, earlier);
+    throw error;
   }
 
   /** Of two attempts that both get this far, only one can make the record. */
@@ -185,7 +196,7 @@ export class TrackerWriter {
   }
 
   private async look<Made extends MadeIssue | Comment>(post: Post<Made>, write: TrackerWrite): Promise<Made | null> {
-    const lookup = { marker: markerOf(write.id), since: write.first_sent_at };
+    const lookup = { marker: markerOf(write.id), since: write.first_sent_at, single: write.sends === 1 };
     const [oldest] = await this.call((_sink, call) => post.find({ ...call, ...lookup }));
     return oldest ? this.confirm(write, oldest) : null;
   }

@@ -2,6 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { packagePath } from "../package-root.ts";
+import { type ActionSettings, actionFolders, readActions } from "./actions/registry.ts";
 import { type Catalogue, type DefinitionSource, OWN_SOURCE, type Vocabulary } from "./catalogue.ts";
 import type { ActivityDefinition } from "./definition.ts";
 import { checkCalls, checkIds } from "./definitions/across-files.ts";
@@ -13,8 +14,7 @@ import { POLICY_FILE } from "./policy/policy.ts";
 import { type PolicyReading, readPolicy } from "./policy/policy-file.ts";
 import type { Problem } from "./problem.ts";
 
-export interface WorkspaceSettings {
-  root: string;
+export interface WorkspaceSettings extends ActionSettings {
   ACTIVITY_DEFINITION_DIRS: string[];
   EVENT_TYPE_DIRS: string[];
 }
@@ -50,10 +50,11 @@ function sourceAt(root: string, path: string): DefinitionSource {
 
 export function readVocabulary(settings: WorkspaceSettings): Vocabulary & { problems: Problem[] } {
   const { eventTypes, problems } = readEventTypes(eventTypeFolders(settings));
+  const registry = readActions(settings);
   return {
     eventTypes: new Map(eventTypes.map((type) => [type.type, type])),
-    actions: [],
-    problems: problems.map((problem) => ({ ...problem, file: shownPath(problem.file) })),
+    actions: registry.actions,
+    problems: [...problems.map((problem) => ({ ...problem, file: shownPath(problem.file) })), ...registry.problems],
   };
 }
 
@@ -128,7 +129,12 @@ function findFiles(sources: DefinitionSource[]): Found {
 
 function findAt(settings: WorkspaceSettings, paths: string[]): Found {
   const { root } = settings;
-  const vocabularyFolders = [packagePath("event-types"), ...eventTypeFolders(settings), join(root, POLICY_FILE)];
+  const vocabularyFolders = [
+    packagePath("event-types"),
+    ...eventTypeFolders(settings),
+    ...actionFolders(settings),
+    join(root, POLICY_FILE),
+  ];
   const wanted = [...new Set(paths.map((path) => resolve(root, path)))].filter(
     (path) => !isReadme(basename(path)) && !vocabularyFolders.some((folder) => pathInside(folder, path) !== null),
   );

@@ -1,9 +1,11 @@
 /** Files → Postgres. The files are read under the catalogue's lock, so of two syncs the later has the newer files. */
+import { readActions } from "../language/actions/registry.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
 import { shownPath } from "../language/files/paths.ts";
 import type { Problem } from "../language/problem.ts";
 import { definitionSources, policyOf, readDefinitions } from "../language/workspace.ts";
 import type { Settings } from "../settings.ts";
+import { syncActions } from "../store/sync/actions.ts";
 import { syncDefinitions } from "../store/sync/definitions.ts";
 import { syncEventTypes } from "../store/sync/event-types.ts";
 import { syncPolicy } from "../store/sync/policy.ts";
@@ -20,7 +22,7 @@ export interface SyncReport {
   revision: number;
   changes: Change[];
   problems: Problem[];
-  /** Definitions, and the policy, whose file is broken and which keep their last good version. */
+  /** Actions, definitions and the policy whose file is broken and which keep their last good version. */
   kept: string[];
 }
 
@@ -32,12 +34,14 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
     const problems = types.problems.map((problem) => ({ ...problem, file: shownPath(problem.file) }));
     if (what === "event types") return { problems, kept: [] };
 
-    const { policy, ...ofPolicy } = syncPolicy(revision, policyOf(settings, revision.before.actions), { prune });
-    const reading = readDefinitions(definitionSources(settings), { ...revision.before, eventTypes, policy });
+    const registry = readActions(settings, revision.before.actions);
+    const { actions, problems: ofActions } = syncActions(revision, registry, { prune });
+    const { policy, ...ofPolicy } = syncPolicy(revision, policyOf(settings, actions), { prune });
+    const reading = readDefinitions(definitionSources(settings), { ...revision.before, eventTypes, actions, policy });
     const synced = await syncDefinitions(revision, reading, { prune, covers: () => true });
     return {
-      problems: [...problems, ...ofPolicy.problems, ...reading.problems, ...synced.problems],
-      kept: [...ofPolicy.kept, ...synced.kept],
+      problems: [...problems, ...ofActions, ...ofPolicy.problems, ...reading.problems, ...synced.problems],
+      kept: [...registry.kept, ...ofPolicy.kept, ...synced.kept],
     };
   });
   return { ...revised, ...result };

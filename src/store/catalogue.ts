@@ -1,6 +1,6 @@
 /** Reads revisions of the catalogue. A revision never changes, so each is read once and kept. */
 import { LRUCache } from "lru-cache";
-import type { ActionSignature } from "../language/action.ts";
+import type { OperatorAction } from "../language/actions/operator-action.ts";
 import type { Catalogue } from "../language/catalogue.ts";
 import type { ActivityDefinition } from "../language/definition.ts";
 import { UserError } from "../language/errors.ts";
@@ -20,7 +20,7 @@ export interface StoredDefinition extends ActivityDefinition {
 export interface EntryDocuments {
   definition: StoredDefinition;
   event_type: EventType;
-  action: ActionSignature;
+  action: OperatorAction;
   policy: Policy;
 }
 
@@ -30,6 +30,7 @@ export interface StoredCatalogue extends Catalogue {
   /** Zero before the first sync. */
   revision: number;
   definitions: ReadonlyMap<string, StoredDefinition>;
+  actions: readonly OperatorAction[];
 }
 
 export interface Catalogues {

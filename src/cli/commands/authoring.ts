@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { declareNewAction } from "./actions.ts";
 
 const PATHS = "definition files or folders (default: all the configured folders)";
 
@@ -8,7 +9,7 @@ export function declareAuthoringCommands(program: Command): void {
     .description("make this folder a project, with an example definition; overwrites nothing")
     .action(async () => (await import("../handlers/authoring/init.ts")).init());
 
-  program
+  const newCommand = program
     .command("new")
     .description("write a definition to start from, with a test")
     .argument("<id>", "its id, which is also the name of the file")
@@ -20,6 +21,7 @@ export function declareAuthoringCommands(program: Command): void {
     .addOption(new Option("--manual", "run by hand, with params").conflicts(["event", "cron", "every"]))
     .option("--dir <folder>", "where to put it", "activity-definitions")
     .action(async (id, options) => (await import("../handlers/authoring/new.ts")).newDefinition(id, options));
+  declareNewAction(newCommand);
 
   program
     .command("check")

@@ -2,6 +2,7 @@
 import type { ActionSignature } from "../action.ts";
 import type { JsonObject, JsonSchema } from "../json.ts";
 import { TRACKER_NAMES } from "../task.ts";
+import { CHAT_TEXT } from "../templates/chat.ts";
 
 function text(description: string): JsonSchema {
   return { type: "string", minLength: 1, description };
@@ -107,9 +108,13 @@ export const BUILTIN_ACTIONS: readonly ActionSignature[] = [
   action(
     "notify",
     "Posts to a Slack-compatible webhook.",
-    object({ channel: text("The name of the webhook."), text: { ...markdown("The message."), minLength: 1 } }, [
-      "text",
-    ]),
+    object(
+      {
+        channel: text("Which webhook: NOTIFY_URL_<CHANNEL>. Default: NOTIFY_URL."),
+        text: { ...text("The message."), contentMediaType: CHAT_TEXT },
+      },
+      ["text"],
+    ),
     {},
   ),
   action(

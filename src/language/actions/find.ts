@@ -6,14 +6,28 @@ export function allActions(vocabulary: Pick<Vocabulary, "actions">): ActionSigna
   return [...BUILTIN_ACTIONS, ...vocabulary.actions];
 }
 
+/** Takes `name@2` apart. */
+export function readReference(text: string): { name: string; version: number | null } {
+  const [, name = text, pinned] = /^(.*)@([1-9]\d{0,8})$/.exec(text) ?? [];
+  return { name, version: pinned ? Number(pinned) : null };
+}
+
 /** The pinned version. Without one, the newest that is published, or failing that the newest. */
+export function findVersion<Action extends ActionSignature>(
+  actions: readonly Action[],
+  name: string,
+  version: number | null,
+): Action | undefined {
+  const versions = actions
+    .filter((action) => action.name === name && (version === null || action.version === version))
+    .sort((a, b) => b.version - a.version);
+  return versions.find((action) => action.status === "published") ?? versions[0];
+}
+
 export function findAction(
   name: string,
   version: number | null,
   vocabulary: Pick<Vocabulary, "actions">,
 ): ActionSignature | undefined {
-  const versions = allActions(vocabulary)
-    .filter((action) => action.name === name && (version === null || action.version === version))
-    .sort((a, b) => b.version - a.version);
-  return versions.find((action) => action.status === "published") ?? versions[0];
+  return findVersion(allActions(vocabulary), name, version);
 }

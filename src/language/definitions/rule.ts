@@ -1,4 +1,4 @@
-import { allActions, findAction } from "../actions/find.ts";
+import { allActions, findAction, readReference } from "../actions/find.ts";
 import type { Phase, Rule, Step } from "../definition.ts";
 import { DYN, listOf } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
@@ -73,8 +73,7 @@ function readStep(place: Place, path: Path, value: Json, phase: Phase, defaultId
   const { condition = null, affinity = null } = written;
   place.condition([...path, "condition"], condition);
 
-  const [name = "", pinned] = written.action?.split("@") ?? [];
-  const version = pinned ? Number(pinned) : null;
+  const { name, version } = readReference(written.action ?? "");
   const action = findAction(name, version, surroundings.vocabulary);
   if (name && action?.status !== "published") yaml.report([...path, "action"], whyUnusable(place, name, version));
   const input = action && written.with ? readInput(place, [...path, "with"], action, written.with) : {};

@@ -48,7 +48,7 @@ export function readBy<T>(read: (text: string) => T): z.ZodType<T> {
   });
 }
 
-function duration(least: string, most: string): z.ZodType<number> {
+export function duration(least: string, most: string): z.ZodType<number> {
   return readBy(parseDuration).refine(
     (length) => length >= parseDuration(least) && length <= parseDuration(most),
     `must be from ${least} to ${most}`,

@@ -1,7 +1,7 @@
 /** `event-types/<type>.md` → an EventType. */
 import { z } from "zod";
 import type { Attribute, EventType, ValueType } from "../event.ts";
-import { readDocument } from "../files/document.ts";
+import { firstParagraph, readDocument } from "../files/document.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";
 import { ParseError, type Problem } from "../problem.ts";
 import { readMapping } from "./mapping-fence.ts";
@@ -104,9 +104,4 @@ function readValueType(text: string): ValueType | null {
   if (kind !== "list" && kind !== "map") return SCALARS.get(text) ?? null;
   const of = readValueType(inner);
   return of && { kind, of };
-}
-
-function firstParagraph(prose: string): string {
-  const paragraphs = prose.replace(/^#.*$/gm, "").trim().split(/\n\n/);
-  return paragraphs[0]?.trim().replace(/\s+/g, " ") ?? "";
 }

@@ -50,3 +50,9 @@ function findFrontmatter(file: string, lines: string[]): { opening: number; clos
   }
   return { opening, closing };
 }
+
+/** What a file is about, in one line. */
+export function firstParagraph(prose: string): string {
+  const paragraphs = prose.replace(/^#.*$/gm, "").trim().split(/\n\n/);
+  return paragraphs[0]?.trim().replace(/\s+/g, " ") ?? "";
+}

@@ -10,7 +10,8 @@ import type { Scope } from "../expressions/scope.ts";
 import { mapValues, own } from "../expressions/types.ts";
 import { textOf } from "../expressions/values.ts";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../json.ts";
-import { fillMarkdown, fillText, written } from "../templates/fill.ts";
+import { CHAT_TEXT } from "../templates/chat.ts";
+import { fillChat, fillMarkdown, fillText, written } from "../templates/fill.ts";
 import { inert } from "../templates/inert.ts";
 import { soleHole, type Template } from "../templates/template.ts";
 import { type Compiled, compiledFor, pathsIn } from "./compiled.ts";
@@ -100,6 +101,7 @@ function fill(given: Json, schema: JsonSchema, name: string, templates: Template
   const template = templates(given);
   const field = markdownField(schema, name);
   if (field) return fillMarkdown(template, scope, field);
+  if (schema.contentMediaType === CHAT_TEXT) return fillChat(template, scope);
   const hole = schema.type === "string" ? null : soleHole(template);
   return hole ? conform(written(hole.expression.json(scope), scope), schema, name) : fillText(template, scope);
 }

@@ -7,6 +7,7 @@ import type { Scope } from "../expressions/scope.ts";
 import { operandsOf } from "../expressions/syntax.ts";
 import { textOf } from "../expressions/values.ts";
 import type { Json } from "../json.ts";
+import { joinChat } from "./chat.ts";
 import { joinInert, type Piece } from "./inert.ts";
 import { openFence } from "./placements.ts";
 import type { Template } from "./template.ts";
@@ -37,10 +38,18 @@ export function fillUrl(template: Template, scope: Scope): string {
   return url;
 }
 
-export function fillMarkdown(template: Template, scope: Scope, field: "title" | "body"): string {
-  const pieces = template
+function fillPieces(template: Template, scope: Scope): Piece[] {
+  return template
     .flatMap((part) => (typeof part === "string" ? { text: part, authored: true } : piecesOf(part.expression, scope)))
     .map((piece) => ({ ...piece, text: cleanText(written(piece.text, scope)) }));
+}
+
+export function fillChat(template: Template, scope: Scope): string {
+  return joinChat(fillPieces(template, scope));
+}
+
+export function fillMarkdown(template: Template, scope: Scope, field: "title" | "body"): string {
+  const pieces = fillPieces(template, scope);
   if (field === "body") return joinInert(closeFences(pieces));
   const line = pieces.map((piece) => ({ ...piece, text: piece.text.replace(/[\s\p{Cc}]+/gu, oneLine) }));
   return joinInert(line, field).trim();

@@ -3,7 +3,8 @@
 import type { FastifyPluginAsync } from "fastify";
 import { createReadiness, type Probes } from "./api/readiness.ts";
 import { createServer } from "./api/server.ts";
-import { type Bus, connectBus } from "./ingest/bus/bus.ts";
+import type { Bus } from "./ingest/bus/bus.ts";
+import { openBus } from "./ingest/bus/patient.ts";
 import type { IngestOptions } from "./ingest/http.ts";
 import { type WebhookOptions, webhookRoutes } from "./ingest/webhooks.ts";
 import { messageOf, UserError } from "./language/errors.ts";
@@ -12,6 +13,8 @@ import { readVocabulary } from "./language/workspace.ts";
 import type { Logger } from "./log.ts";
 import { startLoop } from "./loop.ts";
 import { createMetrics, type Metrics } from "./metrics.ts";
+import { startRedeliveries } from "./operations/redeliveries.ts";
+import { patiently } from "./patiently.ts";
 import { createRedactor } from "./redact.ts";
 import type { Role } from "./roles.ts";
 import { startRouter } from "./routing/router.ts";
@@ -32,6 +35,8 @@ export interface AppOptions {
   settings: Settings & { DATABASE_URL: string; NATS_URL: string; TEMPORAL_ADDRESS: string };
   roles: Role[];
   log: Logger;
+  /** Ends the wait for a server that is away. */
+  stopping: AbortSignal;
   /** Runs once the database is migrated, before any work is taken. */
   prepare?(store: CatalogueStore): Promise<void>;
 }
@@ -82,30 +87,48 @@ export async function startApp(options: AppOptions): Promise<App> {
   }
 }
 
-async function startRoles(parts: Parts, { settings, roles, prepare }: AppOptions): Promise<RunningWorker | undefined> {
+/** Waits for the servers that are away. Deliveries are taken meanwhile, since no forge sends one twice by itself. */
+async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWorker | undefined> {
   const { db, log, onStop } = parts;
+  const { settings, roles, prepare, stopping: signal } = options;
   const has = (role: Role): boolean => roles.includes(role);
-  const needsPostgres = prepare !== undefined || roles.some((role) => role !== "ingest");
-  await migrate(db, settings.DATABASE_URL).catch((error: unknown) => {
-    if (needsPostgres) throw error;
-    log.warn(`Receiving without Postgres: ${messageOf(error)}`);
-  });
-  await prepare?.(parts);
-  if (needsPostgres) addScheduleMetrics(parts.metrics.registry, db);
+  let worker: RunningWorker | undefined;
+  let prepared = false;
 
-  const worker = has("worker") ? await startWorkerRole(parts) : undefined;
-  const bus = has("ingest") || has("router") || has("api") ? await connectBus(settings, log) : undefined;
+  const bus = has("ingest") || has("router") || has("api") ? await openBus(settings, log) : undefined;
   if (bus) onStop(() => bus.close());
+  let serving: Promise<void> | undefined;
+  const serveOnce = (): Promise<void> => {
+    serving ??= serve(parts, roles, bus, {
+      Postgres: () => (prepared ? db.$queryRaw`SELECT 1` : Promise.reject()),
+      NATS: bus?.backlog,
+      Temporal: () => worker?.client.workflowService.getSystemInfo({}) ?? Promise.reject(),
+    });
+    return serving;
+  };
+
+  if (prepare || roles.some((role) => role !== "ingest")) {
+    await patiently(() => migrate(db, settings.DATABASE_URL), { log, signal, onAway: serveOnce });
+    await prepare?.(parts);
+    addScheduleMetrics(parts.metrics.registry, db);
+  } else {
+    await migrate(db, settings.DATABASE_URL).catch((error: unknown) => {
+      log.warn(`Receiving without Postgres: ${messageOf(error)}`);
+    });
+  }
+  prepared = true;
+
   if (bus && has("router")) {
     onStop(startRouter({ ...parts, bus, onRuns: () => worker?.nudge() }).stop);
     onStop(startAlerts(parts, log).stop);
   }
-
-  await serve(parts, roles, bus, {
-    Postgres: () => db.$queryRaw`SELECT 1`,
-    NATS: bus?.backlog,
-    Temporal: worker && (() => worker.client.workflowService.getSystemInfo({})),
-  });
+  await serveOnce();
+  if (has("ingest")) onStop(startRedeliveries(db, settings, log).stop);
+  if (has("worker")) {
+    const { withTemporal } = await import("./run/temporal.ts");
+    await patiently(() => withTemporal(settings, settings.TEMPORAL_ADDRESS, async () => {}), { log, signal });
+    worker = await startWorkerRole(parts);
+  }
   return worker;
 }
 

@@ -37,6 +37,7 @@ export const settingsSchema = z.object({
   ACTIVITY_DATA_DIR: z.string().default("./.activity-core"),
   ACTIVITY_CACHE_DIR: text,
   ACTIVITY_API_TOKEN: text,
+  RETENTION_DAYS: z.coerce.number().int().min(0).max(36_500).default(90),
   LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
 
   DATABASE_URL: text,

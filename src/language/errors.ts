@@ -12,6 +12,13 @@ export class UserError extends Error {
   }
 }
 
+/** A server does not answer, and may do so later. */
+export class ServerAway extends UserError {
+  constructor(message: string, cause: unknown) {
+    super(message, "failed", { cause });
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -37,7 +37,14 @@ export async function connectForge(settings: Settings, db: Queries, request: Con
   const mappings = readEventTypes(eventTypeFolders(settings)).eventTypes.flatMap((type) => type.mappings);
   const events = new Set(mappings.flatMap((mapping) => (mapping.source === forge ? mapping.events : [])));
   const hook = { url, secret: variables[secretVariable(forge)] ?? "", events: [...events].sort() };
-  const findings = await connect({ ...request, connector, hook, receiver: serviceAt(url, forge, variables, db) });
+  // Only GitHub can be asked for the deliveries that failed.
+  async function onHook(path: string): Promise<void> {
+    if (forge !== "github") return;
+    const data = { path: path.toLowerCase(), api_url: connector.api.server.url };
+    await db.githubHook.createMany({ data, skipDuplicates: true });
+  }
+  const receiver = serviceAt(url, forge, variables, db);
+  const findings = await connect({ ...request, connector, hook, receiver, onHook });
   return { ok: findings.every(({ status }) => status !== "failed"), url, findings };
 }
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { Client, Connection, type TLSConfig } from "@temporalio/client";
-import { messageOf, UserError } from "../language/errors.ts";
+import { messageOf, ServerAway } from "../language/errors.ts";
 import type { Settings } from "../settings.ts";
 
 /** The options that a client's and a worker's connection share. */
@@ -21,7 +21,7 @@ export function temporalOptions(
 }
 
 export function unreachable(address: string, cause: unknown): never {
-  throw new UserError(`Temporal cannot be reached at ${address}: ${messageOf(cause)}`, "failed", { cause });
+  throw new ServerAway(`Temporal cannot be reached at ${address}: ${messageOf(cause)}`, cause);
 }
 
 /** For commands, which have no worker whose connection they could use. */

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { PrismaPg } from "@prisma/adapter-pg";
-import { messageOf, UserError } from "../language/errors.ts";
+import { messageOf, ServerAway, UserError } from "../language/errors.ts";
 import { packagePath } from "../package-root.ts";
 import { type Prisma, PrismaClient } from "./generated/client.ts";
 
@@ -20,8 +20,9 @@ export function createDatabase(url: string): Database {
     keepAlive: true,
     // A frozen process must not keep the locks that the others need.
     idle_in_transaction_session_timeout: 120_000,
-    // The adapter sends times without an offset.
-    options: "-c TimeZone=UTC",
+    // The adapter sends times without an offset. And whatever the server's default, a commit has to be on disk before
+    // we acknowledge an event or send a write.
+    options: "-c TimeZone=UTC -c synchronous_commit=on",
   });
   return new PrismaClient({ adapter, transactionOptions: { maxWait: 20_000, timeout: 600_000 } });
 }
@@ -47,11 +48,16 @@ export async function migrate(db: Database, url: string): Promise<void> {
   });
 }
 
-async function appliedMigrations(db: Database): Promise<string[]> {
+/** Postgres's codes for a login that it refuses, and for a database that it does not have. */
+const REFUSAL = /^(28...|3D000)$/;
+
+export async function appliedMigrations(db: Database): Promise<string[]> {
   const [table] = await db.$queryRaw<{ exists: boolean }[]>`
     SELECT to_regclass(${MIGRATIONS_TABLE}) IS NOT NULL AS exists`.catch((error: unknown) => {
     const reason = messageOf(error).trim().split("\n").at(-1);
-    throw new UserError(`Postgres cannot be used. Check DATABASE_URL. ${reason}`, "failed", { cause: error });
+    const message = `Postgres cannot be used. Check DATABASE_URL. ${reason}`;
+    const refused = REFUSAL.test(Object(error).meta?.driverAdapterError?.cause?.originalCode);
+    throw refused ? new UserError(message, "failed", { cause: error }) : new ServerAway(message, error);
   });
   if (!table?.exists) return [];
   const rows = await db.$queryRaw<{ name: string }[]>`SELECT name FROM schema_migrations`;

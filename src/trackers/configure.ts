@@ -12,6 +12,7 @@ import { giteaConnector } from "./gitea/connector.ts";
 import { createGiteaForge } from "./gitea/forge.ts";
 import type { GitHubAccess } from "./github/api.ts";
 import { githubConnector } from "./github/connector.ts";
+import { type DeliveryRecord, githubDeliveries } from "./github/deliveries.ts";
 import { createGitHubForge } from "./github/forge.ts";
 import { createNullSink } from "./null/sink.ts";
 import { createIssueCoreRestSink } from "./rest/sink.ts";
@@ -41,6 +42,11 @@ export function configureForges(settings: Settings): Map<TrackerName, Forge> {
 
 export function configureConnector(settings: Settings, forge: "gitea" | "github"): Connector {
   return forge === "gitea" ? giteaConnector(giteaAccess(settings)) : githubConnector(githubAccess(settings));
+}
+
+/** Null without credentials for GitHub. They may be there for this alone, while tasks go elsewhere. */
+export function configureDeliveries(settings: Settings, signal: () => AbortSignal): DeliveryRecord | null {
+  return settings.GITHUB_APP_ID || settings.GITHUB_TOKEN ? githubDeliveries(githubAccess(settings), signal) : null;
 }
 
 function giteaAccess(settings: Settings): GiteaAccess {

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { startApp } from "../../app.ts";
 import { createLogger } from "../../log.ts";
 import { syncFiles } from "../../operations/sync.ts";
@@ -30,7 +31,8 @@ export async function start(options: StartOptions): Promise<void> {
     ...(roles.includes("worker") ? (["temporal"] as const) : []),
   ];
   const servers = await acquireServers(given, wanted, console.log);
-  const stopAsked = stopSignal();
+  const stopping = stopSignal();
+  const stopAsked = once(stopping, "abort");
   try {
     const settings = {
       ...given,
@@ -46,6 +48,7 @@ export async function start(options: StartOptions): Promise<void> {
       settings,
       roles,
       log,
+      stopping,
       prepare: syncs ? (store) => syncAndTell(store, settings) : undefined,
     });
     const watcher = options.watch ? await watchFiles(settings, log, () => syncAndTell(app.store, settings)) : undefined;
@@ -57,6 +60,9 @@ export async function start(options: StartOptions): Promise<void> {
       await watcher?.stop();
       await app.stop();
     }
+  } catch (error) {
+    // It was stopped while it waited for a server.
+    if (error !== stopping.reason) throw error;
   } finally {
     await servers.release();
   }
@@ -69,8 +75,8 @@ async function syncAndTell(store: CatalogueStore, settings: Settings): Promise<v
 }
 
 /** Later signals change nothing: make and npm pass on the one that the terminal has already sent. */
-function stopSignal(): Promise<unknown> {
-  return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, resolve);
-  });
+function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => controller.abort());
+  return controller.signal;
 }

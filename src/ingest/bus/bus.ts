@@ -1,7 +1,7 @@
 import { jetstreamManager } from "@nats-io/jetstream";
 import type { ObjectStore } from "@nats-io/obj";
 import pRetry from "p-retry";
-import { messageOf, UserError } from "../../language/errors.ts";
+import { messageOf, ServerAway } from "../../language/errors.ts";
 import type { EventEnvelope } from "../../language/event.ts";
 import type { Logger } from "../../log.ts";
 import { type BusSettings, connectNats } from "./connection.ts";
@@ -36,7 +36,7 @@ export async function connectBus(settings: BusSettings, log: Logger): Promise<Bu
   const objects = await pRetry(prepare, { retries: 3, minTimeout: 250 }).catch(async (cause: unknown) => {
     await connection.close();
     const cure = "JetStream must be on (nats-server -js), with at least NATS_REPLICAS servers.";
-    throw new UserError(`Cannot set up the NATS stream ${STREAM}: ${messageOf(cause)}. ${cure}`, "failed", { cause });
+    throw new ServerAway(`Cannot set up the NATS stream ${STREAM}: ${messageOf(cause)}. ${cure}`, cause);
   });
 
   let connected = true;

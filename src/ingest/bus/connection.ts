@@ -1,7 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { connect, credsAuthenticator, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
-import { messageOf, UserError } from "../../language/errors.ts";
+import {
+  AuthorizationError,
+  connect,
+  credsAuthenticator,
+  type NatsConnection,
+  type NodeConnectionOptions,
+} from "@nats-io/transport-node";
+import { messageOf, ServerAway, UserError } from "../../language/errors.ts";
 import type { Settings } from "../../settings.ts";
 
 export type BusSettings = { NATS_URL: string } & Partial<
@@ -28,11 +34,9 @@ export async function connectNats(settings: BusSettings): Promise<NatsConnection
       pingInterval: 5000,
     });
   } catch (cause) {
-    throw new UserError(
-      `Cannot connect to NATS at ${servers.join(", ")}: ${messageOf(cause)}. Check NATS_URL and its credentials.`,
-      "failed",
-      { cause },
-    );
+    const message = `Cannot connect to NATS at ${servers.join(", ")}: ${messageOf(cause)}. Check NATS_URL and its credentials.`;
+    const ourFault = cause instanceof AuthorizationError || Object(cause).syscall === "open";
+    throw ourFault ? new UserError(message, "failed", { cause }) : new ServerAway(message, cause);
   }
 }
 

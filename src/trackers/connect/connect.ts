@@ -22,6 +22,8 @@ export interface Connection extends Call {
   hook: Hook;
   /** How long the probe may take to arrive. */
   waitMs: number;
+  /** Hears the webhook's path in the API, once it is set up. */
+  onHook(path: string): Promise<void>;
 }
 
 const POLL_MS = 250;
@@ -49,6 +51,7 @@ export async function connect(connection: Connection): Promise<Finding[]> {
       ];
     }
     const { id, created } = await connector.saveHook(target, hook, connection);
+    await connection.onHook(`${target.hooksPath}/${id}`);
     const message = `${created ? "Created" : "Updated"} the webhook of ${target.name}: ${hook.url}`;
     findings.push({ step, status: "ok", message });
 

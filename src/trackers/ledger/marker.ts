@@ -1,9 +1,11 @@
 /** The hidden line by which we find our own issues and comments. Templates never let copied text produce it. */
 
 const MARKER = /<!-- activity-core:([0-9a-f]{32}) -->/g;
+/** What every marker begins with. */
+export const ANY_MARKER = "<!-- activity-core:";
 
 export function markerOf(writeId: string): string {
-  return `<!-- activity-core:${writeId} -->`;
+  return `${ANY_MARKER}${writeId} -->`;
 }
 
 export function markedWrites(text: string): string[] {

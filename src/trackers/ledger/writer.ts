@@ -3,9 +3,10 @@
  * recorded before it is sent, and sent again only when a look after the settling time shows that it never arrived.
  */
 import pLimit, { type LimitFunction } from "p-limit";
+import { DAY } from "../../language/duration.ts";
 import { digest } from "../../language/json.ts";
 import { asJson } from "../../store/database.ts";
-import type { TrackerWrite } from "../../store/generated/client.ts";
+import type { ForgottenIssue, Restore, TrackerWrite } from "../../store/generated/client.ts";
 import { lossesOf } from "../losses.ts";
 import {
   type Call,
@@ -23,8 +24,9 @@ import {
 import { type Attempt, backoffMs, inMs, StepWait, Superseded } from "./attempt.ts";
 import { patchWithEchoes } from "./echoes.ts";
 import { fit } from "./fit.ts";
-import { markedWrites, markerOf, withMarkers } from "./marker.ts";
+import { ANY_MARKER, markedWrites, markerOf, withMarkers } from "./marker.ts";
 import { checkTracker, takeWriteTurn } from "./outages.ts";
+import { forgottenIssues, latestRestore } from "./restores.ts";
 import { nextTwinCheck } from "./twins.ts";
 
 /** For each worker. A small forge stores one issue at a time, and with many requests at once it answers none in time. */
@@ -39,7 +41,12 @@ interface Post<Made> {
   about: Pick<TrackerWrite, "kind" | "repo" | "issue_number" | "labels">;
   send(creation: Creation): Promise<Made>;
   find(lookup: Lookup): Promise<Made[]>;
+  /** Looks for it among the writes that a restore has taken out of the ledger. */
+  recall(id: string, restore: Restore): Promise<Made[]>;
 }
+
+/** For so long after a restore, each comment costs a look. */
+const RECALL_COMMENTS_MS = 30 * DAY;
 
 /** The id in the marker of the issue that a step makes. */
 export function issueWriteId(stepId: string): string {
@@ -75,7 +82,10 @@ export class TrackerWriter {
 
   async createIssue(repo: string, wanted: IssueDraft): Promise<MadeIssue> {
     const title = fit(this.sink, "title", wanted.title, this.losses);
-    const body = withMarkers(fit(this.sink, "body", wanted.body, this.losses), [issueWriteId(this.attempt.step.id)]);
+    const { id, key_id } = this.attempt.step;
+    // By its key's marker, an issue is found again after a restore.
+    const markers = [...(key_id ? [key_id] : []), issueWriteId(id)];
+    const body = withMarkers(fit(this.sink, "body", wanted.body, this.losses), markers);
     const draft = { ...wanted, title, body };
     const brief = ({ issue: { repo, number, url, created_at }, losses }: Written): MadeIssue => ({
       repo,
@@ -90,9 +100,18 @@ export class TrackerWriter {
       send: async (creation) => brief(await this.sink.createIssue(repo, draft, creation)),
       find: async (lookup) =>
         (await this.sink.findIssues(repo, lookup)).map((issue) => brief({ issue, losses: lossesOf(draft, issue) })),
+      recall: async (id) =>
+        (await this.forgotten(repo, id)).map(({ marker: _, ...issue }) => ({ ...issue, repo, losses: [] })),
     });
     this.losses.push(...made.losses);
     return made;
+  }
+
+  /** The issues with this id in a marker that were made between a backup and its restore, oldest first. */
+  forgotten(repo: string, id: string): Promise<ForgottenIssue[]> {
+    const issuesSince = (since: Date): Promise<Issue[]> =>
+      this.call((sink, call) => sink.findIssues(repo, { ...call, marker: ANY_MARKER, since }));
+    return forgottenIssues(this.attempt.ledger.db, { tracker: this.sink.name, repo, issuesSince }, id);
   }
 
   /** A step makes at most one comment on each issue. */
@@ -104,6 +123,10 @@ export class TrackerWriter {
       about: { kind: "commented", repo, issue_number: number, labels: [] },
       send: (creation) => this.sink.createComment(ref, withMarkers(body, [creation.idempotencyKey]), creation),
       find: (lookup) => this.sink.findComments(ref, lookup),
+      recall: async (id, { restored_at, known_until: since }) =>
+        restored_at < inMs(-RECALL_COMMENTS_MS)
+          ? []
+          : this.call((sink, call) => sink.findComments(ref, { ...call, marker: markerOf(id), since })),
     });
   }
 
@@ -133,11 +156,13 @@ export class TrackerWriter {
       if (!settled) throw waitToSettle(earlier, "the earlier reply was unclear");
     }
 
-    await takeWriteTurn(ledger.db, this.sink);
+    const restore = await latestRestore(ledger.db);
+    const [recalled] = restore ? await post.recall(id, restore) : [];
+    if (!recalled) await takeWriteTurn(ledger.db, this.sink);
     // The deadline starts before the record is made, so the request cannot outlive what the record says.
     const { write, reply } = await this.call(async (sink, call) => {
       const recorded = await this.record(id, post.about, await sink.account(call), earlier);
-      const [sent] = await Promise.allSettled([post.send({ ...call, idempotencyKey: id })]);
+      const [sent] = await Promise.allSettled([recalled ?? post.send({ ...call, idempotencyKey: id })]);
       return { write: recorded, reply: sent };
     });
     if (reply.status === "fulfilled") return this.confirm(write, reply.value);

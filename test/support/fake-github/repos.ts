@@ -1,4 +1,4 @@
-import { createHash, createHmac, randomUUID } from "node:crypto";
+import { createHash } from "node:crypto";
 import type { FastifyInstance } from "fastify";
 import { page, refuse, repoRoutes } from "./http.ts";
 import type { FakeCommit, FakeRepo, GitHubState } from "./state.ts";
@@ -115,26 +115,22 @@ export function hookRoutes(app: FastifyInstance, state: GitHubState) {
   const hookOf = (request: any) =>
     state.hooks.find(({ id, path }) => id === Number(request.params.id) && path === pathOf(request)) ?? refuse();
 
-  async function ping(hook: Hook) {
-    const body = JSON.stringify({ zen: "Keep it simple.", hook_id: hook.id });
-    const guid = randomUUID();
-    const signature = createHmac("sha256", hook.config.secret ?? "")
-      .update(body)
-      .digest("hex");
-    const headers = {
-      "content-type": "application/json",
-      "x-github-event": "ping",
-      "x-github-delivery": guid,
-      "x-hub-signature-256": `sha256=${signature}`,
-    };
-    const response = await fetch(hook.config.url, { method: "POST", headers, body }).catch(() => null);
-    const status = response
-      ? response.ok
-        ? "OK"
-        : `Invalid HTTP Response: ${response.status}`
-      : "failed to connect to host";
-    hook.deliveries.unshift({ id: state.nextId(), guid, event: "ping", status, status_code: response?.status ?? 502 });
+  function deliveryRoutes(base: string, find: (request: any) => Hook) {
+    // Written by hand, since the ids are too large for JSON.stringify.
+    app.get(`${base}/deliveries`, async (request, reply) => {
+      const items = page(request, reply, find(request).deliveries).map(({ body: _, ...item }) => item);
+      return reply.type("application/json").send(JSON.stringify(items).replace(/"id":"(\d+)"/g, '"id":$1'));
+    });
+    app.post(`${base}/deliveries/:delivery/attempts`, async (request: any, reply) => {
+      const hook = find(request);
+      const { event, body, guid } = hook.deliveries.find(({ id }) => id === request.params.delivery) ?? refuse();
+      await state.deliver(hook, event, body, guid);
+      return reply.code(202).send({});
+    });
   }
+  const appHook = () => state.hooks.find(({ path }) => path === "/app") ?? refuse();
+  app.get("/app/hook/config", async () => show(appHook()).config);
+  deliveryRoutes("/app/hook", appHook);
 
   for (const base of ["/orgs/:owner/hooks", "/repos/:owner/:name/hooks"]) {
     app.get(base, async (request, reply) => {
@@ -150,9 +146,10 @@ export function hookRoutes(app: FastifyInstance, state: GitHubState) {
       return reply.code(201).send(show(hook));
     });
     app.patch(`${base}/:id`, async (request: any) => show(Object.assign(hookOf(request), request.body)));
-    app.get(`${base}/:id/deliveries`, async (request) => hookOf(request).deliveries);
+    deliveryRoutes(`${base}/:id`, hookOf);
     app.post(`${base}/:id/pings`, async (request, reply) => {
-      await ping(hookOf(request));
+      const hook = hookOf(request);
+      await state.deliver(hook, "ping", JSON.stringify({ zen: "Keep it simple.", hook_id: hook.id }));
       return reply.code(204).send();
     });
   }

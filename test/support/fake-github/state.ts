@@ -1,5 +1,5 @@
 /** What the fake GitHub holds. Tests read and change it directly. */
-import { createHash } from "node:crypto";
+import { createHash, createHmac, randomUUID } from "node:crypto";
 
 export interface FakeIssue {
   id: number;
@@ -48,6 +48,9 @@ export interface FakeRepo {
   branches: Record<string, FakeCommit>;
 }
 
+/** An App's own hook has the path `/app`. */
+type FakeHook = { id: number; path: string; active: boolean; events: string[]; config: any; deliveries: any[] };
+
 export type GitHubState = ReturnType<typeof createState>;
 
 export function createState() {
@@ -67,10 +70,31 @@ export function createState() {
     /** How far this server's clock is ahead. */
     skewMs: 0,
     repos: [] as FakeRepo[],
-    hooks: [] as { id: number; path: string; active: boolean; events: string[]; config: any; deliveries: any[] }[],
+    hooks: [] as FakeHook[],
 
     nextId: () => ++lastId,
     now: () => new Date(Date.now() + state.skewMs).toISOString().replace(/\.\d+/, ""),
+
+    /** Makes one attempt at a delivery, and gives the record of it. */
+    async deliver(hook: FakeHook, event: string, body: string, guid: string = randomUUID()) {
+      const signature = createHmac("sha256", hook.config.secret ?? "")
+        .update(body)
+        .digest("hex");
+      const headers = {
+        "content-type": "application/json",
+        "x-github-event": event,
+        "x-github-delivery": guid,
+        "x-hub-signature-256": `sha256=${signature}`,
+      };
+      const response = await fetch(hook.config.url, { method: "POST", headers, body }).catch(() => null);
+      const answered = response?.ok ? "OK" : `Invalid HTTP Response: ${response?.status}`;
+      const attempt = {
+        ...{ id: String(2n ** 62n + BigInt(state.nextId())), guid, event, body, delivered_at: state.now() },
+        ...{ status: response ? answered : "failed to connect to host", status_code: response?.status ?? 502 },
+      };
+      hook.deliveries.unshift(attempt);
+      return attempt;
+    },
 
     addRepo(full_name: string, fields: Partial<FakeRepo> = {}): FakeRepo {
       const lists = { former_names: [], topics: [], labels: [], milestones: [], issues: [], commits: [] };

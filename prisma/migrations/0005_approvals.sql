@@ -47,7 +47,7 @@ CREATE TABLE model_calls (
   lineage       text NOT NULL,
   sender        text,
   tokens        integer NOT NULL,
-  reply         json,
+  settled       boolean NOT NULL DEFAULT false,
   created_at    timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX model_calls_by_step ON model_calls (step_id);

@@ -1,6 +1,7 @@
 /** What waits for a person, and their decision. */
 import { UserError } from "../language/errors.ts";
 import { cleanText } from "../language/events/values.ts";
+import { INSTRUCTION_ACTION } from "../language/instructions/request.ts";
 import type { JsonObject } from "../language/json.ts";
 import { APPROVAL_STATUSES, type ApprovalStatus, decideTasks, expireApprovals } from "../store/approvals.ts";
 import { definitionNamed } from "../store/catalogue.ts";
@@ -22,6 +23,8 @@ export interface ApprovalItem {
   summary: string;
   /** The instruction whose model proposed the tasks. Null for those of rules. */
   instruction: string | null;
+  /** What was refused of the model's reply, and what of the data it did not see. */
+  notes: string[];
   /** Who may decide. Empty: anyone with the `approve` scope. */
   approvers: string[];
   created_at: string;
@@ -91,6 +94,10 @@ async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise
   const found = await db.$queryRaw<Step[]>`SELECT * FROM task_spawn_log WHERE id = ANY(${ids}::text[])`;
   const steps = new Map(found.map((step) => [step.id, step]));
   const runs = await db.activityRun.findMany({ where: { id: { in: rows.map((row) => row.run_id) } } });
+  const asked = await db.ledgerStep.findMany({
+    where: { run_id: { in: runs.map((run) => run.id) }, action: INSTRUCTION_ACTION },
+    select: { run_id: true, rule_id: true, losses: true },
+  });
   const current = new Map([...(await catalogues.latest()).definitions.values()].map((one) => [one.lineage, one]));
 
   const items: ApprovalItem[] = [];
@@ -114,6 +121,7 @@ async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise
       run_id: run.id,
       summary: run.summary,
       instruction: row.instruction,
+      notes: asked.find((step) => step.run_id === run.id && step.rule_id === row.instruction)?.losses ?? [],
       approvers: governance.approvers,
       created_at: row.created_at.toISOString(),
       expires_at: row.expires_at.toISOString(),
@@ -153,13 +161,16 @@ export interface Verdict {
 
 const MAX_REASON = 2000;
 
-/** `changed` has the tasks that this call decided. Asking again for what holds already changes nothing. */
+/** `changed` has the ids of the tasks that this call decided. */
+export type DecidedApproval = ApprovalItem & { changed: string[] };
+
+/** Asking again for what holds already changes nothing. */
 export async function decideApproval(
   store: CatalogueStore,
   caller: Caller,
   id: string,
   { verdict, tasks, reason }: Verdict,
-): Promise<ApprovalItem & { changed: string[] }> {
+): Promise<DecidedApproval> {
   requireScope(caller, "approve");
   if (reason && reason.length > MAX_REASON) {
     throw new UserError(`A reason can have up to ${MAX_REASON} characters.`, "invalid");
@@ -180,7 +191,8 @@ export async function decideApproval(
   });
 
   const after = await showApproval(store, approval.id);
-  const outcomes = after.tasks.filter((task) => chosen.includes(task.id));
+  const ids = new Set(chosen);
+  const outcomes = after.tasks.filter((task) => ids.has(task.id));
   const [first] = outcomes;
   if (first && !outcomes.some((task) => task.status === status || task.status === "outdated")) {
     const by = first.decided_by ? ` by ${first.decided_by}` : "";

@@ -17,11 +17,13 @@ export interface TokenItem {
 }
 
 /** `token` is the secret. It cannot be shown again. */
+export type NewToken = TokenItem & { token: string };
+
 export async function createToken(
   { db }: CatalogueStore,
   caller: Caller,
   { name, scopes: asked }: { name: string; scopes: string[] },
-): Promise<TokenItem & { token: string }> {
+): Promise<NewToken> {
   requireScope(caller, "admin");
   if (!/^[a-z0-9][\w.@-]{0,63}$/i.test(name)) {
     throw new UserError("A token's name is up to 64 letters, digits and . _ @ -, such as ana or ci-bot.", "invalid");

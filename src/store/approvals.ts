@@ -31,16 +31,12 @@ export async function decideTasks(
     data: { ...decision, decided_at: now },
   });
   if (tasks.length === 0) return [];
-  await tx.ledgerStep.updateMany({
-    where: { id: { in: tasks.flatMap((task) => task.step_ids) }, status: "waiting_for_approval" },
-    data: {
-      status: STEP_STATUS[decision.status],
-      outcome: decision.status === "outdated" ? "stale" : null,
-      finished_at: decision.status === "approved" ? null : now,
-      not_before: null,
-      waiting_for: null,
-    },
-  });
+  const { status } = decision;
+  await tx.$executeRaw`
+    UPDATE task_spawn_log
+    SET status = ${STEP_STATUS[status]}, outcome = ${status === "outdated" ? "stale" : null},
+        finished_at = ${status === "approved" ? null : now}, not_before = NULL, waiting_for = NULL
+    WHERE id = ANY(${tasks.flatMap((task) => task.step_ids)}::text[]) AND status = 'waiting_for_approval'`;
   await tx.$executeRaw`
     UPDATE approvals SET status = (
       SELECT status FROM approval_tasks WHERE approval_id = approvals.id

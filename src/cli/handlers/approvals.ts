@@ -34,6 +34,7 @@ function describeApproval(item: ApprovalItem): string {
     `${item.id}: ${item.status}${item.status === "pending" ? ` until ${when(item.expires_at)}, for ${who}` : ""}`,
     `${item.definition}, on ${item.summary} (run ${item.run_id})`,
     ...(item.instruction ? [`A model proposed this, for the instruction ${item.instruction}.`] : []),
+    ...item.notes,
     ...item.tasks.flatMap((task, index) => ["", `${index + 1}. ${describeDecision(task)}`, ...describeSteps(task)]),
   ].join("\n");
 }

@@ -1,0 +1,112 @@
+/** From what a model asked for to steps. They are built key by key, so nothing gets in that `allow` does not name. */
+import type { Instruction } from "../definition.ts";
+import { shorten } from "../expressions/error.ts";
+import { digest, type JsonObject } from "../json.ts";
+import type { Cause, PlannedStep } from "../plan.ts";
+import { eventsOf, isRepository, originOf, repositoryOf } from "../planning/setting.ts";
+import { isAmong } from "../policy/globs.ts";
+import { modelBody, modelTitle } from "./model-text.ts";
+import type { ProposedTask } from "./reply.ts";
+
+export interface Proposal {
+  /** Each task is a group of its own. */
+  steps: PlannedStep[];
+  /** What the model asked for and does not get. */
+  refused: string[];
+}
+
+const MAX_REFUSALS = 50;
+const KEYS = ["title", "body", "repo", "labels", "assignees"];
+
+type Refuse = (what: string) => void;
+type Write = { step: string; action: string; input: JsonObject };
+
+/** Globs. */
+export function allowedRepos({ allow }: Instruction, cause: Cause): string[] {
+  return allow.repos ?? [repositoryOf(undefined, cause)];
+}
+
+export function applyAllow(instruction: Instruction, cause: Cause, tasks: ProposedTask[]): Proposal {
+  const isTriage = instruction.target === "event";
+  const most = isTriage ? 1 : instruction.allow.max_tasks;
+  const accepted = new Map<string, Write[]>();
+  const refusals = new Set<string>();
+  let excess = 0;
+  for (const [index, task] of tasks.entries()) {
+    if (accepted.size === most) {
+      excess = tasks.length - index;
+      break;
+    }
+    const refuse: Refuse = (what) => refusals.add(`Task ${index + 1}: ${what}.`);
+    for (const key of Object.keys(task)) if (!KEYS.includes(key)) refuse(`a model cannot set ${quoted(key)}`);
+    const writes = (isTriage ? triage : newIssue)(instruction, cause, task, refuse);
+    if (accepted.has(digest(writes))) refuse("it repeats an earlier one");
+    else if (writes.length > 0) accepted.set(digest(writes), writes);
+  }
+
+  const refused = [...refusals].slice(0, MAX_REFUSALS);
+  if (refusals.size > MAX_REFUSALS) refused.push(`${refusals.size - MAX_REFUSALS} more things were refused.`);
+  const limit = isTriage ? "an issue is triaged once" : `allow.max_tasks is ${most}`;
+  if (excess > 0) refused.push(`The last ${excess} of ${tasks.length} tasks: ${limit}.`);
+  const common = { rule: instruction.id, phase: "main", rollback: "none", origin: originOf(cause) } as const;
+  const steps = [...accepted].flatMap(([item, writes]) =>
+    writes.map((write) => ({ ...common, ...write, item, version: null, affinity: null, deferred: null })),
+  );
+  return { steps, refused };
+}
+
+function newIssue(instruction: Instruction, cause: Cause, task: ProposedTask, refuse: Refuse): Write[] {
+  const globs = allowedRepos(instruction, cause);
+  const home = eventsOf(cause).at(-1)?.attributes.repo_full_name;
+  const isAllowed = (repo: unknown): repo is string =>
+    typeof repo === "string" && isRepository(repo) && isAmong(repo, globs);
+  const named = task.repo?.trim();
+  const repo = (named ? [named] : [home, globs.length === 1 && globs[0]]).find(isAllowed);
+  const title = modelTitle(task.title ?? "");
+  if (!repo) refuse(named ? `the repository ${quoted(named)} is not in allow.repos` : "it names no repository");
+  else if (!title) refuse("its title has no visible text");
+  if (!repo || !title) return [];
+  const input = { repo, title, body: modelBody(task.body ?? "", instruction.id), ...names(instruction, task, refuse) };
+  return [{ step: "task", action: "issue.create", input }];
+}
+
+/** Labels and assignees are only ever added, and only to the issue of the event. */
+function triage(instruction: Instruction, cause: Cause, task: ProposedTask, refuse: Refuse): Write[] {
+  const repo = repositoryOf(undefined, cause);
+  const number = eventsOf(cause).at(-1)?.attributes.issue_number ?? 0;
+  const named = task.repo?.trim() || repo;
+  if (named.toLowerCase() !== repo.toLowerCase() || !isAmong(repo, allowedRepos(instruction, cause))) {
+    refuse(`the repository ${quoted(named)} is not both the event's and in allow.repos`);
+    return [];
+  }
+  // The same number in another tracker is another issue.
+  const tracker = originOf(cause);
+  const issue = { repo, number, ...(tracker && { tracker }) };
+  const { labels, assignees } = names(instruction, task, refuse);
+  const added = {
+    ...(labels.length > 0 && { add_labels: labels }),
+    ...(assignees.length > 0 && { add_assignees: assignees }),
+  };
+  const body = task.body?.trim() && modelBody(task.body, instruction.id);
+  return [
+    ...(body ? [{ step: "comment", action: "issue.comment", input: { ...issue, body } }] : []),
+    ...(Object.keys(added).length > 0 ? [{ step: "triage", action: "issue.update", input: { ...issue, ...added } }] : []),
+  ];
+}
+
+/** The allowed ones among the task's labels and assignees, spelled as the author spelled them. */
+function names({ allow }: Instruction, task: ProposedTask, refuse: Refuse): Record<"labels" | "assignees", string[]> {
+  const pick = (kind: "labels" | "assignees"): string[] => {
+    const found = (task[kind] ?? []).flatMap((asked) => {
+      const name = allow[kind].find((one) => one.toLowerCase() === asked.trim().toLowerCase());
+      if (!name) refuse(`${quoted(asked)} is not in allow.${kind}`);
+      return name ?? [];
+    });
+    return [...new Set(found)];
+  };
+  return { labels: pick("labels"), assignees: pick("assignees") };
+}
+
+function quoted(text: string): string {
+  return JSON.stringify(shorten(text, 80));
+}

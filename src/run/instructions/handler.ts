@@ -1,0 +1,90 @@
+/** An instruction as a step: ask the model, store its reply, and add the steps that `allow` lets through. */
+import { UserError } from "../../language/errors.ts";
+import { applyAllow } from "../../language/instructions/allow.ts";
+import { askForTasks, type ModelReply } from "../../language/instructions/reply.ts";
+import { type ModelRequest, mostTokens } from "../../language/instructions/request.ts";
+import type { JsonObject } from "../../language/json.ts";
+import { backoffMs, inMs, StepWait } from "../../trackers/ledger/attempt.ts";
+import { type ActionHandler, type Performed, type StepContext, StepFailure } from "../actions/handler.ts";
+import { addSteps } from "../add-steps.ts";
+import { TASK_QUEUE } from "../workflows/protocol.ts";
+import { reserveTokens, settleTokens } from "./budget.ts";
+import { type Model, ModelUnavailable, modelFor } from "./model.ts";
+
+/** The step's decision: what the model has said so far. A later attempt reads it and does not ask again. */
+type Replies = { replies: ModelReply[] };
+
+/** Calls to the model get this share of a worker's slow steps, so that a slow model leaves room for the rest. */
+const SHARE_OF_WORKER = 0.25;
+let callsUnderWay = 0;
+
+export const instructionHandler: ActionHandler = {
+  perform,
+  // Two requests: the first, and a repair.
+  place: async ({ settings }) => ({ taskQueue: TASK_QUEUE, timeoutMs: 2 * settings.LLM_TIMEOUT_SECONDS * 1000 }),
+};
+
+async function perform(context: StepContext): Promise<Performed> {
+  const { services, loaded, attempt } = context;
+  const instruction = loaded.definition.instructions.find(({ id }) => id === attempt.step.rule_id);
+  if (!instruction) throw new StepFailure(`The definition has no instruction ${attempt.step.rule_id}.`);
+  const model = modelFor(services.settings, instruction);
+  if ("missing" in model) return { outcome: "not_executed", output: {}, losses: [`Not executed: ${model.missing}.`] };
+
+  const request = context.input as ModelRequest;
+  const { replies } = (attempt.step.decision as Replies | null) ?? { replies: [] };
+  const tasks = await askForTasks(instruction, request, async (asked, round) => {
+    return replies[round] ?? (await inTurn(context, () => askAndStore(context, model, asked, replies)));
+  }).catch((error: unknown) => {
+    throw error instanceof UserError ? new StepFailure(error.message, { output: recordOf(model, replies) }) : error;
+  });
+
+  const { steps, refused } = applyAllow(instruction, await loaded.cause(), tasks);
+  return {
+    outcome: steps.length > 0 ? "proposed" : "nothing_proposed",
+    output: { ...recordOf(model, replies), tasks: new Set(steps.map((step) => step.item)).size, refused },
+    losses: [...request.cuts, ...refused.map((what) => `Refused. ${what}`)],
+    commit: (tx) => addSteps(services, tx, loaded, steps, instruction.id),
+  };
+}
+
+async function inTurn<Result>({ services, attempt }: StepContext, call: () => Promise<Result>): Promise<Result> {
+  if (callsUnderWay >= services.settings.WORKER_CONCURRENCY * SHARE_OF_WORKER) {
+    throw new StepWait("its turn at the model", inMs(backoffMs(attempt.step.waiting_since ?? new Date(), 30_000)));
+  }
+  callsUnderWay += 1;
+  return call().finally(() => {
+    callsUnderWay -= 1;
+  });
+}
+
+/** Adds the reply to `replies`. */
+async function askAndStore(
+  { services, loaded, attempt, signal }: StepContext,
+  model: Model,
+  request: ModelRequest,
+  replies: ModelReply[],
+): Promise<ModelReply> {
+  const reservation = await reserveTokens(services, attempt.step, await loaded.cause(), mostTokens(request));
+  const reply = await model.ask(request, signal).catch(async (error: unknown) => {
+    await settleTokens(services.db, reservation, error instanceof ModelUnavailable ? 0 : null);
+    throw error;
+  });
+  replies.push(reply);
+  await attempt.update({ decision: { replies } satisfies Replies });
+  const { input_tokens, output_tokens } = reply;
+  await settleTokens(services.db, reservation, input_tokens ? input_tokens + (output_tokens ?? 0) : null);
+  return reply;
+}
+
+function recordOf({ name }: Model, replies: ModelReply[]): JsonObject {
+  const total = (key: "input_tokens" | "output_tokens" | "ms"): number =>
+    replies.reduce((sum, reply) => sum + (reply[key] ?? 0), 0);
+  return {
+    model: name,
+    input_tokens: total("input_tokens"),
+    output_tokens: total("output_tokens"),
+    ms: total("ms"),
+    replies: replies.map((reply) => reply.text),
+  };
+}

@@ -1,0 +1,97 @@
+/** One request to the operator's model. The AI SDK is loaded only here, and only when a request is made. */
+import type { LanguageModel } from "ai";
+import type { Instruction } from "../../language/definition.ts";
+import { messageOf, UserError } from "../../language/errors.ts";
+import { cleanText } from "../../language/events/values.ts";
+import { shorten } from "../../language/expressions/error.ts";
+import type { ModelReply } from "../../language/instructions/reply.ts";
+import type { ModelRequest } from "../../language/instructions/request.ts";
+import type { Settings } from "../../settings.ts";
+
+export interface Model {
+  name: string;
+  ask(request: ModelRequest, signal?: AbortSignal): Promise<ModelReply>;
+}
+
+/** In characters. Only a server that ignores the limit on tokens sends this much. */
+const MAX_REPLY = 1_000_000;
+
+/** The provider turned the request down or was not reached, so it cost nothing. */
+export class ModelUnavailable extends UserError {}
+
+/** The model that an instruction would use, or else what is missing for one. */
+export function modelFor(settings: Settings, { model }: Pick<Instruction, "model">): Model | { missing: string } {
+  const { LLM_PROVIDER, LLM_BASE_URL, LLM_API_KEY, LLM_MODEL } = settings;
+  const name = model ?? LLM_MODEL;
+  const address = LLM_BASE_URL ?? (LLM_PROVIDER === "anthropic" && LLM_API_KEY ? "https://api.anthropic.com" : null);
+  if (name && address) return { name, ask: (request, signal) => ask(settings, address, name, request, signal) };
+  const forAddress = LLM_PROVIDER === "anthropic" ? "LLM_API_KEY" : "LLM_BASE_URL";
+  const unset = [...(name ? [] : ["LLM_MODEL"]), ...(address ? [] : [forAddress])];
+  return { missing: `no model is configured: set ${unset.join(" and ")}` };
+}
+
+async function connect({ LLM_PROVIDER, LLM_API_KEY }: Settings, address: string, name: string): Promise<LanguageModel> {
+  const baseURL = new URL(address).pathname === "/" ? `${address}/v1` : address;
+  if (LLM_PROVIDER === "anthropic") {
+    const { createAnthropic } = await import("@ai-sdk/anthropic");
+    // Without a key the SDK would send whichever ANTHROPIC_API_KEY was left in the shell.
+    return createAnthropic({ baseURL, apiKey: LLM_API_KEY ?? "" })(name);
+  }
+  const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
+  return createOpenAICompatible({ name: "llm", baseURL, apiKey: LLM_API_KEY, supportsStructuredOutputs: true })(name);
+}
+
+async function ask(
+  settings: Settings,
+  address: string,
+  name: string,
+  request: ModelRequest,
+  signal?: AbortSignal,
+): Promise<ModelReply> {
+  const { APICallError, generateText, Output, RetryError } = await import("ai");
+  const model = await connect(settings, address, name);
+  globalThis.AI_SDK_LOG_WARNINGS = false;
+  const timeout = AbortSignal.timeout(Math.ceil(settings.LLM_TIMEOUT_SECONDS * 1000));
+  const startedAt = Date.now();
+  try {
+    const { text, finishReason, usage } = await generateText({
+      model,
+      system: request.system,
+      prompt: request.data,
+      maxOutputTokens: request.max_output_tokens,
+      // The schema goes to the provider and the reply comes back as text, to be stored before it is judged.
+      output: { ...Output.text(), responseFormat: Promise.resolve({ type: "json", name: "tasks", schema: request.schema }) },
+      // The SDK's other way to a schema is a tool, and the model gets none.
+      providerOptions: { anthropic: { structuredOutputMode: "outputFormat" } },
+      abortSignal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+    });
+    return {
+      text: cleanText(shorten(text, MAX_REPLY)),
+      ending: endingOf(finishReason, text),
+      input_tokens: usage.inputTokens ?? null,
+      output_tokens: usage.outputTokens ?? null,
+      ms: Date.now() - startedAt,
+    };
+  } catch (thrown) {
+    signal?.throwIfAborted();
+    if (timeout.aborted) {
+      throw new UserError(`The model gave no reply within LLM_TIMEOUT_SECONDS (${settings.LLM_TIMEOUT_SECONDS}).`);
+    }
+    const error = RetryError.isInstance(thrown) ? thrown.lastError : thrown;
+    const key = settings.LLM_API_KEY;
+    const reason = shorten(key ? messageOf(error).replaceAll(key, "[LLM_API_KEY]") : messageOf(error), 500);
+    if (!APICallError.isInstance(error) || error.statusCode === 200) {
+      throw new UserError(`The provider's reply could not be read. Check LLM_PROVIDER and LLM_BASE_URL. ${reason}`);
+    }
+    throw new ModelUnavailable(
+      error.statusCode
+        ? `The model's provider answered ${error.statusCode}: ${reason}`
+        : `The model's provider cannot be reached. Check LLM_BASE_URL. ${reason}`,
+    );
+  }
+}
+
+function endingOf(finishReason: string, text: string): ModelReply["ending"] {
+  if (finishReason === "content-filter") return "refused";
+  return finishReason === "length" || text.length > MAX_REPLY ? "cut_off" : "complete";
+}

@@ -1,11 +1,17 @@
 import { stringify } from "yaml";
 import type { Rehearsal } from "../language/testing/rehearse.ts";
+import { describeRequest } from "./instructions.ts";
 
 const OUTCOMES = { matched: "matched", not_matched: "did not match", rule_eval_error: "failed" };
 
 /** Each rule's outcome, and under it the steps that it would take and those that would be refused. */
-export function describeRehearsal({ rules, steps, refusals }: Rehearsal): string {
+export function describeRehearsal({ rules, steps, refusals, instructions }: Rehearsal): string {
   const stepsByRule = new Map<string, string[]>();
+  for (const { definition, rule, request, asked, refused, error } of instructions) {
+    const notes = [...request.cuts, ...refused.map((what) => `Refused. ${what}`), ...(error ? [error] : [])];
+    if (!asked) notes.push("The model was not asked. `simulate --ask-model` asks it.");
+    stepsByRule.set(`${definition} ${rule}`, [...describeRequest(request), ...notes.map((note) => `  ${note}`)]);
+  }
   for (const { definition, rule, phase, action, with: input } of steps) {
     const given = Object.entries(input).filter(
       ([, value]) => value !== "" && !(Array.isArray(value) && value.length === 0),

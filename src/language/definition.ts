@@ -182,5 +182,7 @@ export interface DefinitionTest {
   /** What expressions see as `now`. */
   at: string;
   context: JsonObject;
+  /** What the model replies, by instruction: an object, or the reply's text. */
+  replies: JsonObject;
   expect: JsonObject;
 }

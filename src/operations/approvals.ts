@@ -1,7 +1,7 @@
 /** What waits for a person, and their decision. */
 import { UserError } from "../language/errors.ts";
 import { cleanText } from "../language/events/values.ts";
-import { INSTRUCTION_ACTION } from "../language/instructions/request.ts";
+import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
 import type { JsonObject } from "../language/json.ts";
 import { APPROVAL_STATUSES, type ApprovalStatus, decideTasks, expireApprovals } from "../store/approvals.ts";
 import { definitionNamed } from "../store/catalogue.ts";

@@ -1,4 +1,7 @@
 /** Puts intended steps into the ledger. One that is already there, from whichever run, is left as it is. */
+import { stepOf } from "../language/instructions/allow.ts";
+import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
+import { buildRequest, instructionNamed } from "../language/instructions/request.ts";
 import { digest, type JsonObject } from "../language/json.ts";
 import type { Plan, PlannedStep } from "../language/plan.ts";
 import { TRACKER_NAMES } from "../language/task.ts";
@@ -6,15 +9,36 @@ import { asJson, type Queries } from "../store/database.ts";
 import type { Prisma } from "../store/generated/client.ts";
 import { keyIdOf, type Step } from "../store/steps.ts";
 import type { IssueSink } from "../trackers/sink.ts";
-import type { LoadedRun } from "./load.ts";
+import { type AddedStep, holdForApproval } from "./approvals.ts";
+import { causeOf, type LoadedRun } from "./load.ts";
 import { storedReads } from "./private-reads.ts";
 import type { RunServices } from "./services.ts";
 
 export type NewStep = Omit<Prisma.LedgerStepCreateManyInput, "id">;
 
 export async function addPlan(services: RunServices, tx: Queries, loaded: LoadedRun, plan: Plan): Promise<void> {
-  const rows = plan.steps.map((step, index) => rowOf(services, loaded, step, plan.steps[index - 1]));
-  await insertSteps(tx, rows);
+  await addSteps(services, tx, loaded, plan.steps, null);
+  if (plan.instructions.length === 0) return;
+  const cause = await causeOf(tx, loaded.run);
+  const asking = plan.instructions.map((planned) => {
+    const instruction = instructionNamed(loaded.definition, planned.id);
+    const input = buildRequest(instruction, planned, cause, services.settings.LLM_TOKENS_PER_CALL);
+    const write = { step: "ask", action: INSTRUCTION_ACTION, input };
+    return rowOf(services, loaded, stepOf(instruction, cause, "", write));
+  });
+  await insertSteps(tx, asking);
+}
+
+/** `instruction` is the one whose model proposed the steps. They wait for a person where the definition says so. */
+export async function addSteps(
+  services: RunServices,
+  tx: Queries,
+  loaded: LoadedRun,
+  steps: PlannedStep[],
+  instruction: string | null,
+): Promise<void> {
+  const rows = steps.map((step, index) => rowOf(services, loaded, step, steps[index - 1]));
+  await holdForApproval(services, tx, loaded, await insertSteps(tx, rows), instruction);
 }
 
 function rowOf({ sinks }: RunServices, { run }: LoadedRun, step: PlannedStep, previous?: PlannedStep): NewStep {
@@ -72,11 +96,13 @@ export async function addUndoSteps(queries: Queries, steps: Step[]): Promise<voi
   await insertSteps(queries, rows);
 }
 
-export async function insertSteps(queries: Queries, rows: NewStep[]): Promise<void> {
-  if (rows.length === 0) return;
+/** Gives those that were not there yet. */
+export async function insertSteps(queries: Queries, rows: NewStep[]): Promise<AddedStep[]> {
+  if (rows.length === 0) return [];
   const data = rows.map((row) => ({
     ...row,
     id: digest([row.tracker, row.cause_id, row.lineage, row.rule_id, row.item, row.step_id, row.direction]),
   }));
-  await queries.ledgerStep.createMany({ data, skipDuplicates: true });
+  const select = { id: true, rule_id: true, item: true, action: true, key_id: true };
+  return queries.ledgerStep.createManyAndReturn({ data, skipDuplicates: true, select });
 }

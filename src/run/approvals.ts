@@ -6,7 +6,7 @@ import { eventsOf } from "../language/planning/setting.ts";
 import { decideTasks } from "../store/approvals.ts";
 import type { Queries } from "../store/database.ts";
 import { raiseEvent } from "../store/events.ts";
-import { getRun, wakeRuns } from "../store/runs.ts";
+import { chainAfter, getRun, wakeRuns } from "../store/runs.ts";
 import type { Step } from "../store/steps.ts";
 import { inMs } from "../trackers/ledger/attempt.ts";
 import type { StepContext } from "./actions/handler.ts";
@@ -89,7 +89,7 @@ async function requestApproval(
   await raiseEvent(tx, {
     id: `approval-${id}`,
     type: REQUESTED,
-    chain: [...run.chain, run.definition_id],
+    chain: chainAfter(run),
     attributes: {
       ...{ approval_id: id, run_id: run.id, instruction: instruction ?? "", task_count: groups.length },
       ...{ definition_id: definition.id, definition_name: definition.name, owner: definition.owner ?? "" },

@@ -1,4 +1,7 @@
 /** The second half of a run: carry out the stored plan as far as it can go now. */
+import { expireApprovals } from "../store/approvals.ts";
+import type { Database, Queries } from "../store/database.ts";
+import { getRun } from "../store/runs.ts";
 import { cancelSteps, type Step, stepsOfRun } from "../store/steps.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { addUndoSteps } from "./add-steps.ts";
@@ -15,7 +18,7 @@ const PASS_MS = 4000;
 export async function emitTasks(services: RunServices, runId: string): Promise<Progress> {
   const loaded = await loadRun(services, runId);
   const deadline = Date.now() + PASS_MS;
-  if (loaded.run.cancelled) await cancelSteps(services.db, runId, "keep cleanup");
+  if (loaded.run.cancelled) await underLock(services.db, runId, (tx) => cancelSteps(tx, runId, "keep cleanup"));
   for (const group of groupsOf(await stepsOfRun(services.db, runId))) {
     if (Date.now() > deadline) break;
     await advance(services, loaded, group, deadline);
@@ -35,13 +38,19 @@ async function advance(services: RunServices, loaded: LoadedRun, start: Step[], 
     if (move?.kind !== "step" || !isDue(move.step, run)) return;
     const { step } = move;
     if (step.status === "waiting_for_approval") {
-      const data = { status: "expired", finished_at: new Date(), waiting_for: null };
-      await db.ledgerStep.updateMany({ where: { id: step.id, status: step.status }, data });
-    } else if (handlerOf(step).place || !(await performStep(services, loaded, step.id, group))) {
-      return;
+      return underLock(db, run.id, (tx) => expireApprovals(tx, run.id));
     }
+    if (handlerOf(step).place || !(await performStep(services, loaded, step.id, group))) return;
     if (group.length === 1) return;
   }
+}
+
+/** Keeps a person from deciding an approval of the run at the same moment. */
+function underLock(db: Database, runId: string, change: (tx: Queries) => Promise<void>): Promise<void> {
+  return db.$transaction(async (tx) => {
+    await getRun(tx, runId, { lock: true });
+    await change(tx);
+  });
 }
 
 /** Performs a step that was placed on a task queue, if the ledger agrees that it is its turn. */

@@ -14,8 +14,8 @@ export type Move =
   /** A manual rollback: an operator has to say whether to undo. */
   | { kind: "ask" };
 
-export function groupsOf(steps: Step[]): Step[][] {
-  const groups = new Map<string, Step[]>();
+export function groupsOf<Row extends Pick<Step, "rule_id" | "item">>(steps: Row[]): Row[][] {
+  const groups = new Map<string, Row[]>();
   for (const step of steps) {
     const name = `${step.item} ${step.rule_id}`;
     const group = groups.get(name) ?? [];

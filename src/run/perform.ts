@@ -15,6 +15,7 @@ import { releaseKey, wakeNextInLine } from "../trackers/ledger/keys.ts";
 import { type Performed, StepFailure } from "./actions/handler.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { targetOf } from "./add-steps.ts";
+import { StepNeedsApproval } from "./approvals.ts";
 import type { LoadedRun } from "./load.ts";
 import { enforcePolicy } from "./policy.ts";
 import type { RunServices } from "./services.ts";
@@ -117,6 +118,7 @@ function endingOf({ log }: RunServices, step: Step, error: unknown): Ending {
   if (error instanceof Superseded) throw error;
   const message = cleanText(messageOf(error));
   if (error instanceof StepHeld) return { row: { status: "held", waiting_for: `a person to release it: ${message}` } };
+  if (error instanceof StepNeedsApproval) return { row: { status: "waiting_for_approval" }, commit: error.request };
   if (error instanceof StepFailure || error instanceof UserError) {
     const { status = "failed", code = 1, output = {} } = error instanceof StepFailure ? error.details : {};
     // A retry decides anew, since much may have changed by then.

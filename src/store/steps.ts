@@ -3,6 +3,7 @@
 import type { Phase, Rollback, Step as WrittenStep } from "../language/definition.ts";
 import { digest, type JsonObject } from "../language/json.ts";
 import type { PlannedStep } from "../language/plan.ts";
+import { decideTasks } from "./approvals.ts";
 import type { Queries } from "./database.ts";
 import { type LedgerStep, Prisma } from "./generated/client.ts";
 import { cancelChildren } from "./nested-runs.ts";
@@ -61,6 +62,7 @@ export function stepsOfRun(queries: Queries, runId: string, group?: Pick<Step, "
  * only it can learn what became of that. Cleanup is the `always` steps and the undoing.
  */
 export async function cancelSteps(queries: Queries, runId: string, what: "keep cleanup" | "all"): Promise<void> {
+  await decideTasks(queries, { approval: { run_id: runId } }, { status: "cancelled" });
   await queries.$executeRaw`
     WITH cancelled AS (
       UPDATE task_spawn_log step SET status = 'cancelled', finished_at = ${new Date()}, waiting_for = NULL

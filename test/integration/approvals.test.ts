@@ -15,7 +15,8 @@ let org: string;
 let repo: string;
 
 const always = (more = "") => ({ head: `governance: { approval: always, ${more} }` });
-const perPart = (title: string) => buildDefinition("parts", { title }, { ...always(), rule: { for_each: "event.parts" } });
+const perPart = (title: string) =>
+  buildDefinition("parts", { title }, { ...always(), rule: { for_each: "event.parts" } });
 const withCleanup = {
   task: undefined,
   steps: [
@@ -72,7 +73,9 @@ test("single tasks are decided once each, for the plan that was shown", async ()
   const { id, tasks, ended } = await waiting({ kind: "parts", parts: ["a", "b", "c"] });
   instance.write(perPart("Changed {{ item }}"));
   await instance.json("sync-activity-definitions");
-  expect((await instance.cli(["approvals", id])).stdout).toMatch(/2\. open: pending\n {3}issue.create in gitea.*title: b/s);
+  expect((await instance.cli(["approvals", id])).stdout).toMatch(
+    /2\. open: pending\n {3}issue.create in gitea.*title: b/s,
+  );
 
   expect(await instance.json("reject", id, "--task", "2", "--reason", "Not needed")).toMatchObject({
     status: "pending",
@@ -93,8 +96,13 @@ test("single tasks are decided once each, for the plan that was shown", async ()
   expect([(await ended()).status, await titles()]).toEqual(["completed", ["c", "a"]]);
 
   expect(await decide(id, "approve")).toMatchObject({ changed: [], decided_at: decided.decided_at });
-  expect(await instance.cli(["approve", tasks[1].id])).toMatchObject({ code: 1, stderr: expect.stringContaining("rejected by") });
-  await expect(decideApproval(instance.store, ADMIN, id, { verdict: "reject", tasks: ["4"] })).rejects.toThrow("no task 4");
+  expect(await instance.cli(["approve", tasks[1].id])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("rejected by"),
+  });
+  await expect(decideApproval(instance.store, ADMIN, id, { verdict: "reject", tasks: ["4"] })).rejects.toThrow(
+    "no task 4",
+  );
 
   // Cleaning up is the operator's own act.
   await instance.json("tasks", "close", "--definition", "parts", "--since", "1h");

@@ -42,7 +42,10 @@ beforeAll(async () => {
       ),
       "activity-definitions/triage.md": markdown(
         "trigger: { type: event, event_type: gitea.issue.opened }\ngovernance: { approval: none }",
-        fence("instruction", `id: triage\ntarget: event\nprompt: Triage\nallow: { labels: [bug], assignees: [${gitea().user}] }`),
+        fence(
+          "instruction",
+          `id: triage\ntarget: event\nprompt: Triage\nallow: { labels: [bug], assignees: [${gitea().user}] }`,
+        ),
       ),
     },
   });
@@ -81,7 +84,10 @@ test.each([
   ["openai-compatible", "/v1/chat/completions", "anthropic"],
   ["anthropic", "/v1/messages", "openai-compatible"],
 ])("%s: propose, wait, restart, approve: one set of issues from one call", async (_provider, path, next) => {
-  answers = [reply({ title: "First", body: "Do this", labels: ["bug"] }, { title: "Second" }), reply({ title: "Other" })];
+  answers = [
+    reply({ title: "First", body: "Do this", labels: ["bug"] }, { title: "Second" }),
+    reply({ title: "Other" }),
+  ];
   const delivery = release("asked");
   const { event_id } = (await instance.send(delivery)).body;
   await expect.poll(async () => (await instance.runsOf(event_id))[0].status).toBe("waiting_for_approval");
@@ -140,7 +146,12 @@ test("a model that obeys a stranger changes nothing outside allow", async () => 
   expect(rendered).not.toMatch(/<img|class="(mention|ref-issue)/);
 
   const { stdout } = await instance.cli(["runs", run.id]);
-  for (const part of ["example-model: 200 tokens in", "Read <data: ", `"${other}" is not in allow.repos`, "496 of 500"]) {
+  for (const part of [
+    "example-model: 200 tokens in",
+    "Read <data: ",
+    `"${other}" is not in allow.repos`,
+    "496 of 500",
+  ]) {
     expect(stdout).toContain(part);
   }
 });

@@ -54,7 +54,11 @@ const openai = {
     messages: z.tuple([message("system", z.string()), message("user", z.string())]),
     response_format: z.strictObject({
       type: z.literal("json_schema"),
-      json_schema: z.strictObject({ name: z.string().regex(/^[\w-]{1,64}$/), strict: z.boolean(), schema: strictSchema }),
+      json_schema: z.strictObject({
+        name: z.string().regex(/^[\w-]{1,64}$/),
+        strict: z.boolean(),
+        schema: strictSchema,
+      }),
     }),
   }),
   read: (body: any) => ({
@@ -68,7 +72,12 @@ const openai = {
     choices: [
       {
         ...{ index: 0, logprobs: null, finish_reason: ending === "cut_off" ? "length" : "stop" },
-        message: { role: "assistant", content: text, refusal: null, ...(ending === "refused" && { content: null, refusal: text }) },
+        message: {
+          role: "assistant",
+          content: text,
+          refusal: null,
+          ...(ending === "refused" && { content: null, refusal: text }),
+        },
       },
     ],
     usage: { prompt_tokens: input, completion_tokens: output, total_tokens: input + output },
@@ -91,7 +100,7 @@ const anthropic: typeof openai = {
   error: (message): any => ({ type: "error", error: { type: "api_error", message } }),
   reply: (model, text, ending, input, output): any => ({
     ...{ id: "msg_1", type: "message", role: "assistant", model, stop_sequence: null },
-    content: [{ type: "text", text, citations: null }],
+    content: [{ type: "text", text }],
     stop_reason: { complete: "end_turn", cut_off: "max_tokens", refused: "refusal" }[ending],
     usage: { input_tokens: input, output_tokens: output },
   }),
@@ -106,7 +115,8 @@ export async function startFakeModel(answer: (question: Question) => Answer | Pr
     const path = request.url ?? "";
     const wire = { "/v1/chat/completions": openai, "/v1/messages": anthropic }[path];
     if (!wire || request.method !== "POST") return send(404, openai.error("No such route"));
-    if (!wire.authorised(request.headers)) return send(401, wire.error(`Wrong key: ${JSON.stringify(request.headers)}`));
+    if (!wire.authorised(request.headers))
+      return send(401, wire.error(`Wrong key: ${JSON.stringify(request.headers)}`));
     const body: any = await json(request);
     const checked = wire.request.safeParse(body);
     if (!checked.success) return send(400, wire.error(z.prettifyError(checked.error)));

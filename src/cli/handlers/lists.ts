@@ -1,8 +1,10 @@
+import { INSTRUCTION_ACTION } from "../../language/instructions/constants.ts";
 import { listDefinitions } from "../../operations/definitions.ts";
 import { decideParked, listEvents, listParked } from "../../operations/events.ts";
 import type { PageQuery } from "../../operations/paging.ts";
 import { listRuns, type RunDetail, showRun } from "../../operations/runs.ts";
 import { listTasks, type TaskItem } from "../../operations/tasks.ts";
+import { describeAsking } from "../instructions.ts";
 import { type JsonOption, print, printPage, table, when } from "../output.ts";
 import { withStore } from "../store.ts";
 
@@ -31,7 +33,10 @@ export function describeRun(run: RunDetail): string {
     `${step.direction === "undo" ? "undo " : ""}${step.step}`,
     step.action,
     step.outcome ?? step.status,
-    step.url ?? (step.output && !step.action.startsWith("issue.") ? JSON.stringify(step.output) : null),
+    step.url ??
+      (step.output && !step.action.startsWith("issue.") && step.action !== INSTRUCTION_ACTION
+        ? JSON.stringify(step.output)
+        : null),
   ]);
   return [
     `${run.id}: ${run.status}${run.waiting_for ? `, waiting for ${run.waiting_for}` : ""}`,
@@ -39,6 +44,9 @@ export function describeRun(run: RunDetail): string {
     "",
     ...run.rules.map(({ rule, outcome, reason }) => `  ${rule}: ${outcome}${reason ? `: ${reason}` : ""}`),
     ...(steps.length > 0 ? ["", table(["rule", "step", "action", "status", "result"], steps)] : []),
+    ...run.steps.flatMap(({ action, rule, input, output }) =>
+      action === INSTRUCTION_ACTION ? describeAsking(rule, input, output) : [],
+    ),
     ...run.steps.flatMap((step) => (noteOf(step) ? `\n${step.rule}, ${step.step}: ${noteOf(step)}` : [])),
   ].join("\n");
 }

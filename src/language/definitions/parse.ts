@@ -84,7 +84,9 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
   }
 
   const contexts = [surroundings, ...rules].flatMap((owner) => owner.context_sources.map(({ name }) => name));
-  const declared = allRead ? { ids: [...parts.keys()], contexts } : null;
+  const declared = allRead
+    ? { ids: [...parts.keys()], instructions: instructions.map(({ id }) => id), contexts }
+    : null;
   const tests = document.fences.flatMap((fence) => {
     const yaml = fence.kind === "test" ? parseYaml(fence, problems) : null;
     return (yaml && readTest(yaml, fence.line - 1, surroundings, declared)) ?? [];

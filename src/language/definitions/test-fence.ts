@@ -41,6 +41,7 @@ export const expectSchema = z.strictObject({
   resolves: listOf({ ...origin, comment: anyText }),
   steps: listOf(step),
   refusals: listOf({ rule: anyText, step: anyText, reason: anyText, unless_private: anyText }),
+  refused: filled(z.array(anyText)).optional(),
   rules: filled(anyJson).optional(),
 });
 const outcomeList = z.array(
@@ -56,12 +57,13 @@ export const testSchema = z.strictObject({
   at: text.optional(),
   context: anyObject.default({}),
   params: anyObject.optional(),
+  replies: anyObject.default({}),
   expect: expectSchema,
 });
 type Written = Partial<z.infer<typeof testSchema>>;
 
 /** The ids and context names that the file's other fences declare. Null: not all of them could be read. */
-export type Declared = { ids: string[]; contexts: string[] } | null;
+export type Declared = { ids: string[]; instructions: string[]; contexts: string[] } | null;
 
 export function readTest(
   yaml: Yaml,
@@ -71,7 +73,12 @@ export function readTest(
 ): DefinitionTest | null {
   const written = yaml.readKeys(testSchema);
   if (!written || surroundings.triggers.length === 0) return null;
-  const { name = `the test in line ${line}`, context = {} } = written;
+  const { name = `the test in line ${line}`, context = {}, replies = {} } = written;
+  for (const id of Object.keys(replies)) {
+    if (declared && !declared.instructions.includes(id)) {
+      yaml.report(["replies", id], unknownName("instruction", id, declared.instructions));
+    }
+  }
   for (const key of Object.keys(context)) {
     if (declared && !declared.contexts.includes(key)) {
       yaml.report(["context", key], unknownName("context source", key, declared.contexts));
@@ -80,7 +87,7 @@ export function readTest(
   const at = written.at ? yaml.read(timeIn(surroundings.timezone), ["at"], written.at) : DEFAULT_TIME;
   const given = readGiven(yaml, written, surroundings);
   const expect = written.expect && readExpect(yaml, written.expect as JsonObject, declared);
-  return given && at && expect ? { name, line, given, at, context, expect } : null;
+  return given && at && expect ? { name, line, given, at, context, replies, expect } : null;
 }
 
 function readGiven(yaml: Yaml, written: Written, surroundings: Surroundings): DefinitionTest["given"] | null {

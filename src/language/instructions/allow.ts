@@ -48,11 +48,14 @@ export function applyAllow(instruction: Instruction, cause: Cause, tasks: Propos
   if (refusals.size > MAX_REFUSALS) refused.push(`${refusals.size - MAX_REFUSALS} more things were refused.`);
   const limit = isTriage ? "an issue is triaged once" : `allow.max_tasks is ${most}`;
   if (excess > 0) refused.push(`The last ${excess} of ${tasks.length} tasks: ${limit}.`);
-  const common = { rule: instruction.id, phase: "main", rollback: "none", origin: originOf(cause) } as const;
-  const steps = [...accepted].flatMap(([item, writes]) =>
-    writes.map((write) => ({ ...common, ...write, item, version: null, affinity: null, deferred: null })),
-  );
+  const steps = [...accepted].flatMap(([item, writes]) => writes.map((one) => stepOf(instruction, cause, item, one)));
   return { steps, refused };
+}
+
+/** Its rule is the instruction, through which it inherits what the prompt read from private repositories. */
+export function stepOf({ id }: Instruction, cause: Cause, item: string, write: Write): PlannedStep {
+  const plain = { phase: "main", rollback: "none", version: null, affinity: null, deferred: null } as const;
+  return { ...plain, ...write, rule: id, item, origin: originOf(cause) };
 }
 
 function newIssue(instruction: Instruction, cause: Cause, task: ProposedTask, refuse: Refuse): Write[] {
@@ -90,7 +93,9 @@ function triage(instruction: Instruction, cause: Cause, task: ProposedTask, refu
   const body = task.body?.trim() && modelBody(task.body, instruction.id);
   return [
     ...(body ? [{ step: "comment", action: "issue.comment", input: { ...issue, body } }] : []),
-    ...(Object.keys(added).length > 0 ? [{ step: "triage", action: "issue.update", input: { ...issue, ...added } }] : []),
+    ...(Object.keys(added).length > 0
+      ? [{ step: "triage", action: "issue.update", input: { ...issue, ...added } }]
+      : []),
   ];
 }
 

@@ -2,6 +2,7 @@
  * A model's text, made safe to post: beyond what holds for all copied text, it loads nothing and hides nothing, so
  * that the person who approves it and the people who read it see the same.
  */
+import type { Env } from "markdown-it";
 import { shorten } from "../expressions/error.ts";
 import { BREAK, inert } from "../templates/inert.ts";
 import { openFence, parser, placementsOf } from "../templates/placements.ts";
@@ -12,11 +13,11 @@ const MAX_BODY = 30_000;
 
 /** Emoji and some scripts need a joiner or a variation selector, but never a run of them, which could spell a text. */
 const INVISIBLE =
-  /(?!(?<=[^\p{ASCII}\p{DI}])[\u200c\u200d\ufe0f]|(?<=\p{Emoji}\ufe0f)\u200d|\t|\n)[\p{DI}\p{Cc}]/gu;
+  /(?!(?<=[^\p{ASCII}\p{DI}])(?:\p{Join_Control}|\ufe0f)|(?<=\p{Emoji}\ufe0f)\u200d|\t|\n)[\p{DI}\p{Cc}]/gu;
 /** A forge takes a link to an issue for a reference to it, also when its path is written with escapes. */
 const ISSUE_LINK = /(?:h(?=ttps?:\/\/)|w(?=ww\.))(?=[^\s?]{0,400}?(?:\/(?:issues?|pulls?|discussions)\/|[%&\\]))/gi;
 /** HTML, the address of a link or an image, a link definition, and an entity. */
-const MARKUP = new RegExp(String.raw`<(?=[a-z/!?])|\](?=[(:])|&#?(?=\w+;)|${ISSUE_LINK.source}`, "gi");
+const MARKUP = new RegExp(String.raw`<(?=[^ \n])|\](?=[(:])|&#?(?=\w+;)|${ISSUE_LINK.source}`, "gi");
 /** What follows the language of a fence is not shown, and these languages are drawn and not printed. */
 const FENCE_INFO = /^([ \t>*+\d.)-]{0,40}(?:`{3,}(?!`)|~{3,}(?!~)))([^`\n]+)$/gm;
 const PLAIN_LANGUAGE = /^(?!mermaid|math|geojson|topojson|stl)[\w+#-]{0,20}$/i;
@@ -52,7 +53,7 @@ function withoutMarkup(text: string): string {
 }
 
 function hasMarkup(text: string): boolean {
-  const found: { references?: object } = {};
+  const found: Env = {};
   const tokens = parser()
     .parse(text, found)
     .flatMap((token) => token.children ?? token);

@@ -45,7 +45,11 @@ export async function askForTasks(instruction: Instruction, request: ModelReques
 }
 
 /** The tasks, or what a second attempt could mend. */
-function readReply({ target }: Instruction, { text, ending }: ModelReply, request: ModelRequest): ProposedTask[] | string {
+function readReply(
+  { target }: Instruction,
+  { text, ending }: ModelReply,
+  request: ModelRequest,
+): ProposedTask[] | string {
   if (ending === "refused") throw new UserError(`The model refused to answer. ${shorten(text, 300)}`.trim());
   if (ending === "cut_off") {
     throw new UserError(
@@ -63,7 +67,9 @@ function readReply({ target }: Instruction, { text, ending }: ModelReply, reques
   // Other keys are only ever named as refused, so whatever they hold is dropped here.
   return read.data.tasks.map((task) => {
     const given = Object.entries(task).filter(([, part]) => part !== null);
-    return cleanJson(Object.fromEntries(given.map(([key, part]) => [key, Object.hasOwn(taskSchema.shape, key) ? part : true])));
+    return cleanJson(
+      Object.fromEntries(given.map(([key, part]) => [key, Object.hasOwn(taskSchema.shape, key) ? part : true])),
+    );
   });
 }
 

@@ -1,13 +1,11 @@
 /** What a model is sent. The author's prompt is the system message, and every value is apart from it, as JSON. */
-import type { Instruction } from "../definition.ts";
+import type { ActivityDefinition, Instruction } from "../definition.ts";
+import { UserError } from "../errors.ts";
 import { cleanText } from "../events/values.ts";
 import type { Json, JsonObject, JsonSchema } from "../json.ts";
 import type { Cause, PlannedInstruction } from "../plan.ts";
 import { eventsOf } from "../planning/setting.ts";
 import { allowedRepos } from "./allow.ts";
-
-/** The action of the step that asks the model. A rule cannot name it. */
-export const INSTRUCTION_ACTION = "instruction";
 
 export type ModelRequest = {
   system: string;
@@ -24,6 +22,12 @@ export type ModelRequest = {
 /** For the note of a repair attempt, and for the tokens that a provider puts around the messages. */
 const SPARE_TOKENS = 700;
 const CUT_MARK = " [the rest is cut off]";
+
+export function instructionNamed({ instructions }: ActivityDefinition, id: string): Instruction {
+  const instruction = instructions.find((one) => one.id === id);
+  if (!instruction) throw new UserError(`The definition has no instruction ${id}.`);
+  return instruction;
+}
 
 export function buildRequest(
   instruction: Instruction,

@@ -14,7 +14,7 @@ import { Frame } from "./frame.ts";
 import { opensIssue } from "./issue-input.ts";
 import { RunState } from "./run-state.ts";
 import { causesOf, hasEvent } from "./scope-types.ts";
-import { eventsOf, NoEventError, originOf, whyNotOn } from "./setting.ts";
+import { eventsOf, NoEventError, originOf, repositoryOf, whyNotOn } from "./setting.ts";
 import { fillStep, locate, readsSteps, within } from "./step-input.ts";
 import { isFalse, whyFalse } from "./why-false.ts";
 
@@ -163,6 +163,8 @@ async function planInstruction(instruction: Instruction, run: RunState): Promise
   if (instruction.target === "event" && run.setting.cause.kind !== "event") {
     throw new NoEventError("its target is the event's issue, and this run has no event");
   }
+  // Without a repository no reply could be used, so this fails before the model is asked.
+  if (instruction.target === "event" || !instruction.allow.repos) repositoryOf(undefined, run.setting.cause);
 
   await frame.load(pathsIn(instruction.prompt, compiled));
   const prompt = compiled.template(instruction.prompt).map((part) => {

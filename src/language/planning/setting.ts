@@ -39,6 +39,10 @@ export function forgeOf({ publisher, attributes }: EventEnvelope): TrackerName |
   return TRACKER_NAMES.find((name) => publisher === `${name}/webhook` || ofTask === name) ?? null;
 }
 
+export function isRepository(name: string): boolean {
+  return /^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(name) && !/\.\.|(^|\/)\.(\/|$)/.test(name);
+}
+
 /** The repository that was named, or else the event's. */
 export function repositoryOf(named: string | undefined, cause: Cause): string {
   const event = eventsOf(cause).at(-1);
@@ -46,7 +50,7 @@ export function repositoryOf(named: string | undefined, cause: Cause): string {
     throw new NoEventError('there is no event to take the repository from: add "repo"');
   const repo = named ?? own(event?.attributes ?? {}, "repo_full_name");
   if (typeof repo !== "string") throw new ExpressionError(`${event?.type} has no repo_full_name: add "repo"`);
-  if (/^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(repo) && !/\.\.|(^|\/)\.(\/|$)/.test(repo)) return repo;
+  if (isRepository(repo)) return repo;
   throw new ExpressionError(`"${shorten(repo, 80)}" is not a repository: it must be owner/name`);
 }
 

@@ -10,7 +10,7 @@ export interface Piece {
   authored: boolean;
 }
 
-const BREAK = "\u200b";
+export const BREAK = "\u200b";
 
 /** A character in every spelling that HTML has for it. */
 function spelled(character: string, entity?: string): string {

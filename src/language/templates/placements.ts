@@ -15,7 +15,7 @@ export type Placement =
 const markdownIt = lazy<typeof import("markdown-it").default>("markdown-it");
 let instance: MarkdownIt | undefined;
 
-function parser(): MarkdownIt {
+export function parser(): MarkdownIt {
   instance ??= markdownIt()({ html: true });
   return instance;
 }

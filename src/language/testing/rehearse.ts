@@ -1,4 +1,5 @@
 /** What definitions would do, worked out by the planner of a live run and carried out by nobody. */
+
 import type { Catalogue, Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, Phase } from "../definition.ts";
 import { UserError } from "../errors.ts";
@@ -9,6 +10,7 @@ import { planRun, tasksOf } from "../planning/plan-run.ts";
 import { causesOf } from "../planning/scope-types.ts";
 import { foreseeRefusals, type StepRefusal } from "../policy/foresee.ts";
 import type { ResolveSpec, TaskSpec } from "../task.ts";
+import { type ModelInputs, type RehearsedInstruction, rehearseInstruction } from "./rehearse-instruction.ts";
 
 type Origin = { definition: string; rule: string };
 
@@ -20,6 +22,8 @@ export type Rehearsal = {
   steps: (Origin & { id: string; phase: Phase; action: string; with: JsonObject })[];
   /** What the policy would refuse. A step that is sure not to happen is not among `tasks` and `resolves`. */
   refusals: (Origin & StepRefusal)[];
+  /** Those whose pre-filter passed. What a reply proposes is among `tasks` and `steps`. */
+  instructions: (Origin & RehearsedInstruction)[];
 };
 
 /** Inputs that reach nothing. A rule that reads what only the network has errs, and `cure` says how to give it. */
@@ -41,11 +45,17 @@ export async function rehearse(
   definition: ActivityDefinition,
   cause: Cause,
   vocabulary: Vocabulary,
-  inputs: PlanInputs,
+  inputs: PlanInputs & ModelInputs,
 ): Promise<Rehearsal> {
+  const setting = { definition, cause, vocabulary };
   const plan = await planRun(definition, cause, vocabulary, inputs);
-  const { refusals, allowed } = foreseeRefusals({ definition, cause, vocabulary }, plan.steps);
-  return rehearsalOf(definition.id, plan, allowed, refusals);
+  const asked = await Promise.all(plan.instructions.map((planned) => rehearseInstruction(setting, planned, inputs)));
+  const steps = [...plan.steps, ...asked.flatMap((one) => one.steps)];
+  const { refusals, allowed } = foreseeRefusals(setting, steps);
+  return {
+    ...rehearsalOf(definition.id, { ...plan, steps }, allowed, refusals),
+    instructions: asked.map(({ report }) => ({ definition: definition.id, ...report })),
+  };
 }
 
 function rehearsalOf(definition: string, plan: Plan, allowed = plan.steps, refusals: StepRefusal[] = []): Rehearsal {
@@ -64,6 +74,7 @@ function rehearsalOf(definition: string, plan: Plan, allowed = plan.steps, refus
       with: input,
     })),
     refusals: refusals.map((refusal) => ({ definition, ...refusal })),
+    instructions: [],
   };
 }
 
@@ -71,7 +82,7 @@ function rehearsalOf(definition: string, plan: Plan, allowed = plan.steps, refus
 export async function rehearseEvent(
   catalogue: Catalogue,
   event: EventEnvelope,
-  inputs: PlanInputs,
+  inputs: PlanInputs & ModelInputs,
 ): Promise<Rehearsal> {
   const parts: Rehearsal[] = [];
   for (const definition of catalogue.definitions.values()) {
@@ -97,5 +108,6 @@ export function combine(parts: Rehearsal[]): Rehearsal {
     resolves: parts.flatMap(({ resolves }) => resolves),
     steps: parts.flatMap(({ steps }) => steps),
     refusals: parts.flatMap(({ refusals }) => refusals),
+    instructions: parts.flatMap(({ instructions }) => instructions),
   };
 }

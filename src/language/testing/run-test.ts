@@ -1,13 +1,16 @@
 /** Runs a `test` fence. */
+
 import { dirname, resolve } from "node:path";
 import { causeAt } from "../calendar/occurrences.ts";
 import type { Vocabulary } from "../catalogue.ts";
-import type { ActivityDefinition, DefinitionTest } from "../definition.ts";
+import type { ActivityDefinition, DefinitionTest, Instruction } from "../definition.ts";
 import { UserError } from "../errors.ts";
 import type { EventEnvelope } from "../event.ts";
 import { normaliseDelivery } from "../events/delivery.ts";
 import { readDeliveryFile } from "../events/delivery-file.ts";
 import { readEnvelope } from "../events/envelope.ts";
+import { own } from "../expressions/types.ts";
+import type { Ask } from "../instructions/reply.ts";
 import { isJsonObject, type Json } from "../json.ts";
 import type { Cause } from "../plan.ts";
 import { causesOf } from "../planning/scope-types.ts";
@@ -34,7 +37,10 @@ export async function runTest(
   vocabulary: Vocabulary,
 ): Promise<TestResult> {
   const about = { file: path, line: test.line, definition: definition.id, name: test.name };
-  const inputs = offlineInputs(test.context, 'give its value under "context" in the test');
+  const inputs = {
+    ...offlineInputs(test.context, 'give its value under "context" in the test'),
+    askFor: ({ id }: Instruction) => givenReply(own(test.replies, id)),
+  };
   let actual: Rehearsal;
   try {
     const causes = causesFor(test, definition, path, vocabulary);
@@ -51,12 +57,23 @@ export async function runTest(
   const errors = rules
     .filter(({ rule, outcome }, index) => outcome === "rule_eval_error" && expectedOutcome(rule, index) !== outcome)
     .map(({ rule, reason }) => `rule ${rule} failed: ${reason}`);
+  for (const { rule, error } of actual.instructions) if (error) errors.push(`instruction ${rule} failed: ${error}`);
   for (const { rule, step, reason, unless_private } of test.expect.refusals ? [] : actual.refusals) {
     if (unless_private === null) errors.push(`step ${step} of rule ${rule} would be refused: ${reason}`);
   }
-  const seen = { ...actual, rules: isJsonObject(expected) ? outcomesById(rules) : rules };
+  const seen = {
+    ...actual,
+    refused: actual.instructions.flatMap(({ refused }) => refused),
+    rules: isJsonObject(expected) ? outcomesById(rules) : rules,
+  };
   const found = differences(test.expect, seen as unknown as Json);
   return { ...about, passed: errors.length + found.length === 0, errors, differences: found, rules };
+}
+
+function givenReply(reply: Json | undefined): Ask | undefined {
+  if (reply === undefined) return undefined;
+  const text = typeof reply === "string" ? reply : JSON.stringify(reply);
+  return async () => ({ text, ending: "complete", input_tokens: null, output_tokens: null, ms: 0 });
 }
 
 /** Over the several events of one delivery, an error outweighs a match, and a match the lack of one. */

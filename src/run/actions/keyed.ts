@@ -1,4 +1,5 @@
 /** `issue.upsert` and `issue.resolve`: take the key, see how its issue stands, decide, and carry that out. */
+
 import type { ResolveSpec, TaskSpec } from "../../language/task.ts";
 import type { IssueKey } from "../../store/generated/client.ts";
 import {
@@ -17,6 +18,7 @@ import { holdKey } from "../../trackers/ledger/keys.ts";
 import { markedWrites } from "../../trackers/ledger/marker.ts";
 import { issueWriteId, type MadeIssue } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
+import { outdateWaitingTasks, requireApproval } from "../approvals.ts";
 import type { ActionHandler, Performed } from "./handler.ts";
 import { draftOf, restoring } from "./issues.ts";
 import { changeIssue } from "./task-changes.ts";
@@ -61,6 +63,9 @@ function concluded(
     ...(subject ? about(outcome, subject) : { outcome, output: {} }),
     async commit(tx) {
       await tx.issueKey.updateMany({ where: { id: key.id }, data: { ...keyAfter(key, cause, outcome), ...current } });
+      if (outcome === "resolved" || outcome === "nothing_open") {
+        await outdateWaitingTasks(tx, step.attempt.step, cause.causeOrder);
+      }
     },
   };
 }
@@ -107,7 +112,11 @@ async function closeReplaced(step: TrackerStep<unknown>, previous: Issue): Promi
 async function resolve(step: TrackerStep<ResolveSpec>): Promise<Performed> {
   const held = await takeKey(step);
   const { key, cause, issue, observed } = held;
-  const { outcome } = await step.attempt.decide(async () => ({ outcome: decideResolve(key, cause, observed) }));
+  const { outcome } = await step.attempt.decide(async () => {
+    const chosen = decideResolve(key, cause, observed);
+    if (chosen === "resolved") await requireApproval(step);
+    return { outcome: chosen };
+  });
   if (outcome !== "resolved" || !issue) return concluded(step, held, outcome);
   if (step.input.comment) await step.writer.comment(issue, step.input.comment);
   await changeIssue(step, issue, { state: "closed", reason: "completed" });

@@ -13,12 +13,19 @@ const DAY_MS = 24 * 3_600_000;
 const LOOK_AGAIN_MS = 2000;
 
 /** Gives the id of the reservation. */
-export function reserveTokens({ db, settings }: RunServices, step: Step, cause: Cause, tokens: number): Promise<string> {
+export function reserveTokens(
+  { db, settings }: RunServices,
+  step: Step,
+  cause: Cause,
+  tokens: number,
+): Promise<string> {
   const { lineage } = step;
   const sender = senderOf(cause);
   const budgets = [
     { setting: "LLM_TOKENS_PER_DEFINITION_DAY", whose: "This definition", where: { lineage } } as const,
-    ...(sender ? [{ setting: "LLM_TOKENS_PER_SENDER_DAY", whose: "The event's sender", where: { sender } } as const] : []),
+    ...(sender
+      ? [{ setting: "LLM_TOKENS_PER_SENDER_DAY", whose: "The event's sender", where: { sender } } as const]
+      : []),
   ];
   return db.$transaction(async (tx) => {
     await lock(tx, "model budgets");

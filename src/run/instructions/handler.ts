@@ -2,7 +2,7 @@
 import { UserError } from "../../language/errors.ts";
 import { applyAllow } from "../../language/instructions/allow.ts";
 import { askForTasks, type ModelReply } from "../../language/instructions/reply.ts";
-import { type ModelRequest, mostTokens } from "../../language/instructions/request.ts";
+import { instructionNamed, type ModelRequest, mostTokens } from "../../language/instructions/request.ts";
 import type { JsonObject } from "../../language/json.ts";
 import { backoffMs, inMs, StepWait } from "../../trackers/ledger/attempt.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "../actions/handler.ts";
@@ -26,8 +26,7 @@ export const instructionHandler: ActionHandler = {
 
 async function perform(context: StepContext): Promise<Performed> {
   const { services, loaded, attempt } = context;
-  const instruction = loaded.definition.instructions.find(({ id }) => id === attempt.step.rule_id);
-  if (!instruction) throw new StepFailure(`The definition has no instruction ${attempt.step.rule_id}.`);
+  const instruction = instructionNamed(loaded.definition, attempt.step.rule_id);
   const model = modelFor(services.settings, instruction);
   if ("missing" in model) return { outcome: "not_executed", output: {}, losses: [`Not executed: ${model.missing}.`] };
 

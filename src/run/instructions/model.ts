@@ -19,19 +19,24 @@ const MAX_REPLY = 1_000_000;
 /** The provider turned the request down or was not reached, so it cost nothing. */
 export class ModelUnavailable extends UserError {}
 
+/** Where the provider's routes start. Null when none is configured. */
+export function modelAddress({ LLM_PROVIDER, LLM_BASE_URL, LLM_API_KEY }: Settings): string | null {
+  const address = LLM_BASE_URL ?? (LLM_PROVIDER === "anthropic" && LLM_API_KEY ? "https://api.anthropic.com" : null);
+  return address && new URL(address).pathname === "/" ? `${address}/v1` : address;
+}
+
 /** The model that an instruction would use, or else what is missing for one. */
 export function modelFor(settings: Settings, { model }: Pick<Instruction, "model">): Model | { missing: string } {
-  const { LLM_PROVIDER, LLM_BASE_URL, LLM_API_KEY, LLM_MODEL } = settings;
+  const { LLM_PROVIDER, LLM_MODEL } = settings;
   const name = model ?? LLM_MODEL;
-  const address = LLM_BASE_URL ?? (LLM_PROVIDER === "anthropic" && LLM_API_KEY ? "https://api.anthropic.com" : null);
+  const address = modelAddress(settings);
   if (name && address) return { name, ask: (request, signal) => ask(settings, address, name, request, signal) };
   const forAddress = LLM_PROVIDER === "anthropic" ? "LLM_API_KEY" : "LLM_BASE_URL";
   const unset = [...(name ? [] : ["LLM_MODEL"]), ...(address ? [] : [forAddress])];
   return { missing: `no model is configured: set ${unset.join(" and ")}` };
 }
 
-async function connect({ LLM_PROVIDER, LLM_API_KEY }: Settings, address: string, name: string): Promise<LanguageModel> {
-  const baseURL = new URL(address).pathname === "/" ? `${address}/v1` : address;
+async function connect({ LLM_PROVIDER, LLM_API_KEY }: Settings, baseURL: string, name: string): Promise<LanguageModel> {
   if (LLM_PROVIDER === "anthropic") {
     const { createAnthropic } = await import("@ai-sdk/anthropic");
     // Without a key the SDK would send whichever ANTHROPIC_API_KEY was left in the shell.
@@ -60,7 +65,10 @@ async function ask(
       prompt: request.data,
       maxOutputTokens: request.max_output_tokens,
       // The schema goes to the provider and the reply comes back as text, to be stored before it is judged.
-      output: { ...Output.text(), responseFormat: Promise.resolve({ type: "json", name: "tasks", schema: request.schema }) },
+      output: {
+        ...Output.text(),
+        responseFormat: Promise.resolve({ type: "json", name: "tasks", schema: request.schema }),
+      },
       // The SDK's other way to a schema is a tool, and the model gets none.
       providerOptions: { anthropic: { structuredOutputMode: "outputFormat" } },
       abortSignal: signal ? AbortSignal.any([signal, timeout]) : timeout,

@@ -21,7 +21,13 @@ describe("allow", () => {
     ];
     const proposal = applyAllow(instruction(), cause, tasks);
     expect(inputs(proposal)).toEqual(
-      ["A", "T0", "T1"].map((title) => ({ repo: "acme/app", title, body: expect.any(String), labels: [], assignees: [] })),
+      ["A", "T0", "T1"].map((title) => ({
+        repo: "acme/app",
+        title,
+        body: expect.any(String),
+        labels: [],
+        assignees: [],
+      })),
     );
     expect(proposal.refused).toEqual([
       'Task 1: the repository "acme/other" is not in allow.repos.',

@@ -38,7 +38,19 @@ it("makes a title one short, inert line", () => {
 
 it("renders no HTML, image or link, and always shows the note", () => {
   const parts = ["`", "```", "~~~", "\n", "\n\n", "    ", "> ", "- ", "|", "\\", "<div>", "<!--", "-->", "<a href=x>"];
-  const more = ["![a]", "[a]", "(x)", ": x", "<https://example.com>", "<1@example.com>", "a", " ", "\u200b", "<", "img src=x>"];
+  const more = [
+    "![a]",
+    "[a]",
+    "(x)",
+    ": x",
+    "<https://example.com>",
+    "<1@example.com>",
+    "a",
+    " ",
+    "\u200b",
+    "<",
+    "img src=x>",
+  ];
   const markdown = MarkdownIt({ html: true });
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...parts, ...more), { maxLength: 14, size: "max" }), (pieces) => {

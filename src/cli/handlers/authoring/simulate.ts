@@ -1,13 +1,16 @@
 import type { Catalogue } from "../../../language/catalogue.ts";
+import type { Instruction } from "../../../language/definition.ts";
 import { UserError } from "../../../language/errors.ts";
 import type { EventEnvelope } from "../../../language/event.ts";
 import { normaliseDelivery } from "../../../language/events/delivery.ts";
 import { asDelivery, readJsonFile } from "../../../language/events/delivery-file.ts";
 import { readEnvelope } from "../../../language/events/envelope.ts";
+import type { Ask } from "../../../language/instructions/reply.ts";
 import { isJsonObject } from "../../../language/json.ts";
 import { combine, offlineInputs, rehearseEvent } from "../../../language/testing/rehearse.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
-import { loadSettings } from "../../../settings.ts";
+import { modelFor } from "../../../run/instructions/model.ts";
+import { loadSettings, type Settings } from "../../../settings.ts";
 import { readContext } from "../../drafts.ts";
 import { type JsonOption, print, printable } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
@@ -16,21 +19,28 @@ import { describeRehearsal } from "../../rehearsal.ts";
 interface Options extends JsonOption {
   definition?: string[];
   context?: string;
+  askModel?: boolean;
 }
 
 export async function simulate(file: string, options: Options): Promise<void> {
-  const workspace = readWorkspace(loadSettings(), options.definition);
+  const settings = loadSettings();
+  const workspace = readWorkspace(settings, options.definition);
   const catalogue = options.definition ? allActive(workspace.catalogue) : workspace.catalogue;
   if (workspace.problems.length > 0) console.error(printable(`${describeProblems(workspace.problems)}\n`));
   if (hasErrors(workspace.problems)) process.exitCode = 1;
 
-  const inputs = offlineInputs(readContext(options.context), "give its value with --context FILE");
+  const inputs = {
+    ...offlineInputs(readContext(options.context), "give its value with --context FILE"),
+    tokensPerCall: settings.LLM_TOKENS_PER_CALL,
+    ...(options.askModel && { askFor: (instruction: Instruction) => realModel(settings, instruction) }),
+  };
   const { events, notes } = readEvents(file, catalogue);
   const parts = await Promise.all(
     events.map(async (event) => ({ event, rehearsal: await rehearseEvent(catalogue, event, inputs) })),
   );
 
-  const { rules, tasks, resolves, steps, refusals } = combine(parts.map(({ rehearsal }) => rehearsal));
+  const { rules, tasks, resolves, steps, refusals, instructions } = combine(parts.map(({ rehearsal }) => rehearsal));
+  if (instructions.some(({ error }) => error)) process.exitCode = 1;
   const data = {
     event: events[0] ?? null,
     rules,
@@ -40,6 +50,7 @@ export async function simulate(file: string, options: Options): Promise<void> {
     ...(resolves.length > 0 && { resolves }),
     ...(steps.length > tasks.length + resolves.length && { steps }),
     ...(refusals.length > 0 && { refusals }),
+    ...(instructions.length > 0 && { instructions }),
   };
   if (options.json) for (const note of notes) console.error(printable(note));
   print(options, data, () => {
@@ -49,6 +60,13 @@ export async function simulate(file: string, options: Options): Promise<void> {
     });
     return [...notes, ...sections].join("\n\n");
   });
+}
+
+function realModel(settings: Settings, instruction: Instruction): Ask {
+  const model = modelFor(settings, instruction);
+  if ("missing" in model)
+    throw new UserError(`The instruction ${instruction.id} cannot be tried, as ${model.missing}.`);
+  return (request) => model.ask(request);
 }
 
 function allActive(catalogue: Catalogue): Catalogue {

@@ -1,9 +1,11 @@
 /** Every setting, in one table. `docs/settings.md` is tested against it. */
+
 import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
 import { UserError } from "./language/errors.ts";
+import { DEFAULT_TOKENS_PER_CALL } from "./language/instructions/constants.ts";
 import { TRACKER_NAMES } from "./language/task.ts";
 
 const text = z.string().optional();
@@ -77,7 +79,7 @@ export const settingsSchema = z.object({
   LLM_API_KEY: text,
   LLM_MODEL: text,
   LLM_TIMEOUT_SECONDS: seconds.positive().default(120),
-  LLM_TOKENS_PER_CALL: count.default(16_000),
+  LLM_TOKENS_PER_CALL: count.min(4000).default(DEFAULT_TOKENS_PER_CALL),
   LLM_TOKENS_PER_DEFINITION_DAY: count.default(1_000_000),
   LLM_TOKENS_PER_SENDER_DAY: count.default(100_000),
 });

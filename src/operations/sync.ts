@@ -1,9 +1,12 @@
 /** Files → Postgres. The files are read under the catalogue's lock, so of two syncs the later has the newer files. */
+
 import { readActions } from "../language/actions/registry.ts";
+import type { DefinitionFile } from "../language/definitions/parse.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
 import { shownPath } from "../language/files/paths.ts";
 import type { Problem } from "../language/problem.ts";
 import { definitionSources, policyOf, readDefinitions } from "../language/workspace.ts";
+import { modelFor } from "../run/instructions/model.ts";
 import type { Settings } from "../settings.ts";
 import { syncActions } from "../store/sync/actions.ts";
 import { syncDefinitions } from "../store/sync/definitions.ts";
@@ -40,9 +43,27 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
     const reading = readDefinitions(definitionSources(settings), { ...revision.before, eventTypes, actions, policy });
     const synced = await syncDefinitions(revision, reading, { prune, covers: () => true });
     return {
-      problems: [...problems, ...ofActions, ...ofPolicy.problems, ...reading.problems, ...synced.problems],
+      problems: [
+        ...problems,
+        ...ofActions,
+        ...ofPolicy.problems,
+        ...reading.problems,
+        ...synced.problems,
+        ...withoutModel(settings, reading.files),
+      ],
       kept: [...registry.kept, ...ofPolicy.kept, ...synced.kept],
     };
   });
   return { ...revised, ...result };
+}
+
+function withoutModel(settings: Settings, files: DefinitionFile[]): Problem[] {
+  return files.flatMap(({ path, definition }) =>
+    (definition?.instructions ?? []).flatMap((instruction): Problem[] => {
+      const model = modelFor(settings, instruction);
+      if (!("missing" in model)) return [];
+      const message = `the instruction ${instruction.id} will not be executed, as ${model.missing}`;
+      return [{ file: path, line: instruction.line, severity: "warning", message }];
+    }),
+  );
 }

@@ -50,6 +50,7 @@ export function declareAuthoringCommands(program: Command): void {
       (path, paths: string[] = []) => [...paths, path],
     )
     .option("--context <file>", "a JSON file with the values of context sources, by name")
+    .option("--ask-model", "send each instruction's prompt to the model, and show what it proposes")
     .option("--json", "print JSON")
     .action(async (file, options) => (await import("../handlers/authoring/simulate.ts")).simulate(file, options));
 }

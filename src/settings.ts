@@ -4,8 +4,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
-import { UserError } from "./language/errors.ts";
+import { messageOf, UserError } from "./language/errors.ts";
 import { DEFAULT_TOKENS_PER_CALL } from "./language/instructions/constants.ts";
+import { parseRepositories } from "./language/repositories.ts";
 import { TRACKER_NAMES } from "./language/task.ts";
 
 const text = z.string().optional();
@@ -28,8 +29,22 @@ function list(separator: string): z.ZodType<string[], string | undefined> {
     );
 }
 
+const repositories = z
+  .string()
+  .default("")
+  .transform((value, context) => {
+    try {
+      return parseRepositories(value);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+      return z.NEVER;
+    }
+  });
+
 export const settingsSchema = z.object({
   ACTIVITY_DEFINITION_DIRS: list(":"),
+  ACTIVITY_DEFINITION_REPOS: repositories,
+  ACTIVITY_DEFINITION_POLL_SECONDS: seconds.positive().default(60),
   EVENT_TYPE_DIRS: list(":"),
   ACTION_DIRS: list(":"),
 

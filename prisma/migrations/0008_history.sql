@@ -7,17 +7,17 @@ CREATE INDEX events_by_time ON events USING brin (timestamp) WITH (autosummarize
 
 -- One row for each entry of ACTIVITY_DEFINITION_REPOS.
 CREATE TABLE definition_repos (
-  name           text PRIMARY KEY,
-  url            text NOT NULL,
-  branch         text,
-  folder         text NOT NULL,
-  commit         text,
-  synced_with    text,
-  synced_at      timestamptz,
-  looked_at      timestamptz NOT NULL,
-  due_at         timestamptz NOT NULL,
-  error          text,
-  failing_since  timestamptz,
-  problems       json NOT NULL DEFAULT '[]',
-  alerts         json NOT NULL DEFAULT '{}'
+  name          text PRIMARY KEY,
+  url           text NOT NULL,
+  branch        text,
+  folder        text NOT NULL,
+  version       integer NOT NULL DEFAULT 0,
+  commit        text,
+  synced_with   text,
+  checked_at    timestamptz,
+  due_at        timestamptz NOT NULL DEFAULT now(),
+  error         text,
+  failing_since timestamptz,
+  problems      json NOT NULL DEFAULT '[]',
+  alerts        json NOT NULL DEFAULT '[]'
 );

@@ -6,16 +6,17 @@ import { type ActionSettings, actionFolders, readActions } from "./actions/regis
 import { type Catalogue, type DefinitionSource, OWN_SOURCE, type Vocabulary } from "./catalogue.ts";
 import type { ActivityDefinition } from "./definition.ts";
 import { checkCalls, checkIds } from "./definitions/across-files.ts";
-import { type DefinitionFile, type DefinitionPlace, parseDefinition } from "./definitions/parse.ts";
+import { type DefinitionFile, type DefinitionPlace, parseDefinition, unreadFile } from "./definitions/parse.ts";
 import { eventTypeFolders, readEventTypes } from "./events/registry.ts";
 import { isReadme, listMarkdown } from "./files/folder.ts";
 import { pathInside, realPath, shownPath } from "./files/paths.ts";
 import { POLICY_FILE } from "./policy/policy.ts";
 import { type PolicyReading, readPolicy } from "./policy/policy-file.ts";
-import type { Problem } from "./problem.ts";
+import { ParseError, type Problem } from "./problem.ts";
 
 export interface WorkspaceSettings extends ActionSettings {
   ACTIVITY_DEFINITION_DIRS: string[];
+  ACTIVITY_DEFINITION_REPOS?: { name: string }[];
   EVENT_TYPE_DIRS: string[];
 }
 
@@ -59,7 +60,8 @@ export function readVocabulary(settings: WorkspaceSettings): Vocabulary & { prob
 }
 
 export function policyOf(settings: WorkspaceSettings, actions: Vocabulary["actions"]): PolicyReading {
-  return readPolicy(settings.root, definitionSources(settings), actions);
+  const sources = [...definitionSources(settings), ...(settings.ACTIVITY_DEFINITION_REPOS ?? [])];
+  return readPolicy(settings.root, sources, actions);
 }
 
 export function readDefinitions(sources: DefinitionSource[], vocabulary: Vocabulary): Definitions {
@@ -92,9 +94,16 @@ export function readWorkspace(
   };
 }
 
-/** Reads files that came from elsewhere than a folder. */
-export function readGiven(files: (DefinitionPlace & { bytes: Uint8Array })[], vocabulary: Vocabulary): Definitions {
-  const parsed = files.map(({ bytes, ...place }) => parseDefinition(place, vocabulary, bytes));
+/** Reads files that came from elsewhere than a folder. `content` is the bytes, or the reason why there are none. */
+export function readGiven(
+  files: (DefinitionPlace & { content: Uint8Array | string })[],
+  vocabulary: Vocabulary,
+): Definitions {
+  const parsed = files.map(({ content, ...place }) =>
+    typeof content === "string"
+      ? unreadFile(place, new ParseError(place.path, 1, content))
+      : parseDefinition(place, vocabulary, content),
+  );
   checkIds(parsed);
   return gather(parsed, { places: [], problems: [], unreadable: [], missing: [] });
 }

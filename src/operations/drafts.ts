@@ -49,7 +49,7 @@ export async function readDrafts(
     source,
     path,
     file: path,
-    bytes: Buffer.from(content),
+    content: Buffer.from(content),
   }));
   return { source: name, catalogue, reading: readGiven(files, catalogue) };
 }

@@ -1,10 +1,12 @@
 /** Files → Postgres. The files are read under the catalogue's lock, so of two syncs the later has the newer files. */
 
+import pLimit from "p-limit";
 import { readActions } from "../language/actions/registry.ts";
 import type { DefinitionFile } from "../language/definitions/parse.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
 import { shownPath } from "../language/files/paths.ts";
 import type { Problem } from "../language/problem.ts";
+import { isRepositoryName } from "../language/repositories.ts";
 import { definitionSources, policyOf, readDefinitions } from "../language/workspace.ts";
 import { modelFor } from "../run/instructions/model.ts";
 import type { Settings } from "../settings.ts";
@@ -13,6 +15,7 @@ import { syncDefinitions } from "../store/sync/definitions.ts";
 import { syncEventTypes } from "../store/sync/event-types.ts";
 import { syncPolicy } from "../store/sync/policy.ts";
 import { type CatalogueStore, type Change, revise } from "../store/sync/revise.ts";
+import { FETCHES_AT_ONCE, locationsOf, registerRepositories, syncRepository } from "./repositories/sync.ts";
 
 export interface SyncOptions {
   /** Definitions are checked against the event types, so syncing them syncs those first. */
@@ -31,18 +34,24 @@ export interface SyncReport {
 
 export async function syncFiles(store: CatalogueStore, settings: Settings, options: SyncOptions): Promise<SyncReport> {
   const { what, dryRun, prune = false } = options;
+  const locations = locationsOf(settings);
   const { result, ...revised } = await revise(store, { reason: `sync of ${what}`, dryRun }, async (revision) => {
     const types = readEventTypes(eventTypeFolders(settings));
     const eventTypes = await syncEventTypes(revision, types);
     const problems = types.problems.map((problem) => ({ ...problem, file: shownPath(problem.file) }));
-    if (what === "event types") return { problems, kept: [] };
+    if (what === "event types") return { problems, kept: [], vocabulary: null };
 
     const registry = readActions(settings, revision.before.actions);
     const { actions, problems: ofActions } = syncActions(revision, registry, { prune });
     const { policy, ...ofPolicy } = syncPolicy(revision, policyOf(settings, actions), { prune });
-    const reading = readDefinitions(definitionSources(settings), { ...revision.before, eventTypes, actions, policy });
-    const synced = await syncDefinitions(revision, reading, { prune, covers: () => true });
+    const vocabulary = { eventTypes, actions, policy };
+    const reading = readDefinitions(definitionSources(settings), vocabulary);
+    // Each repository has a sync of its own, unless it is no longer listed and is to go.
+    const covers = (source: string): boolean =>
+      !isRepositoryName(source) || (prune && !locations.some(({ name }) => name === source));
+    const synced = await syncDefinitions(revision, reading, { prune, covers });
     return {
+      vocabulary,
       problems: [
         ...problems,
         ...ofActions,
@@ -50,11 +59,25 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
         ...reading.problems,
         ...synced.problems,
         ...withoutModel(settings, reading.files),
+        ...(await registerRepositories(revision, locations, prune)),
       ],
       kept: [...registry.kept, ...ofPolicy.kept, ...synced.kept],
     };
   });
-  return { ...revised, ...result };
+  const { vocabulary } = result;
+  const ofRepositories = vocabulary
+    ? await pLimit(FETCHES_AT_ONCE).map(locations, (location) => {
+        const rehearsal = dryRun ? { location, vocabulary } : undefined;
+        return syncRepository(store, settings, location.name, { force: true, prune, rehearsal });
+      })
+    : [];
+  const parts = [{ ...revised, ...result }, ...ofRepositories];
+  return {
+    revision: Math.max(...parts.map((part) => part.revision)),
+    changes: parts.flatMap((part) => part.changes),
+    problems: parts.flatMap((part) => part.problems),
+    kept: parts.flatMap((part) => part.kept),
+  };
 }
 
 function withoutModel(settings: Settings, files: DefinitionFile[]): Problem[] {

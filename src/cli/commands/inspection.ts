@@ -23,6 +23,10 @@ export function declareInspectionCommands(program: Command): void {
     .option("--status <status>", "only those answered with this HTTP status", parseStatus)
     .action(async (options) => (await explaining()).deliveries(options));
 
+  withPaging(program.command("repositories"))
+    .description("list the git repositories that definitions come from, with their commits and problems")
+    .action(async (options) => (await import("../handlers/inspection/repositories.ts")).repositories(options));
+
   withJson(program.command("backtest"))
     .description("show what a draft would have done, and how that differs from the synced version; writes nothing")
     .argument("<path...>", "definition files or folders")

@@ -38,8 +38,12 @@ export function parseDefinition(place: DefinitionPlace, vocabulary: Vocabulary, 
     return readParts(place, readDocument(place.path, bytes ?? readBytes(place.path), KINDS), vocabulary);
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
-    return { ...place, id: null, idLine: 1, definition: null, tests: [], problems: [error.toProblem()] };
+    return unreadFile(place, error);
   }
+}
+
+export function unreadFile(place: DefinitionPlace, error: ParseError): DefinitionFile {
+  return { ...place, id: null, idLine: 1, definition: null, tests: [], problems: [error.toProblem()] };
 }
 
 function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabulary: Vocabulary): DefinitionFile {

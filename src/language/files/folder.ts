@@ -21,6 +21,15 @@ export function isReadme(name: string): boolean {
   return /^readme\.(md|markdown)$/i.test(name);
 }
 
+/** A file or folder that is never read for definitions. */
+export function isIgnored(name: string): boolean {
+  return IGNORED.test(name) || isReadme(name);
+}
+
+export function isMarkdown(name: string): boolean {
+  return MARKDOWN.test(name);
+}
+
 /**
  * The Markdown files in a folder and below it. Links are followed, and each real folder is read once.
  * Subfolders whose real path is in `elsewhere` are left out.
@@ -58,7 +67,7 @@ export function listMarkdown(folder: string, elsewhere: readonly string[] = []):
       return;
     }
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      if (IGNORED.test(entry.name) || isReadme(entry.name)) continue;
+      if (isIgnored(entry.name)) continue;
       const file = join(path, entry.name);
       if (isFolder(entry, file)) {
         walk(file, `${prefix}${entry.name}/`);

@@ -3,10 +3,11 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf } from "../errors.ts";
 import { ParseError } from "../problem.ts";
 
-const MAX_FILE_BYTES = 1024 * 1024;
+export const MAX_FILE_BYTES = 1024 * 1024;
+export const TOO_LARGE = "the file is larger than 1 MiB; split it into several";
 
 function tooLarge(file: string): ParseError {
-  return new ParseError(file, 1, "the file is larger than 1 MiB; split it into several");
+  return new ParseError(file, 1, TOO_LARGE);
 }
 
 /** The bytes of a file that people write. Throws a ParseError. */

@@ -8,7 +8,10 @@ import type { Queries } from "../../store/database.ts";
 import type { Run } from "../../store/runs.ts";
 
 export interface EarlierRun
-  extends Pick<Run, "id" | "definition_id" | "lineage" | "cause_id" | "event_seqs" | "chain" | "status"> {
+  extends Pick<
+    Run,
+    "id" | "definition_id" | "lineage" | "cause_id" | "event_seqs" | "chain" | "private_reads" | "status"
+  > {
   ended: boolean;
   /** Some event of its burst has been pruned. */
   pruned: boolean;
@@ -23,7 +26,8 @@ export async function earlierRuns(
   hasTracker: boolean,
 ): Promise<Map<bigint, EarlierRun[]>> {
   const runs = await queries.$queryRaw<EarlierRun[]>`
-    SELECT id, definition_id, lineage, cause_id, event_seqs, chain, status, finished_at IS NOT NULL AS ended,
+    SELECT id, definition_id, lineage, cause_id, event_seqs, chain, private_reads, status,
+      finished_at IS NOT NULL AS ended,
       (SELECT count(attributes) FROM events WHERE seq = ANY(run.event_seqs)) < cardinality(event_seqs) AS pruned,
       ARRAY(SELECT rule_id FROM task_spawn_log WHERE run_id = run.id GROUP BY rule_id
             HAVING NOT (${hasTracker} AND bool_and(tracker = 'null'))) AS acted

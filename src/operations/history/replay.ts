@@ -101,6 +101,7 @@ async function choose(
       causeId: earlier?.cause_id ?? first.causeId,
       cause: earlier?.event_seqs ?? all.map(({ seq }) => seq),
       chain: earlier?.chain ?? all.reduce((a, b) => (b.chain.length > a.chain.length ? b : a)).chain,
+      privateReads: earlier?.private_reads ?? [...new Set(all.flatMap((one) => one.private_reads ?? []))],
     };
     if (wanted.push({ run, settled }) > MAX_RUNS) {
       throw new UserError(`That would be over ${MAX_RUNS} runs. Give a later --since, or a --definition.`, "invalid");
@@ -135,7 +136,7 @@ async function choose(
     const matched = rows.flatMap((row) => {
       const kind = row.echo_of ? "echoes" : row.attributes === null ? "pruned" : "tried";
       events[kind] += 1;
-      const event = { envelope: envelopeOf(row), seq: row.seq, chain: row.chain };
+      const event = { envelope: envelopeOf(row), seq: row.seq, chain: row.chain, private_reads: row.private_reads };
       const all = kind === "tried" ? candidatesFor(catalogue, event.envelope) : [];
       const definitions = all.filter(({ id }) => !only || id === only.id);
       return definitions.length > 0 ? [{ event, definitions, arrival: row.received_at.getTime() }] : [];

@@ -2,10 +2,9 @@
 import type { Vocabulary } from "../../language/catalogue.ts";
 import type { ActivityDefinition } from "../../language/definition.ts";
 import { flowKey } from "../../language/planning/flow-key.ts";
+import { MAX_BURST } from "../../routing/debounce.ts";
 import { triggerFor } from "../../routing/trigger.ts";
 import type { NewEvent } from "../../store/events.ts";
-
-const MAX_BURST = 1000;
 
 /** One event, or a burst, in the order of arrival. */
 export type Events = [NewEvent, ...NewEvent[]];

@@ -1,0 +1,23 @@
+import type { PageQuery } from "../../../operations/paging.ts";
+import { listRepositories } from "../../../operations/repositories/list.ts";
+import { type JsonOption, print, printPage, when } from "../../output.ts";
+import { problemLine } from "../../problems.ts";
+import { withStore } from "../../store.ts";
+
+export function repositories(options: JsonOption & PageQuery): Promise<void> {
+  return withStore(async (store) => {
+    const page = await listRepositories(store, options);
+    printPage(options, page, "No repositories. Name them in ACTIVITY_DEFINITION_REPOS, and sync.", {
+      name: (one) => one.id,
+      status: (one) => one.status,
+      commit: (one) => one.commit?.slice(0, 12),
+      synced: (one) => when(one.synced_at),
+      from: (one) => `${one.url}#${one.branch ?? ""}:${one.folder}`,
+    });
+    const troubles = page.items.flatMap(({ id, error, failing_since, problems }) => [
+      ...(error ? [`${id} cannot be read since ${when(failing_since)}: ${error}`] : []),
+      ...problems.map(problemLine),
+    ]);
+    if (!options.json && troubles.length > 0) print({}, troubles, () => `\n${troubles.join("\n")}`);
+  });
+}

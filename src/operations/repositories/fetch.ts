@@ -1,0 +1,167 @@
+/**
+ * Reads the definition files at the tip of a branch. They come straight out of git's objects and nothing is checked
+ * out, so no link is followed and no hook, filter or submodule runs.
+ */
+import { mkdir, mkdtemp, readdir, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { HOUR, SECOND } from "../../language/duration.ts";
+import { UserError } from "../../language/errors.ts";
+import { isIgnored, isMarkdown } from "../../language/files/folder.ts";
+import { MAX_FILE_BYTES, TOO_LARGE } from "../../language/files/text.ts";
+import type { DefinitionRepository } from "../../language/repositories.ts";
+import { makeDataFolder } from "../../services/private-files.ts";
+import type { Settings } from "../../settings.ts";
+import { gitFor } from "./git.ts";
+
+export type Location = Pick<DefinitionRepository, "name" | "url" | "branch" | "folder">;
+
+export interface Snapshot {
+  commit: string;
+  /** Whether the commit has the folder at all. */
+  hasFolder: boolean;
+  /** By their path inside the folder: the bytes, or why they are not read. */
+  files: Map<string, Uint8Array | string>;
+  /** Links and submodules, which may stand for folders. */
+  skipped: string[];
+}
+
+const MIB = 1024 * 1024;
+const LIMITS = { askMs: 20 * SECOND, fetchMs: 120 * SECOND, download: 256 * MIB, files: 10_000, content: 32 * MIB };
+const LINK = "120000";
+const SUBMODULE = "160000";
+
+/** The commit that the branch is at. */
+export function tipOf(settings: Settings, { url, branch }: Location, stop?: AbortSignal): Promise<string> {
+  return within(LIMITS.askMs, stop, async ({ signal }) => {
+    const ref = branch === null ? "HEAD" : `refs/heads/${branch}`;
+    const refs = await gitFor(settings, url)(["ls-remote", "--", url, ref], { signal });
+    const tip = lines(refs).find((line) => line.endsWith(`\t${ref}`));
+    if (tip) return tip.slice(0, tip.indexOf("\t"));
+    throw new UserError(branch === null ? "it has no default branch yet" : `it has no branch ${branch}`);
+  });
+}
+
+/** Each fetch has a folder of its own, so processes never get in each other's way and nothing grows. */
+export async function fetchSnapshot(settings: Settings, location: Location, stop?: AbortSignal): Promise<Snapshot> {
+  const scratch = await scratchFolder(settings, location.name);
+  try {
+    return await within(LIMITS.fetchMs, stop, async (controller) => {
+      const watch = async (): Promise<void> => {
+        if ((await sizeOf(join(scratch, "objects/pack"))) <= LIMITS.download) return;
+        controller.abort(new UserError("fetching it takes more than 256 MiB; keep the definitions in a smaller one"));
+      };
+      const timer = setInterval(watch, 200);
+      return readSnapshot(settings, location, scratch, controller.signal).finally(() => clearInterval(timer));
+    });
+  } finally {
+    await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function readSnapshot(
+  settings: Settings,
+  { url, branch, folder }: Location,
+  scratch: string,
+  signal: AbortSignal,
+): Promise<Snapshot> {
+  const run = gitFor(settings, url);
+  const git = (args: string[], ids: string[] = []): Promise<Buffer> =>
+    run([`--git-dir=${scratch}`, ...args], { signal, input: ids.map((id) => `${id}\n`).join("") });
+  // One commit, and where the server allows it, at first without the content of any file.
+  const shallow = ["--quiet", "--no-tags", "--filter=blob:none"];
+  const clone = ["clone", "--bare", "--no-local", "--template=", "--depth=1", ...shallow];
+  await run([...clone, ...(branch === null ? [] : [`--branch=${branch}`]), "--", url, scratch], { signal });
+  const commit = (await git(["rev-parse", "HEAD"])).toString().trim();
+
+  const prefix = folder && `${folder}/`;
+  const tree = lines(await git(["ls-tree", "-r", "-z", commit, ...(prefix ? ["--", prefix] : [])]), "\0");
+  const entries = tree.flatMap((line) => {
+    const [, mode, id = "", path = ""] = /^(\d+) \w+ (\w+)\t(.*)$/s.exec(line) ?? [];
+    const file = path.slice(prefix.length);
+    return file.split("/").some(isIgnored) ? [] : [{ file, id, regular: mode !== LINK && mode !== SUBMODULE }];
+  });
+  const wanted = entries.filter(({ file }) => isMarkdown(file));
+  if (wanted.length > LIMITS.files) throw new UserError(`its folder has more than ${LIMITS.files} Markdown files`);
+  const ids = wanted.filter(({ regular }) => regular).map(({ id }) => id);
+
+  if (ids.length > 0) {
+    const objects = new Set(lines(await git(["rev-list", "--objects", "--missing=print", `${commit}:${folder}`])));
+    const missing = [...new Set(ids)].filter((id) => objects.has(`?${id}`));
+    const fetch = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", ...shallow, "--recurse-submodules=no", "--stdin"];
+    if (missing.length > 0) await git([...fetch, "origin"], missing);
+  }
+  const blobs = await readBlobs(git, ids);
+  const link = "this is a link, and links in a repository are not followed; put the file itself here";
+  return {
+    commit,
+    hasFolder: tree.length > 0,
+    files: new Map(wanted.map(({ file, id, regular }) => [file, regular ? (blobs.get(id) ?? TOO_LARGE) : link])),
+    skipped: entries.filter(({ file, regular }) => !regular && !isMarkdown(file)).map(({ file }) => file),
+  };
+}
+
+/** Leaves out those that are too large for a definition. */
+async function readBlobs(
+  git: (args: string[], ids: string[]) => Promise<Buffer>,
+  ids: string[],
+): Promise<Map<string, Uint8Array>> {
+  const sizes = lines(await git(["cat-file", "--batch-check=%(objectsize)"], ids)).map(Number);
+  const small = ids.map((id, index) => ({ id, size: sizes[index] ?? 0 })).filter(({ size }) => size <= MAX_FILE_BYTES);
+  if (small.reduce((sum, { size }) => sum + size, 0) > LIMITS.content) {
+    throw new UserError("the Markdown files in its folder are more than 32 MiB in all");
+  }
+  const output = await git(
+    ["cat-file", "--batch"],
+    small.map(({ id }) => id),
+  );
+  // Each is a line that describes it, its bytes, and a line feed.
+  let offset = 0;
+  return new Map(
+    small.map(({ id, size }) => {
+      const start = output.indexOf("\n", offset) + 1;
+      offset = start + size + 1;
+      return [id, output.subarray(start, start + size)];
+    }),
+  );
+}
+
+function lines(output: Buffer, separator = "\n"): string[] {
+  return output.toString().split(separator).filter(Boolean);
+}
+
+async function within<Result>(
+  ms: number,
+  stop: AbortSignal | undefined,
+  work: (controller: AbortController) => Promise<Result>,
+): Promise<Result> {
+  stop?.throwIfAborted();
+  const controller = new AbortController();
+  const timer = setTimeout(() => controller.abort(new UserError(`git took more than ${ms / SECOND} seconds`)), ms);
+  const forward = (): void => controller.abort(stop?.reason);
+  stop?.addEventListener("abort", forward);
+  try {
+    return await work(controller);
+  } finally {
+    clearTimeout(timer);
+    stop?.removeEventListener("abort", forward);
+  }
+}
+
+/** Also clears away what a killed process left. */
+async function scratchFolder({ ACTIVITY_DATA_DIR }: Settings, name: string): Promise<string> {
+  const parent = join(ACTIVITY_DATA_DIR, "repositories");
+  makeDataFolder(ACTIVITY_DATA_DIR);
+  await mkdir(parent, { recursive: true });
+  for (const path of (await readdir(parent)).map((entry) => join(parent, entry))) {
+    const changed = (await stat(path).catch(() => null))?.mtimeMs ?? Infinity;
+    if (changed < Date.now() - HOUR) await rm(path, { recursive: true, force: true });
+  }
+  return mkdtemp(join(parent, `${name}-`));
+}
+
+/** Git makes and renames files meanwhile, so one that is not there counts as empty. */
+async function sizeOf(folder: string): Promise<number> {
+  const names = await readdir(folder).catch(() => []);
+  const stats = await Promise.all(names.map((name) => stat(join(folder, name)).catch(() => null)));
+  return stats.reduce((sum, one) => sum + (one?.size ?? 0), 0);
+}

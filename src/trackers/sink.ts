@@ -77,8 +77,10 @@ export interface Lookup extends Call {
   marker: string;
   /** Just before the first attempt, by our clock. */
   since: Date;
-  /** There cannot be more than one, so the look may end at the first. */
-  single?: boolean;
+  /** `glance`: only among the newest few, so finding nothing proves nothing. `first`: there cannot be a second. */
+  depth?: "glance" | "first";
+  /** Called as a long list is read, so that the deadline can move with it. */
+  onProgress?(): Promise<void>;
 }
 
 export interface IssueSink {

@@ -20,7 +20,7 @@ beforeAll(async () => {
       ...BUILD_ENV,
       GITEA_URL: proxy.url,
       GITEA_TOKEN: gitea().token,
-      TRACKER_TIMEOUT_SECONDS: "8",
+      TRACKER_TIMEOUT_SECONDS: "12",
       TRACKER_SETTLE_SECONDS: "12",
     },
     files: {
@@ -55,14 +55,14 @@ test("200 events, each sent three times through a faulty proxy, give exactly 200
   timeout: 400_000,
 }, async () => {
   const faults: Fault[] = ["store-then-500", "store-then-drop", "store-then-garble", "pass", "pass"];
+  const HELD = [0, 199];
   const seen = new Set<string>();
   proxy.decide = (request) => {
     if (!isCreation(request)) return "pass";
     const { title } = JSON.parse(request.body);
     if (seen.has(title)) return "store-then-drop";
     seen.add(title);
-    if (seen.size % 40 === 5) return "fail";
-    return seen.size % 40 === 6 ? "hold" : faults[seen.size % faults.length];
+    return HELD.includes(seen.size - 1) ? "hold" : faults[seen.size % faults.length];
   };
   const jobs = Array.from({ length: 200 }, (_, index) => `job ${index}`);
   const ids: string[] = [];
@@ -74,7 +74,7 @@ test("200 events, each sent three times through a faulty proxy, give exactly 200
   const releaser = setInterval(async () => {
     const retrying = await instance.db.$queryRaw<any[]>`
       SELECT FROM task_spawn_log WHERE attempt > 1 AND status = 'pending' AND waiting_for LIKE 'proof%'
-        AND input->>'title' = ANY(${[...seen].filter((_, index) => index % 40 === 5)}::text[])`;
+        AND input->>'title' = ANY(${[...seen].filter((_, index) => HELD.includes(index))}::text[])`;
     if (retrying.length === 0 || proxy.heldCount() === 0) return;
     overlaps += 1;
     await proxy.release();
@@ -95,6 +95,14 @@ test.for(["store-then-500", "store-then-drop"] as const)("a comment is made once
   proxy.next(fault);
   expect(await outcomesOf(instance, { kind: "talk", repo })).toEqual(["commented"]);
   expect(await commentsOn(repo, 1)).toEqual(["Again"]);
+});
+
+test("a request that failed before it was stored is sent again, but only after the settling time", async () => {
+  proxy.next("fail");
+  const [{ steps }] = await instance.finishedRunsOf(await sendBuild(instance, { kind: "plain", repo }));
+  const write = await instance.db.trackerWrite.findFirstOrThrow({ where: { step_id: steps[0].id } });
+  expect(write.last_sent_at.getTime() - write.first_sent_at.getTime()).toBeGreaterThanOrEqual(12_000);
+  expect(await titlesIn(repo)).toEqual(["build"]);
 });
 
 test("a worker killed with its request in flight is taken over, and the issue is found", async () => {

@@ -13,15 +13,21 @@ const ISSUE_SKEW_MS = 5 * 60_000;
 const COMMENT_SKEW_MS = 24 * 3_600_000;
 /** The newest of our issues are looked at whatever the clocks say. They are on the first page anyway. */
 const ALWAYS_READ = 25;
+/** Gitea takes about as long for each issue of a page as for a request, so a glance asks for a short one. */
+const GLANCE = 5;
 
 export async function findIssues(forge: Dialect, repo: string, author: string, lookup: Lookup): Promise<Issue[]> {
   const found = new Map<number, Issue>();
   let read = 0;
-  for await (const issue of newestFirst(forge, repo, { state: "all", labels: [], author, assignee: null }, lookup)) {
+  const query: IssueQuery = { state: "all", labels: [], author, assignee: null };
+  const glance = lookup.depth === "glance";
+  for await (const issue of newestFirst(forge, repo, query, lookup, glance ? { limit: GLANCE } : {})) {
+    await lookup.onProgress?.();
     if (issue.body.includes(lookup.marker)) found.set(issue.number, issue);
-    if (lookup.single && found.size > 0) break;
+    read += 1;
+    if ((lookup.depth && found.size > 0) || (glance && read >= GLANCE)) break;
     const earliest = lookup.since.getTime() - forge.api.clockLag() - ISSUE_SKEW_MS;
-    if (++read >= ALWAYS_READ && Date.parse(issue.created_at) < earliest) break;
+    if (read >= ALWAYS_READ && Date.parse(issue.created_at) < earliest) break;
   }
   return [...found.values()].sort((a, b) => a.number - b.number);
 }
@@ -72,10 +78,16 @@ export async function requireIssues(api: Api, repo: string, { signal }: Call): P
 }
 
 /** The forge's filters only save work: it ignores some in silence, so each is applied here too. */
-async function* newestFirst(forge: Dialect, repo: string, query: IssueQuery, call: Call): AsyncGenerator<Issue> {
+async function* newestFirst(
+  forge: Dialect,
+  repo: string,
+  query: IssueQuery,
+  call: Call,
+  page = {},
+): AsyncGenerator<Issue> {
   const request = {
     path: `${repoPath(repo)}/issues`,
-    query: await forge.issueFilter(repo, query, call),
+    query: { ...(await forge.issueFilter(repo, query, call)), ...page },
     signal: call.signal,
   };
   for await (const reply of forge.list(issueReply, request)) {

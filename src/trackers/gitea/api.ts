@@ -41,7 +41,7 @@ export function giteaPager(api: Api): Pager {
   return async function* list(item, base) {
     let [page, received, lastTotal, lastPage] = [1, 0, 0, ""];
     for (;;) {
-      const request = { ...base, query: { ...base.query, page, limit: PAGE_SIZE } };
+      const request = { ...base, query: { limit: PAGE_SIZE, ...base.query, page } };
       const reply = await api.send(request);
       if (reply.status >= 300) return;
       const items = api.parse(z.array(item).nullable(), request, reply) ?? [];

@@ -4,18 +4,19 @@ import type { TrackerWrite } from "../../store/generated/client.ts";
 import { type Call, type IssueSink, TrackerError } from "../sink.ts";
 import { backoffMs, inMs, type Ledger } from "./attempt.ts";
 import { patchWithEchoes, resultId } from "./echoes.ts";
+import { lookFor } from "./look.ts";
 import { markerOf } from "./marker.ts";
 
 const WATCH_FOR_MS = 24 * 3_600_000;
 
 /** Often at first, then more and more rarely. */
 export function nextTwinCheck(write: TrackerWrite): Date {
-  return inMs(Math.max(backoffMs(write.last_sent_at, 3_600_000), 3000));
+  return inMs(Math.max(2 * backoffMs(write.last_sent_at, 2 * 3_600_000), 5000));
 }
 
 /** Closes twin issues and deletes twin comments, for the writes whose look is due. */
 export async function closeTwins(ledger: Ledger, sinks: ReadonlyMap<string, IssueSink>, log: Logger): Promise<void> {
-  const { db, timeoutMs } = ledger;
+  const { db } = ledger;
   const due = await db.trackerWrite.findMany({
     where: { twin_check_at: { lte: new Date() }, tracker: { in: [...sinks.keys()] } },
     orderBy: { twin_check_at: "asc" },
@@ -31,7 +32,7 @@ export async function closeTwins(ledger: Ledger, sinks: ReadonlyMap<string, Issu
     });
     if (!sink || mine.count === 0 || (state?.paused_until && state.paused_until > new Date())) continue;
     try {
-      const twins = await removeTwins(ledger, sink, write, { signal: AbortSignal.timeout(timeoutMs) });
+      const twins = await removeTwins(ledger, sink, write);
       for (const url of twins) log.warn({ step: write.step_id, url }, "Removed a twin that the tracker stored late");
     } catch (error) {
       if (!(error instanceof TrackerError)) throw error;
@@ -44,20 +45,21 @@ export async function closeTwins(ledger: Ledger, sinks: ReadonlyMap<string, Issu
   }
 }
 
-async function removeTwins({ db }: Ledger, sink: IssueSink, write: TrackerWrite, call: Call): Promise<string[]> {
-  const marker = markerOf(write.id);
-  const lookup = { ...call, marker, since: write.first_sent_at };
+async function removeTwins({ db, timeoutMs }: Ledger, sink: IssueSink, write: TrackerWrite): Promise<string[]> {
+  const call = (): Call => ({ signal: AbortSignal.timeout(timeoutMs) });
   const ours = { repo: write.repo, number: write.issue_number ?? 0 };
   if (write.kind === "commented") {
-    const twins = (await sink.findComments(ours, lookup)).filter((comment) => comment.id !== resultId(write));
-    for (const twin of twins) await sink.deleteComment(ours, twin.id, call);
+    const comments = await lookFor(write, timeoutMs, (lookup) => sink.findComments(ours, lookup));
+    const twins = comments.filter((comment) => comment.id !== resultId(write));
+    for (const twin of twins) await sink.deleteComment(ours, twin.id, call());
     return twins.map((twin) => twin.url);
   }
-  const twins = (await sink.findIssues(write.repo, lookup)).filter((issue) => issue.number !== ours.number);
+  const issues = await lookFor(write, timeoutMs, (lookup) => sink.findIssues(write.repo, lookup));
+  const twins = issues.filter((issue) => issue.number !== ours.number);
   for (const twin of twins) {
     // Without its marker it is not found again, so a person who reopens it is left alone.
-    const body = twin.body.replace(marker, `Duplicate of #${ours.number}`);
-    await patchWithEchoes(db, sink, write.step_id, twin, { body, state: "closed", reason: "duplicate" }, call);
+    const body = twin.body.replace(markerOf(write.id), `Duplicate of #${ours.number}`);
+    await patchWithEchoes(db, sink, write.step_id, twin, { body, state: "closed", reason: "duplicate" }, call());
   }
   return twins.map((twin) => twin.url);
 }

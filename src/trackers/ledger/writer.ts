@@ -24,6 +24,7 @@ import {
 import { type Attempt, backoffMs, inMs, StepWait, Superseded } from "./attempt.ts";
 import { patchWithEchoes } from "./echoes.ts";
 import { fit } from "./fit.ts";
+import { lookFor } from "./look.ts";
 import { ANY_MARKER, markedWrites, markerOf, withMarkers } from "./marker.ts";
 import { checkTracker, takeWriteTurn } from "./outages.ts";
 import { forgottenIssues, latestRestore } from "./restores.ts";
@@ -64,6 +65,10 @@ export class TrackerWriter {
 
   /** A read, or a write that does no harm when it is repeated. */
   call<Result>(request: (sink: IssueSink, call: Call) => Promise<Result>): Promise<Result> {
+    return this.inLine(() => request(this.sink, { signal: AbortSignal.timeout(this.attempt.ledger.timeoutMs) }));
+  }
+
+  private inLine<Result>(work: () => Promise<Result>): Promise<Result> {
     const { attempt, sink } = this;
     const line = lines.get(sink) ?? pLimit(CALLS_AT_ONCE);
     lines.set(sink, line);
@@ -72,7 +77,7 @@ export class TrackerWriter {
       // Those ahead in the line may have been told to wait.
       if (queued) await checkTracker(attempt.ledger.db, sink.name);
       await attempt.renew();
-      return request(sink, { signal: AbortSignal.timeout(attempt.ledger.timeoutMs) });
+      return work();
     });
   }
 
@@ -149,28 +154,36 @@ export class TrackerWriter {
     const earlier = step.attempt > 1 ? await ledger.db.trackerWrite.findUnique({ where: { id } }) : null;
     if (earlier?.result) return earlier.result as unknown as Made;
     if (earlier) {
-      // Read before the look: what counts is that the look began after the settling time.
+      // Only a look that begins after the settling time can prove that nothing was stored.
       const settled = earlier.settles_at <= new Date();
-      const found = await this.look(post, earlier);
+      const found = await this.inLine(() => this.look(post, earlier, settled ? "first" : "glance"));
       if (found) return found;
       if (!settled) throw waitToSettle(earlier, "the earlier reply was unclear");
     }
-
     const restore = await latestRestore(ledger.db);
     const [recalled] = restore ? await post.recall(id, restore) : [];
     if (!recalled) await takeWriteTurn(ledger.db, this.sink);
-    // The deadline starts before the record is made, so the request cannot outlive what the record says.
-    const { write, reply } = await this.call(async (sink, call) => {
-      const recorded = await this.record(id, post.about, await sink.account(call), earlier);
-      const [sent] = await Promise.allSettled([recalled ?? post.send({ ...call, idempotencyKey: id })]);
-      return { write: recorded, reply: sent };
-    });
-    if (reply.status === "fulfilled") return this.confirm(write, reply.value);
-    const error: unknown = reply.reason;
-    if (!(error instanceof TrackerError)) throw error;
-    if (error.kind === "unclear") return this.afterUnclearReply(post, write, error);
-    await this.forget(write, earlier);
-    throw error;
+    return this.call((_sink, call) =>
+      this.send(id, recalled ? { ...post, send: async () => recalled } : post, earlier, call),
+    );
+  }
+
+  /** The call's deadline began before the record is made, so the request cannot outlive what the record says. */
+  private async send<Made extends MadeIssue | Comment>(
+    id: string,
+    post: Post<Made>,
+    earlier: TrackerWrite | null,
+    call: Call,
+  ): Promise<Made> {
+    const write = await this.record(id, post.about, await this.sink.account(call), earlier);
+    try {
+      return await this.confirm(write, await post.send({ ...call, idempotencyKey: id }));
+    } catch (error) {
+      if (!(error instanceof TrackerError)) throw error;
+      if (error.kind === "unclear") return this.afterUnclearReply(post, write, error);
+      await this.forget(write, earlier);
+      throw error;
+    }
   }
 
   /** Of two attempts that both get this far, only one can make the record. */
@@ -215,15 +228,25 @@ export class TrackerWriter {
       where: { id: write.id, sends: write.sends },
       data: { settles_at },
     });
-    const found = await this.look(post, write);
+    const found = await this.look(post, write, "glance");
     if (found) return found;
     throw waitToSettle({ ...write, settles_at }, error.message);
   }
 
-  private async look<Made extends MadeIssue | Comment>(post: Post<Made>, write: TrackerWrite): Promise<Made | null> {
-    const lookup = { marker: markerOf(write.id), since: write.first_sent_at, single: write.sends === 1 };
-    const [oldest] = await this.call((_sink, call) => post.find({ ...call, ...lookup }));
-    return oldest ? this.confirm(write, oldest) : null;
+  private async look<Made extends MadeIssue | Comment>(
+    post: Post<Made>,
+    write: TrackerWrite,
+    depth: Lookup["depth"],
+  ): Promise<Made | null> {
+    const renew = (): Promise<void> => this.attempt.renew();
+    await renew();
+    const [found] = await lookFor(
+      write,
+      this.attempt.ledger.timeoutMs,
+      (lookup) => post.find({ ...lookup, depth }),
+      renew,
+    );
+    return found ? this.confirm(write, found) : null;
   }
 
   private async confirm<Made extends MadeIssue | Comment>(write: TrackerWrite, made: Made): Promise<Made> {

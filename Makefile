@@ -1,4 +1,4 @@
-.PHONY: build start sync-event-types sync-activity-definitions lint test
+.PHONY: build start sync-event-types sync-activity-definitions lint test faults
 .DELETE_ON_ERROR:
 
 CLI := bin/activity-core.js
@@ -16,7 +16,10 @@ lint: $(CLIENT)
 	npx knip
 
 test: lint build
-	npx vitest run $(ARGS)
+	npx vitest run --project unit --project integration $(ARGS)
+
+faults: build
+	npx vitest run --project faults $(ARGS)
 
 $(INSTALLED): package-lock.json
 	@echo "Installing the npm packages…" >&2

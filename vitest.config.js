@@ -14,6 +14,14 @@ export default defineConfig({
           expect: { poll: { timeout: 90_000, interval: 100 } },
         },
       },
+      {
+        test: {
+          name: "faults",
+          include: ["test/faults/*.test.ts"],
+          globalSetup: ["test/support/global-setup.ts"],
+          testTimeout: 1_200_000,
+        },
+      },
     ],
   },
 });

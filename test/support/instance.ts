@@ -42,7 +42,7 @@ export async function createInstance({ files = {} as Record<string, string>, env
     ACTIVITY_API_TOKEN: API_TOKEN,
     ...env,
   };
-  const db = createDatabase(databaseUrl);
+  const db = createDatabase(variables.DATABASE_URL as string);
   const children = new Set<ChildProcess>();
 
   /** Writes files into the project. Null deletes one. */

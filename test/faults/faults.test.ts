@@ -1,0 +1,17 @@
+import { expect, test } from "vitest";
+import { runStorm } from "./storm.ts";
+
+const seeds = (process.env.SEEDS ?? "1 2 3 4 5").split(/[ ,]+/).map(Number);
+
+test.for(seeds)("seed %i: no acknowledged event is lost, and none is duplicated", async (seed) => {
+  const count = await runStorm({ seed, events: 2000, seconds: 90, kills: 2 });
+  console.log(`seed ${seed}: ${JSON.stringify(count)}`);
+  expect(count).toMatchObject({ lost: 0, duplicated: 0 });
+  expect(count.matching).toBeGreaterThan(500);
+});
+
+test("without the ledger, the count finds duplicates", async () => {
+  const count = await runStorm({ seed: 1, events: 300, seconds: 15, kills: 0, withoutLedger: true });
+  console.log(`without the ledger: ${JSON.stringify(count)}`);
+  expect(count.duplicated).toBeGreaterThan(0);
+});

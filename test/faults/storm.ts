@@ -1,0 +1,246 @@
+/**
+ * Sends a seeded stream of events to two processes of each role while processes and servers are killed and the
+ * trackers misbehave, and then counts the issues at the trackers. The seed fixes what is done, not how it interleaves.
+ */
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import getPort from "get-port";
+import pRetry from "p-retry";
+import { signDelivery } from "../../src/ingest/signatures.ts";
+import { acquireServers } from "../../src/services/index.ts";
+import { servingState } from "../../src/services/lifecycle/share.ts";
+import { fence, markdown } from "../support/definitions.ts";
+import { fromGithub, githubIssue, recorded } from "../support/deliveries.ts";
+import { startFakeGitHub } from "../support/fake-github.ts";
+import { type Fault, isCreation, startFaultProxy } from "../support/fault-proxy.ts";
+import { gitea } from "../support/gitea.ts";
+import { freshRepo, issuesIn } from "../support/gitea-issues.ts";
+import { createInstance, type Instance } from "../support/instance.ts";
+import { managedSettings } from "../support/managed-settings.ts";
+
+export interface Storm {
+  seed: number;
+  events: number;
+  /** The stream is spread over this long. */
+  seconds: number;
+  /** How many times each role and each server is killed. */
+  kills: number;
+  /** Makes Postgres forget each write as it is recorded, to show that the count can fail. */
+  withoutLedger?: boolean;
+}
+
+const SERVERS = ["postgres", "nats", "temporal"];
+const ROLES = ["ingest", "router", "worker"];
+const DRAIN_SECONDS = 600;
+
+const DEFINITION = markdown(
+  "trigger: { type: event, event_type: [gitea.issue.closed, github.issue.closed] }\ngovernance: { max_tasks_per_hour: 100000 }",
+  fence(
+    "rule",
+    'id: plain\ncondition: event.issue_title.startsWith("plain")\ntask: { title: "{{ event.issue_title }}" }',
+  ),
+  fence(
+    "rule",
+    'id: keyed\ncondition: event.issue_title.startsWith("keyed")\ntask: { title: "{{ event.issue_title }}", key: "{{ event.issue_number }}" }',
+  ),
+);
+
+/** Whole numbers below a bound, the same ones for the same seed. */
+function dice(seed: number) {
+  const rolls = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 50_000 });
+  let next = 0;
+  return (bound: number) => rolls[next++ % rolls.length] % bound;
+}
+
+export async function runStorm(storm: Storm) {
+  const folder = mkdtempSync(join(tmpdir(), "activity-faults-"));
+  const servers = await acquireServers(managedSettings(folder), ["postgres", "nats", "temporal"], () => {});
+  const trackers = await startTrackers(storm.seed);
+  const { databaseUrl: DATABASE_URL, natsUrl: NATS_URL, temporalAddress: TEMPORAL_ADDRESS } = servers;
+  const instance = await createInstance({
+    files: { "activity-definitions/storm.md": DEFINITION },
+    env: { ...trackers.settings, DATABASE_URL, NATS_URL, TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE: "default" },
+  });
+  try {
+    await instance.json("sync-activity-definitions");
+    if (storm.withoutLedger) await forgetWrites(instance);
+    const processes = await Promise.all([...ROLES, ...ROLES].map((role) => startRole(instance, role)));
+    const receivers = processes.filter(({ role }) => role === "ingest").map(({ url }) => url);
+    const [sent] = await Promise.all([
+      sendStream(storm, instance, receivers, trackers),
+      wreck(storm, processes, folder),
+    ]);
+    await drain(
+      instance,
+      [...sent.values()].flatMap((id) => id ?? []),
+    );
+
+    const titles = await trackers.titles();
+    const matching = [...sent].filter(([title]) => !title.startsWith("other"));
+    const issuesOf = (title: string) => titles.filter((each) => each === title).length;
+    return {
+      acknowledged: [...sent.values()].filter(Boolean).length,
+      matching: matching.filter(([, id]) => id).length,
+      issues: titles.length,
+      trackerFaults: trackers.faults(),
+      lost: matching.filter(([title, id]) => id && issuesOf(title) === 0).length,
+      duplicated: titles.length - new Set(titles.filter((title) => !title.startsWith("other"))).size,
+    };
+  } finally {
+    await instance.remove();
+    await trackers.close();
+    await servers.release();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+async function forgetWrites({ db }: Instance) {
+  await db.$executeRaw`
+    CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN DELETE FROM tracker_writes WHERE id = NEW.id; RETURN NULL; END'`;
+  await db.$executeRaw`CREATE TRIGGER forget AFTER UPDATE ON tracker_writes FOR EACH ROW EXECUTE FUNCTION forget()`;
+}
+
+/** A real Gitea and the fake GitHub, each behind a proxy that stalls, limits the rate, and fails before or after storing. */
+async function startTrackers(seed: number) {
+  const github = Object.assign(await startFakeGitHub(), { remaining: Number.POSITIVE_INFINITY });
+  const org = await gitea().freshOrg();
+  const repos = {
+    github: [0, 1, 2, 3].map((index) => github.addRepo(`acme/app-${index}`).full_name),
+    gitea: [await freshRepo(org), await freshRepo(org)],
+  };
+  const proxies = [await startFaultProxy(gitea().url), await startFaultProxy(github.url)];
+  const roll = dice(seed + 1);
+  const odds: [Fault, number][] = [
+    ["store-then-500", 5],
+    ["store-then-drop", 5],
+    ["fail", 1],
+    ["hold", 1],
+    ["rate-limit", 1],
+  ];
+  const wheel = odds.flatMap(([fault, percent]) => Array<Fault>(percent).fill(fault));
+  let faults = 0;
+  for (const proxy of proxies) {
+    proxy.decide = (request) => {
+      const fault = isCreation(request) ? wheel[roll(100)] : undefined;
+      if (fault) faults += 1;
+      return fault ?? "pass";
+    };
+  }
+  // A stall lasts up to 25 s: past the time-out, and within the settling time after it.
+  const stalls = setInterval(() => Promise.allSettled(proxies.map((proxy) => proxy.release())), 25_000);
+
+  return {
+    repos,
+    settings: {
+      ...{ ISSUE_SINK: "gitea,github", TRACKER_SETTLE_SECONDS: "30" },
+      ...{
+        GITEA_URL: proxies[0].url,
+        GITEA_TOKEN: gitea().token,
+        GITHUB_API_URL: proxies[1].url,
+        GITHUB_TOKEN: github.token,
+      },
+    },
+    faults: () => faults,
+    async titles(): Promise<string[]> {
+      await Promise.allSettled(proxies.map((proxy) => proxy.release()));
+      const issues = [...github.repos.map((repo) => repo.issues), ...(await Promise.all(repos.gitea.map(issuesIn)))];
+      return issues.flat().map((issue) => issue.title);
+    },
+    async close() {
+      clearInterval(stalls);
+      await Promise.all([github.close(), ...proxies.map((proxy) => proxy.close())]);
+    },
+  };
+}
+
+async function startRole(instance: Instance, role: string) {
+  const port = await getPort();
+  const start = () => pRetry(() => instance.start(["--roles", role], { PORT: String(port) }), { minTimeout: 500 });
+  let running = start();
+  await running;
+  return {
+    role,
+    url: `http://127.0.0.1:${port}`,
+    /** Resolves once it is back. */
+    killAndRestart() {
+      running = running.then((process) => process.stop("SIGKILL")).then(start);
+      return running;
+    },
+  };
+}
+
+/** Like a forge, it never retries. Gives each event's title, with its id if any of its deliveries was acknowledged. */
+async function sendStream(
+  storm: Storm,
+  instance: Instance,
+  receivers: string[],
+  { repos }: { repos: Record<string, string[]> },
+) {
+  const roll = dice(storm.seed);
+  const events = Array.from({ length: storm.events }, (_, index) => {
+    const title = `${["plain", "keyed", "other", "other"][roll(4)]} ${index}`;
+    const issue = { title, number: index + 1, state: "closed", closed_at: "2027-01-02T09:00:00Z" };
+    const forge = roll(100) < 6 ? "gitea" : "github";
+    const full_name = repos[forge][roll(repos[forge].length)];
+    const { headers, body } =
+      forge === "gitea" ? recorded("issue-closed") : fromGithub("issues", { action: "closed", issue: githubIssue() });
+    const payload = JSON.parse(body);
+    Object.assign(payload.issue, issue);
+    Object.assign(payload.repository, { full_name });
+    return { title, delivery: { headers, body: JSON.stringify(payload) } };
+  });
+  const stream = events.flatMap((event, index) => (roll(4) === 0 ? [event, events[roll(index + 1)]] : [event]));
+
+  const sent = new Map<string, string | null>(events.map(({ title }) => [title, null]));
+  const requests: Promise<unknown>[] = [];
+  for (const { title, delivery } of stream) {
+    const { path, headers, body } = signDelivery(delivery, instance.variables as Record<string, string>);
+    const request = fetch(receivers[roll(2)] + path, {
+      method: "POST",
+      headers,
+      body,
+      signal: AbortSignal.timeout(10_000),
+    });
+    requests.push(
+      request
+        .then(async (reply) => reply.status === 202 && sent.set(title, ((await reply.json()) as any).event_id))
+        .catch(() => {}),
+    );
+    await sleep((storm.seconds * 1000) / stream.length);
+  }
+  await Promise.all(requests);
+  return sent;
+}
+
+/** A killed server is started again by the code that manages local servers. */
+async function wreck(storm: Storm, processes: Awaited<ReturnType<typeof startRole>>[], folder: string) {
+  const roll = dice(storm.seed + 2);
+  const victims = Array.from({ length: storm.kills }, () => [...ROLES, ...SERVERS]).flat();
+  const pause = (storm.seconds * 1000) / (victims.length + 1);
+  const restarts: Promise<unknown>[] = [];
+  while (victims.length > 0) {
+    await sleep(pause);
+    const [victim] = victims.splice(roll(victims.length), 1);
+    if (ROLES.includes(victim)) {
+      restarts.push(processes.filter(({ role }) => role === victim)[roll(2)].killAndRestart());
+      continue;
+    }
+    const serving = () => servingState(join(folder, victim)) ?? Promise.reject(new Error(`${victim} is not back`));
+    process.kill((await pRetry(serving, { retries: 600, factor: 1, minTimeout: 200 })).process.pid, "SIGKILL");
+  }
+  await Promise.all(restarts);
+}
+
+/** Gives up quietly, since whatever is missing by then shows in the count. */
+async function drain({ db }: Instance, eventIds: string[]) {
+  for (let second = 0; second < DRAIN_SECONDS; second++) {
+    const stored = await db.event.count({ where: { id: { in: eventIds } } }).catch(() => null);
+    const open = await db.activityRun.count({ where: { finished_at: null } }).catch(() => null);
+    if (stored === eventIds.length && open === 0) return;
+    await sleep(1000);
+  }
+}

@@ -1,0 +1,9 @@
+import { expect, test } from "vitest";
+import { runStorm } from "../faults/storm.ts";
+
+test("a short storm of kills and tracker faults loses and duplicates nothing", { timeout: 800_000 }, async () => {
+  const count = await runStorm({ seed: 7, events: 200, seconds: 25, kills: 1 });
+  expect(count).toMatchObject({ lost: 0, duplicated: 0 });
+  expect(count.matching).toBeGreaterThan(30);
+  expect(count.trackerFaults).toBeGreaterThan(0);
+});

@@ -27,6 +27,7 @@ import { createCatalogues } from "./store/catalogue.ts";
 import { createDatabase, migrate } from "./store/database.ts";
 import { createRefusalLog } from "./store/deliveries.ts";
 import { sendToRouter } from "./store/events.ts";
+import { startPruning } from "./store/prune.ts";
 import type { CatalogueStore } from "./store/sync/revise.ts";
 import { configureForges, configureSinks } from "./trackers/configure.ts";
 
@@ -121,6 +122,7 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
   if (bus && has("router")) {
     onStop(startRouter({ ...parts, bus, onRuns: () => worker?.nudge() }).stop);
     onStop(startAlerts(parts, log).stop);
+    onStop(startPruning(db, settings, log).stop);
   }
   await serveOnce();
   if (has("ingest")) onStop(startRedeliveries(db, settings, log).stop);

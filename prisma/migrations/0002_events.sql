@@ -39,7 +39,7 @@ CREATE TABLE event_outbox (
 CREATE TABLE parked_messages (
   seq       bigserial PRIMARY KEY,
   id        text NOT NULL UNIQUE,
-  payload   text NOT NULL,
+  payload   text,
   reason    text NOT NULL,
   parked_at timestamptz NOT NULL DEFAULT now()
 );

@@ -28,6 +28,7 @@ CREATE TABLE activity_runs (
   paused           boolean NOT NULL DEFAULT false,
   cancelled        boolean NOT NULL DEFAULT false,
   rollback_choice  text,
+  pruned           boolean NOT NULL DEFAULT false,
   created_at       timestamptz NOT NULL DEFAULT now(),
   started_at       timestamptz,
   planned_at       timestamptz,

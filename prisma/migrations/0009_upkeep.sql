@@ -41,3 +41,6 @@ CREATE TABLE missed_deliveries (
 
 -- Each holds only the rows that still have a payload, so pruning never walks over what it has done.
 CREATE INDEX events_to_prune ON events (received_at, seq) WHERE attributes IS NOT NULL;
+CREATE INDEX runs_to_prune ON activity_runs (finished_at, seq) WHERE finished_at IS NOT NULL AND NOT pruned;
+CREATE INDEX ledger_to_prune ON task_spawn_log (created_at, seq) WHERE input IS NOT NULL AND issue_state IS DISTINCT FROM 'open';
+CREATE INDEX parked_to_prune ON parked_messages (parked_at, seq) WHERE payload IS NOT NULL;

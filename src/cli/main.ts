@@ -15,6 +15,7 @@ import { declareManualCommands } from "./commands/manual.ts";
 import { declareRunCommands } from "./commands/runs.ts";
 import { declareScheduleCommands } from "./commands/schedules.ts";
 import { declareServiceCommands } from "./commands/service.ts";
+import { declareUpkeepCommands } from "./commands/upkeep.ts";
 
 const program = new Command("activity-core")
   .description(manifest.description)
@@ -31,6 +32,7 @@ declareRunCommands(program);
 declareActionCommands(program);
 declareScheduleCommands(program.commandsGroup("Schedules:"));
 declareApprovalCommands(program.commandsGroup("Approvals and tokens:"));
+declareUpkeepCommands(program.commandsGroup("Look after the database:"));
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", () => process.exit());

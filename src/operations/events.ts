@@ -32,7 +32,7 @@ export function eventItemOf(row: Event): EventItem {
 
 export interface ParkedItem {
   id: string;
-  status: "parked";
+  status: "parked" | "pruned";
   reason: string;
   /** The start of the message. */
   payload: string;
@@ -47,7 +47,13 @@ export async function listParked({ db }: CatalogueStore, query: PageQuery = {}):
 }
 
 export function parkedItemOf({ id, reason, payload, parked_at }: ParkedMessage): ParkedItem {
-  return { id, status: "parked", reason, payload: payload.slice(0, SHOWN_PAYLOAD), parked_at: parked_at.toISOString() };
+  return {
+    id,
+    status: payload === null ? "pruned" : "parked",
+    reason,
+    payload: payload?.slice(0, SHOWN_PAYLOAD) ?? "",
+    parked_at: parked_at.toISOString(),
+  };
 }
 
 /** Hands a parked message to the router again, as after its event type was synced, or drops it. */
@@ -62,6 +68,7 @@ export async function decideParked(
     if (!message) throw new UserError(`No message ${id} is parked. \`activity-core parked\` lists them.`, "not_found");
     await tx.parkedMessage.deleteMany({ where: { id } });
     if (verdict === "discard") return;
+    if (message.payload === null) throw new UserError(`The message ${id} has been pruned.`, "conflict");
     const origin = { via: "bus", id, timestamp: message.parked_at.toISOString() } as const;
     const read = readEnvelope(parseOrNull(message.payload), eventTypes, origin);
     if ("reason" in read) throw new UserError(`It is still not an event. ${read.reason}`, "conflict");

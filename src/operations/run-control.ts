@@ -6,7 +6,7 @@ import { groupsOf } from "../run/moves.ts";
 import type { Queries } from "../store/database.ts";
 import type { Prisma } from "../store/generated/client.ts";
 import { failedChildren } from "../store/nested-runs.ts";
-import { getRun, type Run, wakeRuns } from "../store/runs.ts";
+import { getRun, type Run, requireUnpruned, wakeRuns } from "../store/runs.ts";
 import { cancelSteps, stepsOfRun } from "../store/steps.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 
@@ -23,6 +23,7 @@ function steer(
 ): Promise<string> {
   return db.$transaction(async (tx) => {
     const run = await getRun(tx, await runIdFor(tx, id), { lock: true });
+    requireUnpruned(run);
     const data = await change(tx, run);
     await tx.activityRun.updateMany({ where: { id: run.id }, data });
     // A burst that is still open keeps its time, unless it is being cancelled.
@@ -51,7 +52,6 @@ async function retryRun(store: CatalogueStore, id: string): Promise<string> {
     if (ids.length + undecided.length === 0 || (run.cancelled && !ids.some((step) => step.direction === "undo"))) {
       throw new UserError(`The run ${run.id} is ${run.status}, and has nothing that can be retried.`, "conflict");
     }
-    if (ids.some((step) => step.input === null)) throw new UserError(`The run ${run.id} has been pruned.`, "conflict");
     await tx.ledgerStep.updateMany({
       where: { id: { in: ids.map((step) => step.id) } },
       data: { status: "pending", error: null, code: null, finished_at: null, not_before: null, waiting_since: null },

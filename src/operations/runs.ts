@@ -18,6 +18,8 @@ export interface RunItem {
   cause: OwnCause | null;
   progress: { done: number; total: number };
   paused: boolean;
+  /** Its cause, the outcomes of its rules and the inputs and outputs of its steps are gone. */
+  pruned: boolean;
   waiting_for: string | null;
   error: string | null;
   rules: RuleOutcome[];
@@ -100,6 +102,7 @@ async function runItemMaker({ db }: CatalogueStore, runs: Run[]): Promise<(run: 
     cause: run.cause,
     progress: progress.get(run.id) ?? { done: 0, total: 0 },
     paused: run.paused,
+    pruned: run.pruned,
     waiting_for: run.burst_key === null ? run.waiting_for : "its burst of events to end",
     error: run.error,
     rules: run.outcomes,

@@ -3,7 +3,7 @@ import type { Cause } from "../language/plan.ts";
 import { type Catalogues, definitionNamed, type StoredCatalogue, type StoredDefinition } from "../store/catalogue.ts";
 import type { Database, Queries } from "../store/database.ts";
 import { envelopeOf } from "../store/events.ts";
-import { getRun, type Run } from "../store/runs.ts";
+import { getRun, type Run, requireUnpruned } from "../store/runs.ts";
 
 /** A run with the revision of the catalogue that it belongs to. */
 export interface LoadedRun {
@@ -21,6 +21,7 @@ export async function loadRun(
   const run = await getRun(db, id);
   // Anyone who can reach Temporal can start a workflow. Only a dispatcher can start a run.
   if (!run.started_at) throw new UserError(`The run ${id} is not due yet.`, "conflict");
+  requireUnpruned(run);
   const catalogue = await catalogues.at(run.revision);
   let cause: Promise<Cause> | undefined;
   return {

@@ -111,6 +111,10 @@ export function runsOfEvents(queries: Queries, seqs: bigint[]): Promise<Run[]> {
   return queries.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE event_seqs && ${seqs}::bigint[] ORDER BY seq + 0`;
 }
 
+export function requireUnpruned(run: Run): void {
+  if (run.pruned) throw new UserError(`The run ${run.id} has been pruned, so it cannot go on.`, "conflict");
+}
+
 /**
  * Has a dispatcher wake these runs, also finished ones. Call it in the transaction that gives them something to do,
  * or after it: a run that is going to sleep at that moment then sees the change or is woken again.
@@ -121,5 +125,5 @@ export async function wakeRuns(queries: Queries, ids: string[]): Promise<void> {
     UPDATE activity_runs
     SET dispatch_at = ${new Date()}, finished_at = NULL,
         status = CASE WHEN finished_at IS NULL THEN status ELSE 'running' END
-    WHERE id = ANY(${ids}::text[])`;
+    WHERE id = ANY(${ids}::text[]) AND NOT pruned`;
 }

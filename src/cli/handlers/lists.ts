@@ -18,7 +18,7 @@ export function runs(id: string | undefined, options: ListOptions): Promise<void
       status: (run) => run.status,
       steps: (run) => `${run.progress.done}/${run.progress.total}`,
       created: (run) => when(run.created_at),
-      note: (run) => noteOf(run) ?? run.summary,
+      note: (run) => `${run.pruned ? "(pruned) " : ""}${noteOf(run) ?? run.summary}`,
     });
   });
 }
@@ -40,7 +40,7 @@ export function describeRun(run: RunDetail): string {
   ]);
   return [
     `${run.id}: ${run.status}${run.waiting_for ? `, waiting for ${run.waiting_for}` : ""}`,
-    `${run.definition}, on ${run.summary}`,
+    `${run.definition}, on ${run.summary}${run.pruned ? " (pruned)" : ""}`,
     "",
     ...run.rules.map(({ rule, outcome, reason }) => `  ${rule}: ${outcome}${reason ? `: ${reason}` : ""}`),
     ...(steps.length > 0 ? ["", table(["rule", "step", "action", "status", "result"], steps)] : []),
@@ -56,7 +56,7 @@ export const TASK_COLUMNS = {
   status: (task: TaskItem) => task.status,
   definition: (task: TaskItem) => task.definition,
   issue: (task: TaskItem) => task.url ?? task.repo,
-  title: (task: TaskItem) => task.title,
+  title: (task: TaskItem) => task.title ?? "(pruned)",
   note: (task: TaskItem) => noteOf(task) ?? (task.tracker === "null" ? "only recorded" : ""),
 };
 
@@ -83,7 +83,7 @@ export function parked(options: ListOptions & { retry?: string; discard?: string
     printPage(options, await listParked(store, options), "Nothing is parked.", {
       id: (message) => message.id,
       parked: (message) => when(message.parked_at),
-      reason: (message) => message.reason,
+      reason: (message) => `${message.status === "pruned" ? "(pruned) " : ""}${message.reason}`,
     });
   });
 }

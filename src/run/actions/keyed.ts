@@ -21,6 +21,7 @@ import { type Issue, TrackerError } from "../../trackers/sink.ts";
 import { outdateWaitingTasks, requireApproval } from "../approvals.ts";
 import type { ActionHandler, Performed } from "./handler.ts";
 import { draftOf, restoring } from "./issues.ts";
+import { restoredKey } from "./restored-key.ts";
 import { changeIssue } from "./task-changes.ts";
 import { about, countAsTask, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
@@ -36,7 +37,8 @@ async function takeKey(step: TrackerStep<TaskSpec | ResolveSpec>): Promise<HeldK
   const { attempt, loaded, writer, input } = step;
   const causeOrder = loaded.run.cause_order;
   const cause = { order: attempt.step.key_order ?? 0, causeOrder, now: new Date((await loaded.cause()).now) };
-  const key = (await holdKey(attempt, causeOrder)) as IssueKey & KeyRecord;
+  const stored = (await holdKey(attempt, causeOrder)) as IssueKey & KeyRecord;
+  const { key, outdates } = await restoredKey(step, stored, cause.now);
   if (key.issue_number === null || isStale(key, cause)) return { key, cause, issue: null, observed: null };
 
   const found = await writer.getIssue({ repo: input.repo, number: key.issue_number });
@@ -45,6 +47,10 @@ async function takeKey(step: TrackerStep<TaskSpec | ResolveSpec>): Promise<HeldK
     found &&
     (found.created_at === key.issue_created_at || markedWrites(found.body).includes(issueWriteId(key.task_id ?? "")));
   if (!ours) return { key, cause, issue: null, observed: null };
+  // An attempt that has decided already may have changed the issue itself.
+  if (attempt.step.decision === null && outdates(found)) {
+    return { key: stored, cause: { ...cause, outdated: true }, issue: null, observed: null };
+  }
   return { key, cause, issue: found, observed: found.state ?? (key.state === "open" ? "open" : "closed") };
 }
 
@@ -58,7 +64,7 @@ function concluded(
   const subject = made ?? issue;
   const current = made
     ? { task_id: step.attempt.step.id, issue_number: made.number, issue_created_at: made.created_at }
-    : {};
+    : { task_id: key.task_id, issue_number: key.issue_number, issue_created_at: key.issue_created_at };
   return {
     ...(subject ? about(outcome, subject) : { outcome, output: {} }),
     async commit(tx) {

@@ -22,6 +22,8 @@ export interface KeyCause {
   /** Breaks a tie in `order`. */
   causeOrder: bigint;
   now: Date;
+  /** The issue has moved on from it, although a restored record does not show that. */
+  outdated?: boolean;
 }
 
 /** The key's issue as the tracker has it. Null when there is none, or it is gone. */
@@ -31,6 +33,7 @@ export type UpsertOutcome = "created" | "repeated" | "commented" | "replaced" | 
 export type ResolveOutcome = "resolved" | "nothing_open" | "stale";
 
 export function isStale(key: KeyRecord, cause: KeyCause): boolean {
+  if (cause.outdated) return true;
   if (key.last_order === null || key.last_cause_order === null) return false;
   return cause.order === key.last_order ? cause.causeOrder < key.last_cause_order : cause.order < key.last_order;
 }

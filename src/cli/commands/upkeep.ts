@@ -1,0 +1,22 @@
+import type { Command } from "commander";
+import { withJson } from "../options.ts";
+
+export function declareUpkeepCommands(program: Command): void {
+  withJson(program.command("prune"))
+    .description("drop the payloads of old events and runs now")
+    .option("--older-than <age>", "such as 30d (default: RETENTION_DAYS)")
+    .action(async (options) => (await import("../handlers/upkeep.ts")).prune(options));
+
+  program
+    .command("backup")
+    .description("write the database to a file, also while the service runs")
+    .argument("<file>")
+    .action(async (file) => (await import("../handlers/upkeep.ts")).backup(file));
+
+  program
+    .command("restore")
+    .description("load a backup into an empty database, and guard against writing its later issues twice")
+    .argument("[file]")
+    .option("--in-place", "only guard: the database was restored by other means")
+    .action(async (file, options) => (await import("../handlers/upkeep.ts")).restore(file, options));
+}

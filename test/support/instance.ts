@@ -20,7 +20,7 @@ type Variables = Record<string, string | undefined>;
 export type Instance = Awaited<ReturnType<typeof createInstance>>;
 
 /** Nothing runs until `start`. Call `remove` in `afterAll`. With TEST_LOGS set, the service's output is shown. */
-export async function createInstance({ files = {} as Record<string, string>, env = {} as Variables } = {}) {
+export async function createInstance({ files = {} as Record<string, string>, env = {} as Variables, bin = BIN } = {}) {
   const root = mkdtempSync(join(tmpdir(), "activity-project-"));
   const [databaseUrl, namespace, nats, port] = await Promise.all([
     freshDatabase(),
@@ -58,7 +58,7 @@ export async function createInstance({ files = {} as Record<string, string>, env
 
   /** Runs `activity-core start` and waits until it is ready. */
   async function start(args: string[] = [], more: Variables = {}) {
-    const child = spawn(process.execPath, [BIN, "start", ...args], { cwd: root, env: { ...variables, ...more } });
+    const child = spawn(process.execPath, [bin, "start", ...args], { cwd: root, env: { ...variables, ...more } });
     children.add(child);
     const exited = once(child, "exit").finally(() => children.delete(child));
     let output = "";
@@ -86,7 +86,7 @@ export async function createInstance({ files = {} as Record<string, string>, env
   function cli(args: string[], more: Variables = {}) {
     const options = { cwd: root, env: { ...variables, ...more }, maxBuffer: 1 << 28 };
     return new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
-      execFile(process.execPath, [BIN, ...args], options, (error, stdout, stderr) =>
+      execFile(process.execPath, [bin, ...args], options, (error, stdout, stderr) =>
         resolve({ code: error ? Number(error.code) : 0, stdout, stderr }),
       );
     });

@@ -54,7 +54,7 @@ export function grantOf(source: string, policy?: Policy): Grant {
   return entry ?? (source === OWN_SOURCE ? OWN : OTHERS);
 }
 
-export function stricterApproval(one: Approval, other: Approval): Approval {
+function stricterApproval(one: Approval, other: Approval): Approval {
   return APPROVALS.indexOf(one) > APPROVALS.indexOf(other) ? one : other;
 }
 

@@ -17,7 +17,7 @@ import type { Settings } from "../../../settings.ts";
 import type { CatalogueStore } from "../../../store/sync/revise.ts";
 import { type JsonOption, print, printable } from "../../output.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
-import { hasFailed, note, STALLED, warn } from "./report.ts";
+import { endDryRun, hasFailed, note, STALLED, warn } from "./report.ts";
 
 export interface BatchOptions extends JsonOption {
   async?: boolean;
@@ -65,8 +65,7 @@ export async function runBatch(
   if (options.dryRun) {
     const items = await checkLines(batch, shared, (request) => rehearseManualRun(store, settings, request));
     print(options, { items }, () => items.map((item) => `Line ${item.line}\n${describeRehearsal(item)}`).join("\n\n"));
-    if (items.some(({ rules }) => rules.some(({ outcome }) => outcome === "rule_eval_error"))) process.exitCode = 1;
-    return note("Dry run: nothing was written.");
+    return endDryRun(items);
   }
 
   const catalogue = await store.catalogues.latest();

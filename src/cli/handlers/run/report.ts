@@ -1,4 +1,5 @@
 /** What `run` says beside its result. It goes to standard error, so that the result can be piped. */
+import type { Rehearsal } from "../../../language/testing/rehearse.ts";
 import { printable } from "../../output.ts";
 
 export const STALLED = {
@@ -8,6 +9,13 @@ export const STALLED = {
 
 export function hasFailed(status: string): boolean {
   return status === "failed" || status === "rolled_back" || status === "cancelled";
+}
+
+export function endDryRun(rehearsals: Rehearsal[]): void {
+  note("Dry run: nothing was written.");
+  const wouldFail = ({ rules, refusals }: Rehearsal): boolean =>
+    refusals.length > 0 || rules.some(({ outcome }) => outcome === "rule_eval_error");
+  if (rehearsals.some(wouldFail)) process.exitCode = 1;
 }
 
 export function note(text: string): void {

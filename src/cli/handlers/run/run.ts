@@ -12,7 +12,7 @@ import { describeRehearsal } from "../../rehearsal.ts";
 import { withStore } from "../../store.ts";
 import { describeRun } from "../lists.ts";
 import { type BatchOptions, readBatchFile, runBatch } from "./batch.ts";
-import { hasFailed, note, STALLED, warn } from "./report.ts";
+import { endDryRun, hasFailed, note, STALLED, warn } from "./report.ts";
 
 interface Options extends BatchOptions {
   param?: string[];
@@ -59,8 +59,7 @@ async function dryRun(
   const rehearsal = await rehearseManualRun(store, settings, request);
   warn(rehearsal.warnings);
   print(options, rehearsal, describeRehearsal);
-  note("Dry run: nothing was written.");
-  if (rehearsal.rules.some(({ outcome }) => outcome === "rule_eval_error")) process.exitCode = 1;
+  endDryRun([rehearsal]);
 }
 
 async function runOnce(store: CatalogueStore, request: ManualRequest, options: Options): Promise<void> {

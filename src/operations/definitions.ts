@@ -1,11 +1,18 @@
 import type { DefinitionStatus, Trigger } from "../language/definition.ts";
 import { UserError } from "../language/errors.ts";
-import { definitionNamed } from "../store/catalogue.ts";
+import { definitionNamed, type StoredDefinition } from "../store/catalogue.ts";
 import { type CatalogueStore, revise } from "../store/sync/revise.ts";
 import { saveDefinitions } from "../store/sync/save-definitions.ts";
 import { limitOf, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
-const STATUSES: DefinitionStatus[] = ["draft", "active", "paused", "deprecated", "archived", "inactive"];
+export const DEFINITION_STATUSES: DefinitionStatus[] = [
+  "draft",
+  "active",
+  "paused",
+  "deprecated",
+  "archived",
+  "inactive",
+];
 
 export interface DefinitionItem {
   id: string;
@@ -27,7 +34,7 @@ export async function listDefinitions(
   query: PageQuery & { status?: string; owner?: string } = {},
 ): Promise<Page<DefinitionItem>> {
   const rows = await db.activityDefinition.findMany({
-    where: { status: oneOf("status", query.status, STATUSES), owner: query.owner, id: { gt: query.cursor } },
+    where: { status: oneOf("status", query.status, DEFINITION_STATUSES), owner: query.owner, id: { gt: query.cursor } },
     omit: { rules_json: true, instructions_json: true, context_sources_json: true, governance_json: true },
     orderBy: { id: "asc" },
     take: limitOf(query) + 1,
@@ -43,6 +50,19 @@ export async function listDefinitions(
       updated_at: updated_at.toISOString(),
     }),
   );
+}
+
+/** A definition in full, as it is in force. */
+export async function showDefinition(
+  { db, catalogues }: CatalogueStore,
+  id: string,
+): Promise<StoredDefinition & Pick<DefinitionItem, "paused_by" | "problem">> {
+  const definition = definitionNamed(await catalogues.latest(), id);
+  const select = { paused_by: true, problem: true };
+  return {
+    ...definition,
+    ...(await db.activityDefinition.findUniqueOrThrow({ where: { id: definition.id }, select })),
+  };
 }
 
 /** What the ledger and the runs know a definition by. */

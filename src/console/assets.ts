@@ -1,0 +1,24 @@
+/** The two files that pages load. Each is named by its content, so a browser may keep it for good. */
+import { createHash } from "node:crypto";
+import css from "./style.css?raw" with { type: "text" };
+
+interface Asset {
+  path: string;
+  type: string;
+  text: string;
+}
+
+function asset(extension: string, type: string, text: string): Asset {
+  return { path: `assets/${createHash("sha256").update(text).digest("hex").slice(0, 12)}.${extension}`, type, text };
+}
+
+export const STYLESHEET = asset("css", "text/css; charset=utf-8", css);
+
+export const ICON = asset(
+  "svg",
+  "image/svg+xml",
+  `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">
+    <rect width="24" height="24" rx="6" fill="#3457c4"/>
+    <path d="M4.5 12.5h3.5l2.5-6 3 11 2.5-5h3.5" fill="none" stroke="#fff" stroke-width="2" stroke-linecap="round" stroke-linejoin="round"/>
+  </svg>`,
+);

@@ -1,0 +1,26 @@
+import type { View, Visit } from "../visit.ts";
+import { actionsPage } from "./actions.ts";
+import { approvalPage, approvalsPage } from "./approvals.ts";
+import { definitionPage, definitionsPage } from "./definitions.ts";
+import { eventsPage, parkedPage, refusedPage } from "./events.ts";
+import { explainPage } from "./explain.ts";
+import { overviewPage } from "./overview.ts";
+import { runPage, runsPage } from "./runs.ts";
+import { tasksPage } from "./tasks.ts";
+
+/** Each needs the scope `read`. `*` is an id, which may hold slashes. */
+export const PAGES: Record<string, (visit: Visit) => Promise<View>> = {
+  "/": overviewPage,
+  "/definitions": definitionsPage,
+  "/definitions/*": definitionPage,
+  "/events": eventsPage,
+  "/explain": explainPage,
+  "/refused": refusedPage,
+  "/parked": parkedPage,
+  "/runs": runsPage,
+  "/runs/*": runPage,
+  "/tasks": tasksPage,
+  "/approvals": approvalsPage,
+  "/approvals/*": approvalPage,
+  "/actions": actionsPage,
+};

@@ -1,0 +1,51 @@
+import { listTasks, TASK_STATUSES, type TaskItem } from "../../operations/tasks.ts";
+import { button } from "../view/buttons.ts";
+import { type Content, html } from "../view/html.ts";
+import { definitionLink, outsideLink, runLink } from "../view/links.ts";
+import { list, pageQuery } from "../view/list.ts";
+import { badge, type Columns, empty, note, relativeTime, trouble } from "../view/parts.ts";
+import type { View, Visit } from "../visit.ts";
+
+export async function tasksPage(visit: Visit): Promise<View> {
+  const { store, fields } = visit;
+  const page = await listTasks(store, { ...pageQuery(visit), status: fields.status, definition: fields.definition });
+  const { definitions } = await store.catalogues.latest();
+  return {
+    title: "Tasks",
+    section: "Tasks",
+    lead: "The issues that were opened, and those still to be.",
+    body: list(visit, {
+      page,
+      filters: { status: TASK_STATUSES, definition: definitions.keys() },
+      columns: {
+        ...TASK_COLUMNS,
+        Status: (task) => [badge(task.status), task.status === "held" && heldButtons(visit, task.id)],
+      },
+      whenEmpty: empty(
+        "No tasks yet",
+        "A task appears when a rule matches. To see what a delivery would open, without writing anything:",
+        "activity-core simulate FILE",
+      ),
+    }),
+  };
+}
+
+export const TASK_COLUMNS: Columns<TaskItem> = {
+  Task: (task) => [runLink(task.run_id, task.title ?? "(pruned)"), note(issueOf(task)), trouble(task)],
+  Status: (task) => badge(task.status),
+  Definition: (task) => definitionLink(task.definition),
+  Planned: (task) => relativeTime(task.created_at),
+};
+
+function issueOf({ tracker, repo = "", number, url }: TaskItem): Content {
+  if (tracker === "null") return `${repo} · only recorded, in no tracker`;
+  return outsideLink(url, number ? `${repo}#${number}` : repo);
+}
+
+/** `id` is a definition's, a run's or a single task's. */
+export function heldButtons(visit: Visit, id: string, suffix = ""): Content {
+  const warning = "What is held will never be written.";
+  return html`<div class="row">
+    ${button(visit, "release", id, `Release${suffix}`)}${button(visit, "discard", id, `Discard${suffix}`, { warning })}
+  </div>`;
+}

@@ -1,0 +1,142 @@
+/** The console's routes: who may ask, and how pages, buttons and failures are answered. */
+import { fastifyCookie } from "@fastify/cookie";
+import type { FastifyError, FastifyInstance, FastifyPluginAsync, FastifyReply, FastifyRequest } from "fastify";
+import { messageOf, UserError } from "../language/errors.ts";
+import { cleanText } from "../language/events/values.ts";
+import { closeSessions, findSession, openSession } from "../store/sessions.ts";
+import { authenticate, requireScope } from "../store/tokens.ts";
+import { ICON, STYLESHEET } from "./assets.ts";
+import { COMMANDS } from "./commands.ts";
+import { sessionSecrets, setSessionCookie } from "./cookies.ts";
+import { formTokenOf, HEADERS, ownPath, requireFormToken, requireOwnOrigin } from "./guards.ts";
+import { failure } from "./pages/failure.ts";
+import { PAGES } from "./pages/index.ts";
+import { signInForm } from "./pages/sign-in.ts";
+import type { Html } from "./view/html.ts";
+import { bareLayout, layout } from "./view/layout.ts";
+import { type Fields, withQuery } from "./view/links.ts";
+import type { ConsoleParts, Visit } from "./visit.ts";
+
+const FORM_BYTES = 64 * 1024;
+const SIGNED_IN = { schema: { hide: true } };
+const OPEN = { ...SIGNED_IN, config: { open: true } };
+
+/** `base` is the path of PUBLIC_URL with a closing slash. A proxy takes it off requests, and links put it back. */
+type Site = ConsoleParts & { base: string };
+type Answer = (visit: Visit, reply: FastifyReply, sessionSecret: string) => Promise<FastifyReply>;
+
+export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
+  const site = { ...parts, base: new URL(`${parts.settings.PUBLIC_URL}/`).pathname };
+  const { base } = site;
+  return async (server) => {
+    await server.register(fastifyCookie);
+    server.removeAllContentTypeParsers();
+    server.addContentTypeParser(
+      "application/x-www-form-urlencoded",
+      { parseAs: "string", bodyLimit: FORM_BYTES },
+      (_request, body, done) => done(null, Object.fromEntries(new URLSearchParams(String(body)))),
+    );
+    server.addHook("onRequest", async (_request, reply) => void reply.headers(HEADERS));
+    server.setErrorHandler((error: FastifyError, request, reply) => {
+      const { status, title, body } = failure(error);
+      if (status >= 500)
+        site.log.error(`The console could not answer ${request.routeOptions.url}: ${messageOf(error)}`);
+      return send(reply.code(status), bareLayout(base, title, body));
+    });
+    server.setNotFoundHandler(async (request, reply) => {
+      const error = new UserError("There is nothing at this address.", "not_found");
+      if (request.headers.accept?.includes("text/html")) throw error;
+      return reply.code(404).send({ error: error.message });
+    });
+
+    for (const { path, type, text } of [STYLESHEET, ICON]) {
+      server.get(`/${path}`, OPEN, (_request, reply) =>
+        reply.type(type).header("cache-control", "public, max-age=31536000, immutable").send(text),
+      );
+    }
+    addSignIn(server, site);
+    for (const [path, page] of Object.entries(PAGES)) {
+      addRoute(server, site, "GET", path, async (visit, reply) => {
+        requireScope(visit.caller, "read");
+        return send(reply, layout(base, visit, await page(visit)));
+      });
+    }
+    for (const [name, { scope, run }] of Object.entries(COMMANDS)) {
+      addRoute(server, site, "POST", `/commands/${name}`, async (visit, reply) => {
+        requireScope(visit.caller, scope);
+        if (!visit.id) throw new UserError("The form does not say what to act on.", "invalid");
+        await run(visit);
+        site.log.info({ by: visit.caller.name, id: visit.id }, `Done in the console: ${name}`);
+        return reply.redirect(ownPath(base, visit.fields.back, { done: name }), 303);
+      });
+    }
+  };
+}
+
+function addSignIn(server: FastifyInstance, site: Site): void {
+  const { base, store, settings } = site;
+  const form = (next?: string, refusal?: string): Html => bareLayout(base, "Sign in", signInForm(next, refusal));
+
+  server.get("/sign-in", OPEN, (request, reply) => send(reply, form(fieldsOf(request).next)));
+  server.post("/sign-in", OPEN, async (request, reply) => {
+    requireOwnOrigin(request.headers, settings.PUBLIC_URL);
+    const { token = "", next } = fieldsOf(request);
+    const caller = await authenticate(store, settings.variables, token.trim());
+    if (!caller) return send(reply.code(401), form(next, "This token is not known, or it was revoked."));
+    if (!caller.scopes.includes("read")) {
+      return send(
+        reply.code(403),
+        form(next, `The console needs the scope read, which the token ${caller.name} lacks.`),
+      );
+    }
+    await closeSessions(store.db, sessionSecrets(request));
+    setSessionCookie(reply, settings.PUBLIC_URL, await openSession(store.db, settings.variables, caller), "set");
+    return reply.redirect(ownPath(base, next), 303);
+  });
+  addRoute(server, site, "POST", "/sign-out", async (_visit, reply, secret) => {
+    await closeSessions(store.db, [secret]);
+    setSessionCookie(reply, settings.PUBLIC_URL, secret, "clear");
+    return reply.redirect(`${base}sign-in`, 303);
+  });
+}
+
+/** A route for those who are signed in. Anyone else is sent to the sign-in, and from there back. */
+function addRoute(server: FastifyInstance, site: Site, method: "GET" | "POST", url: string, answer: Answer): void {
+  const { base, store, settings } = site;
+  async function handler(request: FastifyRequest<{ Params: Fields }>, reply: FastifyReply): Promise<FastifyReply> {
+    const posted = method === "POST";
+    if (posted) requireOwnOrigin(request.headers, settings.PUBLIC_URL);
+    const fields = fieldsOf(request);
+    const address = request.url.slice(1);
+    const session = await findSession(store.db, settings.variables, sessionSecrets(request));
+    if (!session) return reply.redirect(withQuery(`${base}sign-in`, { next: posted ? fields.back : address }), 303);
+
+    const visit: Visit = {
+      ...site,
+      caller: session.caller,
+      formToken: formTokenOf(session.secret),
+      address,
+      path: address.split("?")[0] || "./",
+      id: cleanText(request.params["*"] ?? fields.id ?? ""),
+      fields,
+    };
+    try {
+      if (posted) requireFormToken(fields.form_token, visit.formToken);
+      return await answer(visit, reply, session.secret);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      const { status, title, body } = failure(error, ownPath(base, fields.back));
+      return send(reply.code(status), layout(base, visit, { title, body }));
+    }
+  }
+  server.route({ ...SIGNED_IN, method, url, handler });
+}
+
+function fieldsOf({ method, query, body }: FastifyRequest): Fields {
+  const sent = Object.entries((method === "POST" ? body : query) ?? {});
+  return Object.fromEntries(sent.flatMap(([name, value]) => (value ? [[name, cleanText(String(value))]] : [])));
+}
+
+function send(reply: FastifyReply, page: Html): FastifyReply {
+  return reply.type("text/html; charset=utf-8").send(page.markup);
+}

@@ -1,0 +1,40 @@
+/** What a page is given, and what it gives back. */
+import type { Bus } from "../ingest/bus/bus.ts";
+import type { Logger } from "../log.ts";
+import type { Settings } from "../settings.ts";
+import type { CatalogueStore } from "../store/sync/revise.ts";
+import type { Caller } from "../store/tokens.ts";
+import type { Content } from "./view/html.ts";
+import type { Section } from "./view/layout.ts";
+import type { Fields } from "./view/links.ts";
+
+export interface ConsoleParts {
+  store: CatalogueStore;
+  settings: Settings;
+  log: Logger;
+  bus?: Bus;
+}
+
+/** One request of someone who is signed in. */
+export interface Visit extends ConsoleParts {
+  caller: Caller;
+  formToken: string;
+  /** Relative to the console's root, as `runs?status=failed`. */
+  address: string;
+  /** The address without its query. */
+  path: string;
+  /** What the page or the button is about. Empty for a list. */
+  id: string;
+  /** Of the query or the form. One that was left empty is missing. */
+  fields: Fields;
+}
+
+export interface View {
+  title: string;
+  section?: Section;
+  /** Stands beside the title. */
+  status?: Content;
+  lead?: Content;
+  buttons?: Content;
+  body: Content;
+}

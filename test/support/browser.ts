@@ -1,0 +1,49 @@
+/** A real Chromium, installed if need be, which is kept off the network. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { packagePath } from "../../src/package-root.ts";
+import { cacheFolder } from "../../src/services/install/cache.ts";
+import { aptSource } from "../../src/services/install/packages.ts";
+import { programOnPath } from "../../src/services/install/program.ts";
+import { alreadyInstalled, provide } from "../../src/services/install/provide.ts";
+
+const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+const ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
+
+function unpackedChromium(cache: string) {
+  return aptSource(cache, ["chromium", "fonts-dejavu-core"], async (folder, env) => {
+    // Not usr/bin/chromium, a script that expects the system's folders.
+    const file = join(folder, "usr/lib/chromium/chromium");
+    if (!existsSync(file)) return undefined;
+    const libraries = env.LD_LIBRARY_PATH.split(":").flatMap((path) => [
+      path,
+      join(path, "pulseaudio"),
+      join(path, "nss"),
+    ]);
+    const fonts = { FONTCONFIG_FILE: packagePath("test/support/fonts.conf"), XDG_DATA_HOME: join(folder, "usr/share") };
+    return { command: [file], env: { LD_LIBRARY_PATH: libraries.join(":"), ...fonts } };
+  });
+}
+
+export async function launchBrowser() {
+  const sources = [
+    ...NAMES.map((name) => alreadyInstalled(() => programOnPath(name))),
+    alreadyInstalled(() => programOnPath(ON_MACOS)),
+    unpackedChromium(cacheFolder(process.env)),
+  ];
+  const { command, env } = await provide("Chromium", sources, "Put `chromium` on PATH.", console.log);
+  return chromium.launch({
+    executablePath: command[0],
+    env: { ...process.env, ...env },
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--no-first-run",
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--disable-sync",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ],
+  });
+}

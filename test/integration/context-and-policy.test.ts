@@ -75,7 +75,7 @@ beforeAll(async () => {
   await addFile(secret, "plan.txt", "the plan");
   proxy = await startFaultProxy(gitea().url);
   instance = await createInstance({
-    files: BUILD_FILES,
+    files: { ...BUILD_FILES, "team/README.md": "" },
     env: {
       ...BUILD_ENV,
       GITEA_URL: proxy.url,

@@ -1,5 +1,6 @@
 /** Who may call a route. */
 import type { FastifyReply, FastifyRequest, onRequestAsyncHookHandler } from "fastify";
+import { within } from "../deadline.ts";
 import type { Queries } from "../store/database.ts";
 import { authenticate, type Caller, requireScope, type Scope } from "../store/tokens.ts";
 
@@ -12,6 +13,8 @@ declare module "fastify" {
   }
 }
 
+const LOOKUP_MS = 5000;
+
 const callers = new WeakMap<FastifyRequest, Caller>();
 
 /** Runs before the body is read. A route that names no scope is for the admin alone. */
@@ -22,7 +25,7 @@ export function requireToken(
   return async (request, reply) => {
     const bearer = /^Bearer +(\S.*)$/i.exec(request.headers.authorization ?? "")?.[1];
     if (!bearer) return turnAway(reply, "Send the header `Authorization: Bearer TOKEN`.");
-    const caller = await authenticate(store, variables, bearer);
+    const caller = await within(LOOKUP_MS, authenticate(store, variables, bearer));
     if (!caller) return turnAway(reply, "The token is unknown or revoked.");
     if (!request.is404) requireScope(caller, request.routeOptions.config.scope ?? "admin");
     callers.set(request, caller);

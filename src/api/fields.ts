@@ -1,5 +1,6 @@
 /** The kinds of value that several routes take. */
 import { z } from "zod";
+import type { Json } from "../language/json.ts";
 import { DEFAULT_PAGE, MAX_PAGE } from "../operations/paging.ts";
 
 export const MAX_TEXT = 2000;
@@ -16,6 +17,9 @@ export function optionalText(description: string): z.ZodOptional<typeof text> {
 }
 
 export const NO_INPUT = z.strictObject({});
+
+/** Whatever was parsed from a JSON body is JSON, so only its top is checked. */
+export const jsonObject = z.record(z.string(), z.custom<Json>());
 
 export const paging = {
   limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(DEFAULT_PAGE),

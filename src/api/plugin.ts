@@ -11,7 +11,10 @@ import { openApiOptions } from "./openapi.ts";
 import type { ApiParts } from "./route.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { definitionRoutes } from "./routes/definitions.ts";
+import { draftRoutes } from "./routes/drafts.ts";
 import { eventRoutes, publishDeclaration } from "./routes/events.ts";
+import { historyRoutes } from "./routes/history.ts";
+import { manualRunRoutes } from "./routes/manual-runs.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { scheduleRoutes } from "./routes/schedules.ts";
 import { serviceRoutes } from "./routes/service.ts";
@@ -20,7 +23,10 @@ import { tokenRoutes } from "./routes/tokens.ts";
 
 const ROUTES = [
   ...eventRoutes,
+  ...historyRoutes,
   ...definitionRoutes,
+  ...draftRoutes,
+  ...manualRunRoutes,
   ...scheduleRoutes,
   ...runRoutes,
   ...taskRoutes,

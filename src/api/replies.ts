@@ -3,19 +3,26 @@
  * OpenAPI document shows, is generated from it: `npx vitest run test/unit/api/replies.test.ts -u`.
  */
 import type { DefinitionStatus } from "../language/definition.ts";
-import type { ApprovalItem } from "../operations/approvals.ts";
+import type { ActionItem } from "../operations/actions.ts";
+import type { ApprovalItem, DecidedApproval } from "../operations/approvals.ts";
 import type { ConnectReport } from "../operations/connect.ts";
 import type { DefinitionItem } from "../operations/definitions.ts";
+import type { RefusalPage } from "../operations/deliveries.ts";
+import type { CheckReport } from "../operations/drafts.ts";
 import type { EventItem, ParkedItem } from "../operations/events.ts";
+import type { Explanation } from "../operations/explain/explain.ts";
+import type { Backtest } from "../operations/history/backtest.ts";
+import type { Replay } from "../operations/history/replay.ts";
+import type { DryRun, StartedRun } from "../operations/manual-runs.ts";
+import type { Activity, Overview } from "../operations/overview.ts";
 import type { Page } from "../operations/paging.ts";
+import type { RepositoryItem } from "../operations/repositories/list.ts";
 import type { Decided } from "../operations/run-control.ts";
 import type { RunDetail, RunItem } from "../operations/runs.ts";
 import type { Backfill, ScheduleItem } from "../operations/schedules.ts";
 import type { SyncReport } from "../operations/sync.ts";
 import type { TaskItem } from "../operations/tasks.ts";
-import type { TokenItem } from "../operations/tokens.ts";
-
-type Decision = ApprovalItem & { changed: string[] };
+import type { NewToken, TokenItem } from "../operations/tokens.ts";
 
 export interface Replies {
   listEvents: Page<EventItem>;
@@ -24,7 +31,15 @@ export interface Replies {
   retryParked: { id: string };
   discardParked: { id: string };
 
+  explain: Explanation;
+  listDeliveries: RefusalPage;
+  replay: Replay;
+  check: CheckReport;
+  backtest: Backtest;
+
   listDefinitions: Page<DefinitionItem>;
+  listRepositories: Page<RepositoryItem>;
+  listActions: Page<ActionItem>;
   pauseDefinition: { id: string; status: DefinitionStatus };
   resumeDefinition: { id: string; status: DefinitionStatus };
   syncDefinitions: SyncReport;
@@ -34,6 +49,8 @@ export interface Replies {
   backfillSchedule: Backfill;
   cancelSchedule: { id: string; status: "cancelled"; at: string };
 
+  runDefinition: RunDetail & StartedRun;
+  dryRunDefinition: DryRun;
   listRuns: Page<RunItem>;
   showRun: RunDetail;
   pauseRun: { id: string; paused: boolean };
@@ -50,13 +67,15 @@ export interface Replies {
 
   listApprovals: Page<ApprovalItem>;
   showApproval: ApprovalItem;
-  approve: Decision;
-  reject: Decision;
+  approve: DecidedApproval;
+  reject: DecidedApproval;
 
   listTokens: Page<TokenItem>;
-  createToken: TokenItem & { token: string };
+  createToken: NewToken;
   revokeToken: TokenItem;
 
+  showOverview: Overview;
+  showActivity: Activity;
   connectForge: ConnectReport;
   showOpenApi: object;
 }

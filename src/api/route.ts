@@ -1,6 +1,8 @@
 /** How a route of the API is declared: once, for its scope, its checks and its part of the OpenAPI document. */
 import type { FastifyContextConfig, FastifyRequest, FastifySchema, RouteOptions } from "fastify";
 import { z } from "zod";
+import { UserError } from "../language/errors.ts";
+import type { Overview } from "../operations/overview.ts";
 import type { Settings } from "../settings.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 import type { Caller, Scope } from "../store/tokens.ts";
@@ -12,6 +14,7 @@ import type { Replies } from "./replies.ts";
 export interface ApiParts {
   store: CatalogueStore;
   settings: Settings;
+  overview(): Promise<Overview>;
 }
 
 interface Declaration {
@@ -22,6 +25,8 @@ interface Declaration {
   summary: string;
   /** Of a success. Default 200. */
   status?: number;
+  /** In bytes. Default 1 MiB. */
+  bodyLimit?: number;
 }
 
 interface Call<Input> extends ApiParts {
@@ -30,6 +35,8 @@ interface Call<Input> extends ApiParts {
   /** The `:id` in the path. */
   id: string;
   input: Input;
+  /** Aborts when the caller hangs up. */
+  signal: AbortSignal;
 }
 
 export type ApiRoute = (parts: ApiParts) => RouteOptions;
@@ -51,6 +58,7 @@ export function route<Name extends keyof Replies, Shape extends z.ZodRawShape = 
     method,
     url,
     config,
+    bodyLimit: declaration.bodyLimit,
     schema: {
       ...schema,
       ...(url.includes(":id") && { params: z.object({ id: text }) }),
@@ -63,7 +71,10 @@ export function route<Name extends keyof Replies, Shape extends z.ZodRawShape = 
       // The schemas above have checked these.
       const { id } = request.params as { id: string };
       const checked = (method === "GET" ? request.query : request.body) as z.output<z.ZodObject<Shape>>;
-      const result = await declaration.answer({ ...parts, request, caller: callerOf(request), id, input: checked });
+      const hangUp = new AbortController();
+      reply.raw.once("close", () => hangUp.abort(new UserError("The caller has hung up.")));
+      const call = { ...parts, request, caller: callerOf(request), id, input: checked, signal: hangUp.signal };
+      const result = await declaration.answer(call);
       return reply.code(declaration.status ?? 200).send(result);
     },
   });

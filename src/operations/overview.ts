@@ -33,6 +33,8 @@ export interface Overview {
   paused_trackers: { tracker: string; since: string | null; reason: string | null }[];
   /** Their file was refused at the last sync, so an older version is in force. */
   broken_definitions: Sample<{ id: string; problem: string }>;
+  /** Repositories of definitions that cannot be fetched, or that have a file with an error. */
+  broken_repositories: Sample<{ id: string }>;
   /** Their last three runs failed. */
   failing_definitions: Sample<{ id: string }>;
   overdue_schedules: Sample<{ id: string; due_at: string }>;
@@ -51,7 +53,10 @@ export async function overview({ db }: { db: Queries }, bus?: { backlog(): Promi
   return { ...counts, backlog: { bus: inBus, ...counts.backlog }, ...troubles };
 }
 
-type Troubles = Pick<Overview, "paused_trackers" | "broken_definitions" | "failing_definitions" | "overdue_schedules">;
+type Troubles = Pick<
+  Overview,
+  "paused_trackers" | "broken_definitions" | "broken_repositories" | "failing_definitions" | "overdue_schedules"
+>;
 type Counts = Omit<Overview, keyof Troubles | "backlog"> & { backlog: Omit<Overview["backlog"], "bus"> };
 
 /** The order keeps Postgres on the index of status and `seq`, even for a status that is common. */
@@ -94,6 +99,8 @@ async function readTroubles(db: Queries): Promise<Troubles> {
   });
   const broken = await db.$queryRaw<{ id: string; problem: string }[]>`
     SELECT id, problem FROM activity_definitions WHERE problem IS NOT NULL AND status <> 'inactive' ORDER BY id`;
+  const repositories = await db.$queryRaw<{ id: string }[]>`
+    SELECT name AS id FROM definition_repos WHERE error IS NOT NULL OR problems->0->>'severity' = 'error' ORDER BY name`;
   const failing = await db.$queryRaw<{ id: string }[]>`
     SELECT id FROM activity_definitions
     WHERE status = 'active' AND lineage IN (SELECT lineage FROM alerts WHERE kind = 'failing') ORDER BY id`;
@@ -107,6 +114,7 @@ async function readTroubles(db: Queries): Promise<Troubles> {
       reason,
     })),
     broken_definitions: sampleOf(broken),
+    broken_repositories: sampleOf(repositories),
     failing_definitions: sampleOf(failing),
     overdue_schedules: sampleOf(overdue.map(({ id, next_at }) => ({ id, due_at: next_at.toISOString() }))),
   };

@@ -29,13 +29,7 @@ export function createDatabase(url: string): Database {
 
 /** Brings the tables up to this release. Several processes may do so at once. */
 export async function migrate(db: Database, url: string): Promise<void> {
-  const known = readdirSync(MIGRATIONS).map((file) => file.replace(/\.sql$/, ""));
-  const applied = await appliedMigrations(db);
-  const unknown = applied.find((name) => !known.includes(name));
-  if (unknown) {
-    throw new UserError(`The database was upgraded by a later release (${unknown}). Run that release, or a newer one.`);
-  }
-  if (applied.length === known.length) return;
+  if ((await pendingMigrations(db)).length === 0) return;
   const { runner } = await import("node-pg-migrate");
   await runner({
     databaseUrl: url,
@@ -46,6 +40,16 @@ export async function migrate(db: Database, url: string): Promise<void> {
     advisoryLockMode: "wait",
     log: () => {},
   });
+}
+
+export async function pendingMigrations(db: Database): Promise<string[]> {
+  const known = readdirSync(MIGRATIONS).map((file) => file.replace(/\.sql$/, ""));
+  const applied = await appliedMigrations(db);
+  const unknown = applied.find((name) => !known.includes(name));
+  if (unknown) {
+    throw new UserError(`The database was upgraded by a later release (${unknown}). Run that release, or a newer one.`);
+  }
+  return known.filter((name) => !applied.includes(name));
 }
 
 /** Postgres's codes for a login that it refuses, and for a database that it does not have. */

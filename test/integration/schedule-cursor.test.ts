@@ -1,9 +1,8 @@
 /** What a wake, a sync and a backfill do to a calendar, on Postgres and with the clock in the test's hands. */
-import { Registry } from "prom-client";
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
+import { overview } from "../../src/operations/overview.ts";
 import { backfill, cancelScheduled, listSchedules } from "../../src/operations/schedules.ts";
 import { updateAlerts } from "../../src/routing/schedules/alerts.ts";
-import { addScheduleMetrics } from "../../src/routing/schedules/metrics.ts";
 import { noteAlive } from "../../src/routing/schedules/uptime.ts";
 import { wakeSchedule } from "../../src/routing/schedules/wake.ts";
 import { createScheduleActivities } from "../../src/run/schedule-activities.ts";
@@ -146,9 +145,7 @@ test("an overdue schedule raises one event, and one more when it has caught up",
     await updateAlerts(store, "overdue", Date.now());
   }
   expect((await item("stuck")).status).toBe("overdue");
-  const registry = new Registry();
-  addScheduleMetrics(registry, store.db);
-  expect(await registry.metrics()).toMatch(/^activity_schedules_overdue 1$.*^activity_definitions_failing 0$/ms);
+  expect((await overview(store)).overdue_schedules).toMatchObject({ count: 1, items: [{ id: "stuck" }] });
   await wake("stuck", "01-01T09:04");
   await updateAlerts(store, "overdue", Date.now());
   const attributes = { definition_id: "stuck", owner: "ops", since: "2027-01-01T09:02:00Z" };

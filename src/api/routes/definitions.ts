@@ -1,5 +1,7 @@
 import { z } from "zod";
+import { listActions } from "../../operations/actions.ts";
 import { listDefinitions, setPaused } from "../../operations/definitions.ts";
+import { listRepositories } from "../../operations/repositories/list.ts";
 import { syncFiles } from "../../operations/sync.ts";
 import { dryRun, optionalText, paging } from "../fields.ts";
 import { route } from "../route.ts";
@@ -16,6 +18,22 @@ export const definitionRoutes = [
       owner: optionalText("Only this owner's."),
     },
     answer: ({ store, input }) => listDefinitions(store, input),
+  }),
+  route("listRepositories", {
+    at: "GET /api/repositories",
+    scope: "read",
+    command: "repositories",
+    summary: "List the git repositories that definitions come from",
+    input: paging,
+    answer: ({ store, input }) => listRepositories(store, input),
+  }),
+  route("listActions", {
+    at: "GET /api/actions",
+    scope: "read",
+    command: "actions",
+    summary: "List the built-in and the synced actions, with the workers that serve them",
+    input: { ...paging, status: optionalText("Only those with this status.") },
+    answer: ({ store, input }) => listActions(store, input),
   }),
   route("pauseDefinition", {
     at: "POST /api/definitions/:id/pause",

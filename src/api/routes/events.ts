@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { decideParked, listEvents, listParked } from "../../operations/events.ts";
-import { optionalText, paging } from "../fields.ts";
+import { jsonObject, optionalText, paging } from "../fields.ts";
 import { describeRoute, route } from "../route.ts";
 
 export const eventRoutes = [
@@ -40,7 +40,7 @@ const { config, schema } = describeRoute("publishEvent", {
 
 const envelope = z.looseObject({
   type: z.string(),
-  attributes: z.record(z.string(), z.unknown()).optional(),
+  attributes: jsonObject.optional(),
   id: z.string().optional().describe("With the same id, a second request is the same event."),
   timestamp: z.string().optional().describe("RFC 3339. Default: now."),
 });

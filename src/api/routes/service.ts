@@ -1,11 +1,28 @@
 import { z } from "zod";
 import { connectForge } from "../../operations/connect.ts";
+import { activity, MAX_PERIODS } from "../../operations/overview.ts";
 import { text } from "../fields.ts";
 import { route } from "../route.ts";
 
 const CONNECT_LIMIT_MS = 180_000;
 
 export const serviceRoutes = [
+  route("showOverview", {
+    at: "GET /api/overview",
+    scope: "read",
+    summary: "Show the backlog, and what has failed or waits for a person",
+    answer: ({ overview }) => overview(),
+  }),
+  route("showActivity", {
+    at: "GET /api/activity",
+    scope: "read",
+    summary: "Count events, runs and tasks by the hour or day",
+    input: {
+      per: z.enum(["hour", "day"]).default("hour"),
+      count: z.coerce.number().int().min(1).max(MAX_PERIODS).optional().describe("Default: 24 hours or 30 days."),
+    },
+    answer: ({ store, input }) => activity(store, input),
+  }),
   route("connectForge", {
     at: "POST /api/connect",
     scope: "admin",

@@ -18,6 +18,10 @@ export function declareServiceCommands(program: Command): void {
     .option("--watch", "sync again whenever a file is saved")
     .action(async (options) => (await import("../handlers/start.ts")).start(options));
 
+  withJson(program.command("doctor"))
+    .description("check the settings, the servers and the tokens, and say what to do")
+    .action(async (options) => (await import("../handlers/doctor.ts")).doctor(options));
+
   withJson(program.command("sync-event-types"))
     .description("store the event types in Postgres")
     .option("--dry-run", "only show what would change")

@@ -1,0 +1,118 @@
+/** `doctor`: looks at everything that the service depends on. It starts, installs and changes nothing. */
+import { UserError } from "../../language/errors.ts";
+import type { TrackerName } from "../../language/task.ts";
+import { createRedactor } from "../../redact.ts";
+import { runningServers } from "../../services/index.ts";
+import { loadSettings, type Settings } from "../../settings.ts";
+import { createCatalogues } from "../../store/catalogue.ts";
+import { createDatabase } from "../../store/database.ts";
+import type { CatalogueStore } from "../../store/sync/revise.ts";
+import { configureSinks } from "../../trackers/configure.ts";
+import { attempt, type Finding, failed, ok, skipped } from "./finding.ts";
+import { checkModel, checkTracker } from "./outside.ts";
+import { checkNats, checkPostgres, checkService, checkTemporal } from "./servers.ts";
+import { checkFiles, checkWork } from "./work.ts";
+
+export interface Diagnosis {
+  /** False when a check has failed. */
+  ok: boolean;
+  checks: ({ check: string } & Finding)[];
+}
+
+type Findings = Record<string, Finding[]>;
+
+export async function diagnose(): Promise<Diagnosis> {
+  let settings: Settings;
+  try {
+    settings = loadSettings();
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return diagnosisOf({ settings: [failed(`${error.message}\nCorrect them in the environment or in .env.`)] }, {});
+  }
+  const { postgres, nats, temporal } = runningServers(settings);
+  const findings = await examine(settings, { postgres, nats, temporal });
+  return diagnosisOf(findings, { ...settings.variables, DATABASE_URL: postgres ?? "", NATS_URL: nats ?? "" });
+}
+
+function diagnosisOf(findings: Findings, variables: Settings["variables"]): Diagnosis {
+  const redact = createRedactor(variables);
+  const checks = Object.entries(findings).flatMap(([check, found]) =>
+    found.map(({ status, message }) => ({ check, status, message: redact(message) })),
+  );
+  return { ok: checks.every(({ status }) => status !== "failed"), checks };
+}
+
+async function examine(settings: Settings, servers: ReturnType<typeof runningServers>): Promise<Findings> {
+  let trackers: TrackerName[] = [];
+  const configured = await attempt("Check the trackers' settings.", async () => {
+    trackers = configureSinks(settings).map(({ name }) => name);
+    return [ok("They are valid.")];
+  });
+
+  const service = checkService(settings);
+  const nats = checkServer(servers.nats, "NATS_URL, and that JetStream is on", (url) => checkNats(settings, url));
+  const temporal = checkServer(servers.temporal, "TEMPORAL_ADDRESS", (address) => checkTemporal(settings, address));
+  let store: CatalogueStore | null = null;
+  const postgres = await checkServer(servers.postgres, "DATABASE_URL", async (url) => {
+    const db = createDatabase(url);
+    const findings = await checkPostgres(db);
+    if (findings.every(({ status }) => status === "ok")) store = { db, catalogues: createCatalogues(db) };
+    return findings;
+  });
+  const { files, ...rest } = await examineWith(settings, trackers, store);
+  return {
+    settings: configured,
+    files,
+    postgres,
+    nats: await nats,
+    temporal: await temporal,
+    service: await service,
+    ...rest,
+  };
+}
+
+async function checkServer(
+  address: string | null,
+  suspects: string,
+  check: (address: string) => Promise<Finding[]>,
+): Promise<Finding[]> {
+  if (!address) return [skipped("It is not running. `activity-core start` runs one of its own.")];
+  return attempt(`It cannot be used. Check ${suspects}.`, () => check(address));
+}
+
+/** The checks that say more when Postgres can be read. */
+async function examineWith(
+  settings: Settings,
+  trackers: TrackerName[],
+  store: CatalogueStore | null,
+): Promise<Findings & { files: Finding[] }> {
+  const files = await attempt("They cannot be compared with Postgres.", () => checkFiles(settings, store));
+  const others = Object.entries({
+    ...Object.fromEntries(
+      trackers.map((name) => [
+        `tracker ${name}`,
+        attempt("It cannot be reached. Check its address in the settings.", async () =>
+          checkTracker(settings, name, store && (await lastRepository(store, name))),
+        ),
+      ]),
+    ),
+    model: attempt("It cannot be reached. Check LLM_BASE_URL.", async () =>
+      checkModel(settings, store ? await withInstructions(store) : []),
+    ),
+    work: store ? attempt("Postgres cannot be read.", () => checkWork(store)) : [skipped("This needs Postgres.")],
+  });
+  return { files, ...Object.fromEntries(await Promise.all(others.map(async ([name, found]) => [name, await found]))) };
+}
+
+/** Only among the latest writes, so that a tracker that was never used costs no long search. */
+async function lastRepository({ db }: CatalogueStore, tracker: TrackerName): Promise<string | null> {
+  const [row] = await db.$queryRaw<{ repo: string }[]>`
+    SELECT repo FROM (SELECT * FROM task_spawn_log ORDER BY seq DESC LIMIT 1000) AS latest
+    WHERE tracker = ${tracker} AND repo IS NOT NULL ORDER BY seq DESC LIMIT 1`;
+  return row?.repo ?? null;
+}
+
+async function withInstructions({ catalogues }: CatalogueStore): Promise<string[]> {
+  const definitions = [...(await catalogues.latest()).definitions.values()];
+  return definitions.filter((each) => each.status === "active" && each.instructions.length > 0).map(({ id }) => id);
+}

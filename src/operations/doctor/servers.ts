@@ -1,0 +1,97 @@
+/** The servers and the service itself, as `doctor` sees them. These only read. */
+import { JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
+import { z } from "zod";
+import { connectNats } from "../../ingest/bus/connection.ts";
+import { CONSUMER, STREAM } from "../../ingest/bus/stream.ts";
+import { SECOND } from "../../language/duration.ts";
+import { withTemporal } from "../../run/temporal.ts";
+import { TASK_QUEUE } from "../../run/workflows/protocol.ts";
+import { localUrl, type Settings } from "../../settings.ts";
+import { type Database, pendingMigrations } from "../../store/database.ts";
+import { type Finding, failed, get, ok, warning } from "./finding.ts";
+
+const START = "Run `activity-core start`";
+
+export async function checkPostgres(db: Database): Promise<Finding[]> {
+  const pending = await pendingMigrations(db);
+  if (pending.length === 0) return [ok("It answers, and its tables are this release's.")];
+  return [
+    failed(`It answers, but lacks ${pending.length} of this release's migrations. ${START}, which applies them.`),
+  ];
+}
+
+export async function checkNats(settings: Settings, url: string): Promise<Finding[]> {
+  const connection = await connectNats({ ...settings, NATS_URL: url });
+  try {
+    const manager = await jetstreamManager(connection);
+    const { state, config } = await manager.streams.info(STREAM);
+    const { num_waiting, num_ack_pending } = await manager.consumers.info(STREAM, CONSUMER);
+    const reaches = (used: number, limit: number): boolean => limit > 0 && used > 0.9 * limit;
+    const findings = [
+      num_waiting + num_ack_pending > 0
+        ? ok(`A router reads the stream ${STREAM}. Events in it: ${state.messages}.`)
+        : failed(
+            `No router reads the stream ${STREAM}. Events in it: ${state.messages}. ${START}, with the router role.`,
+          ),
+    ];
+    if (reaches(state.bytes, config.max_bytes) || reaches(state.messages, config.max_msgs)) {
+      findings.push(warning(`The stream ${STREAM} is nearly full. Add routers, or raise its limits.`));
+    }
+    return findings;
+  } catch (error) {
+    const missing: number[] = [JetStreamApiCodes.StreamNotFound, JetStreamApiCodes.ConsumerNotFound];
+    if (!(error instanceof JetStreamApiError && missing.includes(error.code))) throw error;
+    return [failed(`It answers, but has no stream ${STREAM} yet. ${START}, which makes it.`)];
+  } finally {
+    await connection.close();
+  }
+}
+
+/** A worker asks Temporal for work at least once a minute. */
+const POLL_GAP_SECONDS = 90;
+const WORKFLOW_QUEUE = 1;
+const GRPC_NOT_FOUND = 5;
+
+export function checkTemporal(settings: Settings, address: string): Promise<Finding[]> {
+  const namespace = settings.TEMPORAL_NAMESPACE;
+  return withTemporal(settings, address, async ({ workflowService }) => {
+    try {
+      const { pollers } = await workflowService.describeTaskQueue({
+        namespace,
+        taskQueue: { name: TASK_QUEUE },
+        taskQueueType: WORKFLOW_QUEUE,
+      });
+      const recently = Date.now() / SECOND - POLL_GAP_SECONDS;
+      const workers = pollers.filter(({ lastAccessTime }) => Number(lastAccessTime?.seconds) > recently);
+      if (workers.length > 0) return [ok(`Workers that poll in the namespace ${namespace}: ${workers.length}.`)];
+      return [
+        failed(`No worker polls in the namespace ${namespace}, so nothing runs. ${START}, with the worker role.`),
+      ];
+    } catch (error) {
+      if (!(error instanceof Error && "code" in error && error.code === GRPC_NOT_FOUND)) throw error;
+      return [failed(`It has no namespace ${namespace}. Create it, or correct TEMPORAL_NAMESPACE.`)];
+    }
+  });
+}
+
+const readiness = z.object({ status: z.enum(["ready", "unready"]), problems: z.array(z.string()) });
+
+/** On this machine, or else wherever PUBLIC_URL leads. */
+export async function checkService(settings: Settings): Promise<Finding[]> {
+  const urls = [...new Set([localUrl(settings), settings.PUBLIC_URL])];
+  let stranger: string | undefined;
+  for (const url of urls) {
+    const response = await get(`${url}/readyz`).catch(() => null);
+    const reply = readiness.safeParse(await response?.json().catch(() => null)).data;
+    if (reply?.status === "ready") return [ok(`It is ready at ${url}.`)];
+    if (reply) return [failed(`It runs at ${url}, but ${reply.problems.join(", and ")}. See its log.`)];
+    if (response) stranger = url;
+  }
+  return [
+    failed(
+      stranger
+        ? `Something else answers at ${stranger}. Check HOST, PORT and PUBLIC_URL.`
+        : `Nothing answers at ${urls.join(" or ")}. ${START}.`,
+    ),
+  ];
+}

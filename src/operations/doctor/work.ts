@@ -1,0 +1,88 @@
+/** The files, and the work that is stuck or waits for a person, as `doctor` sees them. */
+import { DAY } from "../../language/duration.ts";
+import { readWorkspace } from "../../language/workspace.ts";
+import type { Settings } from "../../settings.ts";
+import type { CatalogueStore } from "../../store/sync/revise.ts";
+import { listActions } from "../actions.ts";
+import { overview, type Sample } from "../overview.ts";
+import { MAX_PAGE } from "../paging.ts";
+import { syncFiles } from "../sync.ts";
+import { type Finding, failed, ok, warning } from "./finding.ts";
+
+export async function checkFiles(settings: Settings, store: CatalogueStore | null): Promise<Finding[]> {
+  const { files, problems, missing } = readWorkspace(settings);
+  const errors = problems.filter(({ severity }) => severity === "error");
+  const [first] = errors;
+  if (first) {
+    return [failed(`Errors: ${errors.length}, the first at ${first.file}:${first.line}. Run \`activity-core check\`.`)];
+  }
+  if (files.length === 0 && missing.length > 0) {
+    return [warning(`There is no ${missing[0]} folder here. \`activity-core init\` makes one.`)];
+  }
+  // Without the repositories, which a sync would fetch.
+  const local = { ...settings, ACTIVITY_DEFINITION_REPOS: [] };
+  const changes = store ? (await syncFiles(store, local, { what: "everything", dryRun: true })).changes : [];
+  if (changes.length === 0) return [ok(`Definition files: ${files.length}, without errors.`)];
+  const names = some(changes.map(({ name }) => name));
+  return [warning(`Changed since the last sync: ${names}. Run \`activity-core sync-activity-definitions\`.`)];
+}
+
+/** A worker reports in every two seconds, and takes a due run at once. */
+const SILENCE_SECONDS = 30;
+const LONG_WAIT_SECONDS = 300;
+
+export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
+  const state = await overview(store);
+  const { backlog, tasks, worker_seen_seconds: silence } = state;
+  const unsigned = await store.db.refusedDelivery.count({
+    where: { status: 401, received_at: { gt: new Date(Date.now() - DAY) } },
+  });
+  const counted: [count: number, what: string, command: string][] = [
+    [state.pending_approvals, "Approvals that wait for a decision", "approvals --status pending"],
+    [tasks.held, "Tasks that a cap holds until they are released", "tasks --status held"],
+    [state.failed_runs, "Failed runs that were not retried", "runs --status failed"],
+    [state.parked, "Parked messages", "parked"],
+    [unsigned, "Deliveries of the last day with a wrong or missing signature", "deliveries --status 401"],
+  ];
+  const named: [Sample<{ id: string }>, (message: string) => Finding, what: string, command: string][] = [
+    [state.overdue_schedules, failed, "Overdue schedules", "schedules"],
+    [state.broken_definitions, warning, "On an older version, since their file is broken", "definitions"],
+    [state.broken_repositories, warning, "Repositories that cannot be fetched or have errors", "repositories"],
+    [await unservedActions(store), warning, "Actions that no running worker serves", "actions"],
+    [state.failing_definitions, warning, "Definitions that keep failing", "runs --status failed"],
+  ];
+
+  const findings = [
+    ...named
+      .filter(([{ count }]) => count > 0)
+      .map(([{ count, items }, finding, what, command]) => {
+        const ids = items.map(({ id }) => id);
+        return finding(`${what}: ${some(ids, count)}. See \`activity-core ${command}\`.`);
+      }),
+    ...state.paused_trackers.map(({ tracker, since, reason }) =>
+      warning(
+        `Writes to ${tracker} have waited since ${since}, and go on by themselves once this is mended: ${reason}`,
+      ),
+    ),
+    ...counted
+      .filter(([count]) => count > 0)
+      .map(([count, what, command]) => warning(`${what}: ${count}. See \`activity-core ${command}\`.`)),
+  ];
+  if (silence !== null && silence > SILENCE_SECONDS) {
+    findings.unshift(failed(`No worker has reached Temporal for ${silence} s. Start one, or see its log.`));
+  } else if (backlog.oldest_due_seconds > LONG_WAIT_SECONDS) {
+    const wait = `Due runs: ${backlog.due_runs}, the oldest for ${backlog.oldest_due_seconds} s.`;
+    findings.unshift(warning(`${wait} Add workers, or raise WORKER_CONCURRENCY.`));
+  }
+  return findings.length > 0 ? findings : [ok("Nothing is stuck, and nothing waits for a person.")];
+}
+
+async function unservedActions(store: CatalogueStore): Promise<Sample<{ id: string }>> {
+  const { items } = await listActions(store, { status: "published", limit: MAX_PAGE });
+  const unserved = items.filter(({ workers }) => workers?.length === 0);
+  return { count: unserved.length, items: unserved };
+}
+
+function some(names: string[], count = names.length): string {
+  return names.slice(0, 3).join(", ") + (count > 3 ? ` and ${count - 3} more` : "");
+}

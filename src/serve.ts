@@ -51,6 +51,8 @@ export async function serve(parts: Parts, roles: Role[], bus: Bus | undefined, p
     if (roles.includes("api")) {
       const { apiRoutes } = await import("./api/plugin.ts");
       plugins.push(apiRoutes({ store, settings, overview: readOverview }, intake));
+      const { consoleRoutes } = await import("./console/plugin.ts");
+      plugins.push(consoleRoutes({ store, settings, log, bus }));
     }
   }
 

@@ -4,7 +4,7 @@ import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { UserError } from "../language/errors.ts";
 import type { Logger } from "../log.ts";
 
-const STATUSES: Record<UserError["kind"], number> = {
+export const STATUSES: Record<UserError["kind"], number> = {
   invalid: 400,
   forbidden: 403,
   not_found: 404,

@@ -11,7 +11,10 @@ import { startRouter } from "./routing/router.ts";
 import { startAlerts } from "./routing/schedules/service.ts";
 import type { RunServices } from "./run/services.ts";
 import type { RunningWorker } from "./run/worker.ts";
+import { WorkerIdentity } from "./run/workers/identity.ts";
+import { recordSetup } from "./run/workers/setup.ts";
 import { type Parts, serve } from "./serve.ts";
+import { generatedSigningSecret } from "./services/secrets.ts";
 import { createCatalogues } from "./store/catalogue.ts";
 import { createDatabase, migrate } from "./store/database.ts";
 import { startPruning } from "./store/prune.ts";
@@ -21,6 +24,8 @@ import { configureForges, configureSinks } from "./trackers/configure.ts";
 export interface AppOptions {
   settings: Parts["settings"];
   roles: Role[];
+  /** Those that its worker serves. Default: all. */
+  capabilities?: string[];
   log: Logger;
   /** Ends the wait for a server that is away. */
   stopping: AbortSignal;
@@ -87,6 +92,7 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
 
   if (prepare || roles.some((role) => role !== "ingest")) {
     await patiently(() => migrate(db, settings.DATABASE_URL), { log, signal, onAway: serveOnce });
+    await recordSetup(db, settings, has("worker") && !isSpecialist(options) ? "worker" : "other");
     await prepare?.(parts);
   } else {
     await migrate(db, settings.DATABASE_URL).catch((error: unknown) => {
@@ -105,22 +111,31 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
   if (has("worker")) {
     const { withTemporal } = await import("./run/temporal.ts");
     await patiently(() => withTemporal(settings, settings.TEMPORAL_ADDRESS, async () => {}), { log, signal });
-    worker = await startWorkerRole(parts);
+    worker = await startWorkerRole(parts, options);
   }
   return worker;
 }
 
-async function startWorkerRole({ onStop, ...parts }: Parts): Promise<RunningWorker> {
+/** A process that is there for its capabilities alone, and may lack what ordinary runs need. */
+function isSpecialist({ roles, capabilities }: AppOptions): boolean {
+  return capabilities !== undefined && roles.length === 1;
+}
+
+async function startWorkerRole({ onStop, ...parts }: Parts, options: AppOptions): Promise<RunningWorker> {
   const { settings } = parts;
   const services: RunServices = {
     ...parts,
     timeoutMs: settings.TRACKER_TIMEOUT_SECONDS * 1000,
     sinks: new Map(configureSinks(settings).map((sink) => [sink.name, sink])),
     forges: configureForges(settings),
+    worker: new WorkerIdentity(options.capabilities),
+    generatedSigningSecret: () => generatedSigningSecret(settings),
   };
   // Temporal's worker is large, and the other roles have no use for it.
   const { startWorker } = await import("./run/worker.ts");
-  const worker = await startWorker(services, settings.TEMPORAL_ADDRESS);
+  const worker = await startWorker(services, settings.TEMPORAL_ADDRESS, {
+    specialist: isSpecialist(options),
+  });
   onStop(worker.stop);
   return worker;
 }

@@ -1,10 +1,14 @@
 import { Context } from "@temporalio/activity";
-import { StepWait } from "../trackers/ledger/attempt.ts";
-import { StepFailure } from "./actions/handler.ts";
+import { isCleanup } from "../store/steps.ts";
+import { StepWait, Superseded } from "../trackers/ledger/attempt.ts";
+import { runCancelled } from "./actions/handler.ts";
+import { handlerOf } from "./actions/handlers.ts";
+import { OPERATOR_HANDLER } from "./actions/operator/handler.ts";
 import { emitPlacedStep, emitTasks } from "./emit.ts";
 import { evaluateRules } from "./evaluate.ts";
 import type { Supervisor } from "./perform.ts";
 import type { RunServices } from "./services.ts";
+import { wakeWaitingSteps } from "./workers/placement.ts";
 import type { RunActivities } from "./workflows/protocol.ts";
 
 const WATCH_EVERY_MS = 500;
@@ -14,27 +18,56 @@ export function createRunActivities(services: RunServices, onPass: (runId: strin
   return {
     evaluateRules: (runId) => evaluateRules(services, runId),
     emitTasks: (runId) => emitTasks(services, runId).finally(() => onPass(runId)),
-    performStep: (runId, stepId) => emitPlacedStep(services, runId, stepId, supervisor(services)),
+    performStep: (runId, stepId) => performPlacedStep(services, runId, stepId),
   };
 }
 
-/** Keeps a slow step's lease and heartbeat alive, and stops it when its run is cancelled or its worker must go. */
-function supervisor({ db }: RunServices): Supervisor {
+/** For the queues of capabilities. Whatever Temporal hands over there, only the operator's actions are run. */
+export function createStepActivities(services: RunServices): Pick<RunActivities, "performStep"> {
+  return {
+    async performStep(runId, stepId) {
+      const step = await services.db.ledgerStep.findUnique({ where: { id: stepId }, select: { action: true } });
+      if (step && handlerOf(step) === OPERATOR_HANDLER) await performPlacedStep(services, runId, stepId);
+    },
+  };
+}
+
+async function performPlacedStep(services: RunServices, runId: string, stepId: string): Promise<void> {
+  await emitPlacedStep(services, runId, stepId, supervisor(services));
+  const slot = await services.db.workerSlot.findUnique({ where: { step_id: stepId } });
+  if (slot?.attempt) await wakeWaitingSteps(services, "room");
+}
+
+/**
+ * Keeps a slow step's lease and heartbeat alive, and stops it when its run is cancelled or its worker must go. The
+ * lease alone says who is in charge, so the step outlasts an outage of Temporal, and a short one of Postgres.
+ */
+function supervisor({ db, timeoutMs }: RunServices): Supervisor {
   const activity = Context.current();
   return (attempt) => {
-    const { run_id, direction, phase } = attempt.step;
     const controller = new AbortController();
-    const watch = async (): Promise<void> => {
-      activity.heartbeat();
-      if (activity.cancellationSignal.aborted) throw new StepWait("another worker", new Date());
+    let confirmedAt = Date.now();
+    let asking = false;
+
+    async function ask(): Promise<void> {
+      const askedAt = Date.now();
       await attempt.renew();
-      const cancelled = await db.activityRun.count({ where: { id: run_id, cancelled: true } });
-      if (cancelled && direction === "do" && phase !== "always") {
-        throw new StepFailure("The run was cancelled.", { status: "cancelled" });
-      }
-    };
-    // Without Postgres the lease runs out too, so any failure here has to stop the step.
-    const timer = setInterval(() => watch().catch((reason: unknown) => controller.abort(reason)), WATCH_EVERY_MS);
+      const cancelled = await db.activityRun.count({ where: { id: attempt.step.run_id, cancelled: true } });
+      if (cancelled && !isCleanup(attempt.step)) controller.abort(runCancelled());
+      confirmedAt = askedAt;
+    }
+    const timer = setInterval(() => {
+      activity.heartbeat();
+      const mustGo = activity.cancellationDetails?.workerShutdown || Date.now() - confirmedAt > timeoutMs + 1000;
+      if (mustGo) controller.abort(new StepWait("another worker", new Date()));
+      if (asking) return;
+      asking = true;
+      ask()
+        .catch((error: unknown) => error instanceof Superseded && controller.abort(error))
+        .finally(() => {
+          asking = false;
+        });
+    }, WATCH_EVERY_MS);
     return { signal: controller.signal, done: () => clearInterval(timer) };
   };
 }

@@ -32,7 +32,8 @@ export function nextMove(group: Step[], run: Pick<Run, "rollback_choice">): Move
   const stop = main.find((step) => isOpen(step) || step.status === "failed" || isDropped(step));
   if (stop && isOpen(stop)) return { kind: "step", step: stop };
   if (!stop) return firstOpen([...inPhase("on_success"), ...inPhase("always")]);
-  if (!main.some((step) => step.status === "done" || step.status === "failed")) return null;
+  // A step that was cancelled half-way has a code too, and may have left something to clean up.
+  if (!main.some((step) => step.status === "done" || step.status === "failed" || step.code !== null)) return null;
 
   const failed = stop.status === "failed";
   const mode = run.rollback_choice ?? (failed ? stop.rollback : "none");

@@ -45,9 +45,13 @@ async function goOn(services: RunServices, tx: Queries, loaded: LoadedRun, moves
     const { place } = handlerOf(step);
     if (place && step.status !== "waiting_for_approval" && isDue(step, run)) {
       if (jobs.length >= MAX_JOBS) continue;
-      const { waitingFor, ...placement } = await place(services, loaded, step, tx);
-      jobs.push({ ...placement, stepId: step.id, summary: `${step.rule_id}: ${step.action}` });
-      if (waitingFor) reasons.push(waitingFor);
+      const placed = await place(services, loaded, step, tx);
+      if ("taskQueue" in placed) {
+        jobs.push({ ...placed, stepId: step.id, summary: `${step.rule_id}: ${step.action}` });
+      } else {
+        reasons.push(placed.waitingFor);
+        times.push(placed.until.getTime());
+      }
       continue;
     }
     const time = dueAt(step, run);

@@ -1,20 +1,21 @@
 /** The worker role: Temporal's worker, the dispatcher that feeds it, and the ledger's upkeep. */
 
 import { Client } from "@temporalio/client";
-import { NativeConnection, Runtime, Worker } from "@temporalio/worker";
+import { NativeConnection, Runtime, Worker, type WorkerOptions } from "@temporalio/worker";
 import { messageOf } from "../language/errors.ts";
 import type { Logger } from "../log.ts";
-import { startLoop } from "../loop.ts";
+import { type Loop, startLoop } from "../loop.ts";
 import { packagePath } from "../package-root.ts";
 import { startSchedules } from "../routing/schedules/service.ts";
 import { probeTrackers } from "../trackers/ledger/outages.ts";
 import { closeTwins } from "../trackers/ledger/twins.ts";
-import { createRunActivities } from "./activities.ts";
-import { startDispatcher } from "./dispatcher.ts";
+import { createRunActivities, createStepActivities } from "./activities.ts";
+import { type Dispatcher, startDispatcher } from "./dispatcher.ts";
 import { lookForOverdue } from "./overdue.ts";
 import { createScheduleActivities } from "./schedule-activities.ts";
 import type { RunServices } from "./services.ts";
 import { temporalOptions, unreachable } from "./temporal.ts";
+import { type Duty, type DutyOptions, startDuties } from "./workers/duties.ts";
 import { TASK_QUEUE } from "./workflows/protocol.ts";
 
 export interface RunningWorker {
@@ -29,8 +30,14 @@ export interface RunningWorker {
 /** Work under way gets this long to end before a worker stops. */
 const DRAIN_MS = 20_000;
 
-export async function startWorker(services: RunServices, address: string): Promise<RunningWorker> {
-  const { settings, db, sinks, log } = services;
+type Poll = (options: Omit<WorkerOptions, "connection">) => Promise<Duty>;
+
+export async function startWorker(
+  services: RunServices,
+  address: string,
+  { specialist }: Pick<DutyOptions, "specialist">,
+): Promise<RunningWorker> {
+  const { settings, log } = services;
   const namespace = settings.TEMPORAL_NAMESPACE;
   installRuntime(log);
   const connection = await NativeConnection.connect(temporalOptions(settings, address)).catch((cause: unknown) =>
@@ -38,25 +45,69 @@ export async function startWorker(services: RunServices, address: string): Promi
   );
   // An eager start needs the worker's own connection.
   const client = new Client({ connection, namespace });
-  const worker = await Worker.create({
-    connection,
-    namespace,
+  let breakDown: (error: unknown) => void;
+  const running = new Promise<void>((_resolve, reject) => {
+    breakDown = reject;
+  });
+
+  const poll: Poll = async (options) => {
+    const worker = await Worker.create({
+      connection,
+      namespace,
+      identity: services.worker.id,
+      maxConcurrentActivityTaskExecutions: settings.WORKER_CONCURRENCY,
+      shutdownGraceTime: DRAIN_MS,
+      shutdownForceTime: DRAIN_MS + 5000,
+      ...options,
+    });
+    const ended = worker.run().catch(breakDown);
+    return {
+      async stop() {
+        if (worker.getState() === "RUNNING") worker.shutdown();
+        await ended;
+      },
+    };
+  };
+
+  let runs: Loop | undefined;
+  const duties = await startDuties(services, {
+    specialist,
+    takeSteps: (taskQueue) =>
+      poll({ taskQueue, activities: createStepActivities(services), maxConcurrentActivityTaskPolls: 2 }),
+    async takeRuns() {
+      runs = await takeRuns(services, client, poll);
+      return runs;
+    },
+  });
+
+  return {
+    client,
+    nudge: () => runs?.nudge(),
+    running,
+    async stop() {
+      await duties.stop();
+      await connection.close();
+    },
+  };
+}
+
+/** Ordinary runs: their workflows, the built-in actions and the schedules. */
+async function takeRuns(services: RunServices, client: Client, poll: Poll): Promise<Loop> {
+  const { settings, db, sinks, log } = services;
+  let dispatcher: Dispatcher | undefined;
+  const worker = await poll({
     taskQueue: TASK_QUEUE,
     workflowBundle: { codePath: packagePath("dist/workflows.js") },
     activities: {
-      ...createRunActivities(services, (runId) => dispatcher.passed(runId)),
-      ...createScheduleActivities(services, () => dispatcher.nudge()),
+      ...createRunActivities(services, (runId) => dispatcher?.passed(runId)),
+      ...createScheduleActivities(services, () => dispatcher?.nudge()),
     },
     maxConcurrentWorkflowTaskExecutions: 4 * settings.WORKER_CONCURRENCY,
     maxConcurrentLocalActivityExecutions: 4 * settings.WORKER_CONCURRENCY,
-    maxConcurrentActivityTaskExecutions: settings.WORKER_CONCURRENCY,
     maxCachedWorkflows: 500,
     stickyQueueScheduleToStartTimeout: "3s",
-    shutdownGraceTime: DRAIN_MS,
-    shutdownForceTime: DRAIN_MS + 5000,
   });
-  const running = worker.run();
-  const dispatcher = startDispatcher(services, client);
+  dispatcher = startDispatcher(services, client);
   const loops = [
     dispatcher,
     startSchedules({ db, temporal: client, taskQueue: TASK_QUEUE }, log),
@@ -66,14 +117,10 @@ export async function startWorker(services: RunServices, address: string): Promi
   ];
 
   return {
-    client,
     nudge: dispatcher.nudge,
-    running,
     async stop() {
       await Promise.all(loops.map((loop) => loop.stop()));
-      if (worker.getState() === "RUNNING") worker.shutdown();
-      await running;
-      await connection.close();
+      await worker.stop();
     },
   };
 }

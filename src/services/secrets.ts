@@ -25,3 +25,9 @@ export function ensureSecrets(settings: Settings): { variables: Record<string, s
   }
   return { variables, file };
 }
+
+/** What signs the requests of actions where ACTION_SIGNING_SECRET is not set. It is made when it is first needed. */
+export function generatedSigningSecret({ ACTIVITY_DATA_DIR }: Settings): string {
+  makeDataFolder(ACTIVITY_DATA_DIR);
+  return keepPrivateFile(join(ACTIVITY_DATA_DIR, "action-signing-secret"), newSecret).trim();
+}

@@ -51,6 +51,11 @@ export function isDropped(step: Pick<Step, "status">): boolean {
   return (DROPPED_STATUSES as readonly string[]).includes(step.status);
 }
 
+/** It goes on when its run is cancelled. */
+export function isCleanup({ direction, phase }: Pick<Step, "direction" | "phase">): boolean {
+  return direction === "undo" || phase === "always";
+}
+
 /** In the order in which they were planned. With `group`, only those of that rule and item. */
 export function stepsOfRun(queries: Queries, runId: string, group?: Pick<Step, "rule_id" | "item">): Promise<Step[]> {
   const inGroup = group ? Prisma.sql`AND rule_id = ${group.rule_id} AND item = ${group.item}` : Prisma.empty;

@@ -23,7 +23,7 @@ const GITHUB_API = "https://api.github.com";
 /** In the order of ISSUE_SINK. The first is the default. */
 export function configureSinks(settings: Settings): IssueSink[] {
   const forges = configureForges(settings);
-  return selected(settings).map(
+  return selectedTrackers(settings).map(
     (name) => forges.get(name) ?? (name === "rest" ? restSink(settings) : createNullSink()),
   );
 }
@@ -33,7 +33,7 @@ export function configureForges(settings: Settings): Map<TrackerName, Forge> {
   const seconds = settings.TRACKER_SETTLE_SECONDS;
   const settleMs = seconds === undefined ? undefined : seconds * 1000;
   const forges = new Map<TrackerName, Forge>();
-  for (const name of selected(settings)) {
+  for (const name of selectedTrackers(settings)) {
     if (name === "gitea") forges.set(name, createGiteaForge(giteaAccess(settings), settleMs));
     if (name === "github") forges.set(name, createGitHubForge(githubAccess(settings), settleMs));
   }
@@ -81,7 +81,7 @@ function githubAccess(settings: Settings): GitHubAccess {
   };
 }
 
-function selected({ ISSUE_SINK, GITEA_URL, ISSUE_CORE_URL }: Settings): TrackerName[] {
+export function selectedTrackers({ ISSUE_SINK, GITEA_URL, ISSUE_CORE_URL }: Settings): TrackerName[] {
   if (ISSUE_SINK.length > 0) return [...new Set(ISSUE_SINK)];
   const implied: TrackerName[] = [];
   if (GITEA_URL) implied.push("gitea");

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { CAPABILITY, CAPABILITY_RULE, EVERY_CAPABILITY } from "../../language/actions/capability.ts";
 import { ROLES, type Role } from "../../roles.ts";
 import { commaList, withJson } from "../options.ts";
 
@@ -9,11 +10,18 @@ function parseRoles(value: string): Role[] {
   throw new InvalidArgumentError(`The roles are ${ROLES.join(", ")}.`);
 }
 
+function parseCapabilities(value: string): string[] {
+  const names = [...new Set(commaList(value.toLowerCase()))];
+  if (names.length > 0 && names.every((name) => name === EVERY_CAPABILITY || CAPABILITY.test(name))) return names;
+  throw new InvalidArgumentError(`Give '*' in quotes, or names with commas between them: ${CAPABILITY_RULE}.`);
+}
+
 export function declareServiceCommands(program: Command): void {
   program
     .command("start")
     .description("migrate, sync and serve until stopped")
     .option("--roles <roles>", `serve only these, and do not sync: ${ROLES.join(",")}`, parseRoles)
+    .option("--capabilities <names>", "run only the actions that need these: deploy,gpu or '*'", parseCapabilities)
     .option("--sync", "with --roles: sync all the same")
     .option("--watch", "sync again whenever a file is saved")
     .action(async (options) => (await import("../handlers/start.ts")).start(options));

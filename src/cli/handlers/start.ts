@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { startApp } from "../../app.ts";
+import { UserError } from "../../language/errors.ts";
 import { createLogger } from "../../log.ts";
 import { syncFiles } from "../../operations/sync.ts";
 import { ROLES, type Role } from "../../roles.ts";
@@ -15,12 +16,17 @@ import { welcome } from "./welcome.ts";
 
 interface StartOptions {
   roles?: Role[];
+  capabilities?: string[];
   sync?: boolean;
   watch?: boolean;
 }
 
 export async function start(options: StartOptions): Promise<void> {
   const roles = options.roles ?? [...ROLES];
+  const { capabilities } = options;
+  if (capabilities && !roles.includes("worker")) {
+    throw new UserError("--capabilities is for a worker. Add worker to --roles.", "invalid");
+  }
   const given = loadSettings();
   // A mistake in the trackers' settings shows before any server is started.
   const sinks = roles.includes("worker") ? configureSinks(given).map((sink) => sink.name) : [];
@@ -47,13 +53,14 @@ export async function start(options: StartOptions): Promise<void> {
     const app = await startApp({
       settings,
       roles,
+      capabilities,
       log,
       stopping,
       prepare: syncs ? (store) => syncAndTell(store, settings) : undefined,
     });
     const watcher = options.watch ? await watchFiles(settings, log, () => syncAndTell(app.store, settings)) : undefined;
     try {
-      console.log(welcome({ settings, given, roles, sinks, secretsFile: secrets?.file }));
+      console.log(welcome({ settings, given, roles, capabilities, sinks, secretsFile: secrets?.file }));
       await Promise.race([stopAsked, app.broken]);
       console.log("Stopping…");
     } finally {

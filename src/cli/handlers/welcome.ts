@@ -8,12 +8,13 @@ interface Facts {
   /** The settings before any secret was generated. */
   given: Settings;
   roles: Role[];
+  capabilities?: string[];
   sinks: string[];
   secretsFile?: string;
 }
 
 /** What `start` says once it serves. It names where the secrets are, and never shows one. */
-export function welcome({ settings, given, roles, sinks, secretsFile }: Facts): string {
+export function welcome({ settings, given, roles, capabilities, sinks, secretsFile }: Facts): string {
   const { PUBLIC_URL, TEMPORAL_UI_URL, TEMPORAL_NAMESPACE } = settings;
   const secret = (name: string): string =>
     given.variables[name] ? `${name}, as you set it` : `${name} in ${secretsFile}`;
@@ -22,6 +23,7 @@ export function welcome({ settings, given, roles, sinks, secretsFile }: Facts): 
     ["Secret", roles.includes("ingest") && secret("WEBHOOK_SECRET_GITEA")],
     ["Console", roles.includes("api") && `${PUBLIC_URL}/  (sign in with ${secret("ACTIVITY_API_TOKEN")})`],
     ["Temporal UI", TEMPORAL_UI_URL && `${TEMPORAL_UI_URL}/namespaces/${TEMPORAL_NAMESPACE}/workflows`],
+    ["Serves", capabilities && `the capabilities ${capabilities.join(", ")}`],
     ["Tasks go to", sinks.join() === "null" ? "no tracker yet: they are only recorded" : sinks.join(", ")],
   ];
   const lines = ["", `activity-core is ready (${roles.join(", ")}). Ctrl-C stops it.`, ""];

@@ -37,7 +37,13 @@ export interface ActionHandler {
    */
   perform(context: StepContext): Promise<Performed>;
   /** Given for slow steps. Each then runs as an activity of its own, and holds back no other group of the run. */
-  place?(services: RunServices, loaded: LoadedRun, step: Step, tx: Queries): Promise<Placement>;
+  place?(services: RunServices, loaded: LoadedRun, step: Step, tx: Queries): Promise<Placement | Unplaced>;
+}
+
+/** No worker can take the step now. It is placed again at `until`, or when its run is woken. */
+export interface Unplaced {
+  waitingFor: string;
+  until: Date;
 }
 
 /** Ends a step for good, or until a person retries the run. */
@@ -50,4 +56,8 @@ export class StepFailure extends Error {
   ) {
     super(message);
   }
+}
+
+export function runCancelled(): StepFailure {
+  return new StepFailure("The run was cancelled.", { status: "cancelled" });
 }

@@ -7,6 +7,16 @@ export const TASK_QUEUE = "activity-core";
 export const RUN_WORKFLOW = "RunActivityWorkflow";
 export const WAKE_SIGNAL = "wake";
 
+/** Polled by every worker that serves the capability. */
+export function capabilityQueue(capability: string): string {
+  return `${TASK_QUEUE}.capability.${capability}`;
+}
+
+/** Polled by that one worker. */
+export function workerQueue(workerId: string): string {
+  return `${TASK_QUEUE}.worker.${workerId}`;
+}
+
 /** Where a slow step runs. */
 export interface Placement {
   taskQueue: string;
@@ -14,11 +24,9 @@ export interface Placement {
   timeoutMs: number;
   /** When no worker has taken it by then, it is placed again. */
   scheduleToStartMs?: number;
-  /** Shown on the run while no worker can take it. */
-  waitingFor?: string;
 }
 
-export interface Job extends Omit<Placement, "waitingFor"> {
+export interface Job extends Placement {
   stepId: string;
   summary: string;
 }

@@ -96,7 +96,7 @@ async function readText(server: Server, response: Response, attempt: Attempt): P
 }
 
 /** Name resolution, the TCP connection or the TLS handshake failed, so no byte of the request left. */
-function neverConnected(cause: unknown): boolean {
+export function neverConnected(cause: unknown): boolean {
   if (!(cause instanceof Error)) return false;
   const { code = "", syscall, message }: NodeJS.ErrnoException = cause;
   return (

@@ -73,8 +73,9 @@ export class Attempt {
   /** Makes sure that the lease outlasts one more call to a tracker. */
   async renew(): Promise<void> {
     if (Date.now() - this.renewedAt < RENEW_AFTER_MS) return;
-    this.renewedAt = Date.now();
+    const now = Date.now();
     await this.update({ lease_until: inMs(this.ledger.timeoutMs + LEASE_MARGIN_MS) });
+    this.renewedAt = now;
   }
 
   /** Chooses once. Later attempts get the same answer, although their own writes have changed what they would see. */

@@ -1,0 +1,86 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { offlineInputs } from "../../../src/language/testing/rehearse.ts";
+import { createTally } from "../../../src/operations/history/tally.ts";
+import { Timeline } from "../../../src/operations/history/timeline.ts";
+import { Trial } from "../../../src/operations/history/trial.ts";
+import { BUILD_FILES, buildDefinition } from "../../support/builds.ts";
+import { parse } from "../../support/definitions.ts";
+import { typesWith } from "../../support/deliveries.ts";
+
+const vocabulary = { eventTypes: typesWith(...Object.values(BUILD_FILES)), actions: [] };
+const START = Date.parse("2027-01-04T00:00:00Z");
+const key = "{{ event.job }}";
+
+function definitionOf(task, options = {}) {
+  const { definition, problems } = parse(Object.values(buildDefinition("x", task, options))[0], vocabulary);
+  expect(problems).toEqual([]);
+  return definition!;
+}
+
+/** Each build arrives at its minute. */
+async function live(definition, builds: { minute: number; ok?: boolean; job?: string; parts?: string[] }[]) {
+  const timeline = new Timeline();
+  const tally = createTally("UTC");
+  const trial = new Trial(definition, { timeline, vocabulary, inputs: offlineInputs({}, ""), record: tally.add });
+  for (const [index, { minute, ...given }] of builds.entries()) {
+    const at = START + minute * 60_000;
+    const attributes = { repo_full_name: "acme/app", kind: "x", job: "a", ok: false, parts: [], ...given };
+    const envelope = { id: `${index}`, type: "ci.build", version: 1, publisher: "ci", attributes };
+    await timeline.advance(at);
+    await trial.receive({
+      seq: BigInt(index),
+      chain: [],
+      envelope: { ...envelope, timestamp: new Date(at).toISOString() },
+    });
+  }
+  await timeline.advance(Number.MAX_SAFE_INTEGER);
+  return tally.result();
+}
+
+test("a key's issue is repeated, closed, reopened within a day, and new after that", async () => {
+  const builds = [0, 1, 2, 3, 4, 3000].map((minute) => ({ minute, ok: minute === 2 || minute === 4 }));
+  const { days } = await live(definitionOf({ title: "T", key }), builds);
+  expect(days).toMatchObject([
+    { day: "2027-01-04", opened: 1, repeated: 1, closed: 2, reopened: 1 },
+    { day: "2027-01-06", opened: 1 },
+  ]);
+});
+
+test("a burst ends after its wait, or at its max_wait", async () => {
+  const trigger = { debounce: { key, wait: "5m", max_wait: "10m" } };
+  const builds = [0, 4, 8, 12, 30].map((minute) => ({ minute }));
+  const { issues } = await live(definitionOf({ title: "{{ size(events) }}" }, { trigger }), builds);
+  expect(issues.items.map(({ title }) => title)).toEqual(["3", "1", "1"]);
+});
+
+test("every event is in exactly one burst", async () => {
+  const trigger = { debounce: { key, wait: "5m", max_wait: "20m" } };
+  const definition = definitionOf({ title: "{{ size(events) }}" }, { trigger });
+  const build = fc.record({ minute: fc.nat(120), job: fc.constantFrom("a", "b") });
+  await fc.assert(
+    fc.asyncProperty(fc.array(build, { maxLength: 40 }), async (builds) => {
+      const inOrder = builds.toSorted((a, b) => a.minute - b.minute);
+      const { issues } = await live(definition, inOrder);
+      expect(issues.items.reduce((sum, { title }) => sum + Number(title), 0)).toBe(builds.length);
+    }),
+    { seed: 1, numRuns: 40 },
+  );
+});
+
+test("a resolve overtakes a throttled task, which is then stale", async () => {
+  const trigger = { throttle: { key, limit: 1, per: "1h" } };
+  const builds = [{ minute: 0 }, { minute: 1 }, { minute: 2, ok: true }];
+  const { totals } = await live(definitionOf({ title: "T", key }, { trigger }), builds);
+  expect(totals).toMatchObject({ opened: 1, throttled: 1, closed: 1, stale: 1, repeated: 0 });
+});
+
+test("each cap holds what is over it, and the hourly one lets go after an hour", async () => {
+  const head = "governance: { max_tasks_per_run: 2, max_tasks_per_hour: 3 }";
+  const builds = [0, 1, 61].map((minute) => ({ minute, parts: ["a", "b", "c"] }));
+  const definition = definitionOf({ title: "{{ item }}" }, { head, rule: { for_each: "event.parts" } });
+  const { issues } = await live(definition, builds);
+  const [run, hour] = ["max_tasks_per_run is 2", "max_tasks_per_hour is 3"];
+  const expected = ["a", "b", run, "a", hour, hour, "a", "b", run];
+  expect(issues.items.map(({ reason, title }) => reason ?? title)).toEqual(expected);
+});

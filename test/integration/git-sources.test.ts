@@ -28,7 +28,7 @@ describe("a local repository", () => {
 
   beforeAll(async () => {
     instance = await createInstance({ env: { ACTIVITY_DEFINITION_REPOS: "team=./team#main:rules" } });
-    await migrate(instance.db, instance.variables.DATABASE_URL!);
+    await migrate(instance.db, String(instance.variables.DATABASE_URL));
     repo = join(instance.root, "team");
     git(instance.root, "init", "-q", "-b", "main", repo);
   });

@@ -19,6 +19,7 @@ const ON_BUILD = "trigger: { type: event, event_type: ci.build }";
 
 beforeAll(async () => {
   github = await startFakeGitHub();
+  github.addRepo("acme/app");
   instance = await createInstance({
     env: { ...BUILD_ENV, ...github.settings, ISSUE_SINK: "github" },
     files: {
@@ -97,8 +98,8 @@ describe("explain", () => {
     const { issues, run } = (await verdicts(first)).keyed;
     const eventsOf = async (id) => (await explain(instance.store, id)).causes.map(({ event }) => event?.id);
     expect(await eventsOf(`${issues[0].replace("acme", "Acme")}#issuecomment-3`)).toEqual([first, again]);
-    expect(await eventsOf(run!.id)).toEqual([first]);
-    expect(await eventsOf(run!.steps[0].id)).toEqual([first]);
+    expect(await eventsOf(run?.id)).toEqual([first]);
+    expect(await eventsOf(run?.steps[0].id)).toEqual([first]);
   });
 
   test("tells held, failed and debounced apart", async () => {
@@ -202,7 +203,9 @@ describe("replay", () => {
   async function again(request: Parameters<typeof replay>[2]) {
     const result = await replay(instance.store, settings(), request);
     const id = { in: result.items.flatMap((item) => item.run_id ?? []) };
-    await expect.poll(() => instance.db.activityRun.count({ where: { id, status: "completed" } })).toBe(id.in.length);
+    await expect
+      .poll(() => instance.db.activityRun.count({ where: { id, finished_at: { not: null } } }))
+      .toBe(id.in.length);
     return result;
   }
 

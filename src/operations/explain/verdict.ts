@@ -57,8 +57,9 @@ export function verdictWithoutRun(
 export function verdictOfRun(row: Run, run: RunDetail): Verdict {
   const { outcome, reason } = run.finished_at ? ofEnded(run) : ofOpen(row, run);
   const burst = row.event_seqs.length > 1 ? ` It is one run for a burst of ${row.event_seqs.length} events.` : "";
+  const pruned = run.pruned ? " Its details have been pruned." : "";
   const issues = [...new Set(run.steps.flatMap((step) => step.url ?? []))];
-  return { definition: run.definition, outcome, reason: reason + burst, rules: run.rules, issues, run };
+  return { definition: run.definition, outcome, reason: reason + burst + pruned, rules: run.rules, issues, run };
 }
 
 export function notMatched(rules: RuleOutcome[]): Summary {
@@ -95,13 +96,14 @@ const STEP_OUTCOMES: [step: string, Outcome, (issue: string) => string][] = [
   ["nothing_open", "done", () => "The key had no open issue to resolve."],
 ];
 
-function ofEnded({ status, error, rules, steps }: RunDetail): Summary {
+function ofEnded({ status, error, rules, steps, pruned }: RunDetail): Summary {
   if (status === "failed") return { outcome: "failed", reason: error ?? "The run failed." };
   if (status === "rolled_back") return { outcome: "failed", reason: `Its steps were undone. ${error ?? ""}`.trim() };
   if (status === "cancelled") {
     const why = steps.find((step) => ["discarded", "rejected", "expired"].includes(step.status))?.status;
     return { outcome: "cancelled", reason: why ? `Its tasks were ${why}.` : "The run was cancelled." };
   }
+  if (steps.length === 0 && pruned) return { outcome: "pruned", reason: "It had a run, with no steps." };
   if (steps.length === 0 && rules.length > 0 && rules.every((rule) => rule.outcome === "not_matched")) {
     return notMatched(rules);
   }

@@ -179,6 +179,11 @@ async function batchesFor(
 async function queue(tx: Queries, wanted: Wanted[]): Promise<void> {
   for (let start = 0; start < wanted.length; start += RUNS_PER_INSERT) {
     const runs = wanted.slice(start, start + RUNS_PER_INSERT).map(({ run }) => run);
+    const seqs = [...new Set(runs.flatMap((run) => run.cause))];
+    // The lock keeps them from being pruned until their runs are there to do that.
+    const kept =
+      await tx.$executeRaw`SELECT FROM events WHERE seq = ANY(${seqs}::bigint[]) AND attributes IS NOT NULL FOR SHARE`;
+    if (kept < seqs.length) throw new UserError("Some of the events were pruned just now. Replay again.", "conflict");
     await queueRuns(tx, runs);
   }
   // Such a run starts as one that was planned in part, and so evaluates only the rules that are left.

@@ -5,6 +5,7 @@ import { messageOf } from "./language/errors.ts";
 import type { Logger } from "./log.ts";
 import { createMetrics } from "./metrics.ts";
 import { startRedeliveries } from "./operations/redeliveries.ts";
+import { followRepositories } from "./operations/repositories/follow.ts";
 import { patiently } from "./patiently.ts";
 import type { Role } from "./roles.ts";
 import { startRouter } from "./routing/router.ts";
@@ -104,6 +105,7 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
   if (bus && has("router")) {
     onStop(startRouter({ ...parts, bus, onRuns: () => worker?.nudge() }).stop);
     onStop(startAlerts(parts, log).stop);
+    onStop(followRepositories(parts, settings, log).stop);
     onStop(startPruning(db, settings, log).stop);
   }
   await serveOnce();

@@ -119,11 +119,7 @@ export async function definitionPage(visit: Visit): Promise<View> {
         "Latest runs",
         runs.items.length > 0
           ? table(runs.items, RUN_COLUMNS)
-          : empty(
-              "It has not run yet",
-              "To see what it would have done:",
-              `activity-core backtest ${definition.file} --since 30d`,
-            ),
+          : empty("It has not run yet", "To see what it would have done:", `activity-core backtest FILE --since 30d`),
         [
           link(withQuery("runs", { definition: id }), "All runs"),
           link(withQuery("tasks", { definition: id }), "Tasks"),

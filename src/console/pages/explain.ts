@@ -48,7 +48,7 @@ export async function explainPage(visit: Visit): Promise<View> {
           <input type="hidden" name="q" value="${q}"><label for="definition">Only the definition</label>
           <input id="definition" name="definition" value="${definition}"><button>Filter</button>
         </form>`,
-      causes.map((cause) => [verdictsCard(cause, causes.length > 1), eventCard(cause, causes.length > 1)]),
+      causes.map((cause) => [verdictsCard(cause, causes.length > 1), eventCard(cause, id, causes.length > 1)]),
     ],
   };
 }
@@ -86,10 +86,10 @@ function verdictsCard({ event, definitions }: ExplainedCause, oneOfMany: boolean
   );
 }
 
-function eventCard({ event, repeats, echo_of }: ExplainedCause, oneOfMany: boolean): Content {
+function eventCard({ event, repeats, echo_of }: ExplainedCause, asked: string, oneOfMany: boolean): Content {
   if (!event) return null;
   const about = facts({
-    Id: code(event.id),
+    Id: event.id !== asked && code(event.id),
     Publisher: event.publisher,
     Happened: exactTime(event.timestamp),
     Received: exactTime(event.received_at),

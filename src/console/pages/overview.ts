@@ -1,5 +1,6 @@
 import { formatDuration, SECOND } from "../../language/duration.ts";
 import { activity, type Overview, overview, type Sample } from "../../operations/overview.ts";
+import { listRepositories, type RepositoryItem } from "../../operations/repositories/list.ts";
 import { listTasks } from "../../operations/tasks.ts";
 import { chart } from "../view/chart.ts";
 import { type Content, html } from "../view/html.ts";
@@ -26,12 +27,13 @@ const SLOW_SECONDS = 60;
 
 export async function overviewPage({ store, bus, fields }: Visit): Promise<View> {
   const per = fields.per === "day" ? "day" : "hour";
-  const [state, { items }, tasks] = await Promise.all([
+  const [state, { items }, tasks, repositories] = await Promise.all([
     overview(store, bus),
     activity(store, { per }),
     listTasks(store, { limit: LATEST_TASKS }),
+    listRepositories(store),
   ]);
-  const concerns = concernsOf(state);
+  const concerns = [...concernsOf(state), ...repositories.items.flatMap(repositoryConcern)];
   const periods = html`<span class="row periods">
     <a href="./" aria-current="${String(per === "hour")}">24 hours</a>
     <a href="./?per=day" aria-current="${String(per === "day")}">30 days</a></span>`;
@@ -92,6 +94,11 @@ function definitionConcerns<Item extends { id: string }>(
     ...items.map((item) => concern(status, definitionLink(item.id), detail(item))),
     count > items.length && concern(status, `${number(count - items.length)} more`, null),
   ];
+}
+
+function repositoryConcern({ id, status, error, problems: [first] }: RepositoryItem): Content[] {
+  const cause = status === "broken" && first ? `${first.file}:${first.line}: ${first.message}` : error;
+  return cause ? [concern(status, `The repository ${id}`, message(cause))] : [];
 }
 
 function concernsOf(state: Overview): Content[] {

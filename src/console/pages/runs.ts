@@ -36,7 +36,7 @@ export const RUN_COLUMNS: Columns<RunItem> = {
   Started: (run) => relativeTime(run.created_at),
 };
 
-export const RULE_COLUMNS: Columns<RuleOutcome> = {
+const RULE_COLUMNS: Columns<RuleOutcome> = {
   Rule: ({ rule }) => code(rule),
   Outcome: ({ outcome }) => badge(outcome),
   Why: ({ reason }) => reason && message(reason),
@@ -77,8 +77,9 @@ export async function runPage(visit: Visit): Promise<View> {
     section: "Runs",
     status: [badge(run.status), run.paused && badge("paused")],
     lead: run.summary,
-    buttons: runButtons(visit, run),
+    buttons: !run.pruned && runButtons(visit, run),
     body: [
+      run.pruned && callout("plain", "This run has been pruned: its inputs and outputs are gone."),
       run.error && callout("bad", message(run.error)),
       run.waiting_for &&
         callout("waiting", [

@@ -19,7 +19,7 @@ export async function tasksPage(visit: Visit): Promise<View> {
       filters: { status: TASK_STATUSES, definition: definitions.keys() },
       columns: {
         ...TASK_COLUMNS,
-        Status: (task) => [badge(task.status), task.status === "held" && heldButtons(visit, task.id)],
+        Task: (task) => [describeTask(task), task.status === "held" && heldButtons(visit, task.id)],
       },
       whenEmpty: empty(
         "No tasks yet",
@@ -31,11 +31,15 @@ export async function tasksPage(visit: Visit): Promise<View> {
 }
 
 export const TASK_COLUMNS: Columns<TaskItem> = {
-  Task: (task) => [runLink(task.run_id, task.title ?? "(pruned)"), note(issueOf(task)), trouble(task)],
+  Task: describeTask,
   Status: (task) => badge(task.status),
   Definition: (task) => definitionLink(task.definition),
   Planned: (task) => relativeTime(task.created_at),
 };
+
+function describeTask(task: TaskItem): Content {
+  return [runLink(task.run_id, task.title ?? "(pruned)"), note(issueOf(task)), trouble(task)];
+}
 
 function issueOf({ tracker, repo = "", number, url }: TaskItem): Content {
   if (tracker === "null") return `${repo} · only recorded, in no tracker`;

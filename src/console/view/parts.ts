@@ -7,7 +7,7 @@ import { isWebAddress, outsideLink } from "./links.ts";
 
 const TONES = {
   good: ["active", "approved", "completed", "created", "done", "matched", "published"],
-  bad: ["broken", "failed", "failing", "overdue", "parked", "refused", "rule_eval_error"],
+  bad: ["broken", "failed", "failing", "overdue", "parked", "refused", "rule_eval_error", "unreachable"],
   waiting: ["held", "paused", "throttled", "debounced", "waiting_for_approval", "waiting"],
   busy: ["pending", "rolling_back", "running", "sending"],
 };
@@ -45,7 +45,7 @@ export function relativeTime(instant: string): Html {
 }
 
 export function exactTime(instant: string): Html {
-  return html`<time datetime="${instant}">${utc(instant)}</time> <span class="quiet">${distance(instant)}</span>`;
+  return html`<time datetime="${instant}">${utc(instant)}</time> <span class="quiet short">${distance(instant)}</span>`;
 }
 
 export function code(text: Content): Html {
@@ -71,12 +71,13 @@ export function note(content: Content): Content {
 export function trouble(item: { error: string | null; waiting_for: string | null; losses?: string[] }): Content {
   return [
     item.error && html`<div class="note bad">${message(item.error)}</div>`,
-    item.waiting_for && note(message(`Waiting for ${item.waiting_for}`)),
+    // The status says so already when it is an approval.
+    item.waiting_for && item.waiting_for !== "approval" && note(message(`Waiting for ${item.waiting_for}`)),
     item.losses?.map(note),
   ];
 }
 
-export function callout(tone: keyof typeof TONES, content: Content): Html {
+export function callout(tone: keyof typeof TONES | "plain", content: Content): Html {
   return html`<div class="callout ${tone}">${content}</div>`;
 }
 

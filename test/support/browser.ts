@@ -12,7 +12,7 @@ const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
 
 function unpackedChromium(cache: string) {
-  return aptSource(cache, ["chromium", "fonts-dejavu-core"], async (folder, env) => {
+  return aptSource(cache, ["chromium", "chromium-common", "fonts-dejavu-core"], async (folder, env) => {
     // Not usr/bin/chromium, a script that expects the system's folders.
     const file = join(folder, "usr/lib/chromium/chromium");
     if (!existsSync(file)) return undefined;

@@ -24,6 +24,8 @@ export function createServer(parts: FailureParts, plugins: FastifyPluginAsync[],
     frameworkErrors: answerFailures(parts),
   });
   server.setErrorHandler(answerFailures(parts));
+  // Otherwise a body sent to an unknown address would be read into memory before its 404.
+  server.removeAllContentTypeParsers();
   drainOnClose(server, limits.drainMs);
 
   server.get("/healthz", async () => ({ status: "ok" }));

@@ -11,7 +11,9 @@ export type IssueTarget = {
 };
 
 /** The input of `issue.create`, and with a `key` of `issue.upsert`. */
-export type TaskSpec = IssueTarget & {
+export type TaskSpec = IssueTarget & TaskContent;
+
+export type TaskContent = {
   title: string;
   body: string;
   labels: string[];

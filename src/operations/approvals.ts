@@ -46,7 +46,10 @@ export interface ApprovalTaskItem {
   decided_at: string | null;
   reason: string | null;
   /** Exactly what would be done, in order. */
-  steps: (Pick<Step, "id" | "action" | "phase" | "status" | "tracker"> & {
+  steps: (Pick<Step, "phase" | "status"> & {
+    id: string;
+    action: string;
+    tracker: string;
     /** Null once pruned. */
     input: JsonObject | null;
     /** Its `{{ }}` that read earlier steps stand as written, and are filled in when those have run. */

@@ -12,6 +12,10 @@ export interface Sample<Item> {
   items: Item[];
 }
 
+type Named = { id: string };
+type BrokenDefinition = Named & { problem: string };
+type OverdueSchedule = Named & { due_at: string };
+
 /** Counts stop at 100,000. */
 export interface Overview {
   backlog: {
@@ -32,12 +36,12 @@ export interface Overview {
   parked: number;
   paused_trackers: { tracker: string; since: string | null; reason: string | null }[];
   /** Their file was refused at the last sync, so an older version is in force. */
-  broken_definitions: Sample<{ id: string; problem: string }>;
+  broken_definitions: Sample<BrokenDefinition>;
   /** Repositories of definitions that cannot be fetched, or that have a file with an error. */
-  broken_repositories: Sample<{ id: string }>;
+  broken_repositories: Sample<Named>;
   /** Their last three runs failed. */
-  failing_definitions: Sample<{ id: string }>;
-  overdue_schedules: Sample<{ id: string; due_at: string }>;
+  failing_definitions: Sample<Named>;
+  overdue_schedules: Sample<OverdueSchedule>;
 }
 
 const MAX_COUNT = 100_000;
@@ -97,11 +101,11 @@ async function readTroubles(db: Queries): Promise<Troubles> {
     where: { paused_until: { not: null } },
     orderBy: { tracker: "asc" },
   });
-  const broken = await db.$queryRaw<{ id: string; problem: string }[]>`
+  const broken = await db.$queryRaw<BrokenDefinition[]>`
     SELECT id, problem FROM activity_definitions WHERE problem IS NOT NULL AND status <> 'inactive' ORDER BY id`;
-  const repositories = await db.$queryRaw<{ id: string }[]>`
+  const repositories = await db.$queryRaw<Named[]>`
     SELECT name AS id FROM definition_repos WHERE error IS NOT NULL OR problems->0->>'severity' = 'error' ORDER BY name`;
-  const failing = await db.$queryRaw<{ id: string }[]>`
+  const failing = await db.$queryRaw<Named[]>`
     SELECT id FROM activity_definitions
     WHERE status = 'active' AND lineage IN (SELECT lineage FROM alerts WHERE kind = 'failing') ORDER BY id`;
   const overdue = await db.$queryRaw<{ id: string; next_at: Date }[]>`

@@ -15,10 +15,10 @@ export interface ScheduleItem {
   /** The definition's id. */
   id: string;
   status: DefinitionStatus | "overdue" | "failing" | "cancelled" | "finished";
-  type: TimeTrigger["type"];
+  type: "cron" | "interval" | "recurrence" | "scheduled";
   description: string;
   timezone: string;
-  missed: TimeTrigger["missed"];
+  missed: "latest" | "all" | "skip";
   next_at: string | null;
   next_local: string | null;
   last_at: string | null;

@@ -1,7 +1,7 @@
 /** Tasks: the issues that were made, or are still to be. A repeat of a keyed issue is a step of its run, not a task. */
 import { randomUUID } from "node:crypto";
 import { formatTimestamp } from "../language/events/values.ts";
-import type { TaskSpec } from "../language/task.ts";
+import type { TaskContent, TaskSpec } from "../language/task.ts";
 import { insertSteps, type NewStep } from "../run/add-steps.ts";
 import { CLEANUP_RULE } from "../run/policy.ts";
 import { definitionNamed } from "../store/catalogue.ts";
@@ -28,13 +28,14 @@ export const TASK_STATUSES = [
 type TaskStatus = (typeof TASK_STATUSES)[number];
 
 /** The keys of the TaskSpec are missing once the task has been pruned. */
-export type TaskItem = Partial<Omit<TaskSpec, "tracker">> & {
+export type TaskItem = Partial<TaskContent> & {
   id: string;
   status: TaskStatus;
   definition: string;
   rule: string;
   run_id: string;
   tracker: string;
+  repo?: string;
   number: number | null;
   url: string | null;
   losses: string[];

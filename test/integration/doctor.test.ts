@@ -58,13 +58,12 @@ test("without servers it starts none, and leaves the folder as it was", async ()
   expect(readdirSync(instance.root)).toEqual(before);
 });
 
-test("before the first start it says what each server lacks, and sets up none of it", async () => {
-  for (const _ of [1, 2]) {
-    const { said } = await doctor();
-    expect(said.postgres).toMatch(/^failed: .*migrations/);
-    expect(said.nats).toMatch(/^failed: .*no stream/);
-    expect(said.temporal).toMatch(/^failed: No worker polls/);
-  }
+test("before the first start it says what each server lacks, and makes no table", async () => {
+  const { said } = await doctor();
+  expect(said.postgres).toMatch(/^failed: .*migrations/);
+  expect(said.nats).toMatch(/^failed: .*no stream/);
+  expect(said.temporal).toMatch(/^failed: No worker polls/);
+  expect(await instance.db.$queryRaw`SELECT 1 FROM pg_tables WHERE schemaname = 'public'`).toEqual([]);
 });
 
 test("wrong tokens and names are told apart, and no secret is shown", async () => {
@@ -90,7 +89,7 @@ test("a working service passes, and what waits for a person is a warning", async
   const service = await instance.start();
   onTestFinished(() => service.stop());
   const org = await forge.freshOrg();
-  await forge.api("POST", `/orgs/${org}/repos`, { name: "app", auto_init: true });
+  await forge.api("POST", `/orgs/${org}/repos`, { name: "app" });
   await sendBuild(instance, { kind: "wide", repo: `${org}/app`, parts: ["a", "b"] });
   await expect.poll(() => instance.db.ledgerStep.count({ where: { status: { in: ["done", "held"] } } })).toBe(2);
   instance.write(buildDefinition("new", { title: "New" }));

@@ -17,7 +17,7 @@ const NOTHING = {
   instructions: 0,
   errors: 0,
 };
-export type Counts = typeof NOTHING;
+export type Counts = Record<keyof typeof NOTHING, number>;
 
 interface Issue {
   rule: string;

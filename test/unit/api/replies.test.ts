@@ -15,6 +15,9 @@ test("replies.json says what the operations' types say", { timeout: 120_000 }, a
   // OpenAPI keeps shared schemas elsewhere, and allows no brackets in their names.
   const text = JSON.stringify({ replies: properties, schemas: definitions }, null, 2)
     .replaceAll("#/definitions/", "#/components/schemas/")
-    .replace(/Page<(\w+)>/g, "$1Page");
+    .replace(/(Page|Sample)<(\w+)>/g, "$2$1");
+  // The generator reads syntax, and gets these wrong: a key of an intersection or of a Prisma row, `typeof` a value, and
+  // a generic of an unnamed type. Spell such a type out.
+  expect(text.match(/.*(: \{\}|"const": \d|<structure).*/g)).toBeNull();
   await expect(`${text}\n`).toMatchFileSnapshot(packagePath("src/api/replies.json"));
 });

@@ -57,7 +57,7 @@ function wronglySigned(length: number) {
 }
 
 test("slow senders time out, and others are served meanwhile", async () => {
-  const { deliver, stall } = await serve({ limits: { headersMs: 1000, requestMs: 2000 } });
+  const { deliver, stall, lines } = await serve({ limits: { headersMs: 1000, requestMs: 2000 } });
   const slow = await Promise.all([
     stall(),
     stall("POST /webhooks/gitea HTTP/1.1\r\nHo"),
@@ -65,6 +65,13 @@ test("slow senders time out, and others are served meanwhile", async () => {
   ]);
   expect(await deliver()).toBe(202);
   for (const { reply } of slow) expect(await reply).toMatch(/^HTTP\/1.1 408/);
+  expect(lines).toEqual([]);
+});
+
+test("an unknown address is refused without waiting for its body", async () => {
+  const { socket } = await (await serve()).stall(wronglySigned(1000).replace("/webhooks/gitea", "/nothing"));
+  expect(String(await once(socket, "data"))).toMatch(/^HTTP\/1.1 404/);
+  socket.destroy();
 });
 
 test("large bodies beyond the budget are refused with 503, and a small delivery still gets in", async () => {

@@ -27,7 +27,7 @@ beforeAll(async () => {
       ...buildDefinition("main", task),
       ...buildDefinition("weekly", { ...task, labels: ["bug", "ci"], on_repeat: "replace", carry_over: true }),
       "activity-definitions/follow.md": markdown(
-        "trigger: { type: event, event_type: [gitea.issue.opened, gitea.issue.closed, gitea.issue.commented] }",
+        "trigger: { type: event, event_type: [gitea.issue.opened, gitea.issue.closed, gitea.issue.commented, gitea.issue.labeled] }",
         fence("rule", 'id: follow\ntask: { title: "After {{ run.event_type }} of {{ event.issue_number }}" }'),
       ),
     },
@@ -120,12 +120,14 @@ test("our own writes start no run, while a person with the same account does", a
   await gitea().api("POST", `/repos/${repo}/hooks`, {
     type: "gitea",
     active: true,
-    events: ["issues", "issue_comment"],
+    events: ["issues", "issue_comment", "issue_label"],
     config,
   });
-  const echoes = () => instance.db.event.count({ where: { echo_of: { not: null } } });
-  await build();
-  await build({ ok: true });
+  const echoes = () =>
+    instance.db.event.count({ where: { echo_of: { not: null }, type: { not: "gitea.issue.labeled" } } });
+  await build({ kind: "weekly" });
+  await expect.poll(() => instance.db.event.count({ where: { type: "gitea.issue.labeled" } })).toBeGreaterThan(0);
+  await build({ kind: "weekly", ok: true });
   await expect.poll(echoes).toBe(3);
   expect(await states()).toEqual(["closed"]);
 

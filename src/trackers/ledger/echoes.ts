@@ -81,13 +81,13 @@ function reports(event: EventEnvelope, kind: string, marked: string[], write: Tr
       return ourIssue;
     case "commented":
       return write.kind === kind && marked.includes(write.id) && (unsure || resultId(write) === comment_id);
-    case "labeled":
-      // GitHub names the label, and also reports those that an issue is created with. Gitea gives the new set.
-      if (label)
-        return recent && (write.kind === kind || ourIssue) && missingFrom(write.labels, [String(label)]).length === 0;
-      return (
-        recent && write.kind === kind && !write.echoed && missingFrom(write.labels, labels as string[]).length === 0
-      );
+    case "labeled": {
+      // Both forges also report the labels that an issue is created with. GitHub names one, and Gitea gives the new set.
+      const named = label ? [String(label)] : (labels as string[]);
+      if (!recent || missingFrom(write.labels, named).length > 0) return false;
+      if (label) return ourIssue || write.kind === kind;
+      return ourIssue ? named.length === write.labels.length && named.length > 0 : write.kind === kind && !write.echoed;
+    }
     default:
       return recent && write.kind === kind && !write.echoed;
   }

@@ -1,5 +1,5 @@
 /** Installs the checkout's files as a user would. It needs the npm registry, or npm's cache of it. */
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -52,7 +52,8 @@ test("installed from a git URL into an empty folder, it gets a task from a signe
 }, 480_000);
 
 test("packed, and installed with -g and no scripts, it does the same", async () => {
-  await npm(folder, "pack", `git+file://${repository}`);
+  symlinkSync(packagePath("node_modules"), join(repository, "node_modules"));
+  await npm(repository, "pack", "--pack-destination", folder);
   const tarball = readdirSync(folder).find((name) => name.endsWith(".tgz"));
   const prefix = join(folder, "global");
   await npm(folder, "install", "--global", "--ignore-scripts", "--prefix", prefix, `./${tarball}`);

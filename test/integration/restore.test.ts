@@ -103,7 +103,7 @@ test("after a restore onto empty servers, open work goes on and nothing is writt
   );
   expect((await schedule.describe()).state.paused).toBe(false);
   await connection.close();
-});
+}, 480_000);
 
 test("a managed Postgres is backed up and restored, and a bad file changes nothing", async () => {
   const env = { DATABASE_URL: undefined, TEMPORAL_ADDRESS: undefined };

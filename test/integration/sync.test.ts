@@ -129,7 +129,8 @@ test("the migrations make exactly the tables and columns of the Prisma schema", 
   const { db } = instance;
   const columns: any[] = await db.$queryRaw`
     SELECT table_name::text, column_name::text FROM information_schema.columns
-    WHERE table_schema = 'public' AND table_name <> 'schema_migrations'`;
+    JOIN information_schema.tables USING (table_schema, table_name)
+    WHERE table_schema = 'public' AND table_type = 'BASE TABLE' AND table_name <> 'schema_migrations'`;
   const models: Record<string, { dbName: string }> = (db as any)._runtimeDataModel.models;
   const expected = Object.entries(models).flatMap(([name, { dbName }]) =>
     Object.keys(Prisma[`${name}ScalarFieldEnum`]).map((field) => `${dbName}.${field}`),

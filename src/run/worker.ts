@@ -131,8 +131,8 @@ function installRuntime(log: Logger): void {
   const write =
     (level: keyof typeof levels) =>
     (message: string, { error, workflowId }: Record<string, unknown> = {}): void => {
-      // A run that failed has been logged with its cause already.
-      const routine = message === "Workflow failed";
+      // A run that failed has been logged with its cause already, and a capability's queue has no workflows.
+      const routine = message === "Workflow failed" || message.startsWith("No workflows registered");
       log[routine ? "debug" : levels[level]](
         { run: workflowId, error: error && messageOf(error) },
         `Temporal: ${message}`,

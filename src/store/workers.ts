@@ -52,9 +52,18 @@ export function busySlots(queries: Queries, exceptStepId: string): Promise<Slot[
         OR slot.attempt IS NULL AND taken_at > ${new Date(now.getTime() - RESERVED_MS)})`;
 }
 
-export async function takeSlot(queries: Queries, slot: Omit<Slot, "action">): Promise<void> {
-  const row = { ...slot, taken_at: new Date() };
-  await queries.workerSlot.upsert({ where: { step_id: slot.step_id }, create: row, update: row });
+/** Takes a worker for the step's attempt, or only reserves it. A later attempt's slot is left as it is. */
+export async function takeSlot(
+  queries: Queries,
+  step: Step,
+  { worker_id, exclusive, reserving }: Pick<Slot, "worker_id" | "exclusive"> & { reserving: boolean },
+): Promise<void> {
+  await queries.$executeRaw`
+    INSERT INTO worker_slots
+    VALUES (${step.id}, ${worker_id}, ${exclusive}, ${reserving ? null : step.attempt}::int, ${new Date()})
+    ON CONFLICT (step_id) DO UPDATE
+    SET worker_id = excluded.worker_id, exclusive = excluded.exclusive, attempt = excluded.attempt, taken_at = excluded.taken_at
+    WHERE coalesce(worker_slots.attempt, 0) <= ${step.attempt}`;
 }
 
 /** The worker that last ran another step of this run with the same affinity key. */

@@ -105,6 +105,8 @@ export interface IssueSink {
   findComments(ref: IssueRef, lookup: Lookup): Promise<Comment[]>;
   /** Succeeds when the comment is already gone. */
   deleteComment(ref: IssueRef, id: number, call: Call): Promise<void>;
+  /** Left out by a tracker that cannot say. */
+  isLinked?(ref: IssueRef, other: IssueRef, kind: LinkKind, call: Call): Promise<boolean>;
   /** Succeeds when the link is already there. */
   link(ref: IssueRef, other: IssueRef, kind: LinkKind, call: Call): Promise<void>;
   /** Succeeds when there is no such link. */

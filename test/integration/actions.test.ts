@@ -78,7 +78,6 @@ beforeAll(async () => {
     env: {
       GITEA_URL: proxy.url,
       GITEA_TOKEN: forge.token,
-      TRACKER_TIMEOUT_SECONDS: "8",
       SERVICE_URL: receiver.url,
       DOCS_SERVICE_URL: receiver.url,
       NOTIFY_URL_ON_CALL: `${receiver.url}/hooks/${TOKEN}`,
@@ -347,6 +346,8 @@ describe("rollback", () => {
         },
       },
       { action: "issue.comment", with: { repo, number: 1, body: "Hello" } },
+      { action: "issue.link", with: { repo, number: 1, other: 3 } },
+      { action: "issue.unlink", with: { repo, number: 1, other: 2 } },
       { action: "issue.unlink", with: { repo, number: 1, other: 3 } },
       { action: "issue.close", with: { repo, number: 2, comment: "Closing" } },
       { action: "issue.upsert", with: { repo, key: "k", title: "Keyed" } },

@@ -70,7 +70,7 @@ const DEFINITIONS = {
 beforeAll(async () => {
   receiver = await startReceiver();
   instance = await createInstance({
-    env: { SERVICE_URL: receiver.url, TRACKER_TIMEOUT_SECONDS: "6" },
+    env: { SERVICE_URL: receiver.url, TRACKER_TIMEOUT_SECONDS: "10" },
     files: {
       "actions/report.mjs": REPORT,
       ...Object.fromEntries(["a", "b", "gpu", "shared"].map((name) => [`actions/${name}.job.md`, reporting()])),

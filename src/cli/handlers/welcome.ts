@@ -3,6 +3,8 @@ import { packagePath } from "../../package-root.ts";
 import type { Role } from "../../roles.ts";
 import type { Settings } from "../../settings.ts";
 
+const NO_TRACKER = "no tracker yet: they are only recorded";
+
 interface Facts {
   settings: Settings;
   /** The settings before any secret was generated. */
@@ -24,7 +26,7 @@ export function welcome({ settings, given, roles, capabilities, sinks, secretsFi
     ["Console", roles.includes("api") && `${PUBLIC_URL}/  (sign in with ${secret("ACTIVITY_API_TOKEN")})`],
     ["Temporal UI", TEMPORAL_UI_URL && `${TEMPORAL_UI_URL}/namespaces/${TEMPORAL_NAMESPACE}/workflows`],
     ["Serves", capabilities && `the capabilities ${capabilities.join(", ")}`],
-    ["Tasks go to", sinks.join() === "null" ? "no tracker yet: they are only recorded" : sinks.join(", ")],
+    ["Tasks go to", sinks.join() === "null" ? !capabilities && NO_TRACKER : sinks.join(", ")],
   ];
   const lines = ["", `activity-core is ready (${roles.join(", ")}). Ctrl-C stops it.`, ""];
   for (const [name, value] of rows) if (value) lines.push(`  ${name.padEnd(12)} ${value}`);

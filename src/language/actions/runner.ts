@@ -8,7 +8,7 @@ import type { CommandRunner, FunctionRunner, HttpRunner, OperatorAction } from "
 import { type actionSchema, commandSchema, functionSchema, httpSchema, variableName } from "./schema.ts";
 import { checkTemplates, type Types } from "./templates.ts";
 
-export const RUNNERS = ["http", "command", "function"] as const;
+const RUNNERS = ["http", "command", "function"] as const;
 
 /** An address may begin with one of the worker's own values, which then stands in it as it is. */
 export const BASE_URL = /^\{\{\s*(secrets|variables)\.(\w+)\s*\}\}(?=[/?]|$)/;

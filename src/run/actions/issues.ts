@@ -91,7 +91,13 @@ async function uncomment({ writer, input }: TrackerStep<IssueRef & { id: number 
 async function setLink(verb: "link" | "unlink", step: TrackerStep<LinkInput>): Promise<Performed> {
   const { repo, number, other, other_repo = repo, kind = "dependency" } = step.input;
   const issue = await existingIssue(step);
-  await step.writer.call((sink, call) => sink[verb]({ repo, number }, { repo: other_repo, number: other }, kind, call));
+  const link = [{ repo, number }, { repo: other_repo, number: other }, kind] as const;
+  const { was } = await step.attempt.decide(async () => ({
+    was: await step.writer.call(async (sink, call) => sink.isLinked?.(...link, call)),
+  }));
+  await step.writer.call((sink, call) => sink[verb](...link, call));
+  // With nothing changed, an undo would remove somebody else's link, or make one that never was.
+  if (was === (verb === "link")) return about(`already_${verb}ed`, issue);
   const action = verb === "link" ? "issue.unlink" : "issue.link";
   return { ...about(`${verb}ed`, issue), undo: { action, input: { repo, number, other, other_repo, kind } } };
 }

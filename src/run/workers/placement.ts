@@ -77,7 +77,7 @@ async function reserve(tx: Queries, action: OperatorAction, step: Step, able: st
   const load = (worker: string): number => slots.filter((slot) => slot.worker_id === worker).length;
   const [worker_id] = able.toSorted((a, b) => load(a) - load(b));
   if (!worker_id || slots.some((slot) => slot.action === action.name)) return;
-  await takeSlot(tx, { step_id: step.id, worker_id, exclusive: true, attempt: null });
+  await takeSlot(tx, step, { worker_id, exclusive: true, reserving: true });
 }
 
 /** Takes a slot on this worker and stores `decision` with it, or throws. */
@@ -102,7 +102,7 @@ export function admitStep(
     if ((bound && previous !== worker.id) || !hasRoom(worker.id, action, slots)) {
       throw new StepWait(WAITS.room + action.name, new Date());
     }
-    await takeSlot(tx, { step_id: step.id, worker_id: worker.id, exclusive: action.exclusive, attempt: step.attempt });
+    await takeSlot(tx, step, { worker_id: worker.id, exclusive: action.exclusive, reserving: false });
     await attempt.update({ decision, waiting_for: null }, tx);
   });
 }

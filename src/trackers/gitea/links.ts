@@ -7,7 +7,7 @@ import { failureOf } from "../http/failures.ts";
 import { sameName } from "../losses.ts";
 import { type Call, type IssueRef, type IssueSink, TrackerError } from "../sink.ts";
 
-export function giteaLinks(api: Api, list: Pager): Pick<IssueSink, "link" | "unlink"> {
+export function giteaLinks(api: Api, list: Pager): Pick<IssueSink, "isLinked" | "link" | "unlink"> {
   async function isListed(
     ref: IssueRef,
     relation: "dependencies" | "blocks",
@@ -48,6 +48,10 @@ export function giteaLinks(api: Api, list: Pager): Pick<IssueSink, "link" | "unl
   }
 
   return {
+    async isLinked(ref, other, _kind, call) {
+      const found = await api.find(issueReply, { path: issuePath(other), tolerate: [404], signal: call.signal });
+      return Boolean(found && (await isListed(ref, "dependencies", toIssue(other.repo, found), call)));
+    },
     link: (ref, other, _kind, call) => change("POST", ref, other, call),
     unlink: (ref, other, _kind, call) => change("DELETE", ref, other, call),
   };

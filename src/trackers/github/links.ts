@@ -9,18 +9,26 @@ import type { IssueRef, IssueSink, LinkKind } from "../sink.ts";
 const identified = z.object({ id: z.number() });
 const REFUSALS = [400, 404, 422];
 
-export function githubLinks(api: Api, list: Pager): Pick<IssueSink, "link" | "unlink"> {
+export function githubLinks(api: Api, list: Pager): Pick<IssueSink, "isLinked" | "link" | "unlink"> {
+  async function isListed(ref: IssueRef, kind: LinkKind, id: number, signal: AbortSignal): Promise<boolean> {
+    for await (const issue of list(identified, { path: listPath(ref, kind), signal })) if (issue.id === id) return true;
+    return false;
+  }
+
   /** A refusal does not say reliably whether there was nothing to do, so the list decides. */
   async function change(ref: IssueRef, kind: LinkKind, id: number, request: ApiRequest): Promise<void> {
     const reply = await api.send({ ...request, tolerate: REFUSALS });
     if (reply.status < 300) return;
-    let linked = false;
-    for await (const issue of list(identified, { path: listPath(ref, kind), signal: request.signal }))
-      linked ||= issue.id === id;
+    const linked = await isListed(ref, kind, id, request.signal);
     if (linked !== (request.method === "POST")) throw failureOf(api.server, request, reply);
   }
 
   return {
+    async isLinked(ref, other, kind, { signal }) {
+      const found = await api.find(identified, { path: issuePath(other), tolerate: [404, 410], signal });
+      return Boolean(found && (await isListed(ref, kind, found.id, signal)));
+    },
+
     async link(ref, other, kind, { signal }) {
       const { id } = await api.read(identified, { path: issuePath(other), signal });
       const body = kind === "sub_issue" ? { sub_issue_id: id } : { issue_id: id };

@@ -154,7 +154,9 @@ export function forgeContract(world: () => ForgeWorld) {
 
     it("two issues cannot block each other, nor one itself", async () => {
       const [one, other] = [(await create()).issue, (await create()).issue];
+      expect(await the.sink.isLinked(one, other, "dependency", call())).toBe(false);
       await the.sink.link(one, other, "dependency", call());
+      expect(await the.sink.isLinked(one, other, "dependency", call())).toBe(true);
       expect((await failure(the.sink.link(other, one, "dependency", call()))).kind).toBe("permanent");
       expect((await failure(the.sink.link(one, one, "dependency", call()))).kind).toBe("permanent");
     });

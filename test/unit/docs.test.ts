@@ -1,0 +1,32 @@
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { globSync } from "tinyglobby";
+import { expect, test } from "vitest";
+import { settingsSchema } from "../../src/settings.ts";
+import { parse } from "../support/definitions.ts";
+
+const read = (file: string) => readFileSync(file, "utf8");
+
+test("every setting is in the docs", () => {
+  const page = read("docs/settings.md");
+  expect(Object.keys(settingsSchema.shape).filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+});
+
+test("every link between the pages leads to a file, and the README lists every page", () => {
+  const broken = globSync(["*.md", "docs/*.md", "examples/README.md"]).flatMap((page) =>
+    [
+      ...read(page)
+        .replace(/`[^`\n]*`/g, "")
+        .matchAll(/\]\((?!https?:|#)([^)#]+)[^)]*\)/g),
+    ]
+      .filter(([, target]) => !existsSync(join(dirname(page), target)))
+      .map(([, target]) => `${page}: ${target}`),
+  );
+  expect(broken).toEqual([]);
+  expect(globSync("docs/*.md").filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+});
+
+test("the README's definition has no problem", () => {
+  const [, text] = /````markdown\n(.*?)````/s.exec(read("README.md")) ?? [];
+  expect(parse(text.replace(/^ {3}/gm, ""))).toMatchObject({ problems: [], definition: { rules: [{ id: "review" }] } });
+});

@@ -258,6 +258,11 @@ describe("replay", () => {
     expect(await opened("burst")).toEqual(["3", "more 3"]);
   });
 
+  test("queues nothing where only the rules that have acted can match", async () => {
+    const result = await again({ since: new Date(Date.now() - 7 * DAY), definition: "keyed" });
+    expect(result).toMatchObject({ queued: 0, skipped: 4 });
+  });
+
   test("leaves out echoes, and needs to be told which events", async () => {
     expect(await again({ events: ["second"] })).toMatchObject({ queued: 0, events: { echoes: 1 } });
     expect((await instance.cli(["replay"])).code).toBe(2);

@@ -2,7 +2,11 @@
  * What a replay may still do for an event that has had runs. The ledger refuses a step that it already has, but it
  * knows a step by its rule, item and step id, and all of those can change with the file or the context.
  */
+import type { Vocabulary } from "../../language/catalogue.ts";
+import type { EventEnvelope } from "../../language/event.ts";
 import type { RuleOutcome } from "../../language/plan.ts";
+import { planRun } from "../../language/planning/plan-run.ts";
+import { causeOfEvents, offlineInputs } from "../../language/testing/rehearse.ts";
 import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
 import type { Run } from "../../store/runs.ts";
@@ -43,8 +47,26 @@ function ruleIds({ rules, instructions }: StoredDefinition): string[] {
   return [...rules, ...instructions].map(({ id }) => id);
 }
 
-/** Given the definition's own runs for a cause: the rules that are not to run again, or why none is to. */
-export function rulesLeft(definition: StoredDefinition, runs: EarlierRun[]): { settled: RuleOutcome[] } | string {
+const OFFLINE = offlineInputs({}, "the run will read it");
+
+/** Whether the event alone shows that none of the other rules matches, so that a run would do nothing. */
+async function othersMiss(
+  definition: StoredDefinition,
+  vocabulary: Vocabulary,
+  event: EventEnvelope,
+  acted: Map<string, EarlierRun>,
+): Promise<boolean> {
+  const { outcomes } = await planRun(definition, causeOfEvents([event]), vocabulary, OFFLINE);
+  return outcomes.every(({ rule, outcome }) => acted.has(rule) || outcome === "not_matched");
+}
+
+/** Given the definition's own runs for an event: the rules that are not to run again, or why none is to. */
+export async function rulesLeft(
+  definition: StoredDefinition,
+  vocabulary: Vocabulary,
+  event: EventEnvelope,
+  runs: EarlierRun[],
+): Promise<{ settled: RuleOutcome[] } | string> {
   const open = runs.find((run) => !run.ended);
   if (open) return `The run ${open.id} is still under way.`;
   if (runs.some((run) => run.pruned)) return "Part of its burst has been pruned.";
@@ -53,7 +75,11 @@ export function rulesLeft(definition: StoredDefinition, runs: EarlierRun[]): { s
   const acted = new Map(runs.flatMap((run) => run.acted.map((rule) => [rule, run])));
   const gone = [...acted].find(([rule]) => !ids.includes(rule));
   if (gone) return `The rule ${gone[0]} acted in the run ${gone[1].id}, and may have been renamed since.`;
-  if (acted.size === ids.length) {
+  const alone = runs.every((run) => run.event_seqs.length === 1);
+  if (
+    acted.size === ids.length ||
+    (acted.size > 0 && alone && (await othersMiss(definition, vocabulary, event, acted)))
+  ) {
     const failed = [...acted.values()].find((run) => run.status === "failed");
     return failed ? `It has acted, and failed. Run \`retry ${failed.id}\`.` : "Its rules have acted on it already.";
   }

@@ -127,7 +127,7 @@ async function choose(
     }
     if (burstsSeen.has(earlier.id)) return;
     if (earlier.event_seqs.length > 1) burstsSeen.add(earlier.id);
-    const left = rulesLeft(definition, own);
+    const left = await rulesLeft(definition, catalogue, event.envelope, own);
     if (typeof left === "string") skip(definition, event, left);
     else want(definition, [event], earlier, left.settled);
   }

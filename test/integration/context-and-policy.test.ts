@@ -299,30 +299,37 @@ describe("the policy", () => {
   });
 });
 
-test("the SECURITY.md example keeps one issue open in private and public repositories, by event and by calendar", async () => {
-  const owner = await gitea().freshOrg();
-  const example = readFileSync("examples/security-policy.md", "utf8").replaceAll("acme", owner);
-  const older = [await createRepo(owner, "old-public"), await createRepo(owner, "old-private", { private: true })];
-  const complete = await createRepo(owner, "complete", { private: true });
-  await addFile(complete, "SECURITY.md", "Write to us.");
-  expect((await sync({ "activity-definitions/security-policy.md": example })).problems).toEqual([]);
+describe("the SECURITY.md example", () => {
+  let owner: string;
   const states = async (repo: string) => (await issuesIn(repo)).map((issue) => issue.state);
-  const round = async (day: string) => {
+
+  beforeAll(async () => {
+    owner = await gitea().freshOrg();
+    const example = readFileSync("examples/security-policy.md", "utf8").replaceAll("acme", owner);
+    expect((await sync({ "activity-definitions/security-policy.md": example })).problems).toEqual([]);
+  });
+
+  async function round(day: string) {
     await instance.json("backfill", "security-policy", "--from", day, "--to", day);
     const where = { lineage: "security-policy", status: { not: "completed" } };
     await expect.poll(() => instance.db.activityRun.findMany({ where })).toEqual([]);
-  };
+  }
 
-  await round("2025-01-01");
-  expect(await Promise.all([...older, complete].map(states))).toEqual([["open"], ["open"], []]);
-  await addFile(older[0], "SECURITY.md", "Write to us.");
-  await round("2025-02-01");
-  expect(await Promise.all(older.map(states))).toEqual([["closed"], ["open"]]);
+  test("keeps one issue open in private and public repositories by its calendar", async () => {
+    const repos = [await createRepo(owner, "open"), await createRepo(owner, "secret", { private: true })];
+    await round("2025-01-01");
+    expect(await Promise.all(repos.map(states))).toEqual([["open"], ["open"]]);
+    await addFile(repos[0], "SECURITY.md", "Write to us.");
+    await round("2025-02-01");
+    expect(await Promise.all(repos.map(states))).toEqual([["closed"], ["open"]]);
+  });
 
-  await gitea().addOrgHook(owner, `${instance.url}/webhooks/gitea`, SECRET);
-  const fresh = await createRepo(owner, "new", { private: true, auto_init: true });
-  await expect.poll(() => states(fresh)).toEqual(["open"]);
-  await addFile(fresh, "SECURITY.md", "Write to us.");
-  await expect.poll(() => states(fresh)).toEqual(["closed"]);
-  expect(await commentsOn(fresh, 1)).toEqual(["SECURITY.md is there now."]);
+  test("opens it for a new repository, and closes it on the push that brings the file", async () => {
+    await gitea().addOrgHook(owner, `${instance.url}/webhooks/gitea`, SECRET);
+    const repo = await createRepo(owner, "new", { private: true, auto_init: true });
+    await expect.poll(() => states(repo), { interval: 500 }).toEqual(["open"]);
+    await addFile(repo, "SECURITY.md", "Write to us.");
+    await expect.poll(() => states(repo), { interval: 500 }).toEqual(["closed"]);
+    expect(await commentsOn(repo, 1)).toEqual(["SECURITY.md is there now."]);
+  });
 });

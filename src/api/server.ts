@@ -3,7 +3,7 @@ import { type FastifyInstance, type FastifyPluginAsync, fastify } from "fastify"
 import { answerFailures, type FailureParts } from "./failures.ts";
 import { MAX_TEXT } from "./fields.ts";
 
-export interface Limits {
+interface Limits {
   /** For a request's headers to arrive, and for all of it. */
   headersMs: number;
   requestMs: number;

@@ -26,7 +26,7 @@ beforeAll(async () => {
     files: { ...BUILD_FILES, ...buildDefinition("wide", { title: "{{ item }}" }, wide) },
     env: {
       ...{ ...BUILD_ENV, ...rest.settings, ISSUE_SINK: "gitea,rest", GITEA_URL: forge.url, GITEA_TOKEN: forge.token },
-      ...{ LLM_BASE_URL, LLM_API_KEY: "key-of-the-model", LLM_MODEL: "small" },
+      ...{ LLM_BASE_URL, LLM_API_KEY: "key-of-the-model", LLM_MODEL: "small", TRACKER_TIMEOUT_SECONDS: "90" },
     },
   });
 });

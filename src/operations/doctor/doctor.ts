@@ -9,7 +9,7 @@ import { createDatabase } from "../../store/database.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { configureSinks } from "../../trackers/configure.ts";
 import { attempt, type Finding, failed, ok, skipped } from "./finding.ts";
-import { checkModel, checkTracker } from "./outside.ts";
+import { checkModel, checkTracker, trackerPatience } from "./outside.ts";
 import { checkNats, checkPostgres, checkService, checkTemporal } from "./servers.ts";
 import { checkFiles, checkWork } from "./work.ts";
 
@@ -20,6 +20,9 @@ export interface Diagnosis {
 }
 
 type Findings = Record<string, Finding[]>;
+
+/** Thousands of definitions take a while to read. */
+const FILES_MS = 120_000;
 
 export async function diagnose(): Promise<Diagnosis> {
   let settings: Settings;
@@ -59,16 +62,10 @@ async function examine(settings: Settings, servers: ReturnType<typeof runningSer
     if (findings.every(({ status }) => status === "ok")) store = { db, catalogues: createCatalogues(db) };
     return findings;
   });
+  // Reading the files blocks the process, which would use up the time of checks that are still under way.
+  const others = { postgres, nats: await nats, temporal: await temporal, service: await service };
   const { files, ...rest } = await examineWith(settings, trackers, store);
-  return {
-    settings: configured,
-    files,
-    postgres,
-    nats: await nats,
-    temporal: await temporal,
-    service: await service,
-    ...rest,
-  };
+  return { settings: configured, files, ...others, ...rest };
 }
 
 async function checkServer(
@@ -86,22 +83,21 @@ async function examineWith(
   trackers: TrackerName[],
   store: CatalogueStore | null,
 ): Promise<Findings & { files: Finding[] }> {
-  const files = await attempt("They cannot be compared with Postgres.", () => checkFiles(settings, store));
-  const others = Object.entries({
-    ...Object.fromEntries(
-      trackers.map((name) => [
-        `tracker ${name}`,
-        attempt("It cannot be reached. Check its address in the settings.", async () =>
-          checkTracker(settings, name, store && (await lastRepository(store, name))),
-        ),
-      ]),
-    ),
-    model: attempt("It cannot be reached. Check LLM_BASE_URL.", async () =>
+  const files = await attempt("They cannot be compared with Postgres.", () => checkFiles(settings, store), FILES_MS);
+  const tracker = async (name: TrackerName): Promise<[string, Finding[]]> => {
+    const check = async (): Promise<Finding[]> =>
+      checkTracker(settings, name, store && (await lastRepository(store, name)));
+    const cure = "It cannot be reached. Check its address in the settings.";
+    return [`tracker ${name}`, await attempt(cure, check, trackerPatience(settings))];
+  };
+  const [ofTrackers, model, work] = await Promise.all([
+    Promise.all(trackers.map(tracker)),
+    attempt("It cannot be reached. Check LLM_BASE_URL.", async () =>
       checkModel(settings, store ? await withInstructions(store) : []),
     ),
-    work: store ? attempt("Postgres cannot be read.", () => checkWork(store)) : [skipped("This needs Postgres.")],
-  });
-  return { files, ...Object.fromEntries(await Promise.all(others.map(async ([name, found]) => [name, await found]))) };
+    store ? attempt("Postgres cannot be read.", () => checkWork(store)) : [skipped("This needs Postgres.")],
+  ]);
+  return { files, ...Object.fromEntries(ofTrackers), model, work };
 }
 
 /** Only among the latest writes, so that a tracker that was never used costs no long search. */

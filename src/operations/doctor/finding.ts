@@ -13,11 +13,11 @@ export const warning = (message: string): Finding => ({ status: "warning", messa
 export const failed = (message: string): Finding => ({ status: "failed", message });
 export const skipped = (message: string): Finding => ({ status: "skipped", message });
 
-export const PATIENCE_MS = 10_000;
+const PATIENCE_MS = 10_000;
 
 /** A check that throws or hangs has failed. `cure` goes with the errors that were not written for people. */
-export function attempt(cure: string, check: () => Promise<Finding[]>): Promise<Finding[]> {
-  return within(PATIENCE_MS, check()).catch((error: unknown) => {
+export function attempt(cure: string, check: () => Promise<Finding[]>, ms = PATIENCE_MS): Promise<Finding[]> {
+  return within(ms, check()).catch((error: unknown) => {
     if (error instanceof UserError || error instanceof TrackerError) return [failed(error.message)];
     const cause = error instanceof TypeError && error.cause ? error.cause : error;
     return [failed(`${cure} (${messageOf(cause).trim().split("\n").at(-1)})`)];

@@ -7,9 +7,14 @@ import { configureConnector } from "../../trackers/configure.ts";
 import { sampleReply } from "../../trackers/connect/connector.ts";
 import { checkRights } from "../../trackers/connect/rights.ts";
 import { repoPath } from "../../trackers/http/url.ts";
-import { type Finding, failed, get, ok, PATIENCE_MS, skipped, warning } from "./finding.ts";
+import { type Finding, failed, get, ok, skipped, warning } from "./finding.ts";
 
 const REFUSED = [401, 403];
+
+/** As long as the service gives one call, so that a tracker which is only slow does not fail. */
+export function trackerPatience({ TRACKER_TIMEOUT_SECONDS }: Settings): number {
+  return Math.ceil(TRACKER_TIMEOUT_SECONDS * 1000);
+}
 
 /** `repo` is one that the service has written to, if there is one. The token's rights are tried on it. */
 export async function checkTracker(settings: Settings, name: TrackerName, repo: string | null): Promise<Finding[]> {
@@ -18,7 +23,7 @@ export async function checkTracker(settings: Settings, name: TrackerName, repo: 
   if (name === "rest") return checkRestTracker(settings);
 
   const connector = configureConnector(settings, name);
-  const call = { signal: AbortSignal.timeout(PATIENCE_MS) };
+  const call = { signal: AbortSignal.timeout(trackerPatience(settings)) };
   const { login, isUser } = await connector.account(call);
   const sample = repo && (await connector.api.find(sampleReply, { path: repoPath(repo), tolerate: [404], ...call }));
   const samples = sample && !sample.archived && sample.has_issues ? [sample] : [];

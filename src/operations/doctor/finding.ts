@@ -13,7 +13,7 @@ export const warning = (message: string): Finding => ({ status: "warning", messa
 export const failed = (message: string): Finding => ({ status: "failed", message });
 export const skipped = (message: string): Finding => ({ status: "skipped", message });
 
-const PATIENCE_MS = 10_000;
+const PATIENCE_MS = 20_000;
 
 /** A check that throws or hangs has failed. `cure` goes with the errors that were not written for people. */
 export function attempt(cure: string, check: () => Promise<Finding[]>, ms = PATIENCE_MS): Promise<Finding[]> {

@@ -31,10 +31,8 @@ async function advance(services: RunServices, loaded: LoadedRun, start: Step[], 
   const { run } = loaded;
   for (let group = start; Date.now() <= deadline; group = await stepsOfRun(db, run.id, start[0])) {
     const move = nextMove(group, run);
-    if (move?.kind === "undo") {
-      await addUndoSteps(db, move.steps);
-      continue;
-    }
+    // The pass ends here, so that the run shows as rolling back before anything is undone.
+    if (move?.kind === "undo") return addUndoSteps(db, move.steps);
     if (move?.kind !== "step" || !isDue(move.step, run)) return;
     const { step } = move;
     if (step.status === "waiting_for_approval") {

@@ -10,7 +10,7 @@ import { createComment, createIssue, deleteComment, updateIssue } from "./writes
 const ACCOUNT_TTL_MS = 10 * 60_000;
 
 export function assembleForge(dialect: Dialect): Forge {
-  const { name, limits, settleMs, writeGapMs, unlink } = dialect;
+  const { name, limits, settleMs, writeGapMs, isLinked, unlink } = dialect;
   let known = { login: "", until: 0 };
 
   async function account(call: Call): Promise<string> {
@@ -35,6 +35,7 @@ export function assembleForge(dialect: Dialect): Forge {
       }
       await dialect.link(ref, other, kind, call);
     },
+    isLinked,
     unlink,
     createIssue: (...args) => createIssue(dialect, ...args),
     findIssues: async (repo, lookup) => findIssues(dialect, repo, await account(lookup), lookup),

@@ -9,7 +9,8 @@ import type { IssueReply, RepositoryReply } from "./replies.ts";
 /** The items of a list, fetched page by page as they are asked for. One may come twice if the list changes. */
 export type Pager = <T>(item: z.ZodType<T>, request: ApiRequest) => AsyncGenerator<T>;
 
-export interface Dialect extends Pick<IssueSink, "name" | "limits" | "settleMs" | "writeGapMs" | "link" | "unlink"> {
+export interface Dialect
+  extends Pick<IssueSink, "name" | "limits" | "settleMs" | "writeGapMs" | "isLinked" | "link" | "unlink"> {
   api: Api;
   list: Pager;
   fetchAccount(call: Call): Promise<string>;

@@ -1,18 +1,20 @@
 /** Which steps wait for a person, and how they come to wait. Deciding is in `operations/approvals.ts`. */
 import type { Governance } from "../language/definition.ts";
 import { formatTimestamp } from "../language/events/values.ts";
+import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
 import { digest } from "../language/json.ts";
 import { eventsOf } from "../language/planning/setting.ts";
+import { governanceOf, type Policy } from "../language/policy/policy.ts";
 import { decideTasks } from "../store/approvals.ts";
 import type { Queries } from "../store/database.ts";
 import { raiseEvent } from "../store/events.ts";
 import { chainAfter, getRun, wakeRuns } from "../store/runs.ts";
-import type { Step } from "../store/steps.ts";
+import { isOpen, type Step } from "../store/steps.ts";
 import { inMs } from "../trackers/ledger/attempt.ts";
 import type { StepContext } from "./actions/handler.ts";
 import { causeOf, type LoadedRun } from "./load.ts";
 import { groupsOf } from "./moves.ts";
-import { effectiveGovernance } from "./policy.ts";
+import { effectiveGovernance, hasSent, isExempt } from "./policy.ts";
 import type { RunServices } from "./services.ts";
 
 const REQUESTED = "approval.requested";
@@ -29,10 +31,14 @@ export async function holdForApproval(
 ): Promise<void> {
   if (steps.length === 0) return;
   const governance = await effectiveGovernance(services, loaded.definition, tx);
-  if (governance.approval === "none" || (governance.approval === "instructions" && !instruction)) return;
+  if (!needsApproval(governance, instruction)) return;
   // A lone `resolve` asks for itself, once it knows that there is something to close.
   const groups = groupsOf(steps).filter((group) => !isLone(group, "issue.resolve"));
   if (groups.length > 0) await requestApproval(tx, loaded, governance, groups, instruction);
+}
+
+function needsApproval({ approval }: Governance, instruction: string | null): boolean {
+  return approval === "always" || (approval === "instructions" && instruction !== null);
 }
 
 function isLone(group: AddedStep[], action: string): boolean {
@@ -54,9 +60,29 @@ export async function requireApproval({ services, loaded, attempt }: Omit<StepCo
   const governance = await effectiveGovernance(services, loaded.definition);
   if (governance.approval !== "always") return;
   const { step } = attempt;
-  const where = { approval: { run_id: step.run_id }, step_ids: { has: step.id }, status: "approved" };
-  if (await services.db.approvalTask.count({ where })) return;
+  if (await isApproved(services, step)) return;
   throw new StepNeedsApproval((tx) => requestApproval(tx, loaded, governance, [[step]], null));
+}
+
+/** For a step that was planned before the policy asked for approval. What is left of its task waits with it. */
+export async function requireApprovalOfTask(
+  services: RunServices,
+  loaded: LoadedRun,
+  step: Step,
+  group: Step[],
+  policy: Policy | undefined,
+): Promise<void> {
+  const governance = governanceOf(loaded.definition, policy);
+  const instruction = loaded.definition.instructions.find(({ id }) => id === step.rule_id)?.id ?? null;
+  if (!needsApproval(governance, instruction) || step.phase !== "main" || step.decision !== null) return;
+  if (isExempt(step) || step.action === INSTRUCTION_ACTION || isLone(group, "issue.resolve")) return;
+  if ((await isApproved(services, step)) || (await hasSent(services, step))) return;
+  throw new StepNeedsApproval((tx) => requestApproval(tx, loaded, governance, [group.filter(isOpen)], instruction));
+}
+
+async function isApproved({ db }: RunServices, { id, run_id }: Step): Promise<boolean> {
+  const where = { approval: { run_id }, step_ids: { has: id }, status: "approved" };
+  return (await db.approvalTask.count({ where })) > 0;
 }
 
 async function requestApproval(

@@ -5,17 +5,17 @@ import { cleanJson, cleanText } from "../language/events/values.ts";
 import type { JsonObject } from "../language/json.ts";
 import type { StepResult } from "../language/plan.ts";
 import { finishStep } from "../language/planning/finish-step.ts";
+import { createRedactor } from "../redact.ts";
 import { asJson, type Queries } from "../store/database.ts";
 import { Prisma } from "../store/generated/client.ts";
 import type { Step } from "../store/steps.ts";
-import { recheckToken } from "../store/tokens.ts";
 import { Attempt, backoffMs, inMs, StepWait, Superseded } from "../trackers/ledger/attempt.ts";
 import { StepHeld } from "../trackers/ledger/caps.ts";
 import { releaseKey, wakeNextInLine } from "../trackers/ledger/keys.ts";
 import { type Performed, StepFailure } from "./actions/handler.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { targetOf } from "./add-steps.ts";
-import { StepNeedsApproval } from "./approvals.ts";
+import { requireApprovalOfTask, StepNeedsApproval } from "./approvals.ts";
 import type { LoadedRun } from "./load.ts";
 import { enforcePolicy } from "./policy.ts";
 import type { RunServices } from "./services.ts";
@@ -60,10 +60,11 @@ async function work(
   group: Step[],
   signal: AbortSignal,
 ): Promise<Ending> {
+  const newest = await services.catalogues.latest();
+  await requireApprovalOfTask(services, loaded, attempt.step, group, newest.policy);
   const input = attempt.step.deferred ? await finishInput(loaded, attempt, group) : attempt.step.input;
   if (!input) return { row: { status: "skipped", finished_at: new Date() } };
-  await requireToken(services, loaded, attempt.step);
-  await enforcePolicy(services, loaded, attempt, input);
+  await enforcePolicy(services, loaded, attempt, input, newest);
   const performed = await handlerOf(attempt.step).perform({ services, loaded, attempt, input, signal });
   const { outcome, code = 0, output, losses = [], issue, undo, commit } = performed;
   const row: Ending["row"] = {
@@ -79,12 +80,6 @@ async function work(
     ...(issue?.made ? { issue_state: "open" } : {}),
   };
   return { row, commit };
-}
-
-/** A run acts for the token that started it, and only while that is valid. Taking back what it did needs none. */
-async function requireToken(services: RunServices, { run }: LoadedRun, step: Step): Promise<void> {
-  if (run.token_id === null || step.direction === "undo" || (await recheckToken(services, run.token_id))) return;
-  throw new StepFailure("The token that started this run has been revoked. Start a new run with another.");
 }
 
 /** Fills in a step that reads earlier ones, and stores it so. Null when its condition is false. */
@@ -114,9 +109,11 @@ function resultOf({ status, code, output, error }: Step): StepResult {
   return { status: ended, code: code ?? 0, output: output ?? {}, error: error ?? "" };
 }
 
-function endingOf({ log }: RunServices, step: Step, error: unknown): Ending {
+function endingOf({ log, settings }: RunServices, step: Step, error: unknown): Ending {
   if (error instanceof Superseded) throw error;
-  const message = cleanText(messageOf(error));
+  // Libraries quote addresses and headers in their errors, and every reader of runs sees these.
+  const redact = createRedactor(settings.variables);
+  const message = cleanText(redact(messageOf(error)));
   if (error instanceof StepHeld) return { row: { status: "held", waiting_for: `a person to release it: ${message}` } };
   if (error instanceof StepNeedsApproval) return { row: { status: "waiting_for_approval" }, commit: error.request };
   if (error instanceof StepFailure || error instanceof UserError) {
@@ -129,7 +126,8 @@ function endingOf({ log }: RunServices, step: Step, error: unknown): Ending {
   const wait = error instanceof StepWait ? error : new StepWait(`another try after a fault: ${message}`);
   const since = step.waiting_since ?? new Date();
   const not_before = wait.until ?? inMs(backoffMs(since));
-  return { row: { status: "pending", not_before, waiting_since: since, waiting_for: cleanText(wait.waitingFor) } };
+  const waiting_for = cleanText(redact(wait.waitingFor));
+  return { row: { status: "pending", not_before, waiting_since: since, waiting_for } };
 }
 
 async function record({ db, log, metrics }: RunServices, attempt: Attempt, { row, commit }: Ending): Promise<void> {

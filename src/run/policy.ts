@@ -1,11 +1,13 @@
 /** The policy in a live run. It is always the newest, so tightening it stops what is under way and `retry` sees a change. */
 import type { Governance } from "../language/definition.ts";
+import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
 import type { JsonObject } from "../language/json.ts";
 import { governanceOf } from "../language/policy/policy.ts";
 import { whyClosed, whyNotStep } from "../language/policy/refusals.ts";
 import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
 import type { Step } from "../store/steps.ts";
+import { recheckToken } from "../store/tokens.ts";
 import type { Attempt } from "../trackers/ledger/attempt.ts";
 import { StepFailure } from "./actions/handler.ts";
 import type { LoadedRun } from "./load.ts";
@@ -31,23 +33,34 @@ export async function enforcePolicy(
   loaded: LoadedRun,
   attempt: Attempt,
   input: JsonObject,
+  newest: StoredCatalogue,
 ): Promise<void> {
   const { step } = attempt;
-  // Taking back what we did is never refused.
-  if (step.direction === "undo" || step.rule_id === CLEANUP_RULE) return;
-  const newest = await services.catalogues.latest();
+  const { token_id } = loaded.run;
+  if (isExempt(step)) return;
+  // A run acts for the token that started it, and only while that is valid.
+  if (token_id !== null && !(await recheckToken(services, token_id)) && !(await hasSent(services, step))) {
+    throw new StepFailure("The token that started this run has been revoked. Start a new run with another.");
+  }
   const refusal =
     whyRefused(loaded.definition, step, input, newest) ?? (await whyLeak(services, loaded, attempt, input, newest));
-  if (!refusal) return;
-  // A step that has sent a write goes on, since only it can learn what became of that.
-  if (step.attempt > 1 && (await services.db.trackerWrite.count({ where: { step_id: step.id } })) > 0) return;
+  if (!refusal || (await hasSent(services, step))) return;
   throw new StepFailure(`Refused: ${refusal}. Then \`activity-core retry ${step.run_id}\` finishes it.`);
+}
+
+/** Taking back what we did is never refused, and needs no approval. */
+export function isExempt(step: Step): boolean {
+  return step.direction === "undo" || step.rule_id === CLEANUP_RULE;
+}
+
+/** A step that has sent a write goes on, since only it can learn what became of that. */
+export async function hasSent({ db }: RunServices, step: Step): Promise<boolean> {
+  return step.attempt > 1 && (await db.trackerWrite.count({ where: { step_id: step.id } })) > 0;
 }
 
 function whyRefused(planned: StoredDefinition, step: Step, input: JsonObject, newest: StoredCatalogue): string | null {
   // Asking the model is no action that a source is given. What the model proposes comes here as issue steps.
-  const asksModel = !step.action.startsWith("issue.") && planned.instructions.some(({ id }) => id === step.rule_id);
-  if (asksModel) return whyClosed(newest.policy);
+  if (step.action === INSTRUCTION_ACTION) return whyClosed(newest.policy);
   const current = newest.definitions.get(planned.id);
   const isSame = current?.lineage === planned.lineage && current.source === planned.source;
   return whyNotStep(isSame ? current : planned, step.action, input, newest);

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { decideApproval, listApprovals, showApproval } from "../../src/operations/approvals.ts";
-import { cancelRun } from "../../src/operations/run-control.ts";
+import { cancelRun, decideHeld } from "../../src/operations/run-control.ts";
 import { createToken, revokeToken } from "../../src/operations/tokens.ts";
 import { ADMIN, authenticate, recheckToken } from "../../src/store/tokens.ts";
 import { BUILD_ENV, BUILD_FILES, type Build, buildDefinition, outcomesOf, sendBuild } from "../support/builds.ts";
@@ -26,6 +26,15 @@ const withCleanup = {
   always: [{ action: "issue.create", with: { title: "Cleanup" } }],
 };
 
+const notCountedFirst = {
+  task: undefined,
+  for_each: "event.parts",
+  steps: [
+    { action: "issue.update", with: { number: 1, title: "Updated" } },
+    { action: "issue.comment", with: { number: 1, body: "{{ item }}" } },
+  ],
+};
+
 beforeAll(async () => {
   org = await gitea().freshOrg();
   instance = await createInstance({
@@ -37,6 +46,7 @@ beforeAll(async () => {
       ...buildDefinition("guarded", { title: "Guarded" }, always("approvers: [Ana]")),
       ...buildDefinition("steps", {}, { ...always(), rule: withCleanup }),
       ...buildDefinition("brief", {}, { ...always("approval_expires: 1s"), rule: withCleanup }),
+      ...buildDefinition("late", {}, { head: "governance: { max_tasks_per_run: 1 }", rule: notCountedFirst }),
       "activity-definitions/listener.md": markdown(
         "trigger: { type: event, event_type: approval.requested }\ngovernance: { approval: always }",
         fence(
@@ -207,4 +217,23 @@ test("tokens are stored hashed, and end when revoked", async () => {
   await revokeToken(store, ADMIN, "CI");
   expect(await authenticate(store, { ACTIVITY_API_TOKEN: token }, token)).toBeNull();
   expect(await recheckToken(store, id)).toBeNull();
+});
+
+test("a comment is capped wherever it stands, and waits for an approval that the policy has asked for since", async () => {
+  await gitea().api("POST", `/repos/${repo}/issues`, { title: "Old" });
+  const eventId = await sendBuild(instance, { repo, kind: "late", parts: ["a", "b"] });
+  const [{ id: run }] = await instance.runsOf(eventId);
+  const comments = () => instance.db.ledgerStep.findMany({ where: { run_id: run, action: "issue.comment" } });
+  const statuses = async () => (await comments()).map((step) => step.status).sort();
+  await expect.poll(statuses).toEqual(["done", "held"]);
+
+  instance.write({ "policy.yaml": "sources:\n  ./activity-definitions: { approval: always }\n" });
+  await instance.cli(["sync-activity-definitions"]);
+  await decideHeld(instance.store, run, "release");
+  await expect.poll(statuses).toEqual(["done", "waiting_for_approval"]);
+  expect(await commentsOn(repo, 1)).toHaveLength(1);
+
+  await decide(run, "approve");
+  expect((await instance.finishedRunsOf(eventId))[0].status).toBe("completed");
+  expect(await commentsOn(repo, 1)).toHaveLength(2);
 });

@@ -69,6 +69,7 @@ export async function approvalPage(visit: Visit): Promise<View> {
           "busy",
           html`A model proposed this, for the instruction ${code(approval.instruction)}. Read it before you approve.`,
         ),
+      approval.notes.length > 0 && card("What was refused or cut", padded(approval.notes.map(note))),
       waiting > 0 && !decides && callout("waiting", "To decide, sign in with a token that has the scope approve."),
       card("Details", details(approval)),
       approval.tasks.map((task, index) =>

@@ -5,7 +5,7 @@ import { distinctNames, missingFrom } from "../../trackers/losses.ts";
 import type { Issue, IssueDraft, IssuePatch, IssueRef, LinkKind } from "../../trackers/sink.ts";
 import { type ActionHandler, type Performed, StepFailure } from "./handler.ts";
 import { changeIssue } from "./task-changes.ts";
-import { about, countAsTask, type TrackerStep, trackerHandler } from "./tracker-step.ts";
+import { about, countAsTask, countOnce, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
 const FIELDS = ["title", "body", "state", "labels", "assignees", "milestone", "due"] as const;
 type Fields = Pick<IssuePatch, (typeof FIELDS)[number]>;
@@ -73,8 +73,7 @@ async function close(step: TrackerStep<CloseInput>): Promise<Performed> {
 
 async function comment(step: TrackerStep<IssueRef & { body: string }>): Promise<Performed> {
   const { repo, number, body } = step.input;
-  // The comments that follow another step of the rule belong to the same task.
-  if (step.attempt.step.leads) await countAsTask(step);
+  await countOnce(step);
   const { id, url } = await step.writer.comment({ repo, number }, body);
   return {
     ...about("commented", { repo, number, url }),

@@ -37,6 +37,13 @@ export async function countAsTask({ services, attempt, loaded }: Omit<StepContex
   await admit(attempt, await effectiveGovernance(services, loaded.definition));
 }
 
+/** For a comment or an operator's action. It belongs to the task of its rule and item, if that has been counted. */
+export async function countOnce(context: Omit<StepContext, "input">): Promise<void> {
+  const { run_id, rule_id, item } = context.attempt.step;
+  const where = { run_id, rule_id, item, admitted_at: { not: null } };
+  if ((await context.services.db.ledgerStep.count({ where })) === 0) await countAsTask(context);
+}
+
 /** The result of a step that was about this issue. */
 export function about(outcome: string, { repo, number, url }: Pick<Issue, "repo" | "number" | "url">): Performed {
   const made = outcome === "created" || outcome === "replaced";

@@ -1,4 +1,4 @@
-.PHONY: build start sync-event-types sync-activity-definitions lint test faults
+.PHONY: build start sync-event-types sync-activity-definitions lint test faults bench
 .DELETE_ON_ERROR:
 
 CLI := bin/activity-core.js
@@ -20,6 +20,9 @@ test: lint build
 
 faults: build
 	npx vitest run --project faults $(ARGS)
+
+bench: build
+	@exec node bench/main.js $(ARGS)
 
 $(INSTALLED): package-lock.json
 	@echo "Installing the npm packages…" >&2

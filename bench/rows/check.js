@@ -1,0 +1,50 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { byTurns, timed } from "../lib/measure.js";
+import { BIN, inProject } from "../lib/product.js";
+import { runNode } from "../sides/ours.js";
+
+const FILES = ["activity-definitions/onboarding.md", "examples/broken-main.md", "examples/weekly-review.md"];
+
+/** Copies of the examples. Each has conditions of its own, so that no cache can stand in for the work. */
+function copiesOfExamples(count) {
+  const examples = readdirSync(inProject("examples"))
+    .filter((name) => name.endsWith(".md") && name !== "README.md")
+    .map((name) => readFileSync(inProject(`examples/${name}`), "utf8"));
+  const copy = (index) =>
+    examples[index % examples.length]
+      .replace(/^(---\n(?:(?!---).*\n)*?)id: .*\n/, "$1")
+      .replace(/^condition: "?(?=[!\w])/gm, `$&run.definition != 'other-${index}' && `);
+  return Object.fromEntries(Array.from({ length: count }, (_, index) => [`definition-${index}.md`, copy(index)]));
+}
+
+export const check = {
+  title: "`check` on one file against a bare Node, and on many definitions against a tenth",
+  size: 10_000,
+  smoke: 50,
+  async run(lab, report, { rounds, size }) {
+    const folder = lab.folder();
+    async function compare(work, sides, turns, atMost) {
+      const results = await byTurns(sides, turns, ({ args, variables }) =>
+        timed(() => runNode(args, folder, variables)),
+      );
+      const series = sides.map(({ name }, index) => ({ name, values: results[index] }));
+      report.compare(work, "ms", series, { atMost });
+    }
+
+    for (const file of FILES) {
+      const sides = [
+        { name: "check", args: [BIN, "check", inProject(file)] },
+        { name: "node -e 0", args: ["-e", "0"] },
+      ];
+      // These are short, and so need more turns.
+      await compare(`Checking ${file}`, sides, 7 * rounds, 5);
+    }
+    const sides = [size, Math.ceil(size / 10)].map((count) => ({
+      name: `${count} definitions`,
+      args: [BIN, "check", lab.folder(copiesOfExamples(count))],
+      // One example uses an action of the project's.
+      variables: { ACTION_DIRS: inProject("actions") },
+    }));
+    await compare("Checking many definitions", sides, rounds, 12);
+  },
+};

@@ -31,7 +31,7 @@ export async function joinBurst(
         private_reads = ARRAY(SELECT DISTINCT unnest(private_reads || ${private_reads}::text[])),
         revision = ${catalogue.revision}, definition_id = ${definition.id}, commit = ${definition.commit}
     WHERE lineage = ${definition.lineage} AND burst_key = ${key} AND dispatch_at > ${new Date()}
-      AND cardinality(event_seqs) < ${MAX_BURST}
+      AND NOT cancelled AND cardinality(event_seqs) < ${MAX_BURST}
     RETURNING id`;
   if (burst) return burst.id;
   await queueRuns(tx, [{ ...run, burst: { key, startsAt, endsAt: inMs(debounce.max_wait) } }]);

@@ -20,6 +20,8 @@ export interface RouterParts extends CatalogueStore {
 
 const OUTBOX_POLL_MS = 250;
 const OUTBOX_BATCH = 50;
+/** A batch ends with the envelope that takes it past this. */
+const OUTBOX_BYTES = 4 * 1024 * 1024;
 
 export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: RouterParts): { stop(): Promise<void> } {
   async function route(take: (tx: Queries, catalogue: StoredCatalogue) => Promise<ArrivingEvent[]>): Promise<void> {
@@ -56,13 +58,7 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
   const consumer = bus.consume((messages) => route((tx, catalogue) => fromBus(tx, catalogue, messages)));
   const outbox = startLoop("Routing the outbox", OUTBOX_POLL_MS, log, async () => {
     if (!(await db.outboxEvent.findFirst({ select: { seq: true } }))) return false;
-    await route(
-      (tx) => tx.$queryRaw<ArrivingEvent[]>`
-        WITH taken AS (
-          DELETE FROM event_outbox WHERE seq IN (SELECT seq FROM event_outbox ORDER BY seq LIMIT ${OUTBOX_BATCH})
-          RETURNING *)
-        SELECT envelope, chain, private_reads FROM taken ORDER BY seq`,
-    );
+    await route(takeFromOutbox);
     return true;
   });
 
@@ -71,4 +67,16 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
       await Promise.all([consumer.stop(), outbox.stop()]);
     },
   };
+}
+
+export function takeFromOutbox(tx: Queries): Promise<ArrivingEvent[]> {
+  return tx.$queryRaw<ArrivingEvent[]>`
+    WITH oldest AS (
+      SELECT seq, octet_length(envelope::text) AS bytes FROM event_outbox ORDER BY seq LIMIT ${OUTBOX_BATCH}
+    ), batch AS (
+      SELECT seq, sum(bytes) OVER (ORDER BY seq) - bytes AS before FROM oldest
+    ), taken AS (
+      DELETE FROM event_outbox WHERE seq = ANY(ARRAY(SELECT seq FROM batch WHERE before < ${OUTBOX_BYTES})) RETURNING *
+    )
+    SELECT envelope, chain, private_reads FROM taken ORDER BY seq`;
 }

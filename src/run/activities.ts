@@ -4,6 +4,7 @@ import { StepWait, Superseded } from "../trackers/ledger/attempt.ts";
 import { runCancelled } from "./actions/handler.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { OPERATOR_HANDLER } from "./actions/operator/handler.ts";
+import type { Dispatcher } from "./dispatcher.ts";
 import { emitPlacedStep, emitTasks } from "./emit.ts";
 import { evaluateRules } from "./evaluate.ts";
 import type { Supervisor } from "./perform.ts";
@@ -13,11 +14,13 @@ import type { RunActivities } from "./workflows/protocol.ts";
 
 const WATCH_EVERY_MS = 500;
 
-/** `onPass` hears of each run that has gone as far as it can for now. */
-export function createRunActivities(services: RunServices, onPass: (runId: string) => void): RunActivities {
+/** The dispatcher, once there is one, hears of the runs that are at work and of those that have gone as far as they can. */
+export function createRunActivities(services: RunServices, dispatcher: () => Dispatcher | undefined): RunActivities {
+  const during = <Result>(runId: string, work: () => Promise<Result>): Promise<Result> =>
+    dispatcher()?.during(runId, work) ?? work();
   return {
-    evaluateRules: (runId) => evaluateRules(services, runId),
-    emitTasks: (runId) => emitTasks(services, runId).finally(() => onPass(runId)),
+    evaluateRules: (runId) => during(runId, () => evaluateRules(services, runId)),
+    emitTasks: (runId) => during(runId, () => emitTasks(services, runId)).finally(() => dispatcher()?.passed(runId)),
     performStep: (runId, stepId) => performPlacedStep(services, runId, stepId),
   };
 }

@@ -13,13 +13,17 @@ import { RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL } from "./workflows/protocol.ts";
 const POLL_MS = 200;
 /** When a run that was taken, and not heard of since, is due again. */
 const LEASE_MS = 30_000;
-/** Another worker may get the workflow. Its place here is then freed after this time. */
+/** A run's place is freed after this time: another worker may have got its workflow, or its tracker is slow. */
 const PLACE_MS = 5000;
+/** For each place, how many runs may be at work. Past that they would queue in Temporal, where nobody takes turns. */
+export const AT_WORK_PER_PLACE = 4;
 const DEFINITIONS_PER_TURN = 32;
 
 type DueRun = Pick<Run, "id" | "lineage" | "definition_id" | "summary" | "planned_at" | "priority">;
 
 export interface Dispatcher extends Loop {
+  /** Counts a run as being at work here until `work` ends. */
+  during<Result>(runId: string, work: () => Promise<Result>): Promise<Result>;
   /** Frees the run's place. */
   passed(runId: string): void;
 }
@@ -27,6 +31,7 @@ export interface Dispatcher extends Loop {
 export function startDispatcher({ db, log, settings }: RunServices, client: Client): Dispatcher {
   const places = new Map<string, number>();
   const starting = new Set<Promise<void>>();
+  const atWork = new Set<string>();
   let lastServed = "";
   let failure: unknown;
 
@@ -37,7 +42,10 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
       throw error;
     }
     for (const [id, since] of places) if (Date.now() - since > PLACE_MS) places.delete(id);
-    const room = settings.WORKER_CONCURRENCY - Math.max(places.size, starting.size);
+    const room = Math.min(
+      settings.WORKER_CONCURRENCY - Math.max(places.size, starting.size),
+      AT_WORK_PER_PLACE * settings.WORKER_CONCURRENCY - new Set([...atWork, ...places.keys()]).size,
+    );
     if (room <= 0) return false;
 
     const runs = await takeDueRuns(db, lastServed, room);
@@ -65,6 +73,10 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
 
   return {
     nudge: loop.nudge,
+    during(runId, work) {
+      atWork.add(runId);
+      return work().finally(() => atWork.delete(runId));
+    },
     passed(runId) {
       if (places.delete(runId)) loop.nudge();
     },

@@ -27,6 +27,10 @@ export function groupsOf<Row extends Pick<Step, "rule_id" | "item">>(steps: Row[
 
 /** Null when the group is over. */
 export function nextMove(group: Step[], run: Pick<Run, "rollback_choice">): Move | null {
+  // A `retry` may revive an earlier step meanwhile. One that is half done may hold a key, and has to end first.
+  const begun = group.find((step) => step.status === "sending" || (step.status === "pending" && step.decision));
+  if (begun) return { kind: "step", step: begun };
+
   const inPhase = (phase: Phase): Step[] => group.filter((step) => step.phase === phase && step.direction === "do");
   const main = inPhase("main");
   const stop = main.find((step) => isOpen(step) || step.status === "failed" || isDropped(step));

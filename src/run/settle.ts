@@ -3,7 +3,7 @@
 import type { Queries } from "../store/database.ts";
 import { wakeParent } from "../store/nested-runs.ts";
 import { getRun, type Run, type RunStatus } from "../store/runs.ts";
-import { isDropped, isOpen, type Step, stepsOfRun } from "../store/steps.ts";
+import { cancelSteps, isDropped, isOpen, type Step, stepsOfRun } from "../store/steps.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { isError, needsPlanning } from "./evaluate.ts";
 import type { LoadedRun } from "./load.ts";
@@ -19,6 +19,8 @@ const MAX_LISTED = 100;
 export async function settleRun(services: RunServices, loaded: LoadedRun): Promise<Progress> {
   const progress = await services.db.$transaction(async (tx): Promise<Progress> => {
     const run = await getRun(tx, loaded.run.id, { lock: true });
+    // A cancellation during the pass missed the step that was at work, and its wake-up is overwritten here.
+    if (run.cancelled) await cancelSteps(tx, run.id, "keep cleanup");
     const steps = await stepsOfRun(tx, run.id);
     const moves = groupsOf(steps).flatMap((group) => nextMove(group, run) ?? []);
     const replanning = run.planned_at === null || (run.replan_at !== null && !run.cancelled);

@@ -10,7 +10,7 @@ import { startSchedules } from "../routing/schedules/service.ts";
 import { probeTrackers } from "../trackers/ledger/outages.ts";
 import { closeTwins } from "../trackers/ledger/twins.ts";
 import { createRunActivities, createStepActivities } from "./activities.ts";
-import { type Dispatcher, startDispatcher } from "./dispatcher.ts";
+import { AT_WORK_PER_PLACE, type Dispatcher, startDispatcher } from "./dispatcher.ts";
 import { lookForOverdue } from "./overdue.ts";
 import { createScheduleActivities } from "./schedule-activities.ts";
 import type { RunServices } from "./services.ts";
@@ -99,11 +99,11 @@ async function takeRuns(services: RunServices, client: Client, poll: Poll): Prom
     taskQueue: TASK_QUEUE,
     workflowBundle: { codePath: packagePath("dist/workflows.js") },
     activities: {
-      ...createRunActivities(services, (runId) => dispatcher?.passed(runId)),
+      ...createRunActivities(services, () => dispatcher),
       ...createScheduleActivities(services, () => dispatcher?.nudge()),
     },
-    maxConcurrentWorkflowTaskExecutions: 4 * settings.WORKER_CONCURRENCY,
-    maxConcurrentLocalActivityExecutions: 4 * settings.WORKER_CONCURRENCY,
+    maxConcurrentWorkflowTaskExecutions: AT_WORK_PER_PLACE * settings.WORKER_CONCURRENCY,
+    maxConcurrentLocalActivityExecutions: AT_WORK_PER_PLACE * settings.WORKER_CONCURRENCY,
     maxCachedWorkflows: 500,
     stickyQueueScheduleToStartTimeout: "3s",
   });

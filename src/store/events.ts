@@ -1,5 +1,5 @@
 import type { EventEnvelope } from "../language/event.ts";
-import { formatTimestamp } from "../language/events/values.ts";
+import { cleanJson, formatTimestamp } from "../language/events/values.ts";
 import type { JsonObject } from "../language/json.ts";
 import { asJson, type Queries } from "./database.ts";
 import type { Event } from "./generated/client.ts";
@@ -91,5 +91,6 @@ export interface BuiltInEvent {
 /** Raises one of the product's own events. */
 export async function raiseEvent(queries: Queries, { chain = [], ...event }: BuiltInEvent): Promise<void> {
   const envelope = { ...event, version: 1, publisher: "activity-core", timestamp: new Date().toISOString() };
-  await sendToRouter(queries, { envelope, chain });
+  // The outbox would take text that the router cannot store, and nothing behind it would be routed.
+  await sendToRouter(queries, { envelope: cleanJson(envelope), chain });
 }

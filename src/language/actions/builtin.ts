@@ -38,7 +38,10 @@ function issueAction(verb: string, description: string, properties: JsonObject, 
   return action(`issue.${verb}`, description, object({ ...target, ...properties }, required), output);
 }
 
-const number = { type: "integer", minimum: 1, description: "The issue's number." };
+/** The largest that the ledger can record. */
+export const MAX_ISSUE_NUMBER = 2 ** 31 - 1;
+
+const number = { type: "integer", minimum: 1, maximum: MAX_ISSUE_NUMBER, description: "The issue's number." };
 const fields = {
   title: { ...markdown("The issue's title."), minLength: 1 },
   body: markdown("The issue's text."),

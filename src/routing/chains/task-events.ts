@@ -2,7 +2,6 @@
 import { randomUUID } from "node:crypto";
 import { fromWall } from "../../language/calendar/zone.ts";
 import { DAY } from "../../language/duration.ts";
-import { cleanJson } from "../../language/events/values.ts";
 import type { JsonObject } from "../../language/json.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
 import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts";
@@ -94,5 +93,5 @@ export async function raiseTaskEvent(
     due: fields.due,
     ...event.attributes,
   };
-  await raiseEvent(tx, { id, type, chain, attributes: cleanJson(attributes) });
+  await raiseEvent(tx, { id, type, chain, attributes });
 }

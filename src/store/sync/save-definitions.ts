@@ -21,6 +21,11 @@ export async function saveDefinitions(revision: Revision, states: DefinitionStat
     const isNew = revision.put("definition", definition.id, definition, gone ? "deactivated" : undefined);
     return isNew ? [{ definition, file_status: asInFile.status, paused_by: pausedBy }] : [];
   });
+  // Under an operator's pause, the file may go from active to paused or back without changing the definition.
+  for (const { definition, pausedBy } of states) {
+    const data = { file_status: definition.status };
+    if (pausedBy) await tx.activityDefinition.updateMany({ where: { id: definition.id }, data });
+  }
   if (changed.length === 0) return;
 
   const updated_at = new Date();

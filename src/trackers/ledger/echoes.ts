@@ -36,7 +36,8 @@ export async function patchWithEchoes(
     await queries.trackerWrite.upsert({
       where: { id },
       create: { id, step_id: stepId, sends: 1, first_sent_at: now, ...about, ...sent },
-      update: sent,
+      // The state has been changed back since an earlier attempt, so there will be another webhook.
+      update: kind === "labeled" ? sent : { ...sent, echoed: false },
     });
   }
   try {

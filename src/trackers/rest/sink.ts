@@ -1,5 +1,6 @@
 /** IssueCoreRestSink: any tracker behind the small contract in docs/rest-sink.md. */
 import { z } from "zod";
+import { MAX_ISSUE_NUMBER } from "../../language/actions/builtin.ts";
 import { type ApiRequest, createApi, jsonTransport } from "../http/api.ts";
 import type { Reply } from "../http/failures.ts";
 import { lossesOf } from "../losses.ts";
@@ -127,6 +128,12 @@ function at(ref: IssueRef, below = "", query = {}): Pick<ApiRequest, "path" | "q
 
 /** A field that the reply leaves out is taken to have arrived as it was sent. */
 function toIssue(repo: string, sent: IssuePatch, reply: z.infer<typeof issueReply>): Issue {
+  if (reply.number > MAX_ISSUE_NUMBER) {
+    throw new TrackerError(
+      "permanent",
+      `The REST tracker has the issue as number ${reply.number}. Have it give numbers up to ${MAX_ISSUE_NUMBER}.`,
+    );
+  }
   const fields = { ...sent, ...reply };
   return {
     repo,

@@ -1,0 +1,30 @@
+/** The steps of one worker take turns at each tracker. */
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Call, IssueSink } from "../sink.ts";
+import type { Attempt } from "./attempt.ts";
+import { checkTracker } from "./outages.ts";
+
+/** For each worker. A small forge stores one issue at a time, and with many requests at once it answers none in time. */
+const CALLS_AT_ONCE = 4;
+const lines = new WeakMap<IssueSink, LimitFunction>();
+
+export function inLine<Result>(attempt: Attempt, sink: IssueSink, work: () => Promise<Result>): Promise<Result> {
+  const line = lines.get(sink) ?? pLimit(CALLS_AT_ONCE);
+  lines.set(sink, line);
+  const queued = line.activeCount >= CALLS_AT_ONCE;
+  return line(async () => {
+    // Those ahead in the line may have been told to wait.
+    if (queued) await checkTracker(attempt.ledger.db, sink.name);
+    await attempt.renew();
+    return work();
+  });
+}
+
+/** The call's time begins when its turn comes. */
+export function callTracker<Result>(
+  attempt: Attempt,
+  sink: IssueSink,
+  request: (call: Call) => Promise<Result>,
+): Promise<Result> {
+  return inLine(attempt, sink, () => request({ signal: AbortSignal.timeout(attempt.ledger.timeoutMs) }));
+}

@@ -87,8 +87,9 @@ export async function setPaused(store: CatalogueStore, id: string, by: string | 
         "conflict",
       );
     }
-    await revision.tx.activityDefinition.update({ where: { id }, data: { paused_by: by } });
     await saveDefinitions(revision, [{ definition: { ...definition, status }, pausedBy: by }]);
+    // Saving makes the row anew, or leaves it out when the status stays as it is.
+    await revision.tx.activityDefinition.update({ where: { id }, data: { paused_by: by, problem: row.problem } });
     return by && status === "active" ? "paused" : status;
   });
   return result;

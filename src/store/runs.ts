@@ -1,6 +1,5 @@
 /** Runs as rows. Whoever wants a run, or wants one to go on, writes here; a dispatcher does the rest. */
 import { UserError } from "../language/errors.ts";
-import { cleanText } from "../language/events/values.ts";
 import { digest } from "../language/json.ts";
 import type { Cause, RuleOutcome } from "../language/plan.ts";
 import type { StoredDefinition } from "./catalogue.ts";
@@ -81,8 +80,7 @@ export async function queueRuns(queries: Queries, runs: NewRun[]): Promise<strin
       lineage: run.definition.lineage,
       commit: run.definition.commit,
       revision: run.revision,
-      // Cutting it short may have split a character.
-      summary: cleanText(run.summary),
+      summary: run.summary,
       cause_id: run.causeId,
       ...(Array.isArray(run.cause)
         ? { event_seqs: run.cause, cause_order: run.cause.at(-1) }

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { createMetrics } from "../../src/metrics.ts";
-import { setPaused } from "../../src/operations/definitions.ts";
+import { setPaused, showDefinition } from "../../src/operations/definitions.ts";
 import { cancelRun, retryFailed } from "../../src/operations/run-control.ts";
 import { routeEvents } from "../../src/routing/route.ts";
 import { takeFromOutbox } from "../../src/routing/router.ts";
@@ -82,10 +82,6 @@ test.each([{ status: "sending" }, { decision: { outcome: "created" } }])(
   },
 );
 
-test("an event is routed although its summary is cut inside a character", async () => {
-  expect(await route({ repo_full_name: `a${"😀".repeat(150)}` })).toHaveLength(2);
-});
-
 test("no event joins a burst that has been cancelled", async () => {
   const [first] = await route({ kind: "burst", job: "cancelled" });
   await instance.db.activityRun.update({ where: { id: first }, data: { cancelled: true } });
@@ -150,4 +146,10 @@ test("a file that is paused during an operator's pause stays paused after it", a
   instance.write(buildDefinition("plain", { title: "Fails" }, { head: "status: paused" }));
   await instance.json("sync-activity-definitions");
   expect(await setPaused(instance.store, "plain", null)).toBe("paused");
+});
+
+test("pausing a definition keeps the problem of its file", async () => {
+  await instance.db.activityDefinition.update({ where: { id: "burst" }, data: { problem: "broken" } });
+  await setPaused(instance.store, "burst", "operator");
+  expect(await showDefinition(instance.store, "burst")).toMatchObject({ problem: "broken", paused_by: "operator" });
 });

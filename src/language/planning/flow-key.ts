@@ -1,7 +1,6 @@
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, Template } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
-import { cleanText } from "../events/values.ts";
 import { digest } from "../json.ts";
 import { fillText } from "../templates/fill.ts";
 import { compiledFor } from "./compiled.ts";
@@ -24,7 +23,7 @@ export function flowKey(
       compiledFor(definition).template(template),
       new EventView(event, vocabulary).scopeFor(definition),
     );
-    return key.length > MAX_KEY_LENGTH ? digest(key) : cleanText(key);
+    return key.length > MAX_KEY_LENGTH ? digest(key) : key;
   } catch {
     return "";
   }

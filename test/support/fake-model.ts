@@ -8,7 +8,7 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { z } from "zod";
 
-export const MODEL_KEY = "example-model-key";
+const MODEL_KEY = "example-model-key";
 
 export interface Answer {
   /** An object is sent as JSON. */

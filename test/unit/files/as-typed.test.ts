@@ -212,7 +212,11 @@ it("never crashes on a mutated file, and keeps each problem inside it", () => {
     fc.property(fc.constantFrom(...samples), fc.array(edit, { minLength: 1, maxLength: 3 }), (sample, edits) => {
       const text = edits.reduce(apply, sample);
       const { problems, definition } = parse(text);
-      expect(definition === null).toBe(problems.some(({ severity }) => severity === "error"));
+      // A write outside `governance.repos` is an error too, but it is the run that refuses it.
+      const faults = problems.filter(
+        ({ message }) => !message.includes('is outside the definition\'s "governance.repos"'),
+      );
+      expect(definition === null).toBe(faults.some(({ severity }) => severity === "error"));
       for (const { line, message } of problems) {
         expect(line).toBeGreaterThanOrEqual(1);
         expect(line).toBeLessThanOrEqual(text.replace(/[\r\n]$/, "").split(/\r\n?|\n/).length);

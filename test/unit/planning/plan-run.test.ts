@@ -116,6 +116,7 @@ describe("rules", () => {
       condition,
       prompt: "Read {{ event.branch }}.",
       target: "new",
+      allow: { repos: null, labels: [], assignees: [], max_tasks: 3 },
     });
     const planned = await plan(
       definition({ instructions: [instruction(null), instruction("false")] }),

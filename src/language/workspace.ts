@@ -64,10 +64,15 @@ export function policyOf(settings: WorkspaceSettings, actions: Vocabulary["actio
   return readPolicy(settings.root, sources, actions);
 }
 
-export function readDefinitions(sources: DefinitionSource[], vocabulary: Vocabulary): Definitions {
+/** `repositories` are the git sources, which are not read here. */
+export function readDefinitions(
+  sources: DefinitionSource[],
+  vocabulary: Vocabulary,
+  repositories: unknown[] = [],
+): Definitions {
   const found = findFiles(sources);
   const files = parseAll(found.places, vocabulary);
-  if (found.unreadable.length === 0) checkCalls(files, vocabulary.policy);
+  if (found.unreadable.length === 0) checkCalls(files, vocabulary.policy, repositories.length > 0);
   return gather(files, found);
 }
 
@@ -85,7 +90,7 @@ export function readWorkspace(
   const found = paths.length > 0 ? findAt(settings, paths) : null;
   const read = found
     ? gather(parseAll(found.places, vocabulary), found)
-    : readDefinitions(definitionSources(settings), vocabulary);
+    : readDefinitions(definitionSources(settings), vocabulary, settings.ACTIVITY_DEFINITION_REPOS);
   const definitions = new Map(read.definitions.map((definition) => [definition.id, definition]));
   return {
     ...read,

@@ -41,8 +41,11 @@ export function checkIds(files: DefinitionFile[]): void {
   }
 }
 
-/** A call of nothing is a warning, so that removing one file never breaks another. It needs every source to have been read. */
-export function checkCalls(files: DefinitionFile[], policy: Policy | undefined): void {
+/**
+ * A call of nothing is a warning, so that removing one file never breaks another. It is not given when
+ * `moreElsewhere` says that there are definitions beside these files.
+ */
+export function checkCalls(files: DefinitionFile[], policy: Policy | undefined, moreElsewhere: boolean): void {
   const ids = new Map(files.map(({ id, definition }) => [id, definition ?? undefined]));
   if (ids.has(null)) return;
   for (const file of files) {
@@ -52,7 +55,7 @@ export function checkCalls(files: DefinitionFile[], policy: Policy | undefined):
         const message = !policy?.fault && whyNotCall(file.source.name, ids.get(input.id), policy);
         // As with all that the policy refuses, the definition stays usable.
         if (message) file.problems.push({ file: file.path, line, severity: "error", message });
-        if (!ids.has(input.id))
+        if (!ids.has(input.id) && !moreElsewhere)
           report(file, line, "warning", `this rule runs the definition "${input.id}", which no file has`);
       }
     }

@@ -19,9 +19,18 @@ export function checkRepoName(yaml: Yaml, path: Path, repo: Json | undefined): v
   }
 }
 
+/** `key: event.branch` means the branch. As fixed text it would make one of everything that it should keep apart. */
+export function keyTemplate(key: string): string {
+  return isLiteral(key) && /^(item$|(event|item|params|context)\.\w)/.test(key) ? `{{ ${key} }}` : key;
+}
+
 /** `order` is a number or a time, so text without `{{ }}` can only be an expression. */
-export function withOrderTemplate(input: JsonObject): JsonObject {
-  return isLiteral(input.order) ? { ...input, order: `{{ ${input.order} }}` } : input;
+export function withImpliedBraces(input: JsonObject): JsonObject {
+  return {
+    ...input,
+    ...(isLiteral(input.order) && { order: `{{ ${input.order} }}` }),
+    ...(isLiteral(input.key) && { key: keyTemplate(input.key) }),
+  };
 }
 
 /** For a step that names no repository. */

@@ -3,6 +3,7 @@ import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import type { ValueType } from "../event.ts";
 import { checkExpression } from "../expressions/check.ts";
+import { STRING_LITERAL } from "../expressions/syntax.ts";
 import { BOOL, DYN, type ScopeTypes, STRING } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { causesOf, scopeTypes } from "../planning/scope-types.ts";
@@ -20,6 +21,9 @@ export interface Surroundings extends Pick<ActivityDefinition, "timezone" | "tri
 }
 
 type Narrowing = Parameters<typeof scopeTypes>[2];
+
+/** A variable's field as the whole text, or in single braces. */
+const UNBRACED = /^([a-z]+(?:\.\w+)+)$|(?<!\{)\{ ?([a-z]+(?:\.\w+)+) ?\}(?!\})/;
 
 export class Place {
   private scope: ScopeTypes | undefined;
@@ -45,12 +49,24 @@ export class Place {
     for (const { offset, message } of problems) {
       this.yaml.report(path, typingSlip(source, offset) ?? message, { offset });
     }
+    if (endsInCommentedCode(source)) {
+      const message =
+        "all after // is a comment, also where YAML has joined lines; to keep them apart, write them after a |";
+      this.yaml.report(path, message, { severity: "warning" });
+    }
     return type;
   }
 
   template(path: Path, text: string | null | undefined): ValueType {
+    if (this.surroundings.unreadable) return isTemplate(text) ? DYN : STRING;
+    const [, alone, braced] = UNBRACED.exec(text ?? "") ?? [];
+    const name = alone ?? braced;
+    if (name && checkExpression(name, this.types()).problems.length === 0) {
+      this.yaml.report(path, `${name} stays as it is written; for its value, write {{ ${name} }}`, {
+        severity: "warning",
+      });
+    }
     if (!isTemplate(text)) return STRING;
-    if (this.surroundings.unreadable) return DYN;
     const { type, problems } = checkTemplate(text, this.types());
     for (const { offset, message } of problems) this.yaml.report(path, curlyQuote(text, offset) ?? message, { offset });
     return type;
@@ -74,6 +90,12 @@ export class Place {
 
 export function describeCause(name: string): string {
   return { schedule: "a scheduled run", manual: "a manual run" }[name] ?? `the event ${name}`;
+}
+
+function endsInCommentedCode(source: string): boolean {
+  if (!source.includes("//") || source.trim().includes("\n")) return false;
+  const code = source.replace(new RegExp(STRING_LITERAL, "gs"), "");
+  return code.includes("//") && /&&|\|\|/.test(code.slice(code.indexOf("//")));
 }
 
 function typingSlip(source: string, offset: number): string | null {

@@ -7,7 +7,7 @@ import { readEnvelope } from "../events/envelope.ts";
 import { describeType, fits, typeOfSchema } from "../expressions/types.ts";
 import type { Path } from "../files/yaml.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { checkIssueInput, isLiteral, requireEventRepo, withOrderTemplate } from "./issue-steps.ts";
+import { checkIssueInput, isLiteral, requireEventRepo, withImpliedBraces } from "./issue-steps.ts";
 import { isTemplate, toZodObject } from "./json-schema.ts";
 import { unknownName } from "./messages.ts";
 import type { Place } from "./place.ts";
@@ -18,7 +18,7 @@ export function readInput(place: Place, path: Path, action: ActionSignature, wri
   const schema = schemas.get(action) ?? toZodObject(action.input, true);
   schemas.set(action, schema);
   const isIssueStep = action.name.startsWith("issue.");
-  const read = place.yaml.readKeys(schema, path, isIssueStep ? withOrderTemplate(written) : written) ?? {};
+  const read = place.yaml.readKeys(schema, path, isIssueStep ? withImpliedBraces(written) : written) ?? {};
   const input = Object.fromEntries(Object.entries(read).filter(([, value]) => value !== undefined)) as JsonObject;
 
   checkTemplates(place, path, input, action.input);
@@ -37,8 +37,9 @@ function checkTemplates(place: Place, path: Path, value: Json, schema: Json | un
       const property = isJsonObject(properties) && Object.hasOwn(properties, key) ? properties[key] : undefined;
       checkTemplates(place, [...path, key], part, property ?? additionalProperties);
     }
-  } else if (isTemplate(value)) {
+  } else if (typeof value === "string") {
     const type = place.template(path, value);
+    if (!isTemplate(value)) return;
     const wanted = isJsonObject(schema) ? typeOfSchema(schema) : type;
     // A list that stands in a list spreads into it.
     const spreads = typeof path.at(-1) === "number" && type.kind === "list";

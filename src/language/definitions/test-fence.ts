@@ -15,16 +15,25 @@ import { anyJson, anyObject, filled, readBy, text } from "./schema.ts";
 const DEFAULT_TIME = "2027-01-04T09:00:00Z";
 
 const anyText = z.string();
+/** Null expects that there is none. */
+const textOrNone = anyText.nullable();
 const outcome = z.enum(["matched", "not_matched", "rule_eval_error"]);
-const origin = { definition: anyText, rule: anyText, tracker: anyText, repo: anyText, key: anyText, order: z.number() };
+const origin = {
+  definition: anyText,
+  rule: anyText,
+  tracker: anyText,
+  repo: anyText,
+  key: textOrNone,
+  order: z.number(),
+};
 const task = {
   ...origin,
   title: anyText,
   body: anyText,
   labels: filled(z.array(anyText)),
   assignees: filled(z.array(anyText)),
-  milestone: anyText,
-  due: anyText,
+  milestone: textOrNone,
+  due: textOrNone,
   on_repeat: anyText,
   carry_over: z.boolean(),
   on_closed: anyText,
@@ -38,9 +47,9 @@ function listOf(shape: z.ZodRawShape): z.ZodType {
 
 export const expectSchema = z.strictObject({
   tasks: listOf(task),
-  resolves: listOf({ ...origin, comment: anyText }),
+  resolves: listOf({ ...origin, comment: textOrNone }),
   steps: listOf(step),
-  refusals: listOf({ rule: anyText, step: anyText, reason: anyText, unless_private: anyText }),
+  refusals: listOf({ rule: anyText, step: anyText, reason: anyText, unless_private: textOrNone }),
   refused: filled(z.array(anyText)).optional(),
   rules: filled(anyJson).optional(),
 });

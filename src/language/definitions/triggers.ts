@@ -5,6 +5,7 @@ import type { EventTrigger, Trigger } from "../definition.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import type { Json, JsonObject } from "../json.ts";
 import { causesOf } from "../planning/scope-types.ts";
+import { keyTemplate } from "./issue-steps.ts";
 import { unknownName } from "./messages.ts";
 import { Place, type Surroundings } from "./place.ts";
 import { eventTriggerSchema, manualTriggerSchema } from "./schema.ts";
@@ -71,16 +72,20 @@ function readEventTrigger(yaml: Yaml, path: Path, raw: unknown, surroundings: Su
     type: "event",
     event_types: [...new Set(known.map(({ type }) => type))],
     debounce: debounce
-      ? { ...debounce, key: debounce.key ?? defaultKey, max_wait: debounce.max_wait ?? WAITS_PER_BURST * debounce.wait }
+      ? {
+          ...debounce,
+          key: keyTemplate(debounce.key ?? defaultKey),
+          max_wait: debounce.max_wait ?? WAITS_PER_BURST * debounce.wait,
+        }
       : null,
-    throttle: throttle ? { ...throttle, key: throttle.key ?? defaultKey } : null,
+    throttle: throttle ? { ...throttle, key: keyTemplate(throttle.key ?? defaultKey) } : null,
   };
   if (trigger.debounce && trigger.debounce.max_wait < trigger.debounce.wait) {
     yaml.report([...path, "debounce", "max_wait"], '"max_wait" cannot be shorter than "wait"');
   }
   const place = new Place(yaml, { ...surroundings, triggers: [trigger] });
-  place.template([...path, "debounce", "key"], debounce?.key);
-  place.template([...path, "throttle", "key"], throttle?.key);
+  place.template([...path, "debounce", "key"], debounce?.key && keyTemplate(debounce.key));
+  place.template([...path, "throttle", "key"], throttle?.key && keyTemplate(throttle.key));
   return trigger;
 }
 

@@ -89,7 +89,7 @@ function readAttributes(yaml: Yaml, written: Record<string, unknown>): Record<st
       continue;
     }
     const read = yaml.read(attributeSchema, path, typeof value === "string" ? { type: value } : value);
-    const type = read && readValueType(read.type.toLowerCase().replace(/\s/g, ""));
+    const type = read && readValueType(tidyType(read.type));
     if (read && !type) {
       const known = "string, int, double, bool, timestamp, dyn, list<…> and map<…>";
       yaml.report([...path, "type"], `"${read.type}" is not a type; the types are ${known}`);
@@ -97,6 +97,12 @@ function readAttributes(yaml: Yaml, written: Record<string, unknown>): Record<st
     attributes[name] = { description: "", optional: false, ...read, type: type ?? { kind: "dyn" } };
   }
   return attributes;
+}
+
+/** CEL itself writes `list(string)`, and TypeScript `string[]`. */
+function tidyType(text: string): string {
+  const plain = text.toLowerCase().replace(/\s/g, "").replaceAll("(", "<").replaceAll(")", ">");
+  return plain.replace(/^(\w+)\[\]$/, "list<$1>");
 }
 
 function readValueType(text: string): ValueType | null {

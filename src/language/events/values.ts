@@ -28,7 +28,8 @@ export function cleanJson(value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, part]) => [cleanText(key), cleanJson(part)]));
 }
 
-const RFC_3339 = /^(\d{4}-\d\d-(\d\d))[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i;
+/** RFC 3339, and the other spellings of a zone that `date`, git and Postgres print: `+0100`, `+01`, `UTC`. */
+const TIME_WITH_ZONE = /^(\d{4}-\d\d-(\d\d))[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:Z|UTC|([+-]\d\d)(?::?(\d\d))?)$/i;
 
 /** RFC 3339 in UTC, with milliseconds only where there are some. */
 export function formatTimestamp(date: Date): string {
@@ -36,8 +37,9 @@ export function formatTimestamp(date: Date): string {
 }
 
 export function readTimestamp(value: unknown, name: string): string {
-  const [text = "", date = "", day] = (typeof value === "string" && RFC_3339.exec(value)) || [];
-  const time = new Date(text.toUpperCase().replace(" ", "T"));
+  const [, date = "", day, clock, hours = "+00", minutes = "00"] =
+    (typeof value === "string" && TIME_WITH_ZONE.exec(value)) || [];
+  const time = new Date(`${date}T${clock}${hours}:${minutes}`);
   const year = time.getUTCFullYear();
   // Date would move February 30 into March.
   if (year >= 1 && year <= 9999 && new Date(date).getUTCDate() === Number(day)) return formatTimestamp(time);

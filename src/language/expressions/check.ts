@@ -7,7 +7,7 @@ import { checkFormat, readPeriod, readTime } from "./functions/dates.ts";
 import { compileRegex, globToRegex } from "./functions/patterns.ts";
 import { showPath } from "./scope.ts";
 import { childrenOf, parse, type Reference, referenceOf, referencesIn, sourceOf } from "./syntax.ts";
-import { describeTypeError, noSuchField, noSuchVariable } from "./type-errors.ts";
+import { describeTypeError, noSuchField, noSuchFunction, noSuchVariable } from "./type-errors.ts";
 import { DYN, describeType, fits, memberType, own, type ScopeTypes } from "./types.ts";
 import { readDuration } from "./values.ts";
 
@@ -58,7 +58,10 @@ function checkNode(root: ASTNode, types: ScopeTypes): Checked {
   const found = references.map((reference) => follow(reference, types, problems));
   const namesAreKnown = problems.length === 0;
   checkLiterals(root, problems);
-  if (!namesAreKnown) return { type: DYN, problems };
+  if (!namesAreKnown) {
+    const loops = misnamedLoops(root);
+    return { type: DYN, problems: loops.length > 0 ? loops : problems };
+  }
   if (referenceOf(root)) return { type: found[0] ?? DYN, problems };
 
   const names = references.map(({ path }) => path[0]).sort();
@@ -66,6 +69,14 @@ function checkNode(root: ASTNode, types: ScopeTypes): Checked {
   const { type = "dyn", error } = environment.check(root.input);
   if (error) problems.push({ offset: error.range?.start ?? 0, message: describeTypeError(error) });
   return { type: problems.length > 0 ? DYN : typeNamed(type), problems };
+}
+
+/** In `files.any(f, …)` the mistake is the loop's name, and `f` is unknown only because of it. */
+function misnamedLoops(node: ASTNode): ExpressionProblem[] {
+  const inner = childrenOf(node).flatMap(misnamedLoops);
+  if (node.op !== "rcall" || node.args[2][0]?.op !== "id" || node.args[2].length < 2) return inner;
+  const message = noSuchFunction(node.args[0]);
+  return message ? [...inner, { offset: node.pos, message }] : inner;
 }
 
 /** The type at the end of a path. The library would stop at the first unknown name, and overlook those in `has`. */

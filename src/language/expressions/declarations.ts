@@ -56,6 +56,8 @@ const environmentWith = memoize(200, (declarations: string): Environment => {
     Object.values(fields).forEach(declareObjectsIn);
     environment.registerType(name, { fields });
     environment.registerOperator(`string in ${name}`, () => false);
+    environment.registerFunction(`size(${name}): int`, () => 0n);
+    environment.registerFunction(`${name}.size(): int`, () => 0n);
   };
   for (const [variable, typeName] of Object.entries<string>(JSON.parse(declarations))) {
     declareObjectsIn(typeName);

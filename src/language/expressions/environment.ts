@@ -5,7 +5,7 @@ import { currentScope, type FunctionTable, spend } from "./functions/current.ts"
 import { DATE_FUNCTIONS } from "./functions/dates.ts";
 import { PATTERN_FUNCTIONS } from "./functions/patterns.ts";
 import { CONVERSIONS, SEMVER_FIELDS, TEXT_FUNCTIONS } from "./functions/text.ts";
-import { keysOf } from "./values.ts";
+import { asGiven, keysOf } from "./values.ts";
 
 export const CEL_TIMESTAMP = "google.protobuf.Timestamp";
 export const CEL_DURATION = "google.protobuf.Duration";
@@ -30,11 +30,11 @@ const INSTRUMENTS: FunctionTable = {
   },
   "_size(dyn): dyn": (value: unknown) => {
     if (typeof value === "string") spend(value.length / 4);
-    return value;
+    return asGiven(value);
   },
   "_searched(dyn): dyn": (value: unknown) => {
     if (Array.isArray(value)) currentScope().budget.weigh(value);
-    return value;
+    return asGiven(value);
   },
   "_each(dyn, int): dyn": (range: unknown, work: bigint) => {
     const items = range instanceof Map ? keysOf(range) : range;
@@ -51,7 +51,7 @@ const INSTRUMENTS: FunctionTable = {
   },
   "_at(dyn, dyn): dyn": (holder: unknown, key: unknown) => {
     if (Array.isArray(holder) && typeof key === "bigint") return holder[Number(key)] ?? null;
-    return holder instanceof Map ? (holder.get(key) ?? null) : null;
+    return holder instanceof Map ? (asGiven(holder).get(key) ?? null) : null;
   },
   "_optional(dyn): dyn": (value: unknown) => Optional.of(value ?? undefined),
   "_map(dyn): dyn": (entries: [unknown, unknown][]) => new Map(entries),

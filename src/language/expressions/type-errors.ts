@@ -122,6 +122,7 @@ const SYNONYMS: Record<string, string> = {
   some: "exists",
   any: "exists",
   every: "all",
+  existsOne: "exists_one",
   unique: "distinct",
   strftime: "format",
   week: "isoWeek",
@@ -130,16 +131,21 @@ const SYNONYMS: Record<string, string> = {
   coalesce: "default",
 };
 
+/** Null when there is one of that name. */
+export function noSuchFunction(name: string): string | null {
+  const names = checkingEnvironment()
+    .getDefinitions()
+    .functions.map((known) => known.name);
+  if (names.includes(name)) return null;
+  const near = own(SYNONYMS, name) ?? nearest(name, names);
+  return `there is no function ${name}${near ? `: did you mean ${near}?` : ""}`;
+}
+
 function badCall(node: ASTNode & { op: "call" | "rcall" }): string {
   const name = node.args[0];
+  const unknown = noSuchFunction(name);
+  if (unknown) return unknown;
   const overloads = overloadsOf(name);
-  if (overloads.length === 0) {
-    const names = checkingEnvironment()
-      .getDefinitions()
-      .functions.map((known) => known.name);
-    const near = own(SYNONYMS, name) ?? nearest(name, names);
-    return `there is no function ${name}${near ? `: did you mean ${near}?` : ""}`;
-  }
   const operands = childrenOf(node);
   const [receiver, needle] = operands;
   const inList = name === "contains" && receiver && needle && typeOf(receiver).kind === "list";

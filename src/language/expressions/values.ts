@@ -23,6 +23,14 @@ const EMPTY: Record<ValueType["kind"], Json> = {
   dyn: null,
 };
 
+/** For an object in which absent fields were given their empty values, the fields that it really has. */
+const givenFields = new WeakMap<object, Map<string, unknown>>();
+
+/** An object without its absent fields, which `has`, `default`, `in` and `size` must not see. Else the value itself. */
+export function asGiven<Value>(value: Value): Value {
+  return value instanceof Map ? ((givenFields.get(value) ?? value) as Value) : value;
+}
+
 /** An absent or null value becomes its type's empty one. */
 export function fromJson(given: Json | undefined, type: ValueType, depth = 0): unknown {
   const value = given ?? EMPTY[type.kind];
@@ -46,6 +54,10 @@ export function fromJson(given: Json | undefined, type: ValueType, depth = 0): u
   const map = new Map<string, unknown>();
   for (const key of Object.keys(type.kind === "object" ? type.fields : value)) {
     map.set(key, fromJson(own(value, key), memberType(type, key) ?? DYN, depth + 1));
+  }
+  const isGiven = (key: string): boolean => (own(value, key) ?? null) !== null;
+  if (type.kind === "object" && !Object.keys(type.fields).every(isGiven)) {
+    givenFields.set(map, new Map([...map].filter(([key]) => isGiven(key) || own(value, key) === map.get(key))));
   }
   return map;
 }
@@ -71,7 +83,7 @@ export function textOf(value: Json): string {
 
 /** Sorted, because Postgres does not keep the order of an object's keys and results must not depend on it. */
 export function keysOf(map: ReadonlyMap<unknown, unknown>): unknown[] {
-  return [...map.keys()].sort();
+  return [...asGiven(map).keys()].sort();
 }
 
 const FIRST_TIME = Date.parse("0001-01-01T00:00:00Z");

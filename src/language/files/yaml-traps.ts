@@ -24,6 +24,8 @@ export function diagnose(line: string, error: YAMLError): string | null {
   if (/^[[{]/.test(value) && value.replace(/"[^"]*"|'[^']*'/g, "").includes("{{")) {
     return 'inside [ ] or { }, put each value that holds {{ }} in quotes, as in ["{{ event.sender }}"]';
   }
+  if (/^(\[|[[{].*[[,]) *@/.test(value))
+    return "inside [ ], YAML takes no value that starts with @; write the name without it, or put it in quotes";
   if (/^[!*&@`%]/.test(value)) return startsWithSign(value.charAt(0));
   if (/^[|>][-+\d]* *[^-+\d\s#]/.test(value)) return startsWithSign(value.charAt(0));
   if (/^\[[^\]]*\] *[^\s#,\]}]/.test(value)) return startsWithSign("[");
@@ -44,6 +46,7 @@ export function misreading(key: unknown, scalar: Scalar, rest: string): string |
   if (comment.startsWith("#") && (typeof scalar.value === "string" || text === "" || FREE_TEXT.has(String(key)))) {
     const cutsText = FREE_TEXT.has(String(key)) && /^#[^\s#]|\{\{/.test(comment);
     const cutsString = /^#\S/.test(comment) && text.split('"').length % 2 === 0;
+    if (key === "body" && text === "") return `YAML reads "${comment}" as a comment and drops it; ${QUOTE}`;
     if (cutsText || cutsString || /^#(\d|\s*\{\{)/.test(comment)) {
       return `YAML reads "${comment}" as a comment and drops it; ${QUOTE}, or leave a space after # if it is a comment`;
     }

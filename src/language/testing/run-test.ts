@@ -12,6 +12,7 @@ import { readEnvelope } from "../events/envelope.ts";
 import { own } from "../expressions/types.ts";
 import type { Ask } from "../instructions/reply.ts";
 import { isJsonObject, type Json } from "../json.ts";
+import { manualCause } from "../manual/by-hand.ts";
 import type { Cause } from "../plan.ts";
 import { causesOf } from "../planning/scope-types.ts";
 import { type Difference, differences } from "./compare.ts";
@@ -43,7 +44,7 @@ export async function runTest(
   };
   let actual: Rehearsal;
   try {
-    const causes = causesFor(test, definition, path, vocabulary);
+    const causes = await causesFor(test, definition, path, vocabulary);
     actual = combine(await Promise.all(causes.map((cause) => rehearse(definition, cause, vocabulary, inputs))));
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
@@ -83,15 +84,15 @@ function outcomesById(rules: Rehearsal["rules"]): Record<string, string> {
   return Object.fromEntries(sorted.map(({ rule, outcome }) => [rule, outcome]));
 }
 
-function causesFor(
+async function causesFor(
   { given, at }: DefinitionTest,
   definition: ActivityDefinition,
   path: string,
   vocabulary: Vocabulary,
-): Cause[] {
+): Promise<Cause[]> {
   switch (given.kind) {
     case "manual":
-      return [{ kind: "manual", now: at, params: given.params }];
+      return [(await manualCause(definition, given.params, at, vocabulary)).cause];
     case "schedule":
       return [causeAt(definition, Date.parse(at))];
     case "event": {

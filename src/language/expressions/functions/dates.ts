@@ -13,7 +13,9 @@ const DATE_WORK = 500;
 
 function local(time: Date, zone: string = currentScope().timezone): DateTime {
   spend(DATE_WORK);
-  const date = luxon().DateTime.fromJSDate(validTime(time.getTime(), "the date"), { zone }).setLocale("en-US");
+  // CEL writes a fixed offset as `+05:30`.
+  const options = { zone: zone.replace(/^(?=[+-]\d)/, "UTC") };
+  const date = luxon().DateTime.fromJSDate(validTime(time.getTime(), "the date"), options).setLocale("en-US");
   if (!date.isValid) throw new ExpressionError(`"${shorten(zone, 40)}" is not a time zone such as Europe/Berlin`);
   return date;
 }
@@ -31,7 +33,12 @@ export function readTime(text: string, zone: string): Date {
 }
 
 export function checkFormat(format: string): string {
-  if (!/%[a-z]|YY|D/i.test(format.replace(/'[^']*'|[yd]/g, " "))) return format;
+  const tokens = format.replace(/'[^']*'/g, "''");
+  if (/y[-/.]?mm|dd?[-/.]mm|mm[-/.]d/.test(tokens)) {
+    throw new ExpressionError("in a date format, mm is the minute; write MM for the month");
+  }
+  // The habits of strftime, Moment and Go would each give a wrong text in silence.
+  if (!/%[a-zA-Z]|YY|D|2006/.test(tokens)) return format;
   throw new ExpressionError("write the date format with yyyy, MM, dd, HH and mm, and put other words in 'quotes'");
 }
 

@@ -34,10 +34,35 @@ function stepped(text: string): string {
   return text;
 }
 
-const indexOf = (text: string, needle: string, from = 0n): bigint =>
-  BigInt(searched(text, needle).indexOf(needle, Number(from)));
+/** Positions count characters, as `size` does. JavaScript counts an emoji as two, and would cut it in half. */
+function charactersOf(text: string): string | string[] {
+  return /[\ud800-\udbff]/.test(text) ? [...stepped(text)] : text;
+}
+
+function part(characters: string | string[], from: number, to: number): string {
+  const slice = characters.slice(from, Math.max(0, to));
+  return typeof slice === "string" ? slice : slice.join("");
+}
+
+const offsetAt = (text: string, position: bigint): number => part(charactersOf(text), 0, Number(position)).length;
+const positionAt = (text: string, offset: number): bigint =>
+  BigInt(offset < 0 ? -1 : charactersOf(text.slice(0, offset)).length);
+
+const indexOf = (text: string, needle: string, from?: bigint): bigint =>
+  positionAt(text, searched(text, needle).indexOf(needle, from ? offsetAt(text, from) : 0));
 const lastIndexOf = (text: string, needle: string, from?: bigint): bigint =>
-  BigInt(searched(stepped(text), needle).lastIndexOf(needle, Number(from ?? text.length)));
+  positionAt(
+    text,
+    searched(stepped(text), needle).lastIndexOf(needle, from === undefined ? text.length : offsetAt(text, from)),
+  );
+
+function substring(text: string, from: bigint, to?: bigint): string {
+  const characters = charactersOf(text);
+  const end = Number(to ?? characters.length);
+  if (from >= 0n && from <= end && end <= characters.length) return part(characters, Number(from), end);
+  const range = `${from} to ${end} is not within a text of ${characters.length} characters`;
+  throw new ExpressionError(`substring: ${range}. To shorten a text of any length, use truncate`);
+}
 
 function mention(names: unknown[]): string {
   return names
@@ -86,6 +111,8 @@ export const TEXT_FUNCTIONS: FunctionTable = {
   "string.indexOf(string, int): int": indexOf,
   "string.lastIndexOf(string): int": lastIndexOf,
   "string.lastIndexOf(string, int): int": lastIndexOf,
+  "string.substring(int): string": substring,
+  "string.substring(int, int): string": substring,
   "string.split(string): list<string>": split,
   "string.split(string, int): list<string>": split,
   "list.join(): string": join,

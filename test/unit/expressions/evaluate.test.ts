@@ -52,7 +52,7 @@ describe("an expression that passes the check gives", () => {
     ["payload.n in [7, 8] && payload.n != 'x'", true],
     ["round(event.count / 2.0)", 2],
     ["[event.body, event.absent, event.owner.name]", ["", 0, ""]],
-    ["event.owner", { name: "", since: "1970-01-01T00:00:00Z" }],
+    ["[event.owner, event.owner.since]", [{}, "1970-01-01T00:00:00Z"]],
     ["[has(event.body), has(event.count), has(payload.none.deep), 'count' in event]", [false, true, false, true]],
     ["[default(event.body, 'none'), default(event.absent, 5), default(event.count, 5)]", ["none", 5, 3]],
     ["default(payload.none.deep[0], 'x')", "x"],

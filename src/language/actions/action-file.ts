@@ -4,6 +4,7 @@ import { MINUTE } from "../duration.ts";
 import { firstParagraph, readDocument } from "../files/document.ts";
 import { readBytes } from "../files/text.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";
+import { INSTRUCTION_ACTION } from "../instructions/constants.ts";
 import type { Json } from "../json.ts";
 import { ParseError, type Problem } from "../problem.ts";
 import { BUILTIN_ACTIONS } from "./builtin.ts";
@@ -52,7 +53,9 @@ function readFrontmatter(
   const fromFileName = readReference(basename(file).replace(/\.\w+$/, ""));
   const name = written.name ?? yaml.read(actionName, ["name"], fromFileName.name) ?? "";
   const version = written.version ?? fromFileName.version ?? 1;
-  if (/^issue\./i.test(name) || BUILTIN_ACTIONS.some((action) => action.name === name)) {
+  // In any letter case, since a policy that grants one spelling grants them all.
+  const kept = [INSTRUCTION_ACTION, ...BUILTIN_ACTIONS.map((action) => action.name)];
+  if (/^issue\./i.test(name) || kept.includes(name.toLowerCase())) {
     yaml.report(["name"], `${name} is kept for the built-in actions; choose another name`);
   }
 

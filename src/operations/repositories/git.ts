@@ -2,6 +2,7 @@
 import { execa } from "execa";
 import { UserError } from "../../language/errors.ts";
 import { cleanText } from "../../language/events/values.ts";
+import { redactorOf } from "../../redact.ts";
 import type { Settings } from "../../settings.ts";
 
 export type Git = (args: string[], options: { signal: AbortSignal; input?: string }) => Promise<Buffer>;
@@ -68,8 +69,8 @@ function endGroup(pid: number | undefined): void {
 
 function reasonIn(stderr: string, credentials: string | null): string {
   // A server may quote what it was sent.
-  const secrets = credentials ? [Buffer.from(credentials).toString("base64"), ...credentials.split(":")] : [];
-  const said = secrets.reduce((text, secret) => (secret.length > 5 ? text.replaceAll(secret, "***") : text), stderr);
+  const secrets = credentials ? [credentials, ...credentials.split(":").filter((part) => part.length > 5)] : [];
+  const said = redactorOf(Object.fromEntries(secrets.entries()), "login").text(stderr);
   if (/could not read (Username|Password)/.test(said)) {
     return credentials
       ? "its host refuses the token; check that the token may read this repository"

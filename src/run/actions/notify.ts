@@ -1,10 +1,10 @@
 /** `notify`: a message to a Slack-compatible webhook. Those take no idempotency key, so it is sent at most once. */
 import { HOUR } from "../../language/duration.ts";
 import { own } from "../../language/expressions/types.ts";
+import { redactorOf } from "../../redact.ts";
 import { inMs, StepWait } from "../../trackers/ledger/attempt.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
 import { exchangeOnce, type Unanswered } from "./operator/exchange.ts";
-import { createRedactor } from "./operator/redact.ts";
 import { excerpt } from "./operator/runner.ts";
 import { countAsTask } from "./tracker-step.ts";
 
@@ -28,7 +28,7 @@ async function perform(context: StepContext): Promise<Performed> {
   if (Object(attempt.step.decision).sent) throw new StepFailure(`The worker stopped while it was sending. ${UNCLEAR}`);
   await countAsTask(context);
 
-  const redact = createRedactor({ [setting]: address }).text;
+  const redact = redactorOf({ [setting]: address }).text;
   async function tryLater(why: string, afterMs?: number): Promise<never> {
     const waited = Date.now() - (attempt.step.waiting_since?.getTime() ?? Date.now());
     if (waited > GIVE_UP_AFTER_MS) throw new StepFailure(`${setting} has not taken the message for an hour: ${why}`);

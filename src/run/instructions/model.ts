@@ -6,6 +6,7 @@ import { cleanText } from "../../language/events/values.ts";
 import { shorten } from "../../language/expressions/error.ts";
 import type { ModelReply } from "../../language/instructions/reply.ts";
 import type { ModelRequest } from "../../language/instructions/request.ts";
+import { redactorOf } from "../../redact.ts";
 import type { Settings } from "../../settings.ts";
 
 export interface Model {
@@ -86,8 +87,7 @@ async function ask(
       throw new UserError(`The model gave no reply within LLM_TIMEOUT_SECONDS (${settings.LLM_TIMEOUT_SECONDS}).`);
     }
     const error = RetryError.isInstance(thrown) ? thrown.lastError : thrown;
-    const key = settings.LLM_API_KEY;
-    const reason = shorten(key ? messageOf(error).replaceAll(key, "[LLM_API_KEY]") : messageOf(error), 500);
+    const reason = shorten(redactorOf({ LLM_API_KEY: settings.LLM_API_KEY ?? "" }).text(messageOf(error)), 500);
     if (!APICallError.isInstance(error) || error.statusCode === 200) {
       throw new UserError(`The provider's reply could not be read. Check LLM_PROVIDER and LLM_BASE_URL. ${reason}`);
     }

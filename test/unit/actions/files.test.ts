@@ -53,6 +53,8 @@ describe("an action's file", () => {
     ["function: a.js\ntimeout: 30", 3, "a number and a unit"],
     ["function: a.js\nstatus:", 3, "nothing follows"],
     ["function: a.js\nname: issue.create", 3, "built-in"],
+    ["function: a.js\nname: Notify", 3, "built-in"],
+    ["function: a.js\nname: instruction", 3, "built-in"],
     ["function: a.js\nsecrets: [KEY=abc]", 3, "not its value"],
     ["function: a.js\ninput:\n  properties:\n    a: {typ: string}", 5, 'did you mean "type"'],
     ["function: a.js\ninput:\n  properties: {tag: string}\n  required: [tags]", 5, 'did you mean "tag"'],

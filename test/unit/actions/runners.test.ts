@@ -5,8 +5,8 @@ import fc from "fast-check";
 import { afterAll, beforeEach, describe, expect, it } from "vitest";
 import { readActions } from "../../../src/language/actions/registry.ts";
 import { scaffoldAction } from "../../../src/language/actions/scaffold.ts";
+import { redactorOf } from "../../../src/redact.ts";
 import { invoke } from "../../../src/run/actions/operator/invoke.ts";
-import { createRedactor } from "../../../src/run/actions/operator/redact.ts";
 import { actionFile, having, isRunning, startReceiver } from "../../support/actions.ts";
 import { folderWith } from "../../support/definitions.ts";
 
@@ -259,7 +259,7 @@ describe("an HTTP action", () => {
 });
 
 it("redacts a secret in its usual spellings, in texts, keys and numbers", () => {
-  const { json } = createRedactor({ TOKEN, PIN: "314159", KEY: "-----\nfirst-line-of-a-private-key\n-----" });
+  const { json } = redactorOf({ TOKEN, PIN: "314159", KEY: "-----\nfirst-line-of-a-private-key\n-----" });
   const spelled = [TOKEN, encodeURIComponent(TOKEN), JSON.stringify(TOKEN).slice(1, -1), btoa(TOKEN)];
   expect(json({ spelled, [TOKEN]: 314159, line: "saw first-line-of-a-private-key", n: 3 })).toEqual({
     spelled: Array(4).fill("[TOKEN]"),

@@ -44,6 +44,12 @@ test.each([
   expect(logged(variables, (log) => log.info(text)).msg).toBe(shown);
 });
 
+test("a chat webhook's address is a secret, also in part", () => {
+  const path = "/services/T0001/B0001/abcdefgh";
+  const write = (log: Logger) => log.info(`https://chat.example${path} and ${path}`);
+  expect(logged({ NOTIFY_URL_OPS: `https://chat.example${path}` }, write).msg).toBe("[hidden] and [hidden]");
+});
+
 test("no secret is logged, and the line stays JSON", () => {
   const names = fc.constantFrom("WEBHOOK_SECRET_CI_PREVIOUS", "LLM_API_KEY", "ISSUE_CORE_TOKEN", "SMTP_PASSWORD");
   fc.assert(

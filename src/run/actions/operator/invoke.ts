@@ -7,10 +7,10 @@ import { messageOf } from "../../../language/errors.ts";
 import { Scope } from "../../../language/expressions/scope.ts";
 import { own } from "../../../language/expressions/types.ts";
 import { validateJson } from "../../../language/planning/schema.ts";
+import { redactorOf } from "../../../redact.ts";
 import type { Settings } from "../../../settings.ts";
 import { runHttp } from "./http.ts";
 import { runCommand, runFunction } from "./local.ts";
-import { createRedactor } from "./redact.ts";
 import { AttemptFailure, excerpt, type Invocation, type Reply } from "./runner.ts";
 
 /** As `timeout` gives it. */
@@ -30,7 +30,7 @@ export async function invoke(host: Host, request: Request): Promise<Reply> {
   const { runner } = action;
   const secrets = valuesOf(host, runner.type === "http" ? [...action.secrets, runner.sign_with] : action.secrets);
   const variables = valuesOf(host, action.variables);
-  const redact = createRedactor(secrets);
+  const redact = redactorOf(secrets);
 
   const deadline = new AbortController();
   const late = new AttemptFailure(`it did not end within ${formatDuration(action.timeout)}`, { code: TIMED_OUT });

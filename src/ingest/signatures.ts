@@ -49,7 +49,7 @@ export function isProved(route: string, proof: Proof, body: Buffer, secrets: rea
 }
 
 /** Compares in constant time, whatever the lengths. */
-export function isSameSecret(given: string | Buffer, secret: string): boolean {
+function isSameSecret(given: string | Buffer, secret: string): boolean {
   const sha256 = (value: string | Buffer): Buffer => createHash("sha256").update(value).digest();
   return timingSafeEqual(sha256(given), sha256(secret));
 }

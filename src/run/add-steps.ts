@@ -66,7 +66,7 @@ function rowOf({ sinks }: RunServices, { run }: LoadedRun, step: PlannedStep, pr
 }
 
 /** The tracker that a step names, else the forge that its event came from if that is set up, else the default. */
-export function trackerFor(sinks: ReadonlyMap<string, IssueSink>, step: Pick<PlannedStep, "input" | "origin">): string {
+function trackerFor(sinks: ReadonlyMap<string, IssueSink>, step: Pick<PlannedStep, "input" | "origin">): string {
   const [fallback = "null"] = sinks.keys();
   if (sinks.size === 1 && fallback === "null") return fallback;
   const named = TRACKER_NAMES.find((name) => name === step.input.tracker);

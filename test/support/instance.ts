@@ -12,7 +12,7 @@ import { createCatalogues } from "../../src/store/catalogue.ts";
 import { createDatabase } from "../../src/store/database.ts";
 import { freshDatabase, freshNamespace, startNats, temporalAddress } from "./servers.ts";
 
-export const BIN = packagePath("bin/activity-core.js");
+const BIN = packagePath("bin/activity-core.js");
 export const SECRET = "example-secret";
 export const API_TOKEN = "example-api-token";
 

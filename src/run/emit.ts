@@ -3,6 +3,7 @@ import { expireApprovals } from "../store/approvals.ts";
 import type { Database, Queries } from "../store/database.ts";
 import { getRun } from "../store/runs.ts";
 import { cancelSteps, type Step, stepsOfRun } from "../store/steps.ts";
+import { wakeNextInLine } from "../trackers/ledger/keys.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { addUndoSteps } from "./add-steps.ts";
 import { type LoadedRun, loadRun } from "./load.ts";
@@ -19,7 +20,11 @@ export async function emitTasks(services: RunServices, runId: string): Promise<P
   const loaded = await loadRun(services, runId);
   const deadline = Date.now() + PASS_MS;
   if (loaded.run.cancelled) await underLock(services.db, runId, (tx) => cancelSteps(tx, runId, "keep cleanup"));
-  for (const group of groupsOf(await stepsOfRun(services.db, runId))) {
+  const steps = await stepsOfRun(services.db, runId);
+  // Others may have been asleep in the line behind a step that was cancelled.
+  for (const { status, key_id } of steps)
+    if (status === "cancelled" && key_id) await wakeNextInLine(services.db, key_id);
+  for (const group of groupsOf(steps)) {
     if (Date.now() > deadline) break;
     await advance(services, loaded, group, deadline);
   }

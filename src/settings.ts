@@ -3,7 +3,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, UserError } from "./language/errors.ts";
 import { DEFAULT_TOKENS_PER_CALL } from "./language/instructions/constants.ts";
 import { parseRepositories } from "./language/repositories.ts";

@@ -1,5 +1,5 @@
 /** The kinds of value that several routes take. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Json } from "../language/json.ts";
 import { DEFAULT_PAGE, MAX_PAGE } from "../operations/paging.ts";
 

@@ -1,6 +1,6 @@
 /** How a route of the API is declared: once, for its scope, its checks and its part of the OpenAPI document. */
 import type { FastifyContextConfig, FastifyRequest, FastifySchema, RouteOptions } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { UserError } from "../language/errors.ts";
 import type { Overview } from "../operations/overview.ts";
 import type { Settings } from "../settings.ts";

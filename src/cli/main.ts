@@ -37,9 +37,7 @@ declareUpkeepCommands(program.commandsGroup("Look after the database:"));
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", () => process.exit());
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else if (error instanceof UserError) {
@@ -48,4 +46,4 @@ try {
   } else {
     throw error;
   }
-}
+});

@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { join } from "node:path";
 
 const load = createRequire(import.meta.url);
 
@@ -14,4 +15,10 @@ export function lazy<Library>(name: string): () => Library {
     library ??= load(name) as Library;
     return library;
   };
+}
+
+/** The file that `import` would load, of a package that also has a CommonJS build. */
+export function esModuleOf(name: string): string {
+  const manifest = load.resolve(`${name}/package.json`);
+  return join(manifest, "..", (load(manifest) as { exports: { ".": { import: string } } }).exports["."].import);
 }

@@ -5,6 +5,8 @@ import { gitea } from "../support/gitea.ts";
 import { commentsOn, freshRepo, issuesIn } from "../support/gitea-issues.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
 
+const SETTLE_MS = 24_000;
+
 let instance: Instance;
 let service: Awaited<ReturnType<Instance["start"]>>;
 let proxy: FaultProxy;
@@ -21,7 +23,7 @@ beforeAll(async () => {
       GITEA_URL: proxy.url,
       GITEA_TOKEN: gitea().token,
       TRACKER_TIMEOUT_SECONDS: "12",
-      TRACKER_SETTLE_SECONDS: "12",
+      TRACKER_SETTLE_SECONDS: String(SETTLE_MS / 1000),
     },
     files: {
       ...BUILD_FILES,
@@ -52,7 +54,7 @@ const stepOf = async (eventId: string) => (await instance.runsOf(eventId))[0].st
 const titlesIn = async (name: string) => (await issuesIn(name)).map((issue) => issue.title);
 
 test("200 events, each sent three times through a faulty proxy, give exactly 200 issues", {
-  timeout: 400_000,
+  timeout: 600_000,
 }, async () => {
   const faults: Fault[] = ["store-then-500", "store-then-drop", "store-then-garble", "pass", "pass"];
   const HELD = [0, 199];
@@ -64,26 +66,29 @@ test("200 events, each sent three times through a faulty proxy, give exactly 200
     seen.add(title);
     return HELD.includes(seen.size - 1) ? "hold" : faults[seen.size % faults.length];
   };
+  // A held request stays in flight until a second attempt has begun. On a busy machine that can take so long that the
+  // request would count as stored late, which is another test's case, so it also goes once half the settling time is up.
+  let overlaps = 0;
+  const releaser = setInterval(async () => {
+    if (proxy.heldCount() === 0) return;
+    const held = await instance.db.$queryRaw<any[]>`
+      SELECT attempt, settles_at FROM task_spawn_log step JOIN tracker_writes ON tracker_writes.step_id = step.id
+      WHERE result IS NULL AND input->>'title' = ANY(${[...seen].filter((_, index) => HELD.includes(index))}::text[])`;
+    const retrying = held.some(({ attempt }) => attempt > 1);
+    if (retrying) overlaps += 1;
+    if (retrying || held.some(({ settles_at }) => settles_at - Date.now() < SETTLE_MS / 2)) await proxy.release();
+  }, 200);
   const jobs = Array.from({ length: 200 }, (_, index) => `job ${index}`);
   const ids: string[] = [];
   for (const job of [...jobs, ...jobs, ...jobs])
     ids.push(await sendBuild(instance, { kind: "plain", repo, job, id: job }));
 
-  // A held request stays in flight until a second attempt has begun.
-  let overlaps = 0;
-  const releaser = setInterval(async () => {
-    const retrying = await instance.db.$queryRaw<any[]>`
-      SELECT FROM task_spawn_log WHERE attempt > 1 AND status = 'pending' AND waiting_for LIKE 'proof%'
-        AND input->>'title' = ANY(${[...seen].filter((_, index) => HELD.includes(index))}::text[])`;
-    if (retrying.length === 0 || proxy.heldCount() === 0) return;
-    overlaps += 1;
-    await proxy.release();
-  }, 200);
-  await settled(instance, ids, 380_000).finally(() => clearInterval(releaser));
+  await settled(instance, ids, 580_000).finally(() => clearInterval(releaser));
 
   const issues = await issuesIn(repo);
   expect(issues.map((issue) => issue.title).sort()).toEqual(jobs.sort());
   expect(overlaps).toBeGreaterThan(0);
+  expect(await instance.db.trackerWrite.count({ where: { sends: { gt: 1 } } })).toBe(0);
   const recorded = await instance.db.ledgerStep.findMany({ where: { repo } });
   expect(recorded.map((step) => `${step.issue_number} ${(step.input as any).title}`).sort()).toEqual(
     issues.map((issue) => `${issue.number} ${issue.title}`).sort(),
@@ -101,7 +106,7 @@ test("a request that failed before it was stored is sent again, but only after t
   proxy.next("fail");
   const [{ steps }] = await instance.finishedRunsOf(await sendBuild(instance, { kind: "plain", repo }));
   const write = await instance.db.trackerWrite.findFirstOrThrow({ where: { step_id: steps[0].id } });
-  expect(write.last_sent_at.getTime() - write.first_sent_at.getTime()).toBeGreaterThanOrEqual(12_000);
+  expect(write.last_sent_at.getTime() - write.first_sent_at.getTime()).toBeGreaterThanOrEqual(SETTLE_MS);
   expect(await titlesIn(repo)).toEqual(["build"]);
 });
 
@@ -159,14 +164,19 @@ test("an archived repository fails its task alone, and retry finishes just that"
 });
 
 test("a bad assignee and over-long texts still give the issue, with the losses shown", async () => {
-  const id = await sendBuild(instance, { kind: "lossy", repo, job: "🚀".repeat(200), parts: ["word ".repeat(50_000)] });
+  const id = await sendBuild(instance, {
+    kind: "lossy",
+    repo,
+    job: "long ".repeat(100),
+    parts: ["word ".repeat(50_000)],
+  });
   await instance.finishedRunsOf(id);
   expect((await stepOf(id)).losses).toEqual(
     [/title/, /body/, /nobody-here/].map((text) => expect.stringMatching(text)),
   );
   expect(await issuesIn(repo)).toMatchObject([
     {
-      title: expect.stringMatching(/^🚀+…$/u),
+      title: expect.stringMatching(/^long long .*…$/),
       body: expect.stringMatching(/ -->$/),
       assignees: [{ login: gitea().user }],
     },

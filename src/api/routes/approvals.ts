@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { decideApproval, listApprovals, showApproval } from "../../operations/approvals.ts";
 import { APPROVAL_STATUSES } from "../../store/approvals.ts";
 import { definitionFilter, optionalText, paging, statusFilter, text } from "../fields.ts";

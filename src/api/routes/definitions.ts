@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { listActions } from "../../operations/actions.ts";
 import { listDefinitions, setPaused } from "../../operations/definitions.ts";
 import { listRepositories } from "../../operations/repositories/list.ts";

@@ -1,5 +1,5 @@
 /** Files that are not synced. They come in the request, and nothing is read from this machine's disk. */
-import { z } from "zod";
+import * as z from "zod";
 import { checkDrafts } from "../../operations/drafts.ts";
 import { backtest } from "../../operations/history/backtest.ts";
 import { readSince } from "../../operations/since.ts";

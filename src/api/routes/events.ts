@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { decideParked, listEvents, listParked } from "../../operations/events.ts";
 import { jsonObject, optionalText, paging } from "../fields.ts";
 import { describeRoute, route } from "../route.ts";

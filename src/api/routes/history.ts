@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { listRefusals } from "../../operations/deliveries.ts";
 import { explain } from "../../operations/explain/explain.ts";
 import { replay } from "../../operations/history/replay.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SECOND } from "../../language/duration.ts";
 import { rehearseManualRun, startManualRun } from "../../operations/manual-runs.ts";
 import { followRun } from "../../operations/runs.ts";

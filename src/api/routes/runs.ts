@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { lineageOf } from "../../operations/definitions.ts";
 import { cancelRun, retryFailed, rollBackRun, setRunPaused } from "../../operations/run-control.ts";
 import { listRuns, showRun } from "../../operations/runs.ts";

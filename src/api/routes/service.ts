@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { connectForge } from "../../operations/connect.ts";
 import { activity, MAX_PERIODS } from "../../operations/overview.ts";
 import { text } from "../fields.ts";

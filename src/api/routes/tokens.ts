@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { createToken, listTokens, revokeToken } from "../../operations/tokens.ts";
 import { SCOPES } from "../../store/tokens.ts";
 import { paging, text } from "../fields.ts";

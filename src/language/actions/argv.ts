@@ -1,5 +1,5 @@
 /** A command's `argv`: read from its file, and filled in so that a value is one argument and never an option. */
-import { z } from "zod";
+import * as z from "zod";
 import { isTemplate } from "../definitions/json-schema.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import type { Scope } from "../expressions/scope.ts";

@@ -1,5 +1,5 @@
 /** An action's `input` and `output`. A misspelt keyword, which JSON Schema would let pass, is an error here. */
-import { z } from "zod";
+import * as z from "zod";
 import { unknownName } from "../definitions/messages.ts";
 import { paramSchema } from "../definitions/params.ts";
 import { anyJson, anyObject } from "../definitions/schema.ts";

@@ -1,5 +1,5 @@
 /** The keys of an action's file, with their defaults. `docs/actions.md` is tested against these. */
-import { z } from "zod";
+import * as z from "zod";
 import { anyJson, anyObject, duration, filled, stepSchema, text } from "../definitions/schema.ts";
 import { MINUTE, SECOND } from "../duration.ts";
 import { CAPABILITY, CAPABILITY_RULE } from "./capability.ts";

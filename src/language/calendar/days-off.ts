@@ -1,8 +1,7 @@
-import { fileURLToPath } from "node:url";
 import type Holidays from "date-holidays";
 import type { DaysOff } from "../definition.ts";
 import { DAY, HOUR } from "../duration.ts";
-import { lazy } from "../lazy.ts";
+import { esModuleOf, lazy } from "../lazy.ts";
 import REGIONS from "./holiday-regions.json" with { type: "json" };
 import { refuse, suggestion } from "./keys.ts";
 import { dayOf } from "./zone.ts";
@@ -11,7 +10,7 @@ let library: typeof Holidays | undefined;
 
 function holidaysOf(code?: string): Holidays {
   // Its CommonJS build throws on the Chinese calendar, so load the ES module.
-  library ??= lazy<{ default: typeof Holidays }>(fileURLToPath(import.meta.resolve("date-holidays")))().default;
+  library ??= lazy<{ default: typeof Holidays }>(esModuleOf("date-holidays"))().default;
   const [country = "", state, region] = code?.split("-") ?? [];
   return code ? new library({ country, state, region }, { types: ["public"], timezone: "UTC" }) : new library();
 }

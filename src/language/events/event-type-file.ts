@@ -1,5 +1,5 @@
 /** `event-types/<type>.md` → an EventType. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Attribute, EventType, ValueType } from "../event.ts";
 import { firstParagraph, readDocument } from "../files/document.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";

@@ -1,5 +1,5 @@
 /** Reads a `mapping` fence and checks it against its event type's attributes. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Attribute, Mapping, ValueType } from "../event.ts";
 import { checkExpression } from "../expressions/check.ts";
 import { describeType, fits, type ScopeTypes } from "../expressions/types.ts";

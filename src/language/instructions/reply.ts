@@ -1,5 +1,6 @@
 /** Reads a model's reply, and asks once more when it is not in the form that was asked for. */
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import type { Instruction } from "../definition.ts";
 import { UserError } from "../errors.ts";
 import { cleanJson } from "../events/values.ts";
@@ -63,7 +64,7 @@ function readReply(
     return "it is not valid JSON";
   }
   const read = z.object({ tasks: z.array(target === "new" ? taskSchema : triageSchema) }).safeParse(value);
-  if (!read.success) return `${z.core.toDotPath(read.error.issues[0]?.path ?? []) || "tasks"} is missing or malformed`;
+  if (!read.success) return `${toDotPath(read.error.issues[0]?.path ?? []) || "tasks"} is missing or malformed`;
   // Other keys are only ever named as refused, so whatever they hold is dropped here.
   return read.data.tasks.map((task) => {
     const given = Object.entries(task).filter(([, part]) => part !== null);

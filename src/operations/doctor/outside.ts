@@ -1,5 +1,5 @@
 /** The trackers and the model, as `doctor` sees them. Nothing is made there, and no tokens are spent. */
-import { z } from "zod";
+import * as z from "zod";
 import type { TrackerName } from "../../language/task.ts";
 import { modelAddress } from "../../run/instructions/model.ts";
 import type { Settings } from "../../settings.ts";

@@ -1,6 +1,6 @@
 /** The servers and the service itself, as `doctor` sees them. These only read. */
 import { JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
-import { z } from "zod";
+import * as z from "zod";
 import { connectNats } from "../../ingest/bus/connection.ts";
 import { CONSUMER, STREAM } from "../../ingest/bus/stream.ts";
 import { SECOND } from "../../language/duration.ts";

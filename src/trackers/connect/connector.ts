@@ -1,5 +1,5 @@
 /** What `connect` needs of a forge. */
-import { z } from "zod";
+import * as z from "zod";
 import { listOf, repositoryReply } from "../forges/replies.ts";
 import type { Api } from "../http/api.ts";
 import type { Call } from "../sink.ts";

@@ -1,7 +1,7 @@
 /** Reading repositories, files and pushes. */
 import { posix } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { z } from "zod";
+import * as z from "zod";
 import type { BoundedRead, Repository } from "../forge.ts";
 import { component, repoPath } from "../http/url.ts";
 import { type Call, TrackerError } from "../sink.ts";

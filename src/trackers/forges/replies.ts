@@ -1,5 +1,5 @@
 /** The JSON that Gitea, Forgejo and GitHub have in common. Only what identifies a thing is required. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Repository } from "../forge.ts";
 import type { Issue } from "../sink.ts";
 

@@ -1,5 +1,5 @@
 /** The API of Gitea and Forgejo. The addresses that it gives are built from its ROOT_URL, which may not be ours. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Pager } from "../forges/dialect.ts";
 import { userReply } from "../forges/replies.ts";
 import { type Api, createApi, jsonTransport } from "../http/api.ts";

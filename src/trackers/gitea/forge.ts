@@ -1,5 +1,5 @@
 /** Gitea and Forgejo. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Forge } from "../forge.ts";
 import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";

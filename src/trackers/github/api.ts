@@ -2,7 +2,7 @@
 import { createAppAuth } from "@octokit/auth-app";
 import { Octokit } from "@octokit/core";
 import { LRUCache } from "lru-cache";
-import { z } from "zod";
+import * as z from "zod";
 import type { Pager } from "../forges/dialect.ts";
 import { userReply } from "../forges/replies.ts";
 import { type Api, type ApiRequest, createApi } from "../http/api.ts";

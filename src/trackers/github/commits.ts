@@ -1,6 +1,6 @@
 /** The files of a push. A comparison lists only 300 files, and only the net change, so each commit is read. */
 import pMap from "p-map";
-import { z } from "zod";
+import * as z from "zod";
 import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
 import { type Call, TrackerError } from "../sink.ts";

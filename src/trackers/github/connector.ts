@@ -1,5 +1,5 @@
 /** Webhooks on GitHub. */
-import { z } from "zod";
+import * as z from "zod";
 import { type Connector, hookReply } from "../connect/connector.ts";
 import { collect } from "../forges/dialect.ts";
 import { TrackerError } from "../sink.ts";

@@ -1,5 +1,5 @@
 /** GitHub's own record of what it sent to a webhook. */
-import { z } from "zod";
+import * as z from "zod";
 import { DAY } from "../../language/duration.ts";
 import type { Api } from "../http/api.ts";
 import { createGitHubApi, type GitHubAccess, pages } from "./api.ts";

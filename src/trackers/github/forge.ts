@@ -1,6 +1,6 @@
 /** GitHub and GitHub Enterprise Server. */
 import pMap, { pMapSkip } from "p-map";
-import { z } from "zod";
+import * as z from "zod";
 import type { Forge } from "../forge.ts";
 import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";

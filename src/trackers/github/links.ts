@@ -1,5 +1,5 @@
 /** GitHub's dependencies and sub-issues. Both name the other issue by its id, not by its number. */
-import { z } from "zod";
+import * as z from "zod";
 import { issuePath, type Pager } from "../forges/dialect.ts";
 import { requireIssues } from "../forges/lookups.ts";
 import type { Api, ApiRequest } from "../http/api.ts";

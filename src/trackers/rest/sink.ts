@@ -1,5 +1,5 @@
 /** IssueCoreRestSink: any tracker behind the small contract in docs/rest-sink.md. */
-import { z } from "zod";
+import * as z from "zod";
 import { MAX_ISSUE_NUMBER } from "../../language/actions/builtin.ts";
 import { type ApiRequest, createApi, jsonTransport } from "../http/api.ts";
 import type { Reply } from "../http/failures.ts";

@@ -27,7 +27,7 @@ type Report = { returned: string } | { threw: string; code?: number; final: bool
 export async function runFunction({ module, export: name }: FunctionRunner, invocation: Invocation): Promise<Reply> {
   const { input, secrets, variables, idempotencyKey, attempt, runId } = invocation;
   const context = { secrets, variables, idempotencyKey, attempt, runId };
-  const argv = [process.execPath, `--max-old-space-size=${HEAP_MIB}`, packagePath("bin/function-host.js")];
+  const argv = [process.execPath, `--max-old-space-size=${HEAP_MIB}`, packagePath("bin/function-host.mjs")];
   const stdin = JSON.stringify({ file: resolve(invocation.folder, module), name, input, context });
   const { code, output, log } = await runProgram({ argv, stdin, outputOn: 3 }, invocation);
 

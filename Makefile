@@ -32,7 +32,7 @@ $(CLIENT): $(INSTALLED) $(wildcard prisma/schema/*)
 	@node scripts/generate.js
 	@touch $@
 
-dist/cli.js: $(CLIENT) scripts/build.js bin/quick.js package.json $(shell find src event-types -type f)
+dist/cli.js: $(CLIENT) $(wildcard scripts/*) bin/quick.js package.json $(shell find src event-types -type f)
 	@echo "Building…" >&2
 	@node scripts/build.js
 

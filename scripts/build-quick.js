@@ -1,0 +1,47 @@
+// The command once more, as one function and with only the handlers of `check` and `test`. bin/quick.js says why.
+import { spawnSync } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { build } from "esbuild";
+
+/** Loaded on first use elsewhere. Every calendar needs them, so here they are compiled with the rest. */
+const CALENDAR_LIBRARIES = ["luxon", "croner"];
+const LAZY_CALL = new RegExp(`lazy<[^>]*>\\(("(?:${CALENDAR_LIBRARIES.join("|")})")\\)`, "g");
+
+// Zod would generate code for each schema, which pays only over many files.
+const PREAMBLE = `(function (require, __filename) { "use strict";
+globalThis.__zod_globalConfig = { jitless: true };
+const __url = require("node:url").pathToFileURL(__filename).href;`;
+
+function setup({ onResolve, onLoad }) {
+  onResolve({ filter: /handlers\// }, ({ path }) =>
+    /authoring\/(check|test)\.ts$/.test(path) ? null : { external: true },
+  );
+  onLoad({ filter: /src\/language\/.*\.ts$/ }, async ({ path }) => ({
+    loader: "ts",
+    contents: (await readFile(path, "utf8")).replace(LAZY_CALL, "(() => require($1))"),
+  }));
+}
+
+/** Gives the files that went into it. */
+export async function buildQuick(common) {
+  const { metafile } = await build({
+    ...common,
+    entryPoints: ["src/cli/main.ts"],
+    outfile: "dist/quick.js",
+    format: "cjs",
+    external: common.external.filter((name) => !CALENDAR_LIBRARIES.includes(name)),
+    minifyWhitespace: true,
+    minifySyntax: true,
+    legalComments: "none",
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "__url" },
+    banner: { js: PREAMBLE },
+    footer: { js: "})" },
+    plugins: [{ name: "quick", setup }],
+  });
+  // Checking the examples makes V8 compile what any check needs. Whether they pass is for the tests to say.
+  spawnSync(process.execPath, ["-e", 'require("./bin/quick.js").compileQuickBuild()', "check", "examples"], {
+    env: {},
+  });
+  return Object.keys(metafile.inputs);
+}

@@ -1,4 +1,4 @@
-// The command once more, as one function and with only the handlers of `check` and `test`. bin/quick.js says why.
+// The command once more, as one function and with only the handler of `check`. bin/quick.js says why.
 import { spawnSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { build } from "esbuild";
@@ -13,9 +13,7 @@ globalThis.__zod_globalConfig = { jitless: true };
 const __url = require("node:url").pathToFileURL(__filename).href;`;
 
 function setup({ onResolve, onLoad }) {
-  onResolve({ filter: /handlers\// }, ({ path }) =>
-    /authoring\/(check|test)\.ts$/.test(path) ? null : { external: true },
-  );
+  onResolve({ filter: /handlers\// }, ({ path }) => (/authoring\/check\.ts$/.test(path) ? null : { external: true }));
   onLoad({ filter: /src\/language\/.*\.ts$/ }, async ({ path }) => ({
     loader: "ts",
     contents: (await readFile(path, "utf8")).replace(LAZY_CALL, "(() => require($1))"),

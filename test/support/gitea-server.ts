@@ -93,7 +93,7 @@ export async function acquireGitea(settings: Settings, report: Report) {
     async prepare([port]) {
       const program = callable(await provideGitea(cacheFolder(settings.variables), report), home);
       const gitea = withArguments(
-        { ...program, cwd: home, env: { ...program.env, HOME: home } },
+        { ...program, cwd: home, env: { ...program.env, HOME: home, GOGC: "400" } },
         "--config",
         join(home, "app.ini"),
       );

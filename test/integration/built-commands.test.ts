@@ -1,0 +1,21 @@
+import { execFileSync } from "node:child_process";
+import { expect, test } from "vitest";
+import { fence, folderWith, markdown } from "../support/definitions.ts";
+
+const run = (...args: string[]) =>
+  execFileSync(process.execPath, ["bin/activity-core.js", ...args], { encoding: "utf8" });
+
+test("the built command checks and tests the examples", () => {
+  expect(run("check", "examples", "activity-definitions")).toContain("no problems");
+  expect(run("test", "examples", "activity-definitions")).toMatch(/\d+ tests passed/);
+});
+
+test("the build of check loads each library that a file can need", () => {
+  const trigger =
+    'trigger: [{ type: manual }, { type: recurrence, rrule: "FREQ=YEARLY;BYMONTH=2;BYDAY=2TU", start: 2027-01-01, timezone: Asia/Shanghai, days_off: { holidays: CN } }]';
+  const params = "params: { v: { type: string, pattern: '^v', default: v1.0.0 } }";
+  const rule =
+    "id: r\ncondition: params.v.matches('^v1')\ntask: { repo: acme/app, title: Hi, due: 3d, body: '@ana {{ params.v }}' }";
+  const folder = folderWith({ "all.md": markdown(`${trigger}\n${params}`, fence("rule", rule)) });
+  expect(run("check", folder)).toContain("no problems");
+});

@@ -107,13 +107,6 @@ export async function auditSchedules({ db, temporal }: ScheduleParts, lateBefore
 
 /** What a sync does. Gives the number of Schedules written. */
 export async function reconcileSchedules(parts: ScheduleParts): Promise<number> {
-  if (!(await countsAgree(parts))) await auditSchedules(parts);
+  await auditSchedules(parts);
   return applySchedules(parts);
-}
-
-/** Listing Schedules is slow, and counting the workflows behind them is not. Workers list them each minute anyway. */
-async function countsAgree({ db, temporal }: ScheduleParts): Promise<boolean> {
-  const query = 'TemporalNamespaceDivision = "TemporalScheduler" AND ExecutionStatus = "Running"';
-  const { count } = await withDeadline(temporal, () => temporal.workflow.count(query));
-  return count === (await db.schedule.count({ where: { applied_version: { gt: 0 } } }));
 }

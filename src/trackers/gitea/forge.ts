@@ -31,7 +31,8 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
 
   return assembleForge({
     name: "gitea",
-    limits: { title: 255, body: 200_000 },
+    // Gitea takes 255 bytes of a title as they are, and the ellipsis of a cut one is three of them.
+    limits: { title: 253, body: 200_000 },
     settleMs,
     writeGapMs: 0,
     api,

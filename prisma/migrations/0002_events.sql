@@ -40,6 +40,7 @@ CREATE TABLE parked_messages (
   seq       bigserial PRIMARY KEY,
   id        text NOT NULL UNIQUE,
   payload   text,
+  origin    jsonb,
   reason    text NOT NULL,
   parked_at timestamptz NOT NULL DEFAULT now()
 );

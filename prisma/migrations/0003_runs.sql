@@ -17,6 +17,7 @@ CREATE TABLE activity_runs (
   waiting_for      text,
   error            text,
   dispatch_at      timestamptz,
+  ready            boolean NOT NULL DEFAULT false,
   burst_key        text,
   burst_ends_at    timestamptz,
   throttle_key     text,
@@ -24,6 +25,7 @@ CREATE TABLE activity_runs (
   outcomes         json NOT NULL DEFAULT '[]',
   undecided        text[] NOT NULL DEFAULT '{}',
   replan_at        timestamptz,
+  plan_fault       text,
   private_reads    text[] NOT NULL DEFAULT '{}',
   paused           boolean NOT NULL DEFAULT false,
   cancelled        boolean NOT NULL DEFAULT false,
@@ -34,7 +36,8 @@ CREATE TABLE activity_runs (
   planned_at       timestamptz,
   finished_at      timestamptz
 );
-CREATE INDEX runs_to_dispatch ON activity_runs (priority DESC, lineage, seq, dispatch_at) WHERE dispatch_at IS NOT NULL;
+CREATE INDEX runs_to_dispatch ON activity_runs (ready, priority DESC, lineage, seq, dispatch_at) WHERE dispatch_at IS NOT NULL;
+CREATE INDEX runs_asleep ON activity_runs (dispatch_at) WHERE dispatch_at IS NOT NULL AND NOT ready;
 CREATE INDEX runs_being_planned ON activity_runs (lineage, cause_order) WHERE started_at IS NOT NULL AND planned_at IS NULL;
 CREATE INDEX runs_open_bursts ON activity_runs (lineage, burst_key) WHERE burst_key IS NOT NULL;
 CREATE INDEX runs_throttled ON activity_runs (lineage, throttle_key, throttled_until) WHERE throttle_key IS NOT NULL;

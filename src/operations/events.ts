@@ -1,7 +1,7 @@
 import { UserError } from "../language/errors.ts";
 import type { EventEnvelope } from "../language/event.ts";
-import { readEnvelope } from "../language/events/envelope.ts";
-import { envelopeOf, sendToRouter } from "../store/events.ts";
+import { resendParked } from "../routing/parked.ts";
+import { envelopeOf } from "../store/events.ts";
 import type { Event, ParkedMessage } from "../store/generated/client.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 import { newestFirst, type Page, type PageQuery, pageOf } from "./paging.ts";
@@ -67,19 +67,6 @@ export async function decideParked(
     const message = await tx.parkedMessage.findUnique({ where: { id } });
     if (!message) throw new UserError(`No message ${id} is parked. \`activity-core parked\` lists them.`, "not_found");
     await tx.parkedMessage.deleteMany({ where: { id } });
-    if (verdict === "discard") return;
-    if (message.payload === null) throw new UserError(`The message ${id} has been pruned.`, "conflict");
-    const origin = { via: "bus", id, timestamp: message.parked_at.toISOString() } as const;
-    const read = readEnvelope(parseOrNull(message.payload), eventTypes, origin);
-    if ("reason" in read) throw new UserError(`It is still not an event. ${read.reason}`, "conflict");
-    await sendToRouter(tx, { envelope: read.envelope, chain: [] });
+    if (verdict === "retry") await resendParked(tx, message, eventTypes);
   });
-}
-
-function parseOrNull(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
 }

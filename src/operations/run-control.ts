@@ -7,7 +7,7 @@ import type { Queries } from "../store/database.ts";
 import type { Prisma } from "../store/generated/client.ts";
 import { failedChildren } from "../store/nested-runs.ts";
 import { getRun, type Run, requireUnpruned, wakeRuns } from "../store/runs.ts";
-import { cancelSteps, stepsOfRun } from "../store/steps.ts";
+import { cancelSteps, decideHeldSteps, stepsOfRun } from "../store/steps.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 
 /** The run that an id names, itself or through one of its steps. */
@@ -96,15 +96,7 @@ export interface Decided {
 export function decideHeld({ db }: CatalogueStore, id: string, verdict: "release" | "discard"): Promise<Decided> {
   return db.$transaction(async (tx) => {
     const definition = await tx.activityDefinition.findUnique({ where: { id }, select: { lineage: true } });
-    const now = new Date();
-    const steps = await tx.ledgerStep.updateManyAndReturn({
-      where: { status: "held", ...(definition ?? { OR: [{ id }, { run_id: id }] }) },
-      data:
-        verdict === "release"
-          ? { status: "pending", admitted_at: now, waiting_for: null }
-          : { status: "discarded", finished_at: now, waiting_for: null },
-      select: { run_id: true },
-    });
+    const steps = await decideHeldSteps(tx, definition ?? { OR: [{ id }, { run_id: id }] }, verdict);
     if (steps.length === 0) {
       throw new UserError(
         `Nothing of ${id} is held. \`activity-core tasks --status held\` lists what is.`,

@@ -1,4 +1,4 @@
-/** The router role: takes events from the bus and from the outbox in Postgres, and parks what is not an event. */
+/** The router role: takes events from the bus and from the outbox in Postgres, and parks what it cannot route. */
 import type { Bus } from "../ingest/bus/bus.ts";
 import { type BusMessage, envelopeOf } from "../ingest/bus/message.ts";
 import type { Logger } from "../log.ts";
@@ -8,6 +8,7 @@ import type { StoredCatalogue } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
 import type { ArrivingEvent } from "../store/events.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
+import { type Parked, routeApart } from "./parked.ts";
 import { beginRouting, routeEvents } from "./route.ts";
 
 export interface RouterParts extends CatalogueStore {
@@ -23,42 +24,45 @@ const OUTBOX_BATCH = 50;
 /** A batch ends with the envelope that takes it past this. */
 const OUTBOX_BYTES = 4 * 1024 * 1024;
 
+interface Batch {
+  events: ArrivingEvent[];
+  /** The messages that are no events. */
+  invalid: Parked[];
+}
+
+type Take = (tx: Queries, catalogue: StoredCatalogue) => Batch | Promise<Batch>;
+
 export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: RouterParts): { stop(): Promise<void> } {
-  async function route(take: (tx: Queries, catalogue: StoredCatalogue) => Promise<ArrivingEvent[]>): Promise<void> {
-    const { taken, stored, echoes, runs } = await db.$transaction(async (tx) => {
+  async function attempt(take: Take, how: "together" | "apart"): Promise<void> {
+    const { taken, stored, echoes, runs, parked } = await db.$transaction(async (tx) => {
       const catalogue = await beginRouting(tx, catalogues);
       // An event is stamped for good, so none is stored before there is a catalogue to stamp it with.
       if (catalogue.revision === 0) throw new Error("Nothing has been synced yet. Run sync-activity-definitions.");
-      const events = await take(tx, catalogue);
-      return { taken: events.length, ...(await routeEvents(tx, catalogue, events)) };
+      const { events, invalid } = await take(tx, catalogue);
+      const { failed, ...routed } =
+        how === "apart"
+          ? await routeApart(tx, catalogue, events)
+          : { ...(await routeEvents(tx, catalogue, events)), failed: [] };
+      const parked = [...invalid, ...failed];
+      if (parked.length > 0) await tx.parkedMessage.createMany({ data: parked, skipDuplicates: true });
+      return { ...routed, taken: events.length - failed.length, parked };
     });
     metrics.events.inc({ result: "new" }, stored - echoes);
     metrics.events.inc({ result: "echo" }, echoes);
     metrics.events.inc({ result: "repeat" }, taken - stored);
+    for (const { id, reason } of parked) {
+      metrics.events.inc({ result: "parked" });
+      log.warn({ message: id }, `Parked a message, see \`activity-core parked\`: ${reason}`);
+    }
     for (const ids of runs) log.info(ids, "Queued a run");
     if (runs.length > 0) onRuns();
   }
 
-  async function fromBus(tx: Queries, catalogue: StoredCatalogue, messages: BusMessage[]): Promise<ArrivingEvent[]> {
-    const events: ArrivingEvent[] = [];
-    for (const message of messages) {
-      const read = envelopeOf(message, catalogue.eventTypes);
-      if ("envelope" in read) {
-        events.push({ envelope: read.envelope, chain: [] });
-        continue;
-      }
-      const data = { id: message.id, payload: message.text, reason: read.reason, parked_at: message.timestamp };
-      await tx.parkedMessage.createMany({ data, skipDuplicates: true });
-      metrics.events.inc({ result: "parked" });
-      log.warn({ message: message.id }, `Parked a message, see \`activity-core parked\`: ${read.reason}`);
-    }
-    return events;
-  }
-
-  const consumer = bus.consume((messages) => route((tx, catalogue) => fromBus(tx, catalogue, messages)));
+  const route = (take: Take): Promise<void> => attempt(take, "together").catch(() => attempt(take, "apart"));
+  const consumer = bus.consume((messages) => route((_tx, catalogue) => readBatch(catalogue, messages)));
   const outbox = startLoop("Routing the outbox", OUTBOX_POLL_MS, log, async () => {
     if (!(await db.outboxEvent.findFirst({ select: { seq: true } }))) return false;
-    await route(takeFromOutbox);
+    await route(async (tx) => ({ events: await takeFromOutbox(tx), invalid: [] }));
     return true;
   });
 
@@ -67,6 +71,17 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
       await Promise.all([consumer.stop(), outbox.stop()]);
     },
   };
+}
+
+function readBatch({ eventTypes }: StoredCatalogue, messages: BusMessage[]): Batch {
+  const batch: Batch = { events: [], invalid: [] };
+  for (const message of messages) {
+    const read = envelopeOf(message, eventTypes);
+    if ("envelope" in read) batch.events.push({ envelope: read.envelope, chain: [] });
+    else
+      batch.invalid.push({ id: message.id, payload: message.text, reason: read.reason, parked_at: message.timestamp });
+  }
+  return batch;
 }
 
 export function takeFromOutbox(tx: Queries): Promise<ArrivingEvent[]> {

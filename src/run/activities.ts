@@ -7,6 +7,7 @@ import { OPERATOR_HANDLER } from "./actions/operator/handler.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { emitPlacedStep, emitTasks } from "./emit.ts";
 import { evaluateRules } from "./evaluate.ts";
+import { showFault } from "./faults.ts";
 import type { Supervisor } from "./perform.ts";
 import type { RunServices } from "./services.ts";
 import { wakeWaitingSteps } from "./workers/placement.ts";
@@ -17,7 +18,10 @@ const WATCH_EVERY_MS = 500;
 /** The dispatcher, once there is one, hears of the runs that are at work and of those that have gone as far as they can. */
 export function createRunActivities(services: RunServices, dispatcher: () => Dispatcher | undefined): RunActivities {
   const during = <Result>(runId: string, work: () => Promise<Result>): Promise<Result> =>
-    dispatcher()?.during(runId, work) ?? work();
+    (dispatcher()?.during(runId, work) ?? work()).catch(async (error: unknown) => {
+      await showFault(services, runId, error);
+      throw error;
+    });
   return {
     evaluateRules: (runId) => during(runId, () => evaluateRules(services, runId)),
     emitTasks: (runId) => during(runId, () => emitTasks(services, runId)).finally(() => dispatcher()?.passed(runId)),

@@ -131,7 +131,7 @@ export async function outdateWaitingTasks(tx: Queries, resolve: Step, causeOrder
     FROM approval_tasks task JOIN task_spawn_log step USING (id) JOIN activity_runs run ON run.id = step.run_id
     WHERE task.key_id = ${resolve.key_id} AND task.status = 'pending'
       AND (step.key_order, run.cause_order) < (${resolve.key_order}, ${causeOrder})
-    ORDER BY step.run_id`;
+    ORDER BY run.seq`;
   for (const { id, run_id } of tasks) {
     await getRun(tx, run_id, { lock: true });
     await decideTasks(tx, { id }, { status: "outdated", reason: `resolved by the run ${resolve.run_id}` });

@@ -9,27 +9,48 @@ import { getRun, type Run } from "../store/runs.ts";
 import { backoffMs, inMs } from "../trackers/ledger/attempt.ts";
 import { addPlan } from "./add-steps.ts";
 import { liveInputs } from "./context/inputs.ts";
-import { loadRun } from "./load.ts";
+import { shownError } from "./faults.ts";
+import { type LoadedRun, loadRun } from "./load.ts";
 import { capNesting } from "./nesting.ts";
 import { privateReadsOfPlan } from "./private-reads.ts";
 import type { RunServices } from "./services.ts";
 
 const NOTHING: Plan = { outcomes: [], steps: [], instructions: [] };
 
-export function needsPlanning(run: Run): boolean {
+function needsPlanning(run: Run): boolean {
   return run.planned_at === null || (run.replan_at !== null && run.replan_at <= new Date());
 }
 
+/**
+ * After a fault the run sleeps until its next try, and so takes no room in a worker. While Postgres is away not even
+ * that can be stored, and Temporal repeats the activity.
+ */
 export async function evaluateRules(services: RunServices, runId: string): Promise<void> {
   const loaded = await loadRun(services, runId);
+  const { run } = loaded;
+  if (!needsPlanning(run)) return;
+  try {
+    await storePlan(services, loaded);
+  } catch (error) {
+    const plan_fault = shownError(services.settings, error);
+    if (plan_fault !== run.plan_fault) services.log.error({ run: runId, err: error }, "Planning hit a fault");
+    await services.db.activityRun.updateMany({
+      // Unless a plan was stored after all: by another attempt, or by a commit whose reply was lost.
+      where: { id: runId, planned_at: run.planned_at, replan_at: run.replan_at },
+      data: { plan_fault, replan_at: inMs(backoffMs(run.planned_at ?? run.started_at ?? new Date())) },
+    });
+  }
+}
+
+async function storePlan(services: RunServices, loaded: LoadedRun): Promise<void> {
   const { definition, catalogue } = loaded;
-  if (!needsPlanning(loaded.run)) return;
-  const cause = await loaded.cause();
+  const runId = loaded.run.id;
+  const cause = loaded.run.cancelled ? null : await loaded.cause();
   const inputs = liveInputs(services);
   const { policy } = await services.catalogues.latest();
-  const whole = loaded.run.cancelled
-    ? NOTHING
-    : capNesting(cleanJson(await planRun(definition, cause, { ...catalogue, policy }, inputs)), loaded.run);
+  const whole = cause
+    ? capNesting(cleanJson(await planRun(definition, cause, { ...catalogue, policy }, inputs)), loaded.run)
+    : NOTHING;
 
   const stored = await services.db.$transaction(async (tx) => {
     // Two attempts may have read different context. The first plan to be stored is the plan.
@@ -45,13 +66,16 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
     await tx.activityRun.updateMany({
       where: { id: runId },
       data: {
-        ...(makesSomething && run.throttle_key === null ? await throttleRun(tx, definition, cause, catalogue) : {}),
+        ...(cause && makesSomething && run.throttle_key === null
+          ? await throttleRun(tx, definition, cause, catalogue)
+          : {}),
         status: "running",
         planned_at: run.planned_at ?? new Date(),
         outcomes: asJson([...kept, ...plan.outcomes]),
-        private_reads: [...new Set([...run.private_reads, ...privateReadsOfPlan(cause, plan)])],
+        private_reads: [...new Set([...run.private_reads, ...(cause ? privateReadsOfPlan(cause, plan) : [])])],
         undecided,
         replan_at: undecided.length > 0 ? inMs(backoffMs(run.planned_at ?? new Date())) : null,
+        plan_fault: null,
       },
     });
     return plan;

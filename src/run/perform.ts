@@ -1,11 +1,10 @@
 /** One attempt at one step: claim it, fill in what earlier steps gave, let its action work, and record the result. */
 
 import { messageOf, UserError } from "../language/errors.ts";
-import { cleanJson, cleanText } from "../language/events/values.ts";
+import { cleanJson } from "../language/events/values.ts";
 import type { JsonObject } from "../language/json.ts";
 import type { StepResult } from "../language/plan.ts";
 import { finishStep } from "../language/planning/finish-step.ts";
-import { createRedactor } from "../redact.ts";
 import { asJson, type Queries } from "../store/database.ts";
 import { Prisma } from "../store/generated/client.ts";
 import type { Step } from "../store/steps.ts";
@@ -16,6 +15,7 @@ import { type Performed, StepFailure } from "./actions/handler.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { targetOf } from "./add-steps.ts";
 import { requireApprovalOfTask, StepNeedsApproval } from "./approvals.ts";
+import { afterFault, shownError } from "./faults.ts";
 import type { LoadedRun } from "./load.ts";
 import { enforcePolicy } from "./policy.ts";
 import type { RunServices } from "./services.ts";
@@ -111,9 +111,7 @@ function resultOf({ status, code, output, error }: Step): StepResult {
 
 function endingOf({ log, settings }: RunServices, step: Step, error: unknown): Ending {
   if (error instanceof Superseded) throw error;
-  // Libraries quote addresses and headers in their errors, and every reader of runs sees these.
-  const redact = createRedactor(settings.variables);
-  const message = cleanText(redact(messageOf(error)));
+  const message = shownError(settings, error);
   if (error instanceof StepHeld) return { row: { status: "held", waiting_for: `a person to release it: ${message}` } };
   if (error instanceof StepNeedsApproval) return { row: { status: "waiting_for_approval" }, commit: error.request };
   if (error instanceof StepFailure || error instanceof UserError) {
@@ -123,10 +121,10 @@ function endingOf({ log, settings }: RunServices, step: Step, error: unknown): E
     return { row: { ...row, finished_at: new Date() } };
   }
   if (!(error instanceof StepWait)) log.error({ run: step.run_id, step: step.id, err: error }, "A step hit a fault");
-  const wait = error instanceof StepWait ? error : new StepWait(`another try after a fault: ${message}`);
+  const wait = error instanceof StepWait ? error : new StepWait(afterFault(message));
   const since = step.waiting_since ?? new Date();
   const not_before = wait.until ?? inMs(backoffMs(since));
-  const waiting_for = cleanText(redact(wait.waitingFor));
+  const waiting_for = shownError(settings, wait.waitingFor);
   return { row: { status: "pending", not_before, waiting_since: since, waiting_for } };
 }
 

@@ -1,11 +1,12 @@
-/** After a pass: logs how the run stands, and tells its workflow what to wait for. */
+/** After a pass: stores how the run stands, and tells its workflow what to wait for. */
 
 import type { Queries } from "../store/database.ts";
 import { wakeParent } from "../store/nested-runs.ts";
 import { getRun, type Run, type RunStatus } from "../store/runs.ts";
 import { cancelSteps, isDropped, isOpen, type Step, stepsOfRun } from "../store/steps.ts";
 import { handlerOf } from "./actions/handlers.ts";
-import { isError, needsPlanning } from "./evaluate.ts";
+import { isError } from "./evaluate.ts";
+import { afterFault } from "./faults.ts";
 import type { LoadedRun } from "./load.ts";
 import { dueAt, groupsOf, isDue, type Move, nextMove } from "./moves.ts";
 import type { RunServices } from "./services.ts";
@@ -37,7 +38,8 @@ async function goOn(services: RunServices, tx: Queries, loaded: LoadedRun, moves
   const jobs: Job[] = [];
   const times = run.replan_at ? [run.replan_at.getTime()] : [];
   const reasons = run.undecided.map((rule) => `a forge: ${run.outcomes.find((one) => one.rule === rule)?.reason}`);
-  if (run.planned_at === null) times.push(0);
+  if (run.plan_fault !== null) reasons.unshift(afterFault(run.plan_fault));
+  else if (run.planned_at === null) times.push(0);
 
   for (const move of moves) {
     if (move.kind === "undo") times.push(0);
@@ -73,9 +75,10 @@ async function goOn(services: RunServices, tx: Queries, loaded: LoadedRun, moves
       finished_at: null,
       error: null,
       dispatch_at: checkInMs === null ? null : new Date(Date.now() + checkInMs + GRACE_MS),
+      ready: false,
     },
   });
-  return { waitMs, jobs, plan: needsPlanning(run) || run.replan_at !== null };
+  return { waitMs, jobs, plan: run.planned_at === null || run.replan_at !== null };
 }
 
 function reasonToWait(step: Step, run: Run): string | null {
@@ -113,7 +116,9 @@ async function finish(tx: Queries, run: Run, steps: Step[]): Promise<RunResult> 
       error: errors[0] ?? null,
       waiting_for: null,
       dispatch_at: null,
+      ready: false,
       replan_at: null,
+      plan_fault: null,
       finished_at: run.finished_at ?? new Date(),
     },
   });

@@ -58,14 +58,24 @@ const REFUSAL = /^(28...|3D000)$/;
 export async function appliedMigrations(db: Database): Promise<string[]> {
   const [table] = await db.$queryRaw<{ exists: boolean }[]>`
     SELECT to_regclass(${MIGRATIONS_TABLE}) IS NOT NULL AS exists`.catch((error: unknown) => {
-    const reason = messageOf(error).trim().split("\n").at(-1);
-    const message = `Postgres cannot be used. Check DATABASE_URL. ${reason}`;
-    const refused = REFUSAL.test(Object(error).meta?.driverAdapterError?.cause?.originalCode);
+    const message = `Postgres cannot be used. Check DATABASE_URL. ${reasonOf(error)}`;
+    const refused = REFUSAL.test(sqlStateOf(error) ?? "");
     throw refused ? new UserError(message, "failed", { cause: error }) : new ServerAway(message, error);
   });
   if (!table?.exists) return [];
   const rows = await db.$queryRaw<{ name: string }[]>`SELECT name FROM schema_migrations`;
   return rows.map((row) => row.name);
+}
+
+/** Postgres's own code for an error, if it came from there. */
+export function sqlStateOf(error: unknown): string | undefined {
+  const { meta, cause } = Object(error);
+  return (meta?.driverAdapterError?.cause ?? cause)?.originalCode;
+}
+
+/** The message without the lines in which Prisma describes the call. */
+export function reasonOf(error: unknown): string {
+  return messageOf(error).trim().split("\n").at(-1) ?? "";
 }
 
 /** Waits until no other transaction holds the lock of this name, and holds it to the end of this one. */

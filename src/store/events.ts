@@ -91,6 +91,6 @@ export interface BuiltInEvent {
 /** Raises one of the product's own events. */
 export async function raiseEvent(queries: Queries, { chain = [], ...event }: BuiltInEvent): Promise<void> {
   const envelope = { ...event, version: 1, publisher: "activity-core", timestamp: new Date().toISOString() };
-  // The outbox would take text that the router cannot store, and nothing behind it would be routed.
+  // The outbox would take text that the router cannot store.
   await sendToRouter(queries, { envelope: cleanJson(envelope), chain });
 }

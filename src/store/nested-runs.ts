@@ -26,7 +26,8 @@ export async function failedChildren(queries: Queries, runId: string): Promise<s
 export async function cancelChildren(queries: Queries, runId: string): Promise<void> {
   await queries.$executeRaw`
     UPDATE activity_runs
-    SET cancelled = true, paused = false, rollback_choice = coalesce(rollback_choice, 'keep'), dispatch_at = ${new Date()}
+    SET cancelled = true, paused = false, rollback_choice = coalesce(rollback_choice, 'keep'),
+        dispatch_at = ${new Date()}, ready = true
     WHERE id IN (SELECT child_id FROM nested_runs WHERE run_id = ${runId} AND step_status = 'cancelled')
       AND finished_at IS NULL AND NOT cancelled`;
 }

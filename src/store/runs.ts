@@ -4,7 +4,7 @@ import { digest } from "../language/json.ts";
 import type { Cause, RuleOutcome } from "../language/plan.ts";
 import type { StoredDefinition } from "./catalogue.ts";
 import { asJson, type Queries } from "./database.ts";
-import type { ActivityRun } from "./generated/client.ts";
+import { type ActivityRun, Prisma } from "./generated/client.ts";
 
 export const RUN_STATUSES = [
   "pending",
@@ -90,6 +90,7 @@ export async function queueRuns(queries: Queries, runs: NewRun[]): Promise<strin
       token_id: run.tokenId,
       private_reads: run.privateReads,
       dispatch_at: run.burst?.startsAt ?? now,
+      ready: !run.burst,
       burst_key: run.burst?.key,
       burst_ends_at: run.burst?.endsAt,
     })),
@@ -104,6 +105,14 @@ export async function getRun(queries: Queries, id: string, { lock = false } = {}
     : await queries.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE id = ${id}`;
   if (!run) throw new UserError(`There is no run ${id}. \`activity-core runs\` lists them.`, "not_found");
   return run;
+}
+
+/**
+ * A query that locks these runs and gives their ids. Against deadlocks, a run is locked before its steps, and older
+ * runs before newer ones, which also puts a parent before its child.
+ */
+export function lockingRuns(ids: string[]): Prisma.Sql {
+  return Prisma.sql`SELECT id FROM activity_runs WHERE id = ANY(${ids}::text[]) ORDER BY seq + 0 FOR NO KEY UPDATE`;
 }
 
 /** The runs that any of these events belongs to, oldest first. `+ 0` keeps Postgres from walking the index on `seq`. */
@@ -123,7 +132,7 @@ export async function wakeRuns(queries: Queries, ids: string[]): Promise<void> {
   if (ids.length === 0) return;
   await queries.$executeRaw`
     UPDATE activity_runs
-    SET dispatch_at = ${new Date()}, finished_at = NULL,
+    SET dispatch_at = ${new Date()}, ready = true, finished_at = NULL,
         status = CASE WHEN finished_at IS NULL THEN status ELSE 'running' END
-    WHERE id = ANY(${ids}::text[]) AND NOT pruned`;
+    WHERE id = ANY(ARRAY(${lockingRuns(ids)})) AND NOT pruned`;
 }

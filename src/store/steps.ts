@@ -7,6 +7,7 @@ import { decideTasks } from "./approvals.ts";
 import type { Queries } from "./database.ts";
 import { type LedgerStep, Prisma } from "./generated/client.ts";
 import { cancelChildren } from "./nested-runs.ts";
+import { lockingRuns } from "./runs.ts";
 
 const OPEN_STATUSES = ["pending", "sending", "held", "waiting_for_approval"] as const;
 /** A person, or the passing of time, decided against the step. */
@@ -60,6 +61,27 @@ export function isCleanup({ direction, phase }: Pick<Step, "direction" | "phase"
 export function stepsOfRun(queries: Queries, runId: string, group?: Pick<Step, "rule_id" | "item">): Promise<Step[]> {
   const inGroup = group ? Prisma.sql`AND rule_id = ${group.rule_id} AND item = ${group.item}` : Prisma.empty;
   return queries.$queryRaw<Step[]>`SELECT * FROM task_spawn_log WHERE run_id = ${runId} ${inGroup} ORDER BY seq`;
+}
+
+/** Lets the held steps among these go ahead, or drops them. Their runs stay locked, for the caller to wake. */
+export async function decideHeldSteps(
+  tx: Queries,
+  among: Prisma.LedgerStepWhereInput,
+  verdict: "release" | "discard",
+): Promise<Pick<Step, "run_id">[]> {
+  const held = await tx.ledgerStep.findMany({
+    where: { ...among, status: "held" },
+    select: { id: true, run_id: true },
+  });
+  await tx.$executeRaw(lockingRuns(held.map((step) => step.run_id)));
+  const now = new Date();
+  const change =
+    verdict === "release"
+      ? Prisma.sql`status = 'pending', admitted_at = ${now}`
+      : Prisma.sql`status = 'discarded', finished_at = ${now}`;
+  return tx.$queryRaw`
+    UPDATE task_spawn_log SET ${change}, waiting_for = NULL
+    WHERE id = ANY(${held.map((step) => step.id)}::text[]) AND status = 'held' RETURNING run_id`;
 }
 
 /**

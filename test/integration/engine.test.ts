@@ -1,24 +1,31 @@
 /** The engine's rare orders of events, staged on Postgres with no service running. */
 import { randomUUID } from "node:crypto";
 import { pino } from "pino";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createMetrics } from "../../src/metrics.ts";
 import { setPaused, showDefinition } from "../../src/operations/definitions.ts";
-import { cancelRun, retryFailed } from "../../src/operations/run-control.ts";
+import { decideParked, listParked } from "../../src/operations/events.ts";
+import { explain } from "../../src/operations/explain/explain.ts";
+import { cancelRun, decideHeld, retryFailed } from "../../src/operations/run-control.ts";
+import { showRun } from "../../src/operations/runs.ts";
 import { routeEvents } from "../../src/routing/route.ts";
-import { takeFromOutbox } from "../../src/routing/router.ts";
+import { startRouter, takeFromOutbox } from "../../src/routing/router.ts";
+import { createRunActivities } from "../../src/run/activities.ts";
 import { insertSteps } from "../../src/run/add-steps.ts";
-import { AT_WORK_PER_PLACE, startDispatcher } from "../../src/run/dispatcher.ts";
+import { AT_WORK_PER_PLACE, markReady, startDispatcher, takeDueRuns } from "../../src/run/dispatcher.ts";
 import { loadRun } from "../../src/run/load.ts";
 import { nextMove } from "../../src/run/moves.ts";
 import { settleRun } from "../../src/run/settle.ts";
-import { raiseEvent } from "../../src/store/events.ts";
-import { stepsOfRun } from "../../src/store/steps.ts";
+import { raiseEvent, sendToRouter } from "../../src/store/events.ts";
+import { getRun } from "../../src/store/runs.ts";
+import { cancelSteps, stepsOfRun } from "../../src/store/steps.ts";
 import { claimEcho, patchWithEchoes } from "../../src/trackers/ledger/echoes.ts";
+import { createNullSink } from "../../src/trackers/null/sink.ts";
 import { createIssueCoreRestSink } from "../../src/trackers/rest/sink.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition } from "../support/builds.ts";
 import { startFakeRest } from "../support/fake-rest.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
+import { query } from "../support/servers.ts";
 import { queueRun } from "../support/steps.ts";
 
 let instance: Instance;
@@ -55,14 +62,159 @@ async function stagedRun(...steps: object[]) {
   return run_id;
 }
 
-async function route(attributes: object) {
-  const envelope = {
+function build(attributes: object = {}) {
+  return {
     ...{ id: randomUUID(), type: "ci.build", version: 1, publisher: "ci", timestamp: new Date().toISOString() },
     attributes: { repo_full_name: "acme/app", kind: "plain", job: "build", ok: false, parts: [], ...attributes },
   };
-  const { runs } = await routeEvents(instance.db, await services.catalogues.latest(), [{ envelope, chain: [] }]);
+}
+
+async function route(attributes: object) {
+  const events = [{ envelope: build(attributes), chain: [] }];
+  const { runs } = await routeEvents(instance.db, await services.catalogues.latest(), events);
   return runs.map(({ run }) => run);
 }
+
+/** Makes Postgres refuse the rows of a table that meet the condition, with this SQLSTATE. Gives the way to end that. */
+async function refuse(table: string, condition: string, state: string) {
+  await query(
+    instance.variables.DATABASE_URL,
+    `CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no such row' USING ERRCODE = '${state}'; END $$;
+     CREATE TRIGGER refuse BEFORE INSERT ON ${table} FOR EACH ROW WHEN (${condition}) EXECUTE FUNCTION refuse()`,
+  );
+  const mend = async () =>
+    void (await query(instance.variables.DATABASE_URL, "DROP FUNCTION IF EXISTS refuse CASCADE"));
+  onTestFinished(mend);
+  return mend;
+}
+
+test("a release that meets a cancellation waits for it, and finds nothing held", async () => {
+  const id = await stagedRun({ status: "held" });
+  let release;
+  await instance.db.$transaction(async (tx) => {
+    await getRun(tx, id, { lock: true });
+    release = decideHeld(services, id, "release").catch((error) => error);
+    const waiting = () => instance.db.$queryRaw`
+      SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
+    await expect.poll(waiting).toHaveLength(1);
+    await cancelSteps(tx, id, "keep cleanup");
+  });
+  expect(await release).toMatchObject({ kind: "not_found" });
+  expect(await stepsOfRun(instance.db, id)).toMatchObject([{ status: "cancelled" }]);
+});
+
+describe("a fault that recurs", () => {
+  const activities = () => {
+    const sinks = new Map([["null", createNullSink()]]);
+    const parts = { settings: { variables: { GITEA_TOKEN: "such row" } }, sinks, forges: new Map(), timeoutMs: 1000 };
+    return createRunActivities({ ...services, ...parts }, () => undefined);
+  };
+  async function pass(id: string) {
+    await activities().evaluateRules(id);
+    return activities().emitTasks(id);
+  }
+  async function startedRun() {
+    const id = (await route({})).find((run) => run.startsWith("plain"));
+    await instance.db.activityRun.update({ where: { id }, data: { started_at: new Date(Date.now() - 60_000) } });
+    return id;
+  }
+
+  test("in planning is shown without secrets, while the run sleeps until it is mended or cancelled", async () => {
+    const mend = await refuse("task_spawn_log", "true", "23514");
+    const [mended, cancelled] = [await startedRun(), await startedRun()];
+    for (const id of [mended, mended, cancelled]) {
+      expect(await pass(id)).toEqual({ plan: true, jobs: [], waitMs: expect.toSatisfy((ms) => ms > 10_000) });
+    }
+    const cause = /another try after a fault: .*no \[hidden\]/;
+    expect((await showRun(services, mended)).waiting_for).toMatch(cause);
+    expect(JSON.stringify(await explain(services, mended))).toMatch(new RegExp(`It waits for ${cause.source}`));
+
+    await cancelRun(services, cancelled);
+    const client: any = { workflow: { start: vi.fn(), signalWithStart: vi.fn() } };
+    const dispatcher = startDispatcher({ ...services, settings: { WORKER_CONCURRENCY: 100 } }, client);
+    const woken = () => client.workflow.signalWithStart.mock.calls.map(([, { workflowId }]) => workflowId);
+    await expect.poll(woken).toContain(cancelled).finally(dispatcher.stop);
+    expect(await pass(cancelled)).toMatchObject({ result: { status: "cancelled" } });
+
+    await mend();
+    expect(await pass(mended)).toMatchObject({
+      result: { status: "completed", steps: ["open: issue.create created"] },
+    });
+    expect(await showRun(services, mended)).toMatchObject({ waiting_for: null, error: null });
+  });
+
+  test("anywhere else is shown too", async () => {
+    const id = await startedRun();
+    await instance.db.activityRun.update({ where: { id }, data: { definition_id: "lost" } });
+    await expect(pass(id)).rejects.toThrow();
+    expect((await showRun(services, id)).waiting_for).toContain("There is no definition lost");
+  });
+});
+
+describe("an event that cannot be routed", () => {
+  function router() {
+    const errors = vi.fn();
+    const bus = { consume: () => ({ stop() {} }) };
+    const log = { error: errors, warn() {}, info() {} };
+    onTestFinished(startRouter({ ...services, log, bus, onRuns() {} }).stop);
+    return errors;
+  }
+  const stored = (...events: { id: string }[]) =>
+    instance.db.event.findMany({ where: { id: { in: events.map(({ id }) => id) } }, orderBy: { seq: "asc" } });
+
+  test("is parked, lets the others pass, and keeps what it had read when it is retried", async () => {
+    const [before, bad, after] = [build(), build({ repo_full_name: "acme/bad" }), build()];
+    const mend = await refuse("activity_runs", "NEW.summary LIKE '%acme/bad'", "22001");
+    const origin = { chain: ["parent"], private_reads: ["acme/secret"] };
+    for (const envelope of [before, bad, after]) await sendToRouter(instance.db, { envelope, ...origin });
+    router();
+    await expect.poll(() => stored(before, bad, after)).toMatchObject([{ id: before.id }, { id: after.id }]);
+    const { parked } = await explain(services, bad.id);
+    expect(parked).toMatchObject([{ reason: expect.stringContaining("could not be routed") }]);
+
+    await mend();
+    await decideParked(services, parked[0].id, "retry");
+    await expect.poll(() => stored(bad)).toMatchObject([origin]);
+  });
+
+  test.each([
+    ["activity_runs", "53100"],
+    ["events", "40P01"],
+  ])("only for the server's trouble waits in the outbox: %s, %s", async (table, state) => {
+    const envelope = build();
+    const mend = await refuse(table, "true", state);
+    await sendToRouter(instance.db, { envelope, chain: [] });
+    const errors = router();
+    await expect.poll(() => errors).toHaveBeenCalled();
+    await mend();
+    await expect.poll(() => stored(envelope)).toHaveLength(1);
+    expect((await listParked(services)).items).toEqual([]);
+  });
+});
+
+test("a dispatcher reads no more for the runs that sleep, and takes one whose sleep is over", async () => {
+  await instance.db.activityRun.updateMany({ data: { dispatch_at: null } });
+  onTestFinished(async () => void (await instance.db.activityRun.deleteMany({ where: { summary: "asleep" } })));
+  await instance.db.$executeRaw`
+    INSERT INTO activity_runs (id, definition_id, lineage, revision, summary, cause_id, event_seqs, chain, priority, dispatch_at)
+    SELECT n, 'plain', 'plain', 1, 'asleep', n, '{}', '{}', 50, now() + interval '1 day' FROM generate_series(1, 30000) n`;
+  await instance.db.$executeRaw`ANALYZE activity_runs`;
+  await instance.db.activityRun.update({ where: { id: "30000" }, data: { dispatch_at: new Date() } });
+  await instance.db.$transaction(async (tx) => {
+    const pagesRead = async () =>
+      (
+        await tx.$queryRaw<any>`
+          SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::int AS pages FROM pg_class
+          WHERE relname ~ '^(activity_)?runs'`
+      )[0].pages;
+    await markReady(tx);
+    expect(await takeDueRuns(tx, "", 10)).toMatchObject([{ id: "30000" }]);
+    const before = await pagesRead();
+    await markReady(tx);
+    expect(await takeDueRuns(tx, "", 10)).toEqual([]);
+    expect((await pagesRead()) - before).toBeLessThan(50);
+  });
+});
 
 test("a step that was at work when its run was cancelled does not go to sleep", async () => {
   const id = await stagedRun({ status: "sending" });

@@ -118,6 +118,5 @@ export async function wakeWaitingSteps({ db, catalogues }: RunServices, what: ke
     const action = what === "room" ? actions.findLast((one) => one.name === name) : undefined;
     return runs.slice(0, action?.exclusive ? 1 : (action?.max_per_worker ?? MAX_WOKEN));
   });
-  // One by one, so that no two lists of runs are locked in different orders.
-  for (const id of new Set(ids)) await wakeRuns(db, [id]);
+  await wakeRuns(db, ids);
 }

@@ -5,8 +5,8 @@ import { keyIdOf } from "../steps.ts";
 
 /** Hands the runs, ledger rows and keys of `from` to `into`. */
 export async function mergeLineage(tx: Queries, from: string, into: string): Promise<void> {
-  await mergeKeys(tx, from, into);
   await tx.activityRun.updateMany({ where: { lineage: from }, data: { lineage: into } });
+  await mergeKeys(tx, from, into);
   await tx.scheduleSkip.updateMany({ where: { lineage: from }, data: { lineage: into } });
   // Where both have a row for one write, the row of `into` is what keeps it from being made again.
   await tx.$executeRaw`

@@ -1,0 +1,71 @@
+/** What the router cannot take is parked: it blocks nothing, and stays for a person to retry or discard. */
+import { UserError } from "../language/errors.ts";
+import type { EventType } from "../language/event.ts";
+import { readEnvelope } from "../language/events/envelope.ts";
+import { cleanText } from "../language/events/values.ts";
+import { digest } from "../language/json.ts";
+import type { StoredCatalogue } from "../store/catalogue.ts";
+import { type Queries, reasonOf, sqlStateOf } from "../store/database.ts";
+import { type ArrivingEvent, sendToRouter } from "../store/events.ts";
+import type { ParkedMessage, Prisma } from "../store/generated/client.ts";
+import { type Routed, routeEvents } from "./route.ts";
+
+export type Parked = Prisma.ParkedMessageCreateManyInput;
+
+/** Postgres's classes for bad data, a broken constraint and a value past a limit. Any other is the server's trouble. */
+const CAUSED_BY_DATA = /^(22|23|54)/;
+
+/** For a batch that has failed: routes each event by itself, and gives those to park that fail of their own. */
+export async function routeApart(
+  tx: Queries,
+  catalogue: StoredCatalogue,
+  events: ArrivingEvent[],
+): Promise<Routed & { failed: Parked[] }> {
+  const all: Routed = { stored: 0, echoes: 0, runs: [] };
+  const failed: Parked[] = [];
+  for (const event of events) {
+    await tx.$executeRaw`SAVEPOINT event`;
+    try {
+      const { stored, echoes, runs } = await routeEvents(tx, catalogue, [event]);
+      all.stored += stored;
+      all.echoes += echoes;
+      all.runs.push(...runs);
+    } catch (error) {
+      const state = sqlStateOf(error);
+      if (state !== undefined && !CAUSED_BY_DATA.test(state)) throw error;
+      // This fails when the error was a lost connection, so an outage parks nothing.
+      await tx.$executeRaw`ROLLBACK TO event`;
+      failed.push(parkedEvent(event, error));
+    }
+    await tx.$executeRaw`RELEASE event`;
+  }
+  return { ...all, failed };
+}
+
+function parkedEvent({ envelope, ...origin }: ArrivingEvent, error: unknown): Parked {
+  const payload = JSON.stringify(envelope);
+  const reason = cleanText(`The event could not be routed: ${reasonOf(error)}`);
+  return { id: `event-${digest(payload).slice(0, 16)}`, payload, origin, reason };
+}
+
+/** Hands a parked message to the router again. One that was no event has to be one by now. */
+export async function resendParked(
+  tx: Queries,
+  { id, payload, origin, parked_at }: ParkedMessage,
+  eventTypes: ReadonlyMap<string, EventType>,
+): Promise<void> {
+  if (payload === null) throw new UserError(`The message ${id} has been pruned.`, "conflict");
+  if (origin)
+    return sendToRouter(tx, { ...(origin as Omit<ArrivingEvent, "envelope">), envelope: JSON.parse(payload) });
+  const read = readEnvelope(parseOrNull(payload), eventTypes, { via: "bus", id, timestamp: parked_at.toISOString() });
+  if ("reason" in read) throw new UserError(`It is still not an event. ${read.reason}`, "conflict");
+  await sendToRouter(tx, { envelope: read.envelope, chain: [] });
+}
+
+function parseOrNull(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

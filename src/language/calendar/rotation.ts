@@ -125,14 +125,12 @@ function countOccurrences(source: RotationSource, trigger: TimeTrigger, start: n
   const movedEarly = trigger.days_off?.move === "previous" ? 31 * DAY : 0;
   let { until, count } =
     known?.trigger === trigger && known.until <= now ? known : { until: start - movedEarly - 1, count: 0 };
-  for (const { nominal } of occurrences(trigger, until, now)) {
+  for (const { at, nominal } of occurrences(trigger, until, now)) {
+    if (count > MAX_COUNTED) break;
     if (nominal >= start) count++;
-    if (count > MAX_COUNTED) {
-      refuse(
-        `the rotation has had more than ${MAX_COUNTED} turns. Move its \`start\` later, or give \`every\` a length`,
-      );
-    }
+    until = at;
   }
-  counted.set(source, { trigger, until: Math.max(until, now), count });
-  return count;
+  counted.set(source, { trigger, until, count });
+  if (count <= MAX_COUNTED) return count;
+  refuse(`the rotation has had more than ${MAX_COUNTED} turns. Move its \`start\` later, or give \`every\` a length`);
 }

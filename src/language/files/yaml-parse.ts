@@ -1,7 +1,8 @@
 /** YAML text to JSON, refusing what YAML would misread in silence. */
-import { type Document, isAlias, isMap, isScalar, isSeq, type Node, parseDocument, type Scalar } from "yaml";
+import { Document, isAlias, isMap, isScalar, isSeq, type Node, parseDocument, type Scalar } from "yaml";
 import { messageOf } from "../errors.ts";
 import type { Json } from "../json.ts";
+import { whyYamlTooLarge } from "./yaml-size.ts";
 import { diagnose, HARD_SPACE, misreading, startsWithSign } from "./yaml-traps.ts";
 
 const MAX_DEPTH = 32;
@@ -16,6 +17,11 @@ export interface Mistake {
 
 /** `value` is undefined when the text cannot be read at all. */
 export function parseYamlText(text: string): { document: Document; value: Json | undefined; mistakes: Mistake[] } {
+  const excess = whyYamlTooLarge(text);
+  if (excess) {
+    const message = `this YAML ${excess}; keep large data in a context source`;
+    return { document: new Document(), value: undefined, mistakes: [{ offset: 0, message }] };
+  }
   // The library's own search for duplicate keys takes quadratic time.
   const document = parseDocument(text, { stringKeys: true, uniqueKeys: false, merge: true, prettyErrors: false });
   if (document.errors.length > 0) return { document, value: undefined, mistakes: syntaxMistakes(text, document) };

@@ -1,5 +1,5 @@
 /** A block of YAML in a file: its value, and the way from any part of that value back to a line. */
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node } from "yaml";
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, type YAMLMap } from "yaml";
 import type { z } from "zod";
 import { isJsonObject, type Json } from "../json.ts";
 import type { Problem } from "../problem.ts";
@@ -39,6 +39,8 @@ export function parseYaml(block: Block, problems: Problem[]): Yaml | null {
 
 export class Yaml {
   private lineStarts: number[] | undefined;
+  private readonly pairs = new Map<YAMLMap, Map<unknown, Pair>>();
+  private readonly anchored = new Map<Node, Node | null>();
   private readonly reported = { error: 0, warning: 0 };
 
   constructor(
@@ -119,16 +121,30 @@ export class Yaml {
     let node: Node | null = this.document.contents;
     let key: Node | null = null;
     for (const part of path) {
-      if (isAlias(node)) node = node.resolve(this.document) ?? null;
+      node = this.resolve(node);
       if (part === 0 && !isSeq(node)) continue;
-      const pair = isMap(node) ? node.items.findLast((item) => isScalar(item.key) && item.key.source === part) : null;
+      const pair = isMap(node) ? this.pairsOf(node).get(part) : null;
       const child: unknown = isSeq(node) ? node.items[Number(part)] : pair?.value;
       if (pair && isNode(pair.key)) key = pair.key;
       if (!isNode(child)) return { node, key, exact: false };
       if (!pair) key = null;
       node = child;
     }
-    return { node: isAlias(node) ? (node.resolve(this.document) ?? null) : node, key, exact: true };
+    return { node: this.resolve(node), key, exact: true };
+  }
+
+  /** Every value of a mapping may be looked up, so searching it each time would take quadratic time. */
+  private pairsOf(map: YAMLMap): Map<unknown, Pair> {
+    const pairs = this.pairs.get(map) ?? new Map(map.items.map((pair) => [Object(pair.key).source, pair]));
+    this.pairs.set(map, pairs);
+    return pairs;
+  }
+
+  /** The library goes through the whole document to find an anchor. */
+  private resolve(node: Node | null): Node | null {
+    if (!isAlias(node)) return node;
+    if (!this.anchored.has(node)) this.anchored.set(node, node.resolve(this.document) ?? null);
+    return this.anchored.get(node) ?? null;
   }
 
   /** Quotes, escapes and folded lines shift a value against its source, so the two are walked together. */

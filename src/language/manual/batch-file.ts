@@ -14,15 +14,17 @@ export type BatchLine = { line: number } & ({ params: JsonObject } | { problem: 
 /** Blank lines and comments are left out, and still count for the numbers of the others. */
 export function readBatch(name: string, bytes: Uint8Array): BatchLine[] {
   if (bytes.length > MAX_BATCH_BYTES) throw new UserError(`${name} is larger than 16 MiB. Split it.`, "invalid");
-  const lines = splitLines(bytes)
-    .map((text, index) => ({ line: index + 1, text: text.trim() }))
-    .filter(({ text }) => !/^(?:$|#|\/\/)/.test(text));
+  const lines: { line: number; text: string }[] = [];
+  for (const [index, text] of splitLines(bytes).entries()) {
+    if (!/^\s*(?:$|#|\/\/)/.test(text) && lines.push({ line: index + 1, text: text.trim() }) > MAX_RUNS) break;
+  }
   if (/^(?:\[|\{$)/.test(lines[0]?.text ?? "")) {
     const cure = "Put one object on each line: `jq -c '.[]'` does that for a list, and `jq -c .` for indented objects.";
     throw new UserError(`${name} is JSON, and not JSON Lines. ${cure}`, "invalid");
   }
   if (lines.length === 0 || lines.length > MAX_RUNS) {
-    throw new UserError(`${name} has ${lines.length} lines of params. A batch takes 1 to ${MAX_RUNS}.`, "invalid");
+    const found = lines.length === 0 ? "no" : "too many";
+    throw new UserError(`${name} has ${found} lines of params. A batch takes 1 to ${MAX_RUNS}.`, "invalid");
   }
   return lines.map(({ line, text }) => ({ line, ...readLine(text) }));
 }

@@ -2,6 +2,7 @@
 import type { ContextSource } from "../definition.ts";
 import { messageOf } from "../errors.ts";
 import type { ValueType } from "../event.ts";
+import { Budget, RULE_WORK } from "../expressions/budget.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import { type Path, Scope } from "../expressions/scope.ts";
 import type { Json, JsonObject } from "../json.ts";
@@ -11,6 +12,9 @@ import { needsNetwork, requestFor } from "./context.ts";
 import type { RunState } from "./run-state.ts";
 import type { Place } from "./scope-types.ts";
 import { eventsOf, NOT_KNOWN, NoEventError, reaches, typesOf, valuesOf } from "./setting.ts";
+
+/** For each item, setting up one context source. */
+const SOURCE_WORK = 50;
 
 /** A value that must be loaded before it is read. */
 interface Need {
@@ -30,6 +34,7 @@ export class Frame {
   readonly requests: ContextRequest[];
   readonly #run: RunState;
   readonly #place: Place;
+  readonly #sources: ContextSource[];
   readonly #types: Record<string, ValueType>;
   readonly #loaded: Snapshot;
   readonly #needs: Need[] = [];
@@ -39,11 +44,12 @@ export class Frame {
     const { definition, cause } = run.setting;
     this.#run = run;
     this.#place = place;
+    this.#sources = [...definition.context_sources, ...(place.context_sources ?? [])];
     this.requests = [...(of?.parent.requests ?? [])];
     this.#types = of ? of.parent.#types : typesOf(run.setting, place);
     this.#loaded = { item: of?.item ?? null, context: {}, lists: [] };
     const attributes = this.#addListNeeds();
-    for (const source of [...definition.context_sources, ...(place.context_sources ?? [])]) this.#addSourceNeed(source);
+    for (const source of this.#sources) this.#addSourceNeed(source);
 
     const guard = (path: Path): void => {
       if (path[0] === "item" && !of) throw NOT_KNOWN;
@@ -56,7 +62,7 @@ export class Frame {
       {
         types: this.#types,
         timezone: definition.timezone,
-        budget: of?.parent.scope.budget,
+        budget: of?.parent.scope.budget ?? new Budget(RULE_WORK, run.work),
         converted: run.converted,
         guard,
       },
@@ -64,6 +70,7 @@ export class Frame {
   }
 
   forItem(item: Json): Frame {
+    this.scope.budget.spend(this.#sources.length * SOURCE_WORK);
     return new Frame(this.#run, this.#place, { parent: this, item });
   }
 

@@ -35,11 +35,15 @@ export function planRun(
 }
 
 async function planAll(run: RunState): Promise<Plan> {
-  const { definition } = run.setting;
-  const parts = await Promise.all([
-    ...definition.rules.map((rule) => judge(rule, run, () => planRule(rule, run))),
-    ...definition.instructions.map((instruction) => judge(instruction, run, () => planInstruction(instruction, run))),
-  ]);
+  const plan = await judgeAll(run, (part) => ("steps" in part ? planRule(part, run) : planInstruction(part, run)));
+  // Which rule met the run's limit depends on the order of the answers, so all of them fail.
+  const excess = run.whyTooLarge();
+  return excess ? judgeAll(run, () => Promise.reject(new ExpressionError(excess))) : plan;
+}
+
+async function judgeAll(run: RunState, plan: (part: Rule | Instruction) => Promise<Verdict>): Promise<Plan> {
+  const { rules, instructions } = run.setting.definition;
+  const parts = await Promise.all([...rules, ...instructions].map((part) => judge(part, run, () => plan(part))));
   return {
     outcomes: parts.flatMap((part) => part.outcomes),
     steps: parts.flatMap((part) => part.steps),
@@ -101,7 +105,7 @@ async function planRule(rule: Rule, run: RunState): Promise<Verdict> {
   // The list is not even fetched when the event alone makes the condition false.
   if (condition && isFalse(condition, frame.scope)) return whyFalse(condition, frame.scope);
   const list = compiled.expression(rule.for_each);
-  const items = await settle("for_each", list, frame, () => distinctItems(list.json(frame.scope)));
+  const items = await settle("for_each", list, frame, () => distinctItems(list.json(frame.scope), run));
   const cases = [...items].map(([id, item]) => ({ id, item, frame: frame.forItem(item) }));
   const results = await Promise.allSettled(
     cases.map(async ({ id, frame }) => ((await holds(condition, frame)) ? planSteps(rule, id, frame, run) : null)),
@@ -118,21 +122,23 @@ async function planRule(rule: Rule, run: RunState): Promise<Verdict> {
 }
 
 /** By their digest, so that an item is the same wherever it stands in the list. */
-function distinctItems(list: Json): Map<string, Json> {
+function distinctItems(list: Json, { parts }: RunState): Map<string, Json> {
   if (!Array.isArray(list)) throw new ExpressionError(`expected a list, but got ${showValue(list)}`);
   if (list.length > MAX_ITEMS) {
     throw new ExpressionError(`the list has ${list.length} items, and may have ${MAX_ITEMS}: narrow it with filter()`);
   }
+  parts.spend(list.length);
   return new Map(list.map((item) => [digest(item), item]));
 }
 
-async function planSteps(rule: Rule, item: string, frame: Frame, { setting }: RunState): Promise<PlannedStep[]> {
+async function planSteps(rule: Rule, item: string, frame: Frame, { setting, parts }: RunState): Promise<PlannedStep[]> {
   const compiled = compiledFor(setting.definition);
   const wanted: { step: Step; paths: Expression["paths"] }[] = [];
   for (const step of rule.steps) {
     const condition = conditionOf(step, compiled);
     const waits = condition !== null && readsSteps(condition.paths);
     if (waits ? isFalse(condition, frame.scope) : !(await holds(condition, frame, `${step.id}: condition`))) continue;
+    parts.spend(1);
     wanted.push({ step, paths: [...(waits ? condition.paths : []), ...pathsIn(step.with, compiled)] });
   }
   await frame.load(wanted.flatMap(({ paths }) => paths));

@@ -1,16 +1,21 @@
 import pLimit from "p-limit";
 import type { ContextSource } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
+import { Budget, RUN_WORK } from "../expressions/budget.ts";
 import { canonicalJson, type Json } from "../json.ts";
 import type { ContextRequest, PlanInputs } from "../plan.ts";
 import { localValue, requestKey } from "./context.ts";
 import type { Setting } from "./setting.ts";
 
 const MAX_PARALLEL_REQUESTS = 16;
+/** Items and steps take little work to make, and much memory. */
+const MAX_PARTS = 100_000;
 
-/** What the rules of one run share: each request is made once, and each value is converted once. */
+/** What the rules of one run share: their limits, each request and each converted value. */
 export class RunState {
   readonly converted = new Map<object, unknown>();
+  readonly work = new Budget(RUN_WORK);
+  readonly parts = new Budget(MAX_PARTS);
   readonly #answers = new Map<unknown, Promise<Json>>();
   readonly #limit = pLimit(MAX_PARALLEL_REQUESTS);
 
@@ -18,6 +23,11 @@ export class RunState {
     readonly setting: Setting,
     readonly inputs: PlanInputs,
   ) {}
+
+  whyTooLarge(): string | null {
+    if (this.parts.exhausted) return `the rules together have more than ${MAX_PARTS} items and steps: narrow for_each`;
+    return this.work.exhausted ? "the rules together take more work than a run is allowed: split the definition" : null;
+  }
 
   local(source: ContextSource): Promise<Json> {
     return this.#once(source, async () => localValue(source, this.setting, this.inputs.context));

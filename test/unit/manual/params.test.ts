@@ -166,7 +166,7 @@ describe("a batch file", () => {
   test.each([
     ['[{"a": 1}]', "is JSON, and not JSON Lines"],
     ['{\n  "a": 1\n}', "is JSON, and not JSON Lines"],
-    ["\n", "has 0 lines"],
+    ["\n", "has no lines"],
     ["{}\n".repeat(10_001), "takes 1 to 10000"],
     [" ".repeat(MAX_BATCH_BYTES + 1), "larger than 16 MiB"],
   ])("is refused as a whole (%#)", (text, message) => expect(() => read(text)).toThrow(message));

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { messageOf, UserError } from "../language/errors.ts";
+import { syncName } from "../services/disk.ts";
 import { cacheFolder } from "../services/install/cache.ts";
 import { providePostgres } from "../services/install/postgres.ts";
 import { findOnPath, type Program, run, withArguments } from "../services/install/program.ts";
@@ -27,6 +28,7 @@ export async function backUp(target: BackupTarget, file: string): Promise<void> 
     await writeFile(draft, "", { mode: 0o600 });
     await run(withArguments(dump, "--format=custom", `--file=${draft}`));
     await rename(draft, file);
+    syncName(file);
   } catch (cause) {
     await rm(draft, { force: true });
     throw new UserError(`No backup was written to ${file}: ${messageOf(cause)}`, "failed", { cause });

@@ -15,6 +15,11 @@ export function natsUrl(home: string, [port]: number[]): string {
   return `nats://${USER}:${passwordIn(home)}@${LOOPBACK}:${port}`;
 }
 
+/** Before 2.10 there is no `sync_interval`, so a power cut can lose an event that was acknowledged. */
+export function canSyncEachEvent(version: string): boolean {
+  return !/(^|v)2\.\d\./.test(version);
+}
+
 export function natsServer(settings: Settings): Server {
   const home = join(settings.ACTIVITY_DATA_DIR, "nats");
   return {
@@ -25,12 +30,11 @@ export function natsServer(settings: Settings): Server {
     stopSignal: "SIGINT",
     async prepare([port], report) {
       const nats = await provideNats(cacheFolder(settings.variables), report);
-      // Without it an acknowledged event can be lost to a power cut. Before 2.10 there is no such option.
-      const canSyncAlways = !/v2\.\d\./.test(await run(withArguments(nats, "--version")));
+      const version = await run(withArguments(nats, "--version"));
       const configuration = [
         `listen: "${LOOPBACK}:${port}"`,
         `authorization { user: "${USER}", password: "${passwordIn(home)}" }`,
-        `jetstream { store_dir: "storage"${canSyncAlways ? ', sync_interval: "always"' : ""} }`,
+        `jetstream { store_dir: "storage"${canSyncEachEvent(version) ? ', sync_interval: "always"' : ""} }`,
       ];
       writePrivateFile(join(home, "nats.conf"), `${configuration.join("\n")}\n`);
       return { ...withArguments(nats, "--config", join(home, "nats.conf")), cwd: home };
@@ -41,9 +45,10 @@ export function natsServer(settings: Settings): Server {
 function provideNats(cache: string, report: Report): Promise<Program> {
   const sources = [
     alreadyInstalled(() => programOnPath(NAME)),
-    aptSource(cache, [NAME], fileAt("usr/sbin", NAME)),
     homebrewSource(cache, NAME, () => programOnPath(NAME)),
     condaSource(cache, NAME, fileAt("bin", NAME)),
+    // Last, because Debian 12's cannot sync each event.
+    aptSource(cache, [NAME], fileAt("usr/sbin", NAME)),
   ];
   const command = installCommand({ apt: NAME, dnf: NAME, brew: NAME });
   return provide("NATS", sources, `Set NATS_URL to a server that you have, or run: ${command}`, report);

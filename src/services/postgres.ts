@@ -1,24 +1,15 @@
-import {
-  chownSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { chownSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, UserError } from "../language/errors.ts";
 import type { Settings } from "../settings.ts";
+import { syncName } from "./disk.ts";
 import { postgresAccount } from "./install/account.ts";
 import { cacheFolder } from "./install/cache.ts";
 import { providePostgres } from "./install/postgres.ts";
 import { HANDED_FOLDER, type Program, run, runTool, withArguments } from "./install/program.ts";
 import { LOOPBACK } from "./lifecycle/ports.ts";
 import type { Server } from "./lifecycle/server.ts";
-import { passwordIn } from "./private-files.ts";
+import { makeFolder, passwordIn } from "./private-files.ts";
 
 const USER = "activity";
 const OPTIONS = [
@@ -27,6 +18,8 @@ const OPTIONS = [
   "max_connections=300",
   "jit=off",
   "timezone=UTC",
+  // The default on macOS leaves a commit in the drive's cache.
+  ...(process.platform === "darwin" ? ["wal_sync_method=fsync_writethrough"] : []),
 ];
 
 export function postgresUrl(home: string, [port]: number[]): string {
@@ -51,7 +44,7 @@ export function postgresServer(settings: Settings): Server {
       const postgres: Program = { ...found, env: { ...found.env, LC_ALL: "C" }, handedFolder: account && storage };
       const reachableStorage = account ? HANDED_FOLDER : storage;
 
-      mkdirSync(storage, { recursive: true, mode: 0o700 });
+      makeFolder(storage);
       if (account && statSync(storage).uid !== account.uid) {
         await runTool("chown", "-R", `${account.uid}:${account.gid}`, storage);
       }
@@ -91,4 +84,6 @@ async function createCluster(postgres: Program, storage: string, reachable: stri
     rmSync(passwordFile);
   }
   renameSync(join(storage, draft), join(storage, "cluster"));
+  // Otherwise the start after a power cut could take the database for a leftover draft.
+  syncName(join(storage, "cluster"));
 }

@@ -12,14 +12,22 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, UserError } from "../language/errors.ts";
+import { syncName } from "./disk.ts";
 
 export function newSecret(): string {
   return randomBytes(32).toString("hex");
 }
 
+/** Makes a folder and those above it, for this user alone and on disk. False when it was there. */
+export function makeFolder(folder: string): boolean {
+  const firstMade = mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (let made = folder; firstMade && made.startsWith(firstMade); made = dirname(made)) syncName(made);
+  return firstMade !== undefined;
+}
+
 export function makeDataFolder(folder: string): void {
   try {
-    if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, ".gitignore"), "*\n");
+    if (makeFolder(folder)) writeFileSync(join(folder, ".gitignore"), "*\n");
   } catch (error) {
     throw new UserError(
       `Cannot make the data folder: ${messageOf(error)}. Set ACTIVITY_DATA_DIR to one you can write.`,
@@ -31,7 +39,7 @@ export function makeDataFolder(folder: string): void {
 export function makePrivateFolder(folder: string): void {
   makeDataFolder(dirname(folder));
   try {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    makeFolder(folder);
   } catch (error) {
     throw new UserError(
       `Cannot write in the data folder: ${messageOf(error)}. Run this as its owner, or set ACTIVITY_DATA_DIR.`,
@@ -69,6 +77,7 @@ export function keepPrivateFile(file: string, initialText: () => string): string
     } finally {
       rmSync(draft);
     }
+    syncName(file);
   }
   return new TextDecoder().decode(readFileSync(file));
 }

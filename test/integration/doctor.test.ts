@@ -3,6 +3,7 @@ import { readdirSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import Fastify from "fastify";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { connectNats } from "../../src/ingest/bus/connection.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, sendBuild } from "../support/builds.ts";
 import { type FakeRest, startFakeRest } from "../support/fake-rest.ts";
 import { gitea } from "../support/gitea.ts";
@@ -97,6 +98,9 @@ test("a working service passes, and what waits for a person is a warning", async
   const { code, said } = await doctor();
   const { files, work, ...others } = said;
   expect(Object.values(others).filter((lines) => !lines.startsWith("ok"))).toEqual([]);
+  const nats = await connectNats({ NATS_URL: instance.variables.NATS_URL as string });
+  onTestFinished(() => nats.close());
+  expect(/^warning: NATS .* power cut/m.test(others.nats)).toBe(nats.info.version.startsWith("2.9."));
   expect(others["tracker gitea"]).toContain(`can write issues and read code (tried on ${org}/app)`);
   expect(files).toMatch(/^warning: .*new.*sync-activity-definitions/);
   expect(work).toMatch(/^warning: Tasks that a cap holds.*: 1\./);

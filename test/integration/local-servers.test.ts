@@ -8,10 +8,12 @@ import { createInterface } from "node:readline";
 import { connect } from "@nats-io/transport-node";
 import { Client, Connection } from "@temporalio/client";
 import { build } from "esbuild";
+import semver from "semver";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { acquireServers, runningTemporal, type ServerName } from "../../src/services/index.ts";
 import { identify, isAlive, stopProcess } from "../../src/services/lifecycle/processes.ts";
 import { readState, writeState } from "../../src/services/lifecycle/server.ts";
+import { canSyncEachEvent } from "../../src/services/nats.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { query, uniqueName } from "../support/servers.ts";
 
@@ -94,6 +96,13 @@ describe("Postgres", () => {
     for (const path of ["postgres", "postgres/password"]) expect(statSync(join(folder, path)).mode & 0o77).toBe(0);
   });
 
+  test("has each commit on disk before it answers", async () => {
+    const { databaseUrl } = await acquire(folder, "postgres");
+    for (const name of ["fsync", "synchronous_commit", "full_page_writes"]) {
+      expect(await query(databaseUrl, `SHOW ${name}`)).toEqual([{ [name]: "on" }]);
+    }
+  });
+
   test("comes back with its address and data when it is killed", async () => {
     const { databaseUrl, lines } = await acquire(folder, "postgres");
     await query(databaseUrl, "CREATE TABLE kept AS SELECT 7 AS n");
@@ -137,6 +146,16 @@ describe("sharing", () => {
     const connection = await connectNats(natsUrl);
     expect(connection.info).toMatchObject({ jetstream: true, host: "127.0.0.1" });
     await connection.close();
+  });
+
+  test("NATS syncs each event, if its version can", async () => {
+    const folder = freshFolder();
+    const connection = await connectNats((await acquire(folder, "nats")).natsUrl);
+    const canSync = semver.gte(connection.info.version, "2.10.0");
+    await connection.close();
+    expect(readFileSync(join(folder, "nats/nats.conf"), "utf8").includes('sync_interval: "always"')).toBe(canSync);
+    const versions = ["nats-server: v2.9.10", "2.9.25", "nats-server: v2.10.27", "2.12.2", "3.0.0"];
+    expect(versions.map(canSyncEachEvent)).toEqual([false, false, true, true, true]);
   });
 
   test("a server whose user was killed is adopted, and the dead user does not count", async () => {

@@ -59,7 +59,7 @@ async function examine(settings: Settings, servers: ReturnType<typeof runningSer
   const postgres = await checkServer(servers.postgres, "DATABASE_URL", async (url) => {
     const db = createDatabase(url);
     const findings = await checkPostgres(db);
-    if (findings.every(({ status }) => status === "ok")) store = { db, catalogues: createCatalogues(db) };
+    if (findings.every(({ status }) => status !== "failed")) store = { db, catalogues: createCatalogues(db) };
     return findings;
   });
   // Reading the files blocks the process, which would use up the time of checks that are still under way.

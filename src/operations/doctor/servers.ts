@@ -6,6 +6,7 @@ import { CONSUMER, STREAM } from "../../ingest/bus/stream.ts";
 import { SECOND } from "../../language/duration.ts";
 import { withTemporal } from "../../run/temporal.ts";
 import { TASK_QUEUE } from "../../run/workflows/protocol.ts";
+import { canSyncEachEvent } from "../../services/nats.ts";
 import { localUrl, type Settings } from "../../settings.ts";
 import { type Database, pendingMigrations } from "../../store/database.ts";
 import { type Finding, failed, get, ok, warning } from "./finding.ts";
@@ -14,9 +15,16 @@ const START = "Run `activity-core start`";
 
 export async function checkPostgres(db: Database): Promise<Finding[]> {
   const pending = await pendingMigrations(db);
-  if (pending.length === 0) return [ok("It answers, and its tables are this release's.")];
+  if (pending.length > 0) {
+    return [
+      failed(`It answers, but lacks ${pending.length} of this release's migrations. ${START}, which applies them.`),
+    ];
+  }
+  const unsafe = await db.$queryRaw<{ name: string }[]>`
+    SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes') AND setting = 'off'`;
   return [
-    failed(`It answers, but lacks ${pending.length} of this release's migrations. ${START}, which applies them.`),
+    ok("It answers, and its tables are this release's."),
+    ...unsafe.map(({ name }) => warning(`Its ${name} is off, so a power cut can lose or corrupt data. Turn it on.`)),
   ];
 }
 
@@ -36,6 +44,11 @@ export async function checkNats(settings: Settings, url: string): Promise<Findin
     ];
     if (reaches(state.bytes, config.max_bytes) || reaches(state.messages, config.max_msgs)) {
       findings.push(warning(`The stream ${STREAM} is nearly full. Add routers, or raise its limits.`));
+    }
+    const version = connection.info?.version ?? "";
+    if (!canSyncEachEvent(version)) {
+      const risk = "so a power cut can lose those that no router has stored yet";
+      findings.push(warning(`NATS ${version} cannot sync each event to disk, ${risk}. Use 2.10 or later.`));
     }
     return findings;
   } catch (error) {

@@ -37,6 +37,8 @@ export function installOnce(cache: string, name: string, fill: (folder: string) 
     try {
       await fill(folder);
       await runTool("chmod", "-R", "a+rX,go-w", folder);
+      // After a power cut the link must not lead to empty files.
+      await runTool("sync", "-f", folder);
       symlinkSync(basename(folder), link);
     } catch (error) {
       rmSync(folder, { recursive: true, force: true });

@@ -12,15 +12,30 @@ test("every setting is in the docs", () => {
   expect(Object.keys(settingsSchema.shape).filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
 });
 
-test("every link between the pages leads to a file, and the README lists every page", () => {
+/** Without fences, whose text is neither a link nor a heading. */
+const proseOf = (page: string) => read(page).replace(/^ *(`{3,}).*?^ *\1$/gms, "");
+
+function anchorsOf(page: string) {
+  return [...proseOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+}
+
+test("every link between the pages leads to a file and a heading, and the README lists every page", () => {
   const broken = globSync(["*.md", "docs/*.md", "examples/README.md"]).flatMap((page) =>
     [
-      ...read(page)
+      ...proseOf(page)
         .replace(/`[^`\n]*`/g, "")
-        .matchAll(/\]\((?!https?:|#)([^)#]+)[^)]*\)/g),
+        .matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g),
     ]
-      .filter(([, target]) => !existsSync(join(dirname(page), target)))
-      .map(([, target]) => `${page}: ${target}`),
+      .filter(([, path, anchor]) => {
+        const target = path ? join(dirname(page), path) : page;
+        return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
+      })
+      .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
   expect(globSync("docs/*.md").filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);

@@ -1,5 +1,5 @@
 // `check` runs on every save and commit, and half of its time would go into compiling. So it has a
-// build of their own, and V8's compiled form of it is kept beside it. Another version of V8 ignores that, and compiles.
+// build of its own, and V8's compiled form of it is kept beside it. Another version of V8 ignores that, and compiles.
 const { readFileSync, writeFileSync } = require("node:fs");
 const { createRequire } = require("node:module");
 const { join } = require("node:path");

@@ -7,6 +7,16 @@ export function within<Result>(ms: number, work: PromiseLike<Result>): Promise<R
   return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }
 
+/**
+ * Aborts with any of `stops`, or after `ms` with `reason`. On Node 20 `AbortSignal.timeout` will not do: inside
+ * `AbortSignal.any` it is collected as garbage, and never fires.
+ */
+export function expiring(ms: number, reason: Error, ...stops: (AbortSignal | undefined)[]): AbortSignal {
+  const late = new AbortController();
+  setTimeout(() => late.abort(reason), ms).unref();
+  return AbortSignal.any([late.signal, ...stops.filter((stop) => stop !== undefined)]);
+}
+
 /** Callers that come while a call is under way get its result, so that they cannot pile up work. */
 export function shared<Result>(call: () => Promise<Result>): () => Promise<Result> {
   let underWay: Promise<Result> | undefined;

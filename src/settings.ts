@@ -1,6 +1,6 @@
 /** Every setting, in one table. `docs/settings.md` is tested against it. */
 
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import * as z from "zod";
@@ -15,7 +15,8 @@ const httpUrl = z
   .transform((url) => url.replace(/\/+$/, ""))
   .optional();
 const count = z.coerce.number().int().positive();
-const seconds = z.coerce.number().nonnegative();
+/** Bounded, because a timer that is given more than 24 days fires at once. */
+const seconds = z.coerce.number().nonnegative().max(86_400);
 
 function list(separator: string): z.ZodType<string[], string | undefined> {
   return z
@@ -84,7 +85,7 @@ export const settingsSchema = z.object({
   GITHUB_APP_PRIVATE_KEY_FILE: text,
   ISSUE_CORE_URL: httpUrl,
   ISSUE_CORE_TOKEN: text,
-  TRACKER_TIMEOUT_SECONDS: seconds.positive().default(20),
+  TRACKER_TIMEOUT_SECONDS: seconds.int().positive().default(20),
   TRACKER_SETTLE_SECONDS: seconds.optional(),
 
   HTTP_ALLOWED_HOSTS: list(","),
@@ -109,8 +110,7 @@ export type Settings = z.infer<typeof settingsSchema> & {
 
 /** Reads `.env` in `root` and then the environment, which wins. An empty variable counts as unset. */
 export function loadSettings(environment: NodeJS.ProcessEnv = process.env, root: string = process.cwd()): Settings {
-  const file = resolve(root, ".env");
-  const saved = existsSync(file) ? parseEnv(new TextDecoder().decode(readFileSync(file))) : {};
+  const saved = readEnvFile(resolve(root, ".env"));
   const variables: Record<string, string> = Object.fromEntries(
     [...Object.entries(saved), ...Object.entries(environment)].flatMap(([name, value]) =>
       value ? [[name, value]] : [],
@@ -129,6 +129,21 @@ export function loadSettings(environment: NodeJS.ProcessEnv = process.env, root:
     root,
     variables,
   };
+}
+
+function readEnvFile(file: string): object {
+  try {
+    return parseEnv(new TextDecoder().decode(readFileSync(file)));
+  } catch (error) {
+    // A folder of this name is often Python's virtual environment.
+    if (["ENOENT", "EISDIR"].includes(Object(error).code)) return {};
+    throw new UserError(`Cannot read the settings in ${file}: ${messageOf(error)}`, "invalid");
+  }
+}
+
+/** The namespace's workflows in Temporal's UI, if its address is known. */
+export function workflowsUrl({ TEMPORAL_UI_URL, TEMPORAL_NAMESPACE }: Settings): string | undefined {
+  return TEMPORAL_UI_URL && `${TEMPORAL_UI_URL}/namespaces/${encodeURIComponent(TEMPORAL_NAMESPACE)}/workflows`;
 }
 
 /** The service's address from its own machine. */

@@ -4,6 +4,7 @@
  */
 import type { DefinitionStatus } from "../language/definition.ts";
 import type { ActionItem } from "../operations/actions.ts";
+import type { Activity } from "../operations/activity.ts";
 import type { ApprovalItem, DecidedApproval } from "../operations/approvals.ts";
 import type { ConnectReport } from "../operations/connect.ts";
 import type { DefinitionItem } from "../operations/definitions.ts";
@@ -14,7 +15,7 @@ import type { Explanation } from "../operations/explain/explain.ts";
 import type { Backtest } from "../operations/history/backtest.ts";
 import type { Replay } from "../operations/history/replay.ts";
 import type { DryRun, StartedRun } from "../operations/manual-runs.ts";
-import type { Activity, Overview } from "../operations/overview.ts";
+import type { Overview } from "../operations/overview.ts";
 import type { Page } from "../operations/paging.ts";
 import type { RepositoryItem } from "../operations/repositories/list.ts";
 import type { Decided } from "../operations/run-control.ts";

@@ -6,16 +6,15 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { UserError } from "../language/errors.ts";
-import { declareActionCommands } from "./commands/actions.ts";
 import { declareApprovalCommands } from "./commands/approvals.ts";
 import { declareAuthoringCommands } from "./commands/authoring.ts";
-import { declareConnectCommands } from "./commands/connect.ts";
 import { declareInspectionCommands } from "./commands/inspection.ts";
 import { declareManualCommands } from "./commands/manual.ts";
 import { declareRunCommands } from "./commands/runs.ts";
 import { declareScheduleCommands } from "./commands/schedules.ts";
 import { declareServiceCommands } from "./commands/service.ts";
 import { declareUpkeepCommands } from "./commands/upkeep.ts";
+import { printable } from "./output.ts";
 
 const program = new Command("activity-core")
   .description(manifest.description)
@@ -25,23 +24,25 @@ const program = new Command("activity-core")
 
 declareAuthoringCommands(program.commandsGroup("Write definitions (no service needed):"));
 declareServiceCommands(program.commandsGroup("Serve:"));
-declareConnectCommands(program);
 declareInspectionCommands(program.commandsGroup("Look into:"));
 declareManualCommands(program.commandsGroup("Runs and tasks:"));
 declareRunCommands(program);
-declareActionCommands(program);
 declareScheduleCommands(program.commandsGroup("Schedules:"));
 declareApprovalCommands(program.commandsGroup("Approvals and tokens:"));
 declareUpkeepCommands(program.commandsGroup("Look after the database:"));
 
-// A reader such as `head` may close the pipe early.
-process.stdout.on("error", () => process.exit());
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  // A reader such as `head` may close the pipe early.
+  if (error.code === "EPIPE") process.exit();
+  console.error(`error: Cannot write the output: ${error.message}`);
+  process.exit(1);
+});
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else if (error instanceof UserError) {
-    console.error(`error: ${error.message}`);
+    console.error(printable(`error: ${error.message}`));
     process.exitCode = error.kind === "invalid" ? 2 : 1;
   } else {
     throw error;

@@ -53,3 +53,7 @@ export function printPage<Item>(
 export function when(instant: string | null): string | null {
   return instant && `${instant.slice(0, 19)}Z`;
 }
+
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}

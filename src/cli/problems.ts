@@ -4,10 +4,6 @@ import type { Problem } from "../language/problem.ts";
 
 const FRAME_WIDTH = 120;
 
-export function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? "" : "s"}`;
-}
-
 export function hasErrors(problems: Problem[]): boolean {
   return problems.some(({ severity }) => severity === "error");
 }

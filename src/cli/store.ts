@@ -1,3 +1,4 @@
+import type { BackupTarget } from "../operations/backup.ts";
 import { acquireServers, runningTemporal } from "../services/index.ts";
 import { loadSettings, type Settings } from "../settings.ts";
 import { createCatalogues } from "../store/catalogue.ts";
@@ -5,15 +6,22 @@ import { createDatabase, migrate } from "../store/database.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 
 /** Runs a command on Postgres, whether or not the service is running. A managed server is started for it if need be. */
-export async function withStore<Result>(
+export function withStore<Result>(
   use: (store: CatalogueStore, settings: Settings) => Promise<Result>,
 ): Promise<Result> {
+  return withDatabase(async ({ settings, db, databaseUrl }) => {
+    await migrate(db, databaseUrl);
+    return use({ db, catalogues: createCatalogues(db) }, settings);
+  });
+}
+
+/** Unlike `withStore`, it leaves the tables as they are: a backup is often taken just before an upgrade. */
+export async function withDatabase<Result>(use: (target: BackupTarget) => Promise<Result>): Promise<Result> {
   const settings = loadSettings();
   const { databaseUrl, release } = await acquireServers(settings, ["postgres"], console.error);
   const db = createDatabase(databaseUrl);
   try {
-    await migrate(db, databaseUrl);
-    return await use({ db, catalogues: createCatalogues(db) }, settings);
+    return await use({ settings, db, databaseUrl });
   } finally {
     await db.$disconnect();
     await release();

@@ -1,5 +1,8 @@
 /** `connect`: a forge's webhook, set up from the event types and the secret that the service uses. */
+import { expiring } from "../deadline.ts";
 import { secretVariable, signDelivery, type Variables } from "../ingest/signatures.ts";
+import { DAY } from "../language/duration.ts";
+import { UserError } from "../language/errors.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
 import { ensureSecrets } from "../services/secrets.ts";
 import type { Settings } from "../settings.ts";
@@ -14,7 +17,8 @@ export interface ConnectRequest {
   /** `owner` or `owner/name`. */
   name: string;
   waitMs: number;
-  signal: AbortSignal;
+  /** Ends the wait early. The temporary webhook is still removed. */
+  signal?: AbortSignal;
 }
 
 export interface ConnectReport {
@@ -26,11 +30,17 @@ export interface ConnectReport {
 /** Tells our own delivery from the forge's, which alone is proof. */
 const KNOCK_ID = "activity-core-connect";
 const KNOCK_TIMEOUT_MS = 5000;
+/** For all the requests to the forge, on top of the wait. */
+const SETUP_MS = 120_000;
 /** Longer than the service's clock may differ from ours. New deliveries are told by their order, not their time. */
-const LOOK_BACK_MS = 24 * 3_600_000;
+const LOOK_BACK_MS = DAY;
 
 export async function connectForge(settings: Settings, db: Queries, request: ConnectRequest): Promise<ConnectReport> {
-  const { forge } = request;
+  const { forge, name, waitMs } = request;
+  if (!/^[\w.-]+(\/[\w.-]+)?$/.test(name)) {
+    throw new UserError(`"${name}" is no organisation or repository. Give a name such as acme or acme/app.`, "invalid");
+  }
+  const signal = expiring(waitMs + SETUP_MS, new UserError("The forge took too long."), request.signal);
   const connector = configureConnector(settings, forge);
   const { variables } = ensureSecrets(settings);
   const url = `${settings.PUBLIC_URL}/webhooks/${forge}`;
@@ -44,7 +54,7 @@ export async function connectForge(settings: Settings, db: Queries, request: Con
     await db.githubHook.createMany({ data, skipDuplicates: true });
   }
   const receiver = serviceAt(url, forge, variables, db);
-  const findings = await connect({ ...request, connector, hook, receiver, onHook });
+  const findings = await connect({ ...request, signal, connector, hook, receiver, onHook });
   return { ok: findings.every(({ status }) => status !== "failed"), url, findings };
 }
 

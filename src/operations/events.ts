@@ -24,10 +24,29 @@ export async function listEvents(
 export function eventItemOf(row: Event): EventItem {
   return {
     ...envelopeOf(row),
-    status: row.echo_of ? "echo" : row.attributes === null ? "pruned" : "stored",
+    status: eventStatusOf(row),
     revision: row.revision,
     received_at: row.received_at.toISOString(),
   };
+}
+
+function eventStatusOf(row: Event): EventItem["status"] {
+  if (row.echo_of) return "echo";
+  return row.attributes === null ? "pruned" : "stored";
+}
+
+/** What a backtest or a replay went through. Echoes and pruned events are left out. */
+export interface EventCounts {
+  tried: number;
+  echoes: number;
+  pruned: number;
+}
+
+/** Counts an event, and says whether it is one to try. */
+export function countEvent(counts: EventCounts, row: Event): boolean {
+  const kind = ({ stored: "tried", echo: "echoes", pruned: "pruned" } as const)[eventStatusOf(row)];
+  counts[kind] += 1;
+  return kind === "tried";
 }
 
 export interface ParkedItem {

@@ -1,5 +1,6 @@
 /** GitHub never repeats a failed delivery by itself, but it keeps each for some days, and sends it again when asked. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { expiring } from "../deadline.ts";
 import { MINUTE, SECOND } from "../language/duration.ts";
 import { messageOf } from "../language/errors.ts";
 import type { Logger } from "../log.ts";
@@ -33,7 +34,7 @@ interface Parts {
 export function startRedeliveries(db: Database, settings: Settings, log: Logger): Pick<Loop, "stop"> {
   const stop = new AbortController();
   const deadline = (): AbortSignal =>
-    AbortSignal.any([stop.signal, AbortSignal.timeout(settings.TRACKER_TIMEOUT_SECONDS * SECOND)]);
+    expiring(settings.TRACKER_TIMEOUT_SECONDS * SECOND, new Error("no answer in time"), stop.signal);
   // A process that has just started may be the end of an outage, so it does not wait for the hook's turn.
   let restMs = 0;
   const loop = startLoop("Looking for deliveries that GitHub could not make", MINUTE, log, async () => {

@@ -44,11 +44,19 @@ export type TaskItem = Partial<TaskContent> & {
   created_at: string;
 };
 
+/** The actions that open an issue. */
+const OPENING_ACTIONS = ["issue.create", "issue.upsert"];
+
+/** Whether it is the step that a rule's `task` or `resolve` becomes. */
+export function isTaskStep(action: string): boolean {
+  return action === "issue.resolve" || OPENING_ACTIONS.includes(action);
+}
+
 const WITH_DEFINITION = { run: { select: { definition_id: true } } } as const;
 
 function withStatus(status: TaskStatus | undefined): Prisma.LedgerStepWhereInput {
   if (status === "created" || status === "closed") return { issue_state: status === "created" ? "open" : "closed" };
-  const making = { action: { in: ["issue.create", "issue.upsert"] } };
+  const making = { action: { in: OPENING_ACTIONS } };
   if (status) return { ...making, status: status === "pending" ? { in: ["pending", "sending"] } : status };
   return { ...making, OR: [{ issue_state: { not: null } }, { status: { notIn: ["done", "skipped"] } }] };
 }

@@ -1,5 +1,6 @@
-import { execFileSync } from "node:child_process";
-import { expect, test } from "vitest";
+import { execFileSync, spawnSync } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
 import { fence, folderWith, markdown } from "../support/definitions.ts";
 
 const run = (...args: string[]) =>
@@ -18,4 +19,18 @@ test("the build of check loads each library that a file can need", () => {
     "id: r\ncondition: params.v.matches('^v1')\ntask: { repo: acme/app, title: Hi, due: 3d, body: '@ana {{ params.v }}' }";
   const folder = folderWith({ "all.md": markdown(`${trigger}\n${params}`, fence("rule", rule)) });
   expect(run("check", folder)).toContain("no problems");
+});
+
+test("output that cannot be written is a failure", () => {
+  const readOnly = openSync("package.json", "r");
+  onTestFinished(() => closeSync(readOnly));
+  const { status, stderr } = spawnSync(process.execPath, ["bin/activity-core.js", "check", "--json"], {
+    stdio: ["ignore", readOnly, "pipe"],
+  });
+  expect([status, stderr.toString()]).toEqual([1, expect.stringContaining("Cannot write the output")]);
+});
+
+test("an error's text cannot control the terminal", () => {
+  const { stderr } = spawnSync(process.execPath, ["bin/activity-core.js", "next", "a\u001b[2Jb"]);
+  expect(stderr.toString()).toContain("no definition a\ufffd[2Jb");
 });

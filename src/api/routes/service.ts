@@ -1,10 +1,11 @@
 import * as z from "zod";
+import { SECOND } from "../../language/duration.ts";
+import { activity } from "../../operations/activity.ts";
 import { connectForge } from "../../operations/connect.ts";
-import { activity, MAX_PERIODS } from "../../operations/overview.ts";
 import { text } from "../fields.ts";
 import { route } from "../route.ts";
 
-const CONNECT_LIMIT_MS = 180_000;
+const MAX_PERIODS = 168;
 
 export const serviceRoutes = [
   route("showOverview", {
@@ -30,15 +31,11 @@ export const serviceRoutes = [
     summary: "Set up a forge's webhook, check the token, and prove that a delivery arrives",
     input: {
       forge: z.enum(["gitea", "github"]),
-      name: text.regex(/^[\w.-]+(\/[\w.-]+)?$/).describe("An organisation, a user, or one repository as owner/name."),
+      name: text.describe("An organisation, a user, or one repository as owner/name."),
       wait: z.int().min(1).max(60).default(20).describe("How many seconds the test delivery may take."),
     },
     answer: ({ store, settings, input: { wait, ...target } }) =>
-      connectForge(settings, store.db, {
-        ...target,
-        waitMs: wait * 1000,
-        signal: AbortSignal.timeout(CONNECT_LIMIT_MS),
-      }),
+      connectForge(settings, store.db, { ...target, waitMs: wait * SECOND }),
   }),
   route("showOpenApi", {
     at: "GET /api/openapi.json",

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { declareNewAction } from "./actions.ts";
+import { withJson } from "../options.ts";
 
 const PATHS = "definition files or folders (default: all the configured folders)";
 
@@ -33,15 +33,12 @@ export function declareAuthoringCommands(program: Command): void {
     .addOption(new Option("--json", "print JSON").conflicts("format"))
     .action(async (paths, options) => (await import("../handlers/authoring/check.ts")).check(paths, options));
 
-  program
-    .command("test")
+  withJson(program.command("test"))
     .description("run the test fences of the definitions")
     .argument("[path...]", PATHS)
-    .option("--json", "print JSON")
     .action(async (paths, options) => (await import("../handlers/authoring/test.ts")).test(paths, options));
 
-  program
-    .command("simulate")
+  withJson(program.command("simulate"))
     .description("show what a delivery or an envelope would do, and why; writes nothing")
     .argument("<file>", "a delivery file or an event envelope, as JSON")
     .option(
@@ -51,6 +48,20 @@ export function declareAuthoringCommands(program: Command): void {
     )
     .option("--context <file>", "a JSON file with the values of context sources, by name")
     .option("--ask-model", "send each instruction's prompt to the model, and show what it proposes")
-    .option("--json", "print JSON")
     .action(async (file, options) => (await import("../handlers/authoring/simulate.ts")).simulate(file, options));
+}
+
+/** `parent` is `new`, whose `--dir` this shares. */
+function declareNewAction(parent: Command): void {
+  parent
+    .command("action")
+    .description("write an action to start from, in ./actions or --dir")
+    .argument("<name>", "its name, such as deploy.release")
+    .addOption(
+      new Option("--runner <type>", "how it runs").choices(["function", "command", "http"]).default("function"),
+    )
+    .action(async (name, { runner }) => {
+      const dir = parent.getOptionValueSource("dir") === "cli" ? parent.getOptionValue("dir") : undefined;
+      (await import("../handlers/authoring/new-action.ts")).newAction(name, runner, dir);
+    });
 }

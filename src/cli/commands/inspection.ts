@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { withJson, withPaging } from "../options.ts";
 
-const explaining = () => import("../handlers/inspection/explain.ts");
 const history = () => import("../handlers/inspection/history.ts");
 
 function parseStatus(value: string): number {
@@ -15,13 +14,13 @@ export function declareInspectionCommands(program: Command): void {
     .argument("<id>", "the id of an event, a forge's delivery, a run or a task, or an issue's URL")
     .option("--definition <id>", "only this definition")
     .option("--all", "give the reason for every definition, however many there are")
-    .action(async (id, options) => (await explaining()).explain(id, options));
+    .action(async (id, options) => (await import("../handlers/inspection/explain.ts")).explain(id, options));
 
   withPaging(program.command("deliveries"))
     .description("count the deliveries that gave no event, and list the recent ones")
     .option("--source <source>", "only those sent to /webhooks/<source>")
     .option("--status <status>", "only those answered with this HTTP status", parseStatus)
-    .action(async (options) => (await explaining()).deliveries(options));
+    .action(async (options) => (await import("../handlers/inspection/deliveries.ts")).deliveries(options));
 
   withPaging(program.command("repositories"))
     .description("list the git repositories that definitions come from, with their commits and problems")

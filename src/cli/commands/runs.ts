@@ -42,6 +42,11 @@ export function declareRunCommands(program: Command): void {
     .option("--owner <owner>", "only this owner's")
     .action(async (options) => (await lists()).definitions(options));
 
+  withPaging(program.command("actions"))
+    .description("list the built-in and the synced actions, with the workers that serve them")
+    .option("--status <status>", "only those with this status")
+    .action(async (options) => (await lists()).actions(options));
+
   withJson(program.command("pause"))
     .description("pause a definition until resume, or a run between its steps")
     .argument("<id>", "a definition or a run")

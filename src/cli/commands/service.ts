@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { Argument, type Command, InvalidArgumentError } from "commander";
 import { CAPABILITY, CAPABILITY_RULE, EVERY_CAPABILITY } from "../../language/actions/capability.ts";
 import { ROLES, type Role } from "../../roles.ts";
 import { commaList, withJson } from "../options.ts";
@@ -45,4 +45,11 @@ export function declareServiceCommands(program: Command): void {
     .description("sign a delivery file and post it to the running service")
     .argument("<file>", 'a file of the form {"headers": {…}, "body": "…"}')
     .action(async (file, options) => (await import("../handlers/send.ts")).send(file, options));
+
+  withJson(program.command("connect"))
+    .description("set up a forge's webhook, check the token, and prove that a delivery arrives")
+    .addArgument(new Argument("<forge>", "gitea also stands for Forgejo").choices(["gitea", "github"]))
+    .argument("<org>", "an organisation, a user, or one repository as owner/name")
+    .option("--wait <seconds>", "how long the test delivery may take", Number, 20)
+    .action(async (forge, name, options) => (await import("../handlers/connect.ts")).connect(forge, name, options));
 }

@@ -4,17 +4,12 @@ import { type JsonOption, print } from "../output.ts";
 import { withStore } from "../store.ts";
 
 const MAX_WAIT_SECONDS = 3600;
-/** For all the requests to the forge, on top of the wait. */
-const SETUP_MS = 120_000;
 
 export async function connect(
   forge: ConnectRequest["forge"],
   name: string,
   options: JsonOption & { wait: number },
 ): Promise<void> {
-  if (!/^[\w.-]+(\/[\w.-]+)?$/.test(name)) {
-    throw new UserError(`"${name}" is no organisation or repository. Give a name such as acme or acme/app.`, "invalid");
-  }
   if (!(options.wait > 0 && options.wait <= MAX_WAIT_SECONDS)) {
     throw new UserError(`--wait takes a number of seconds, at most ${MAX_WAIT_SECONDS}.`, "invalid");
   }
@@ -23,7 +18,6 @@ export async function connect(
     // Ctrl-C ends the wait instead of the process, so that the temporary webhook is still removed.
     const stop = new AbortController();
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
-    setTimeout(() => stop.abort(), waitMs + SETUP_MS).unref();
     return connectForge(settings, db, { forge, name, waitMs, signal: stop.signal });
   });
   print(options, report, ({ findings }) =>

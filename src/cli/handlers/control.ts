@@ -6,8 +6,9 @@ import { readSince } from "../../operations/since.ts";
 import { closeTasks } from "../../operations/tasks.ts";
 import { localUser } from "../local-user.ts";
 import { type JsonOption, print, printPage } from "../output.ts";
+import { describeRun } from "../runs.ts";
 import { withStore, writeSchedules } from "../store.ts";
-import { describeRun, TASK_COLUMNS } from "./lists.ts";
+import { TASK_COLUMNS } from "./lists.ts";
 
 export function pause(id: string, paused: boolean, options: JsonOption): Promise<void> {
   return withStore(async (store, settings) => {

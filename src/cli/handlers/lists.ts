@@ -1,11 +1,11 @@
-import { INSTRUCTION_ACTION } from "../../language/instructions/constants.ts";
+import { listActions } from "../../operations/actions.ts";
 import { listDefinitions } from "../../operations/definitions.ts";
 import { decideParked, listEvents, listParked } from "../../operations/events.ts";
 import type { PageQuery } from "../../operations/paging.ts";
-import { listRuns, type RunDetail, showRun } from "../../operations/runs.ts";
+import { listRuns, showRun } from "../../operations/runs.ts";
 import { listTasks, type TaskItem } from "../../operations/tasks.ts";
-import { describeAsking } from "../instructions.ts";
-import { type JsonOption, print, printPage, table, when } from "../output.ts";
+import { type JsonOption, print, printPage, when } from "../output.ts";
+import { describeRun, noteOf } from "../runs.ts";
 import { withStore } from "../store.ts";
 
 type ListOptions = JsonOption & PageQuery & { definition?: string; status?: string; type?: string; owner?: string };
@@ -21,34 +21,6 @@ export function runs(id: string | undefined, options: ListOptions): Promise<void
       note: (run) => `${run.pruned ? "(pruned) " : ""}${noteOf(run) ?? run.summary}`,
     });
   });
-}
-
-function noteOf(item: { error: string | null; waiting_for: string | null; losses?: string[] }): string | undefined {
-  return item.error ?? (item.waiting_for ? `waiting for ${item.waiting_for}` : item.losses?.join(" ") || undefined);
-}
-
-export function describeRun(run: RunDetail): string {
-  const steps = run.steps.map((step) => [
-    step.rule,
-    `${step.direction === "undo" ? "undo " : ""}${step.step}`,
-    step.action,
-    step.outcome ?? step.status,
-    step.url ??
-      (step.output && !step.action.startsWith("issue.") && step.action !== INSTRUCTION_ACTION
-        ? JSON.stringify(step.output)
-        : null),
-  ]);
-  return [
-    `${run.id}: ${run.status}${run.waiting_for ? `, waiting for ${run.waiting_for}` : ""}`,
-    `${run.definition}, on ${run.summary}${run.pruned ? " (pruned)" : ""}`,
-    "",
-    ...run.rules.map(({ rule, outcome, reason }) => `  ${rule}: ${outcome}${reason ? `: ${reason}` : ""}`),
-    ...(steps.length > 0 ? ["", table(["rule", "step", "action", "status", "result"], steps)] : []),
-    ...run.steps.flatMap(({ action, rule, input, output }) =>
-      action === INSTRUCTION_ACTION ? describeAsking(rule, input, output) : [],
-    ),
-    ...run.steps.flatMap((step) => (noteOf(step) ? `\n${step.rule}, ${step.step}: ${noteOf(step)}` : [])),
-  ].join("\n");
 }
 
 export const TASK_COLUMNS = {
@@ -98,4 +70,17 @@ export function definitions(options: ListOptions): Promise<void> {
       note: (item) => item.problem ?? (item.paused_by ? `paused by ${item.paused_by}` : ""),
     });
   });
+}
+
+export function actions(options: ListOptions): Promise<void> {
+  return withStore(async (store) =>
+    printPage(options, await listActions(store, options), "No actions.", {
+      id: (action) => action.id,
+      status: (action) => action.status,
+      runner: (action) => action.runner.replace("_", " "),
+      capability: (action) => action.capability,
+      workers: (action) => action.workers?.length,
+      description: (action) => action.description,
+    }),
+  );
 }

@@ -46,7 +46,7 @@ export async function start(options: StartOptions): Promise<void> {
       DATABASE_URL: servers.databaseUrl,
       NATS_URL: servers.natsUrl,
       TEMPORAL_ADDRESS: servers.temporalAddress,
-      TEMPORAL_UI_URL: servers.temporalUiUrl ?? given.TEMPORAL_UI_URL,
+      TEMPORAL_UI_URL: servers.temporalUiUrl,
     };
     const log = createLogger(settings);
     const syncs = !options.roles || options.sync || options.watch;

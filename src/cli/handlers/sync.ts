@@ -1,6 +1,6 @@
 import { type SyncOptions, type SyncReport, syncFiles } from "../../operations/sync.ts";
-import { type JsonOption, print } from "../output.ts";
-import { count, hasErrors, problemLine } from "../problems.ts";
+import { count, type JsonOption, print } from "../output.ts";
+import { hasErrors, problemLine } from "../problems.ts";
 import { withStore, writeSchedules } from "../store.ts";
 
 export function sync(options: SyncOptions & JsonOption): Promise<void> {

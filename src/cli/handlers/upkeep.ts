@@ -1,13 +1,10 @@
 import { resolve } from "node:path";
 import { parseDuration } from "../../language/duration.ts";
 import { messageOf, UserError } from "../../language/errors.ts";
-import { type BackupTarget, backUp, noteRestore, restore as restoreFile } from "../../operations/backup.ts";
-import { acquireServers } from "../../services/index.ts";
-import { loadSettings } from "../../settings.ts";
-import { createDatabase } from "../../store/database.ts";
+import { backUp, noteRestore, restore as restoreFile } from "../../operations/backup.ts";
 import { pruneAll, retentionMs } from "../../store/prune.ts";
 import { type JsonOption, print } from "../output.ts";
-import { withStore } from "../store.ts";
+import { withDatabase, withStore } from "../store.ts";
 
 export function prune(options: JsonOption & { olderThan?: string }): Promise<void> {
   const given = options.olderThan === undefined ? undefined : readAge(options.olderThan);
@@ -41,17 +38,4 @@ export async function restore(file: string | undefined, { inPlace = false }: { i
     `Restored. Issues made after ${knownUntil.toISOString()} will be looked for before anything is written.\n` +
       "Start the service now. Revoke again any token that was revoked after the backup.",
   );
-}
-
-/** Unlike `withStore`, it leaves the tables as they are: a backup is often taken just before an upgrade. */
-async function withDatabase<Result>(use: (target: BackupTarget) => Promise<Result>): Promise<Result> {
-  const settings = loadSettings();
-  const { databaseUrl, release } = await acquireServers(settings, ["postgres"], console.error);
-  const db = createDatabase(databaseUrl);
-  try {
-    return await use({ settings, db, databaseUrl });
-  } finally {
-    await db.$disconnect();
-    await release();
-  }
 }

@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import { packagePath } from "../../package-root.ts";
 import type { Role } from "../../roles.ts";
-import type { Settings } from "../../settings.ts";
+import { type Settings, workflowsUrl } from "../../settings.ts";
 
 const NO_TRACKER = "no tracker yet: they are only recorded";
 
@@ -17,14 +17,14 @@ interface Facts {
 
 /** What `start` says once it serves. It names where the secrets are, and never shows one. */
 export function welcome({ settings, given, roles, capabilities, sinks, secretsFile }: Facts): string {
-  const { PUBLIC_URL, TEMPORAL_UI_URL, TEMPORAL_NAMESPACE } = settings;
+  const { PUBLIC_URL } = settings;
   const secret = (name: string): string =>
     given.variables[name] ? `${name}, as you set it` : `${name} in ${secretsFile}`;
   const rows: [string, string | false | undefined][] = [
     ["Webhook URL", roles.includes("ingest") && `${PUBLIC_URL}/webhooks/gitea  (also /forgejo and /github)`],
     ["Secret", roles.includes("ingest") && secret("WEBHOOK_SECRET_GITEA")],
     ["Console", roles.includes("api") && `${PUBLIC_URL}/  (sign in with ${secret("ACTIVITY_API_TOKEN")})`],
-    ["Temporal UI", TEMPORAL_UI_URL && `${TEMPORAL_UI_URL}/namespaces/${TEMPORAL_NAMESPACE}/workflows`],
+    ["Temporal UI", workflowsUrl(settings)],
     ["Serves", capabilities && `the capabilities ${capabilities.join(", ")}`],
     ["Tasks go to", sinks.join() === "null" ? !capabilities && NO_TRACKER : sinks.join(", ")],
   ];

@@ -1,8 +1,9 @@
 import { describeTime, describeTrigger } from "../../language/calendar/describe.ts";
 import { formatInstant } from "../../language/calendar/instant.ts";
-import { type Occurrence, occurrences, timeTriggerOf } from "../../language/calendar/occurrences.ts";
+import { timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { ActivityDefinition, Instruction, Rule, Trigger } from "../../language/definition.ts";
 import { formatDuration } from "../../language/duration.ts";
+import { comingOccurrences } from "../../operations/coming.ts";
 import { DEFINITION_STATUSES, listDefinitions, showDefinition } from "../../operations/definitions.ts";
 import { listRuns } from "../../operations/runs.ts";
 import { listTasks } from "../../operations/tasks.ts";
@@ -171,9 +172,7 @@ function instructionCard({ id, line, on, condition, prompt, model, allow }: Inst
 function nextOccurrences(definition: ActivityDefinition): Content {
   const calendar = timeTriggerOf(definition);
   if (!calendar) return null;
-  const coming: Occurrence[] = [];
-  for (const occurrence of occurrences(calendar, Date.now())) if (coming.push(occurrence) === FEW) break;
-  const items = coming.map(
+  const items = comingOccurrences(calendar, Date.now(), FEW).map(
     ({ at, nominal }) =>
       html`<li><div class="row apart">${describeTime(at, calendar.timezone)}${note(relativeTime(formatInstant(at)))}</div>
         ${at !== nominal && note(`moved from ${describeTime(nominal, calendar.timezone)}`)}</li>`,

@@ -1,5 +1,6 @@
 import { formatDuration, SECOND } from "../../language/duration.ts";
-import { activity, type Overview, overview, type Sample } from "../../operations/overview.ts";
+import { activity } from "../../operations/activity.ts";
+import { type Overview, overview, type Sample } from "../../operations/overview.ts";
 import { listRepositories, type RepositoryItem } from "../../operations/repositories/list.ts";
 import { listTasks } from "../../operations/tasks.ts";
 import { chart } from "../view/chart.ts";

@@ -1,6 +1,7 @@
 import type { RuleOutcome } from "../../language/plan.ts";
 import { listApprovals } from "../../operations/approvals.ts";
 import { listRuns, type RunDetail, type RunItem, type StepItem, showRun } from "../../operations/runs.ts";
+import { workflowsUrl } from "../../settings.ts";
 import { RUN_STATUSES } from "../../store/runs.ts";
 import { button } from "../view/buttons.ts";
 import { type Content, html } from "../view/html.ts";
@@ -69,7 +70,7 @@ export async function runPage(visit: Visit): Promise<View> {
   const { store, settings } = visit;
   const run = await showRun(store, visit.id);
   const approvals = await listApprovals(store, { run: run.id, status: "pending" });
-  const workflows = `${settings.TEMPORAL_UI_URL}/namespaces/${encodeURIComponent(settings.TEMPORAL_NAMESPACE)}/workflows`;
+  const workflows = workflowsUrl(settings);
   const held = run.steps.filter((step) => step.status === "held").length;
   const params = run.cause?.kind === "manual" ? run.cause.params : {};
   return {
@@ -99,7 +100,7 @@ export async function runPage(visit: Visit): Promise<View> {
             Ended: run.finished_at && exactTime(run.finished_at),
           }),
         ),
-        settings.TEMPORAL_UI_URL && outsideLink(`${workflows}/${encodeURIComponent(run.id)}`, "Open in Temporal"),
+        workflows && outsideLink(`${workflows}/${encodeURIComponent(run.id)}`, "Open in Temporal"),
       ),
       run.rules.length > 0 && card("Rules", table(run.rules, RULE_COLUMNS)),
       run.steps.length > 0 &&

@@ -32,9 +32,9 @@ export async function diagnose(): Promise<Diagnosis> {
     if (!(error instanceof UserError)) throw error;
     return diagnosisOf({ settings: [failed(`${error.message}\nCorrect them in the environment or in .env.`)] }, {});
   }
-  const { postgres, nats, temporal } = runningServers(settings);
-  const findings = await examine(settings, { postgres, nats, temporal });
-  return diagnosisOf(findings, { ...settings.variables, DATABASE_URL: postgres ?? "", NATS_URL: nats ?? "" });
+  const servers = runningServers(settings);
+  const addresses = { DATABASE_URL: servers.postgres ?? "", NATS_URL: servers.nats ?? "" };
+  return diagnosisOf(await examine(settings, servers), { ...settings.variables, ...addresses });
 }
 
 function diagnosisOf(findings: Findings, variables: Settings["variables"]): Diagnosis {

@@ -1,5 +1,6 @@
 /** The trackers and the model, as `doctor` sees them. Nothing is made there, and no tokens are spent. */
 import * as z from "zod";
+import { SECOND } from "../../language/duration.ts";
 import type { TrackerName } from "../../language/task.ts";
 import { modelAddress } from "../../run/instructions/model.ts";
 import type { Settings } from "../../settings.ts";
@@ -13,7 +14,7 @@ const REFUSED = [401, 403];
 
 /** As long as the service gives one call, so that a tracker which is only slow does not fail. */
 export function trackerPatience({ TRACKER_TIMEOUT_SECONDS }: Settings): number {
-  return Math.ceil(TRACKER_TIMEOUT_SECONDS * 1000);
+  return TRACKER_TIMEOUT_SECONDS * SECOND;
 }
 
 /** `repo` is one that the service has written to, if there is one. The token's rights are tried on it. */

@@ -2,6 +2,7 @@
 import type { RuleOutcome } from "../../language/plan.ts";
 import type { Run } from "../../store/runs.ts";
 import type { RunDetail, StepItem } from "../runs.ts";
+import { isTaskStep } from "../tasks.ts";
 
 /** In the order in which they are listed: what needs a person, then what happened, then what did not. */
 export const OUTCOMES = [
@@ -107,7 +108,7 @@ function ofEnded({ status, error, rules, steps, pruned }: RunDetail): Summary {
   if (steps.length === 0 && rules.length > 0 && rules.every((rule) => rule.outcome === "not_matched")) {
     return notMatched(rules);
   }
-  const taskSteps = steps.filter((step) => /^issue\.(create|upsert|resolve)$/.test(step.action));
+  const taskSteps = steps.filter((step) => isTaskStep(step.action));
   for (const [wanted, outcome, say] of STEP_OUTCOMES) {
     const found = taskSteps.filter((step) => step.outcome === wanted);
     if (found.length > 0) return { outcome, reason: say(issuesIn(found)) };

@@ -17,6 +17,7 @@ import { eventHistory } from "../../store/event-history.ts";
 import { envelopeOf } from "../../store/events.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { readDrafts, type Submission } from "../drafts.ts";
+import { countEvent, type EventCounts } from "../events.ts";
 import { changeOf, createTally, Difference, type Examples, type Side, type Tally } from "./tally.ts";
 import { Timeline } from "./timeline.ts";
 import { Trial } from "./trial.ts";
@@ -34,8 +35,8 @@ export interface BacktestRequest extends Submission {
 
 export interface DefinitionBacktest extends Tally {
   definition: string;
-  /** The events of its triggers' types. Echoes and pruned ones are left out. */
-  events: { tried: number; echoes: number; pruned: number };
+  /** The events of its triggers' types. */
+  events: EventCounts;
   /** The synced version over the same time, or null when there is none. */
   synced: (Pick<Tally, "totals" | "days"> & Record<Side, Examples> & { definition: string }) | null;
   /** What this backtest cannot know. */
@@ -128,9 +129,7 @@ async function tryDraft(
   for (const trial of trials) trial.schedule(from - 1, to);
   for await (const rows of history.batches()) {
     for (const row of rows) {
-      const kind = row.echo_of ? "echoes" : row.attributes === null ? "pruned" : "tried";
-      events[kind] += 1;
-      if (kind !== "tried") continue;
+      if (!countEvent(events, row)) continue;
       await advance(row.received_at.getTime());
       const event = { envelope: envelopeOf(row), seq: row.seq, chain: row.chain };
       for (const trial of trials) await trial.receive(event);

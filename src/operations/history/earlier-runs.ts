@@ -3,6 +3,7 @@
  * knows a step by its rule, item and step id, and all of those can change with the file or the context.
  */
 import type { Vocabulary } from "../../language/catalogue.ts";
+import type { ActivityDefinition } from "../../language/definition.ts";
 import type { EventEnvelope } from "../../language/event.ts";
 import type { RuleOutcome } from "../../language/plan.ts";
 import { planRun } from "../../language/planning/plan-run.ts";
@@ -43,7 +44,7 @@ export async function earlierRuns(
   return byEvent;
 }
 
-function ruleIds({ rules, instructions }: StoredDefinition): string[] {
+export function ruleIds({ rules, instructions }: ActivityDefinition): string[] {
   return [...rules, ...instructions].map(({ id }) => id);
 }
 

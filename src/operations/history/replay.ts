@@ -14,8 +14,9 @@ import type { Event } from "../../store/generated/client.ts";
 import { type NewRun, queueRuns, runIdOf } from "../../store/runs.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { configureSinks } from "../../trackers/configure.ts";
+import { countEvent, type EventCounts } from "../events.ts";
 import { eventsNamed } from "../explain/explain.ts";
-import { type EarlierRun, earlierRuns, rulesLeft, whyNotAnew } from "./earlier-runs.ts";
+import { type EarlierRun, earlierRuns, ruleIds, rulesLeft, whyNotAnew } from "./earlier-runs.ts";
 import { type Events, Timeline } from "./timeline.ts";
 
 export interface ReplayRequest {
@@ -40,8 +41,7 @@ export interface ReplayItem {
 
 export interface Replay {
   dry_run: boolean;
-  /** Echoes and pruned events are left out. */
-  events: { tried: number; echoes: number; pruned: number };
+  events: EventCounts;
   queued: number;
   skipped: number;
   /** The first 1000 of each status. */
@@ -134,11 +134,9 @@ async function choose(
 
   for await (const rows of await batchesFor(tx, catalogue, request, only)) {
     const matched = rows.flatMap((row) => {
-      const kind = row.echo_of ? "echoes" : row.attributes === null ? "pruned" : "tried";
-      events[kind] += 1;
+      if (!countEvent(events, row)) return [];
       const event = { envelope: envelopeOf(row), seq: row.seq, chain: row.chain, private_reads: row.private_reads };
-      const all = kind === "tried" ? candidatesFor(catalogue, event.envelope) : [];
-      const definitions = all.filter(({ id }) => !only || id === only.id);
+      const definitions = candidatesFor(catalogue, event.envelope).filter(({ id }) => !only || id === only.id);
       return definitions.length > 0 ? [{ event, definitions, arrival: row.received_at.getTime() }] : [];
     });
     const seqs = matched.map(({ event }) => event.seq);
@@ -189,8 +187,7 @@ async function queue(tx: Queries, wanted: Wanted[]): Promise<void> {
   // Such a run starts as one that was planned in part, and so evaluates only the rules that are left.
   const now = new Date();
   for (const { run, settled } of wanted.filter((one) => one.settled.length > 0)) {
-    const ids = [...run.definition.rules, ...run.definition.instructions].map(({ id }) => id);
-    const undecided = ids.filter((id) => !settled.some(({ rule }) => rule === id));
+    const undecided = ruleIds(run.definition).filter((id) => !settled.some(({ rule }) => rule === id));
     await tx.activityRun.updateMany({
       where: { id: runIdOf(run) },
       data: { outcomes: asJson(settled), undecided, planned_at: now, replan_at: now },

@@ -2,6 +2,7 @@
 import { causeOf, nextOccurrence, timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { Vocabulary } from "../../language/catalogue.ts";
 import type { ActivityDefinition, Governance } from "../../language/definition.ts";
+import { HOUR } from "../../language/duration.ts";
 import type { EventEnvelope } from "../../language/event.ts";
 import type { Cause, PlanInputs, PlannedStep } from "../../language/plan.ts";
 import { flowKey } from "../../language/planning/flow-key.ts";
@@ -15,10 +16,10 @@ import { triggerFor } from "../../routing/trigger.ts";
 import type { NewEvent } from "../../store/events.ts";
 import { keyIdOf } from "../../store/steps.ts";
 import { decideResolve, decideUpsert, type KeyRecord, keyAfter } from "../../trackers/keyed/decide.ts";
+import { isTaskStep } from "../tasks.ts";
 import type { Happening, Recorder } from "./tally.ts";
 import type { Events, Timeline } from "./timeline.ts";
 
-const HOUR = 3_600_000;
 const NEW_KEY: KeyRecord = { state: "none", last_order: null, last_cause_order: null, count: 0, resolved_at: null };
 
 const KINDS = {
@@ -138,7 +139,7 @@ export class Trial {
 
   /** False when a cap holds the step, and with it the later ones of its rule and item. */
   #perform(run: TrialRun, { rule, action, input, origin }: PlannedStep): boolean {
-    if (!/^issue\.(create|upsert|resolve)$/.test(action)) {
+    if (!isTaskStep(action)) {
       this.#note(run, { kind: "other_steps" });
       return true;
     }

@@ -4,6 +4,7 @@
  */
 import { mkdir, mkdtemp, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { expiring } from "../../deadline.ts";
 import { HOUR, SECOND } from "../../language/duration.ts";
 import { UserError } from "../../language/errors.ts";
 import { isIgnored, isMarkdown } from "../../language/files/folder.ts";
@@ -31,29 +32,27 @@ const LINK = "120000";
 const SUBMODULE = "160000";
 
 /** The commit that the branch is at. */
-export function tipOf(settings: Settings, { url, branch }: Location, stop?: AbortSignal): Promise<string> {
-  return within(LIMITS.askMs, stop, async ({ signal }) => {
-    const ref = branch === null ? "HEAD" : `refs/heads/${branch}`;
-    const refs = await gitFor(settings, url)(["ls-remote", "--", url, ref], { signal });
-    const tip = lines(refs).find((line) => line.endsWith(`\t${ref}`));
-    if (tip) return tip.slice(0, tip.indexOf("\t"));
-    throw new UserError(branch === null ? "it has no default branch yet" : `it has no branch ${branch}`);
-  });
+export async function tipOf(settings: Settings, { url, branch }: Location, stop?: AbortSignal): Promise<string> {
+  const ref = branch === null ? "HEAD" : `refs/heads/${branch}`;
+  const refs = await gitFor(settings, url)(["ls-remote", "--", url, ref], { signal: timeLimit(LIMITS.askMs, stop) });
+  const tip = lines(refs).find((line) => line.endsWith(`\t${ref}`));
+  if (tip) return tip.slice(0, tip.indexOf("\t"));
+  throw new UserError(branch === null ? "it has no default branch yet" : `it has no branch ${branch}`);
 }
 
 /** Each fetch has a folder of its own, so processes never get in each other's way and nothing grows. */
 export async function fetchSnapshot(settings: Settings, location: Location, stop?: AbortSignal): Promise<Snapshot> {
   const scratch = await scratchFolder(settings, location.name);
+  const tooLarge = new AbortController();
+  const watch = setInterval(async () => {
+    if ((await sizeOf(join(scratch, "objects/pack"))) <= LIMITS.download) return;
+    tooLarge.abort(new UserError("fetching it takes more than 256 MiB; keep the definitions in a smaller one"));
+  }, 200);
   try {
-    return await within(LIMITS.fetchMs, stop, async (controller) => {
-      const watch = async (): Promise<void> => {
-        if ((await sizeOf(join(scratch, "objects/pack"))) <= LIMITS.download) return;
-        controller.abort(new UserError("fetching it takes more than 256 MiB; keep the definitions in a smaller one"));
-      };
-      const timer = setInterval(watch, 200);
-      return readSnapshot(settings, location, scratch, controller.signal).finally(() => clearInterval(timer));
-    });
+    const signal = timeLimit(LIMITS.fetchMs, stop, tooLarge.signal);
+    return await readSnapshot(settings, location, scratch, signal);
   } finally {
+    clearInterval(watch);
     await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
   }
 }
@@ -129,22 +128,8 @@ function lines(output: Buffer, separator = "\n"): string[] {
   return output.toString().split(separator).filter(Boolean);
 }
 
-async function within<Result>(
-  ms: number,
-  stop: AbortSignal | undefined,
-  work: (controller: AbortController) => Promise<Result>,
-): Promise<Result> {
-  stop?.throwIfAborted();
-  const controller = new AbortController();
-  const timer = setTimeout(() => controller.abort(new UserError(`git took more than ${ms / SECOND} seconds`)), ms);
-  const forward = (): void => controller.abort(stop?.reason);
-  stop?.addEventListener("abort", forward);
-  try {
-    return await work(controller);
-  } finally {
-    clearTimeout(timer);
-    stop?.removeEventListener("abort", forward);
-  }
+function timeLimit(ms: number, ...stops: (AbortSignal | undefined)[]): AbortSignal {
+  return expiring(ms, new UserError(`git took more than ${ms / SECOND} seconds`), ...stops);
 }
 
 /** Also clears away what a killed process left. */

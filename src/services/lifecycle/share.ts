@@ -130,7 +130,7 @@ export async function shareAll(
     await Promise.all([...leases.values()].map((lease) => lease.release()));
   };
   const outcomes = await Promise.allSettled(
-    [...new Set(servers)].map(async (server) => leases.set(server, await share(server, report))),
+    servers.map(async (server) => leases.set(server, await share(server, report))),
   );
   const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
   if (errors.length > 0) {

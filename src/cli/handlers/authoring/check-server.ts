@@ -3,7 +3,6 @@ import type { Problem } from "../../../language/problem.ts";
 import type { CheckReport, Submission } from "../../../operations/drafts.ts";
 import type { Settings } from "../../../settings.ts";
 import { submissionsAt } from "../../drafts.ts";
-import { printable } from "../../output.ts";
 
 const TIMEOUT_MS = 120_000;
 
@@ -48,5 +47,5 @@ async function submit(endpoint: string, token: string, submission: Submission): 
   const reply = (await response.json().catch(() => null)) as (CheckReport & { error?: string }) | null;
   if (response.ok && Array.isArray(reply?.problems)) return reply;
   const reason = reply?.error ?? "Is that the address of activity-core?";
-  throw new UserError(printable(`${endpoint} answered ${response.status}. ${reason}`));
+  throw new UserError(`${endpoint} answered ${response.status}. ${reason}`);
 }

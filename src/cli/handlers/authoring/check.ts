@@ -1,8 +1,8 @@
 import { UserError } from "../../../language/errors.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { loadSettings } from "../../../settings.ts";
-import { type JsonOption, print } from "../../output.ts";
-import { annotation, count, describeProblems, hasErrors } from "../../problems.ts";
+import { count, type JsonOption, print } from "../../output.ts";
+import { annotation, describeProblems, hasErrors } from "../../problems.ts";
 
 interface Options extends JsonOption {
   format?: "text" | "github";

@@ -3,8 +3,8 @@ import type { Json } from "../../../language/json.ts";
 import { runTest, type TestResult } from "../../../language/testing/run-test.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { loadSettings } from "../../../settings.ts";
-import { type JsonOption, print } from "../../output.ts";
-import { count, describeProblems, hasErrors } from "../../problems.ts";
+import { count, type JsonOption, print } from "../../output.ts";
+import { describeProblems, hasErrors } from "../../problems.ts";
 
 export async function test(paths: string[], options: JsonOption): Promise<void> {
   const { files, problems, catalogue } = readWorkspace(loadSettings(), paths);

@@ -1,10 +1,7 @@
-import { listRefusals } from "../../../operations/deliveries.ts";
 import type { ExplainedCause } from "../../../operations/explain/event.ts";
 import { type Explanation, explain as explainId } from "../../../operations/explain/explain.ts";
 import { OUTCOMES, type Outcome, type Verdict } from "../../../operations/explain/verdict.ts";
-import type { PageQuery } from "../../../operations/paging.ts";
-import { type JsonOption, print, printPage, table, when } from "../../output.ts";
-import { count } from "../../problems.ts";
+import { count, type JsonOption, print, when } from "../../output.ts";
 import { withStore } from "../../store.ts";
 
 /** How many definitions of one outcome, and how many issues of one run, are shown without `--all`. */
@@ -77,21 +74,4 @@ function describeVerdict({ definition, outcome, reason, rules, issues, run }: Ve
 
 function wordsOf(outcome: string): string {
   return outcome === "rule_eval_error" ? "could not be evaluated" : outcome.replaceAll("_", " ");
-}
-
-export function deliveries(options: JsonOption & PageQuery & { source?: string; status?: number }): Promise<void> {
-  return withStore(async (store) => {
-    const page = await listRefusals(store, options);
-    if (!options.json && page.counts.length > 0) {
-      const rows = page.counts.map((row) => [row.source, row.status, row.count]);
-      print({}, rows, () => `${table(["source", "status", "in all"], rows)}\n`);
-    }
-    printPage(options, page, "No delivery has been refused.", {
-      received: (one) => when(one.received_at),
-      source: (one) => one.source,
-      status: (one) => one.status,
-      delivery: (one) => one.delivery_id,
-      reason: (one) => one.reason,
-    });
-  });
 }

@@ -10,8 +10,8 @@ import { readSince } from "../../../operations/since.ts";
 import { contextReader } from "../../../run/context/reader.ts";
 import { configureForges } from "../../../trackers/configure.ts";
 import { readContext, submissionsAt } from "../../drafts.ts";
-import { type JsonOption, print, table, when } from "../../output.ts";
-import { count, describeProblems, hasErrors } from "../../problems.ts";
+import { count, type JsonOption, print, table, when } from "../../output.ts";
+import { describeProblems, hasErrors } from "../../problems.ts";
 import { withStore } from "../../store.ts";
 
 const SHOWN = 20;

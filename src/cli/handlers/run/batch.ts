@@ -15,7 +15,7 @@ import {
 } from "../../../operations/manual-runs.ts";
 import type { Settings } from "../../../settings.ts";
 import type { CatalogueStore } from "../../../store/sync/revise.ts";
-import { type JsonOption, print, printable } from "../../output.ts";
+import { type JsonOption, print } from "../../output.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
 import { endDryRun, hasFailed, note, STALLED, warn } from "./report.ts";
 
@@ -107,7 +107,7 @@ async function checkLines<Checked extends { warnings: string[] }>(
   if (problems.length === 0) return checked;
   const more = problems.length > MAX_PROBLEMS_SHOWN ? [`and ${problems.length - MAX_PROBLEMS_SHOWN} more`] : [];
   const report = ["No run was started, because of these lines:", ...problems.slice(0, MAX_PROBLEMS_SHOWN), ...more];
-  throw new UserError(printable(report.join("\n")), "invalid");
+  throw new UserError(report.join("\n"), "invalid");
 }
 
 function identify(params: object, repeats: Map<string, number>): string {

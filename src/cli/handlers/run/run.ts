@@ -9,8 +9,8 @@ import type { CatalogueStore } from "../../../store/sync/revise.ts";
 import { commandCaller } from "../../caller.ts";
 import { print } from "../../output.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
+import { describeRun } from "../../runs.ts";
 import { withStore } from "../../store.ts";
-import { describeRun } from "../lists.ts";
 import { type BatchOptions, readBatchFile, runBatch } from "./batch.ts";
 import { endDryRun, hasFailed, note, STALLED, warn } from "./report.ts";
 

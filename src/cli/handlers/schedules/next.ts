@@ -1,10 +1,11 @@
 import { describeTime, describeTrigger } from "../../../language/calendar/describe.ts";
 import { formatInstant, readInstant } from "../../../language/calendar/instant.ts";
 import { suggestion } from "../../../language/calendar/keys.ts";
-import { type Occurrence, occurrences, requireTimeTrigger } from "../../../language/calendar/occurrences.ts";
+import { requireTimeTrigger } from "../../../language/calendar/occurrences.ts";
 import type { ActivityDefinition } from "../../../language/definition.ts";
 import { UserError } from "../../../language/errors.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
+import { comingOccurrences } from "../../../operations/coming.ts";
 import { loadSettings } from "../../../settings.ts";
 import { type JsonOption, print, table } from "../../output.ts";
 
@@ -13,8 +14,7 @@ export function next(id: string, options: JsonOption & { from?: string; count: n
   const trigger = requireTimeTrigger(definition);
   const zone = trigger.timezone;
   const from = options.from === undefined ? Date.now() : readInstant(options.from, zone);
-  const coming: Occurrence[] = [];
-  for (const occurrence of occurrences(trigger, from)) if (coming.push(occurrence) === options.count) break;
+  const coming = comingOccurrences(trigger, from, options.count);
 
   print(
     options,

@@ -1,7 +1,6 @@
 import type { PageQuery } from "../../../operations/paging.ts";
 import { backfill, cancelScheduled, listSchedules, type ScheduleItem } from "../../../operations/schedules.ts";
-import { type JsonOption, print } from "../../output.ts";
-import { count } from "../../problems.ts";
+import { count, type JsonOption, print } from "../../output.ts";
 import { withStore, writeSchedules } from "../../store.ts";
 
 export function schedules(options: JsonOption & PageQuery): Promise<void> {

@@ -1,0 +1,21 @@
+import { listRefusals } from "../../../operations/deliveries.ts";
+import type { PageQuery } from "../../../operations/paging.ts";
+import { type JsonOption, print, printPage, table, when } from "../../output.ts";
+import { withStore } from "../../store.ts";
+
+export function deliveries(options: JsonOption & PageQuery & { source?: string; status?: number }): Promise<void> {
+  return withStore(async (store) => {
+    const page = await listRefusals(store, options);
+    if (!options.json && page.counts.length > 0) {
+      const rows = page.counts.map((row) => [row.source, row.status, row.count]);
+      print({}, rows, () => `${table(["source", "status", "in all"], rows)}\n`);
+    }
+    printPage(options, page, "No delivery has been refused.", {
+      received: (one) => when(one.received_at),
+      source: (one) => one.source,
+      status: (one) => one.status,
+      delivery: (one) => one.delivery_id,
+      reason: (one) => one.reason,
+    });
+  });
+}

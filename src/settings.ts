@@ -17,6 +17,8 @@ const httpUrl = z
 const count = z.coerce.number().int().positive();
 /** Bounded, because a timer that is given more than 24 days fires at once. */
 const seconds = z.coerce.number().nonnegative().max(86_400);
+/** In eighths, which are whole milliseconds. A timer refuses any other, such as 2.01 * 1000. */
+const timerSeconds = seconds.positive().transform((value) => Math.ceil(value * 8) / 8);
 
 function list(separator: string): z.ZodType<string[], string | undefined> {
   return z
@@ -85,7 +87,7 @@ export const settingsSchema = z.object({
   GITHUB_APP_PRIVATE_KEY_FILE: text,
   ISSUE_CORE_URL: httpUrl,
   ISSUE_CORE_TOKEN: text,
-  TRACKER_TIMEOUT_SECONDS: seconds.int().positive().default(20),
+  TRACKER_TIMEOUT_SECONDS: timerSeconds.default(20),
   TRACKER_SETTLE_SECONDS: seconds.optional(),
 
   HTTP_ALLOWED_HOSTS: list(","),

@@ -17,9 +17,13 @@ test("a .env that cannot be read is not taken for an empty one", () => {
 });
 
 test.each([
-  ["TRACKER_TIMEOUT_SECONDS", "2.01"],
   ["TRACKER_TIMEOUT_SECONDS", "9999999"],
   ["LLM_TIMEOUT_SECONDS", "9999999"],
 ])("%s=%s, which no timer can take, is refused", (name, value) => {
   expect(() => loadSettings({ [name]: value }, folderWith({}))).toThrow(name);
+});
+
+test("a timeout with a fraction is rounded up to what a timer takes", () => {
+  const { TRACKER_TIMEOUT_SECONDS } = loadSettings({ TRACKER_TIMEOUT_SECONDS: "2.01" }, folderWith({}));
+  expect(TRACKER_TIMEOUT_SECONDS * 1000).toBe(2125);
 });

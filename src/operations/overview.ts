@@ -10,9 +10,17 @@ export interface Sample<Item> {
   items: Item[];
 }
 
-type Named = { id: string };
-type BrokenDefinition = Named & { problem: string };
-type OverdueSchedule = Named & { due_at: string };
+export interface Named {
+  id: string;
+}
+
+export interface BrokenDefinition extends Named {
+  problem: string;
+}
+
+export interface OverdueSchedule extends Named {
+  due_at: string;
+}
 
 /** Counts stop at 100,000. */
 export interface Overview {

@@ -19,5 +19,6 @@ test("replies.json says what the operations' types say", { timeout: 120_000 }, a
   // The generator reads syntax, and gets these wrong: a key of an intersection or of a Prisma row, `typeof` a value, and
   // a generic of an unnamed type. Spell such a type out.
   expect(text.match(/.*(: \{\}|"const": \d|<structure).*/g)).toBeNull();
+  expect(Object.keys(JSON.parse(text).schemas).filter((name) => !/^\w+$/.test(name))).toEqual([]);
   await expect(`${text}\n`).toMatchFileSnapshot(packagePath("src/api/replies.json"));
 });

@@ -10,8 +10,8 @@ import type { Database } from "../store/database.ts";
 import type { GithubHook } from "../store/generated/client.ts";
 import { configureDeliveries } from "../trackers/configure.ts";
 import { APP_HOOK, type DeliveryAttempt, type DeliveryRecord } from "../trackers/github/deliveries.ts";
-import { inMs } from "../trackers/ledger/attempt.ts";
 import { latestRestore } from "../trackers/ledger/restores.ts";
+import { inMs } from "../waits.ts";
 
 const EVERY_MS = 5 * MINUTE;
 /** An attempt can show in GitHub's list some minutes after its time. */

@@ -5,7 +5,7 @@ import type { StoredCatalogue } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
 import type { NewEvent } from "../store/events.ts";
 import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
-import { inMs } from "../trackers/ledger/attempt.ts";
+import { inMs } from "../waits.ts";
 import { triggerFor } from "./trigger.ts";
 
 /** A burst that has this many events takes no more, and the next event begins another. */

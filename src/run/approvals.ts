@@ -10,7 +10,7 @@ import type { Queries } from "../store/database.ts";
 import { raiseEvent } from "../store/events.ts";
 import { chainAfter, getRun, wakeRuns } from "../store/runs.ts";
 import { isOpen, type Step } from "../store/steps.ts";
-import { inMs } from "../trackers/ledger/attempt.ts";
+import { inMs } from "../waits.ts";
 import type { StepContext } from "./actions/handler.ts";
 import { causeOf, type LoadedRun } from "./load.ts";
 import { groupsOf } from "./moves.ts";

@@ -6,7 +6,7 @@ import { type Client, WorkflowExecutionAlreadyStartedError } from "@temporalio/c
 import { type Loop, startLoop } from "../loop.ts";
 import type { Queries } from "../store/database.ts";
 import { DEFAULT_PRIORITY, type Run } from "../store/runs.ts";
-import { inMs } from "../trackers/ledger/attempt.ts";
+import { inMs } from "../waits.ts";
 import type { RunServices } from "./services.ts";
 import { RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL } from "./workflows/protocol.ts";
 

@@ -48,7 +48,7 @@ async function advance(services: RunServices, loaded: LoadedRun, start: Step[], 
   }
 }
 
-/** Keeps a person from deciding an approval of the run at the same moment. */
+/** Keeps a person from deciding on the run's steps at the same moment. */
 function underLock(db: Database, runId: string, change: (tx: Queries) => Promise<void>): Promise<void> {
   return db.$transaction(async (tx) => {
     await getRun(tx, runId, { lock: true });

@@ -6,7 +6,7 @@ import { planRun } from "../language/planning/plan-run.ts";
 import { throttleRun } from "../routing/throttle.ts";
 import { asJson } from "../store/database.ts";
 import { getRun, type Run } from "../store/runs.ts";
-import { backoffMs, inMs } from "../trackers/ledger/attempt.ts";
+import { backoffMs, inMs } from "../waits.ts";
 import { addPlan } from "./add-steps.ts";
 import { liveInputs } from "./context/inputs.ts";
 import { shownError } from "./faults.ts";

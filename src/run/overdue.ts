@@ -4,10 +4,11 @@ import { noteSighting, seenIn } from "../routing/chains/sightings.ts";
 import { isHeard, knownFields, overdueFrom, raiseTaskEvent } from "../routing/chains/task-events.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import { type DueTask, saveTaskState, takeDueTask } from "../store/tasks.ts";
-import { inMs, StepWait } from "../trackers/ledger/attempt.ts";
+import { StepWait } from "../trackers/ledger/attempt.ts";
 import { usingTracker } from "../trackers/ledger/outages.ts";
 import { TrackerError } from "../trackers/sink.ts";
-import { isPrivate } from "./actions/task-changes.ts";
+import { inMs } from "../waits.ts";
+import { mayBePrivate } from "./actions/task-changes.ts";
 import type { RunServices } from "./services.ts";
 
 /** Looks at one task, and says whether there was one. */
@@ -33,7 +34,7 @@ async function askTracker(services: RunServices, catalogue: StoredCatalogue, due
   const { id, tracker, repo, issue_number } = due;
   const call = { signal: AbortSignal.timeout(services.timeoutMs) };
   const issue = await services.sinks.get(tracker)?.getIssue({ repo, number: issue_number ?? 0 }, call);
-  const hidden = await isPrivate(services, due);
+  const hidden = await mayBePrivate(services, due);
 
   await services.db.$transaction(async (tx) => {
     const sighting = issue && { ...seenIn(issue), subjects: [], private: hidden, chain: [] };

@@ -1,4 +1,4 @@
-/** The worker role: Temporal's worker, the dispatcher that feeds it, and the ledger's upkeep. */
+/** The worker role: Temporal's worker, the dispatcher that feeds it, and its background loops. */
 
 import { Client } from "@temporalio/client";
 import { NativeConnection, Runtime, Worker, type WorkerOptions } from "@temporalio/worker";

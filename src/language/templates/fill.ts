@@ -26,14 +26,14 @@ export function fillText(template: Template, scope: Scope): string {
   return cleanText(written(texts.join(""), scope));
 }
 
-/** Each value stays inside its own part of the URL. */
+/** Each value stays inside its own part of the URL. No message shows the URL, which may hold a secret. */
 export function fillUrl(template: Template, scope: Scope): string {
   const url = template
     .map((part) => (typeof part === "string" ? part : encodeURIComponent(fillText([part], scope))))
     .join("");
   // No encoding protects these: `%2e%2e` is read as `..` too.
-  if (template.length > 1 && /^[^?#]*\/\.\.?(?:[/?#]|$)/.test(url)) {
-    throw new ExpressionError(`the URL ${shorten(url, 200)} has . or .. in its path`);
+  if (template.length > 1 && /^[^?#]*[/\\](\.|%2e){1,2}([/\\?#]|$)/i.test(url)) {
+    throw new ExpressionError("the URL has . or .. in its path, which would change the address");
   }
   return url;
 }

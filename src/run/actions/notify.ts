@@ -2,7 +2,8 @@
 import { HOUR } from "../../language/duration.ts";
 import { own } from "../../language/expressions/types.ts";
 import { redactorOf } from "../../redact.ts";
-import { inMs, StepWait } from "../../trackers/ledger/attempt.ts";
+import { StepWait } from "../../trackers/ledger/attempt.ts";
+import { inMs } from "../../waits.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
 import { exchangeOnce, type Unanswered } from "./operator/exchange.ts";
 import { excerpt } from "./operator/runner.ts";

@@ -10,7 +10,7 @@ import type { Performed } from "./handler.ts";
 import type { TrackerStep } from "./tracker-step.ts";
 
 /** Where a tracker cannot say, the repository counts as private, which can only narrow what may follow. */
-export async function isPrivate(
+export async function mayBePrivate(
   { forges, timeoutMs }: RunServices,
   { tracker, repo }: Pick<Task, "tracker" | "repo">,
 ): Promise<boolean> {
@@ -27,7 +27,7 @@ export async function withNewTask(step: TrackerStep<unknown>, performed: Perform
   const catalogue = await services.catalogues.latest();
   const heard = isHeard(catalogue, "task.created");
   if (!heard && !due) return performed;
-  const hidden = heard && (await writer.call(() => isPrivate(services, { tracker: attempt.step.tracker, repo })));
+  const hidden = heard && (await writer.call(() => mayBePrivate(services, { tracker: attempt.step.tracker, repo })));
   const { id } = attempt.step;
   const chain = chainAfter(loaded.run);
 
@@ -56,7 +56,7 @@ export async function changeIssue(step: TrackerStep<unknown>, issue: Issue, patc
   const catalogue = await services.catalogues.latest();
   const heard = isHeard(catalogue, "task.updated", "task.closed");
   const about = {
-    private: heard && (await writer.call(() => isPrivate(services, { tracker, repo }))),
+    private: heard && (await writer.call(() => mayBePrivate(services, { tracker, repo }))),
     chain: chainAfter(loaded.run),
   };
 

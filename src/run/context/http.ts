@@ -1,10 +1,10 @@
 /** The `http` context source: a GET for JSON, from allowed hosts only, that carries no credentials of ours. */
 import { messageOf, UserError } from "../../language/errors.ts";
 import { isAmong } from "../../language/policy/globs.ts";
+import { isRedirect, networkError, readText } from "../../trackers/http/wire.ts";
 
 const MAX_REPLY_BYTES = 5 * 1024 * 1024;
 const MAX_REDIRECTS = 5;
-const REDIRECTS = [301, 302, 303, 307, 308];
 
 /** The text at the address. `timeoutMs` is for all of it: every redirect, and the last byte. */
 export async function fetchText(address: string, timeoutMs: number, allowedHosts: string[]): Promise<string> {
@@ -14,18 +14,20 @@ export async function fetchText(address: string, timeoutMs: number, allowedHosts
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const headers = { accept: "application/json", "user-agent": "activity-core" };
       const response = await fetch(url, { headers, signal, redirect: "manual" });
-      if (response.ok) return await readBody(response, url);
+      if (response.ok) {
+        const text = await readText(response, MAX_REPLY_BYTES);
+        if (text === null) throw new UserError(`${shown(url)} answered with more than 5 MiB; ask it for less`);
+        return text;
+      }
       await response.body?.cancel();
-      const location = REDIRECTS.includes(response.status) && response.headers.get("location");
+      const location = isRedirect(response) && response.headers.get("location");
       if (!location) throw new UserError(`${shown(url)} answered ${response.status}`);
       url = allowedUrl(location, url, allowedHosts);
     }
   } catch (error) {
     if (error instanceof UserError) throw error;
     if (signal.aborted) throw new UserError(`${shown(url)} took more than ${timeoutMs} ms; raise "timeout"`);
-    const cause = error instanceof Error && error.cause ? error.cause : error;
-    const first: unknown = cause instanceof AggregateError ? cause.errors[0] : cause;
-    throw new UserError(`${shown(url)} cannot be read (${messageOf(first)})`);
+    throw new UserError(`${shown(url)} cannot be read (${messageOf(networkError(error))})`);
   }
   throw new UserError(`${shown(url)} is reached by more than ${MAX_REDIRECTS} redirects; name the last address`);
 }
@@ -53,16 +55,4 @@ function allows(entry: string, url: URL): boolean {
     (scheme?.toLowerCase() ?? url.protocol) === url.protocol &&
     (port ?? actualPort) === actualPort
   );
-}
-
-/** `fetch` has unpacked what is counted here, so a small reply that unpacks without end is stopped too. */
-async function readBody(response: Response, url: URL): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > MAX_REPLY_BYTES) throw new UserError(`${shown(url)} answered with more than 5 MiB; ask it for less`);
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
 }

@@ -1,15 +1,16 @@
 /** The daily token budgets. A call reserves the most that it can take, so calls side by side cannot overspend. */
 import { randomUUID } from "node:crypto";
+import { DAY } from "../../language/duration.ts";
 import { digest } from "../../language/json.ts";
 import type { Cause } from "../../language/plan.ts";
 import { eventsOf } from "../../language/planning/setting.ts";
 import { lock, type Queries } from "../../store/database.ts";
 import type { Step } from "../../store/steps.ts";
-import { inMs, StepWait } from "../../trackers/ledger/attempt.ts";
+import { StepWait } from "../../trackers/ledger/attempt.ts";
+import { inMs } from "../../waits.ts";
 import { StepFailure } from "../actions/handler.ts";
 import type { RunServices } from "../services.ts";
 
-const DAY_MS = 24 * 3_600_000;
 const LOOK_AGAIN_MS = 2000;
 
 /** Gives the id of the reservation. */
@@ -34,7 +35,7 @@ export function reserveTokens(
       return (await tx.modelCall.aggregate({ where: recent, _sum: { tokens: true } }))._sum.tokens ?? 0;
     };
     for (const { setting, whose, where } of budgets) {
-      const used = await sum(where, DAY_MS);
+      const used = await sum(where, DAY);
       if (used + tokens <= settings[setting]) continue;
       // Calls under way will give back most of what they have reserved.
       const underWay = await sum({ ...where, settled: false }, settings.LLM_TIMEOUT_SECONDS * 1000);

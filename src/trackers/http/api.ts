@@ -1,10 +1,10 @@
 /** A tracker's JSON API: a request gives a reply that the caller expects, or a TrackerError of the right kind. */
 import type { z } from "zod";
-import { type Attempt, exchange, type Server, unanswered } from "./exchange.ts";
+import { exchange, type Sending, type Server, unanswered } from "./exchange.ts";
 import { failureOf, outageOf, type Reply } from "./failures.ts";
 import { type Query, withQuery } from "./url.ts";
 
-export interface ApiRequest extends Attempt {
+export interface ApiRequest extends Sending {
   method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   query?: Query;

@@ -1,7 +1,8 @@
 /** What a failure status means: its kind, its cause and its cure. */
 import { isJsonObject } from "../../language/json.ts";
 import { TrackerError } from "../sink.ts";
-import { type Attempt, type Server, unanswered } from "./exchange.ts";
+import { type Sending, type Server, unanswered } from "./exchange.ts";
+import { msUntil, retryAfterMs } from "./wire.ts";
 
 export interface Reply {
   status: number;
@@ -41,7 +42,7 @@ export function outageOf(server: Server, reply: Reply): TrackerError | null {
 
 export function failureOf(
   server: Server,
-  request: Attempt & { method?: string; path: string },
+  request: Sending & { method?: string; path: string },
   reply: Reply,
 ): TrackerError {
   const { status } = reply;
@@ -110,13 +111,9 @@ function isExhausted(headers: Headers): boolean {
   return headers.get("x-ratelimit-remaining") === "0";
 }
 
-/** Times in headers are on the server's clock, so they are turned into a wait from now. */
 function retryTime(headers: Headers): Date | undefined {
-  const serverNow = Date.parse(headers.get("date") ?? "") || Date.now();
-  const after = headers.get("retry-after");
   const reset = headers.get("x-ratelimit-reset");
-  let wait = Number.NaN;
-  if (after) wait = /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - serverNow;
-  else if (reset && isExhausted(headers)) wait = Number(reset) * 1000 - serverNow;
+  const untilReset = reset && isExhausted(headers) && !headers.get("retry-after");
+  const wait = untilReset ? msUntil(Number(reset) * 1000, headers) : retryAfterMs(headers);
   return Number.isNaN(wait) ? undefined : new Date(Date.now() + Math.min(Math.max(wait, 1000), LONGEST_WAIT_MS));
 }

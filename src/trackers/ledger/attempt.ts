@@ -1,7 +1,9 @@
 /** One worker's turn at a step. Any step may be started twice; the lease and the attempt number keep one in charge. */
+
 import { asJson, type Database, type Queries } from "../../store/database.ts";
 import type { Prisma } from "../../store/generated/client.ts";
 import type { Step } from "../../store/steps.ts";
+import { inMs } from "../../waits.ts";
 
 export interface Ledger {
   db: Database;
@@ -30,15 +32,6 @@ export class Superseded extends Error {
 
 const RENEW_AFTER_MS = 4000;
 const LEASE_MARGIN_MS = RENEW_AFTER_MS + 2000;
-
-/** Half of the time that has passed since the trouble began, within bounds. */
-export function backoffMs(since: Date, maxMs = 10 * 60_000): number {
-  return Math.min(Math.max((Date.now() - since.getTime()) / 2, 1000), maxMs);
-}
-
-export function inMs(ms: number): Date {
-  return new Date(Date.now() + ms);
-}
 
 export class Attempt {
   private renewedAt = Date.now();

@@ -1,7 +1,8 @@
 /** The caps that stop a runaway definition. They count what is really made: a repeat or a `resolve` is free. */
 import type { Governance } from "../../language/definition.ts";
 import { lock } from "../../store/database.ts";
-import { type Attempt, inMs } from "./attempt.ts";
+import { inMs } from "../../waits.ts";
+import type { Attempt } from "./attempt.ts";
 
 export type Caps = Pick<Governance, "max_tasks_per_run" | "max_tasks_per_hour">;
 

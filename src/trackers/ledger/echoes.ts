@@ -27,10 +27,10 @@ export async function patchWithEchoes(
     ...(patch.state && patch.state !== issue.state ? [patch.state === "closed" ? "closed" : "reopened"] : []),
     ...(patch.labels ? ["labeled"] : []),
   ];
-  const ids = kinds.map((kind) => digest([stepId, kind, issue.number]));
-  for (const [index, kind] of kinds.entries()) {
+  const idOf = (kind: string): string => digest([stepId, kind, issue.number]);
+  for (const kind of kinds) {
     const now = new Date();
-    const id = ids[index] ?? "";
+    const id = idOf(kind);
     const sent = { last_sent_at: now, settles_at: now, labels: patch.labels ?? [], account: await sink.account(call) };
     const about = { kind, tracker: sink.name, repo: issue.repo, issue_number: issue.number };
     await queries.trackerWrite.upsert({
@@ -44,7 +44,7 @@ export async function patchWithEchoes(
     return await sink.updateIssue({ repo: issue.repo, number: issue.number }, patch, call);
   } catch (error) {
     const refused = error instanceof TrackerError && error.kind === "permanent";
-    if (refused) await queries.trackerWrite.deleteMany({ where: { id: { in: ids }, echoed: false } });
+    if (refused) await queries.trackerWrite.deleteMany({ where: { id: { in: kinds.map(idOf) }, echoed: false } });
     throw error;
   }
 }

@@ -3,7 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Queries } from "../../store/database.ts";
 import type { IssueKey } from "../../store/generated/client.ts";
 import { wakeRuns } from "../../store/runs.ts";
-import { type Attempt, inMs, StepWait } from "./attempt.ts";
+import { inMs } from "../../waits.ts";
+import { type Attempt, StepWait } from "./attempt.ts";
 
 /** How long a step stays in its worker while the one before it is visibly at work. */
 const PATIENCE_MS = 5000;

@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queries } from "../../store/database.ts";
 import { wakeRuns } from "../../store/runs.ts";
+import { backoffMs, inMs } from "../../waits.ts";
 import { type IssueSink, TrackerError } from "../sink.ts";
-import { backoffMs, inMs, StepWait } from "./attempt.ts";
+import { StepWait } from "./attempt.ts";
 
 const MAX_PAUSE_MS = 60_000;
 const FORGET_PAUSE_MS = 2 * MAX_PAUSE_MS;

@@ -5,6 +5,7 @@
 import { digest } from "../../language/json.ts";
 import { asJson } from "../../store/database.ts";
 import type { Restore, TrackerWrite } from "../../store/generated/client.ts";
+import { backoffMs, inMs } from "../../waits.ts";
 import {
   type Call,
   type Comment,
@@ -14,7 +15,7 @@ import {
   type Lookup,
   TrackerError,
 } from "../sink.ts";
-import { type Attempt, backoffMs, inMs, StepWait, Superseded } from "./attempt.ts";
+import { type Attempt, StepWait, Superseded } from "./attempt.ts";
 import { callTracker, inLine } from "./line.ts";
 import { lookFor } from "./look.ts";
 import { takeWriteTurn } from "./outages.ts";

@@ -1,8 +1,9 @@
 /** A tracker may store a request later than the settling time allows for. Wherever one was sent twice, we look again. */
 import type { Logger } from "../../log.ts";
 import type { TrackerWrite } from "../../store/generated/client.ts";
+import { backoffMs, inMs } from "../../waits.ts";
 import { type Call, type IssueSink, TrackerError } from "../sink.ts";
-import { backoffMs, inMs, type Ledger } from "./attempt.ts";
+import type { Ledger } from "./attempt.ts";
 import { patchWithEchoes, resultId } from "./echoes.ts";
 import { lookFor } from "./look.ts";
 import { markerOf } from "./marker.ts";

@@ -2,9 +2,10 @@
 import { DAY } from "../../language/duration.ts";
 import { digest } from "../../language/json.ts";
 import type { ForgottenIssue } from "../../store/generated/client.ts";
+import { inMs } from "../../waits.ts";
 import { lossesOf } from "../losses.ts";
 import type { Call, Comment, Issue, IssueDraft, IssuePatch, IssueRef, IssueSink, Written } from "../sink.ts";
-import { type Attempt, inMs } from "./attempt.ts";
+import type { Attempt } from "./attempt.ts";
 import { patchWithEchoes } from "./echoes.ts";
 import { fit } from "./fit.ts";
 import { callTracker } from "./line.ts";

@@ -5,7 +5,7 @@ import { BASE_URL } from "../../../language/actions/runner.ts";
 import { fillValue } from "../../../language/actions/templates.ts";
 import { ExpressionError } from "../../../language/expressions/error.ts";
 import { textOf } from "../../../language/expressions/values.ts";
-import { fillText } from "../../../language/templates/fill.ts";
+import { fillText, fillUrl } from "../../../language/templates/fill.ts";
 import { compileTemplate } from "../../../language/templates/template.ts";
 import { exchangeOnce, Unanswered } from "./exchange.ts";
 import { AttemptFailure, type Invocation, outputOf, type Reply } from "./runner.ts";
@@ -55,22 +55,18 @@ export async function runHttp(http: HttpRunner, invocation: Invocation): Promise
   });
 }
 
-/** Each value stays inside its own component. No message shows the address, which may be a secret. */
+/** The operator's base and the filled rest. No message shows the address, which may be a secret. */
 function fillAddress(written: string, { scope, secrets, variables }: Invocation): URL {
   const [start = "", , name = ""] = BASE_URL.exec(written) ?? [];
   const base = (secrets[name] ?? variables[name] ?? "").trim();
-  let rest = "";
-  for (const part of compileTemplate(written.slice(start.length))) {
-    const text = typeof part === "string" ? part : encodeURIComponent(fillText([part], scope));
-    if (typeof part !== "string" && text === "" && !rest.includes("?")) {
+  const template = compileTemplate(written.slice(start.length));
+  for (const part of template) {
+    if (typeof part === "string" && part.includes("?")) break;
+    if (typeof part !== "string" && fillText([part], scope) === "") {
       throw new ExpressionError(`{{${part.source}}} is empty, which would change the path of the address`);
     }
-    rest += text;
   }
-  // No encoding protects these: `%2e%2e` is read as `..` too.
-  if (/^[^?#]*[/\\](\.|%2e){1,2}([/\\?#]|$)/i.test(rest)) {
-    throw new ExpressionError("a part of the path would be . or .., which would change the address");
-  }
+  const rest = fillUrl(template, scope);
   const address = (rest.startsWith("/") ? base.replace(/\/+$/, "") : base) + rest;
   const url = URL.canParse(address) ? new URL(address) : null;
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;

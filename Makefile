@@ -1,4 +1,4 @@
-.PHONY: build start sync-event-types sync-activity-definitions lint test faults bench
+.PHONY: build start sync-event-types sync-activity-definitions lint test faults bench release-fixtures
 .DELETE_ON_ERROR:
 
 CLI := bin/activity-core.js
@@ -20,6 +20,9 @@ test: lint build
 
 faults: build
 	npx vitest run --project faults $(ARGS)
+
+release-fixtures: build
+	npx vitest run --project release-fixtures
 
 bench: build
 	@exec node bench/main.js $(ARGS)

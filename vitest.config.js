@@ -24,6 +24,15 @@ export default defineConfig({
           testTimeout: 1_200_000,
         },
       },
+      {
+        test: {
+          name: "release-fixtures",
+          include: ["test/releases/*.test.ts"],
+          globalSetup: ["test/support/global-setup.ts"],
+          testTimeout: 600_000,
+          expect: { poll: { timeout: 60_000, interval: 100 } },
+        },
+      },
     ],
   },
 });

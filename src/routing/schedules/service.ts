@@ -7,8 +7,8 @@ import { OVERDUE_AFTER, updateAlerts } from "./alerts.ts";
 import { applySchedules, auditSchedules, type ScheduleParts, withDeadline } from "./reconcile.ts";
 import { BEAT_MS, noteAlive } from "./uptime.ts";
 
-/** For a worker: keeps Temporal's Schedules in step with the catalogue. A nudge writes a change at once. */
-export function startSchedules(parts: ScheduleParts, log: Logger): Loop {
+/** For a worker: keeps Temporal's Schedules in step with the catalogue. */
+export function startSchedules(parts: ScheduleParts, log: Logger): Pick<Loop, "stop"> {
   const { db, temporal } = parts;
   const beat = startLoop("Reaching Temporal", BEAT_MS, log, async () => {
     await withDeadline(temporal, () => temporal.workflowService.getSystemInfo({}));
@@ -21,7 +21,6 @@ export function startSchedules(parts: ScheduleParts, log: Logger): Loop {
     auditSchedules(parts, Math.max(started, Date.now() - OVERDUE_AFTER)),
   );
   return {
-    nudge: writer.nudge,
     async stop(): Promise<void> {
       await Promise.all([beat.stop(), writer.stop(), audit.stop()]);
     },

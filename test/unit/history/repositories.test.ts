@@ -23,6 +23,7 @@ test.each([
 test.each([
   ["https://bot:hunter22@git.example/a/b", "entry 1 must have the form"],
   ["a=/x, a.b=/y", "entry 2 needs a name"],
+  [`${"a".repeat(41)}=/x`, "at most 40"],
   ["a=/x A=/y", "the name a is used twice"],
   ["a=--upload-pack=x", "needs an https://"],
   ["a=ext::command", "needs an https://"],

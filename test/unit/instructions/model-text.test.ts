@@ -36,6 +36,10 @@ it("makes a title one short, inert line", () => {
   expect(modelTitle("x".repeat(1000))).toHaveLength(200);
 });
 
+it("cuts a long body, and keeps its note", () => {
+  expect(modelBody("x".repeat(1_000_000), "notes")).toMatch(/^x{29999}…\n\n_Written by a language model/);
+});
+
 it("renders no HTML, image or link, and always shows the note", () => {
   const parts = ["`", "```", "~~~", "\n", "\n\n", "    ", "> ", "- ", "|", "\\", "<div>", "<!--", "-->", "<a href=x>"];
   const more = [

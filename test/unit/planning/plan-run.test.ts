@@ -194,6 +194,19 @@ describe("context", () => {
     expect(fetchContext.mock.calls.map(([{ url }]) => url)).toEqual(["https://example.com/a", "https://example.com/b"]);
   });
 
+  test("at most 16 requests are under way", async () => {
+    let [open, most] = [0, 0];
+    async function fetchContext() {
+      most = Math.max(most, ++open);
+      await new Promise(setImmediate);
+      return open--;
+    }
+    const context_sources = [http("a", "https://example.com/{{ item }}")];
+    const extra = Array.from({ length: 200 }, (_, n) => n);
+    const given = { for_each: "event.extra", context_sources, condition: "context.a > 0" };
+    expect([(await planRule(given, { extra }, { fetchContext })).steps.length, most]).toEqual([200, 16]);
+  });
+
   test("a failed source fails only the rules that read it, also through default()", async () => {
     const rules = [rule({ condition: "default(context.a.ok, false)" }), rule()];
     const planned = await plan(definition({ context_sources: [http("a")], rules }), caused(event()));

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { listMarkdown } from "../files/folder.ts";
 import { pathInside, realPath, shownPath } from "../files/paths.ts";
+import { groupBy } from "../group-by.ts";
 import type { Problem } from "../problem.ts";
 import { type ActionFile, readActionFile } from "./action-file.ts";
 import { actionId, type OperatorAction } from "./operator-action.ts";
@@ -81,8 +82,7 @@ function readFiles(settings: ActionSettings): { files: ActionFile[]; problems: P
 
 /** Of two files for one version, neither is used: a copy that was left behind must not decide what runs. */
 function checkIds(files: ActionFile[]): void {
-  const byId = new Map<string | null, ActionFile[]>();
-  for (const file of files) byId.set(file.id, [...(byId.get(file.id) ?? []), file]);
+  const byId = groupBy(files, ({ id }) => id);
   for (const file of files) {
     const other = file.id && byId.get(file.id)?.find((one) => one !== file);
     if (!other) continue;

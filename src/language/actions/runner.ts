@@ -1,8 +1,8 @@
 /** The part of an action's file that says how it runs. */
 import type { z } from "zod";
-import { isTemplate } from "../definitions/json-schema.ts";
 import type { Yaml } from "../files/yaml.ts";
 import type { Json, JsonSchema } from "../json.ts";
+import { isTemplate } from "../templates/template.ts";
 import { readArgv } from "./argv.ts";
 import type { CommandRunner, FunctionRunner, HttpRunner, OperatorAction } from "./operator-action.ts";
 import { type actionSchema, commandSchema, functionSchema, httpSchema, variableName } from "./schema.ts";

@@ -1,5 +1,4 @@
 /** The `{{ }}` texts in an action's file: what they see, for the checker and for a run alike. */
-import { isTemplate } from "../definitions/json-schema.ts";
 import type { ValueType } from "../event.ts";
 import type { Scope } from "../expressions/scope.ts";
 import { showPath } from "../expressions/scope.ts";
@@ -8,7 +7,7 @@ import type { Path, Yaml } from "../files/yaml.ts";
 import { isJsonObject, type Json } from "../json.ts";
 import { checkTemplate } from "../templates/check.ts";
 import { fillText } from "../templates/fill.ts";
-import { compileTemplate, soleHole } from "../templates/template.ts";
+import { compileTemplate, isTemplate, soleHole } from "../templates/template.ts";
 import type { OperatorAction } from "./operator-action.ts";
 
 export type Types = Record<string, ValueType>;

@@ -4,6 +4,7 @@
  */
 import type { DaysOff, TimeTrigger } from "../definition.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../duration.ts";
+import { groupBy } from "../group-by.ts";
 import { lastOccurrence, nextOccurrence, patternOf, type WallTrigger } from "./occurrences.ts";
 import { type Days, greatestCommonDivisor, modulo, type Outline, upTo } from "./pattern.ts";
 import { dayOf, fromWall } from "./zone.ts";
@@ -162,12 +163,7 @@ function calendarAt(instant: number, weekdays: number[] = upTo(7)): AlarmCalenda
 }
 
 function groups<Item, Key>(items: Item[], keyOf: (item: Item) => Key): [Key, Item[]][] {
-  const found = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!found.get(key)?.push(item)) found.set(key, [item]);
-  }
-  return [...found];
+  return [...groupBy(items, keyOf)];
 }
 
 function sorted(numbers: number[]): number[] {

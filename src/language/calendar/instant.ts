@@ -1,5 +1,6 @@
 /** Dates and times as people type them. */
 import { DAY, HOUR, MINUTE, SECOND } from "../duration.ts";
+import { formatTimestamp } from "../events/values.ts";
 import { refuse } from "./keys.ts";
 import { fromWall, toWall } from "./zone.ts";
 
@@ -78,7 +79,7 @@ export function readWall(text: string, zone: string): number {
 
 /** `2027-01-04T08:00:00Z`, with milliseconds only when there are any. */
 export function formatInstant(instant: number): string {
-  return new Date(instant).toISOString().replace(".000Z", "Z");
+  return formatTimestamp(new Date(instant));
 }
 
 /** `2027-01-04T09:00:00` */

@@ -2,6 +2,7 @@
 import type { ActivityDefinition, DaysOff, TimeTrigger } from "../definition.ts";
 import { DAY } from "../duration.ts";
 import { UserError } from "../errors.ts";
+import { memoizeWeakly } from "../memoize.ts";
 import type { Cause } from "../plan.ts";
 import { cronPattern } from "./cron.ts";
 import { dayOffTest, workingDay } from "./days-off.ts";
@@ -70,17 +71,12 @@ function followsWall(trigger: TimeTrigger): trigger is WallTrigger {
   return trigger.type === "cron" || trigger.type === "recurrence";
 }
 
-const patterns = new WeakMap<WallTrigger, Pattern>();
-
-export function patternOf(trigger: WallTrigger): Pattern {
-  const pattern =
-    patterns.get(trigger) ??
-    (trigger.type === "cron"
+export const patternOf = memoizeWeakly(
+  (trigger: WallTrigger): Pattern =>
+    trigger.type === "cron"
       ? cronPattern(trigger.cron)
-      : recurrencePattern(trigger.rrule, trigger.start, trigger.timezone));
-  patterns.set(trigger, pattern);
-  return pattern;
-}
+      : recurrencePattern(trigger.rrule, trigger.start, trigger.timezone),
+);
 
 /** An interval counts from 1970 in UTC, as Temporal's does, so no sync or restart shifts it. */
 function nextInstant(trigger: InstantTrigger, after: number): number | null {

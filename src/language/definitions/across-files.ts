@@ -2,7 +2,7 @@
 import type { Policy } from "../policy/policy.ts";
 import { whyNotCall } from "../policy/refusals.ts";
 import type { Problem } from "../problem.ts";
-import { isLiteral } from "./issue-steps.ts";
+import { isLiteral } from "../templates/template.ts";
 import type { DefinitionFile } from "./parse.ts";
 
 function report(file: DefinitionFile, line: number, severity: Problem["severity"], message: string): void {

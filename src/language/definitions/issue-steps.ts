@@ -3,15 +3,11 @@ import { resolveDue } from "../calendar/due.ts";
 import { parseDuration } from "../duration.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import type { Json, JsonObject } from "../json.ts";
-import { isTemplate } from "./json-schema.ts";
+import { isLiteral, isTemplate } from "../templates/template.ts";
 import { describeCause, type Place } from "./place.ts";
 import { readBy } from "./schema.ts";
 
 export const KEY_OPTIONS = ["on_repeat", "carry_over", "on_closed", "reopen_within", "order"];
-
-export function isLiteral(value: Json | undefined): value is string {
-  return typeof value === "string" && !isTemplate(value);
-}
 
 export function checkRepoName(yaml: Yaml, path: Path, repo: Json | undefined): void {
   if (isLiteral(repo) && !/^[^\s/:*]+\/[^\s/:*]+$/.test(repo)) {

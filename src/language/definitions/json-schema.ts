@@ -2,11 +2,8 @@
 import * as z from "zod";
 import { compileRegex } from "../expressions/functions/patterns.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonSchema } from "../json.ts";
+import { isTemplate } from "../templates/template.ts";
 import { anyJson } from "./schema.ts";
-
-export function isTemplate(value: unknown): value is string {
-  return typeof value === "string" && value.includes("{{");
-}
 
 /**
  * Covers types, bounds, choices and patterns. Other keywords accept everything here.

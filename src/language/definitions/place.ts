@@ -8,7 +8,7 @@ import { BOOL, DYN, type ScopeTypes, STRING } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { causesOf, scopeTypes } from "../planning/scope-types.ts";
 import { checkTemplate } from "../templates/check.ts";
-import { isTemplate } from "./json-schema.ts";
+import { isTemplate } from "../templates/template.ts";
 
 /**
  * What the frontmatter gives the fences. When a trigger is wrong, `triggers` is empty,

@@ -1,24 +1,23 @@
 /** A step's `with` against its action's input schema: literal values by value, templates by type. */
 
-import type { z } from "zod";
 import type { ActionSignature } from "../action.ts";
 import type { ValueType } from "../event.ts";
 import { readEnvelope } from "../events/envelope.ts";
 import { describeType, fits, typeOfSchema } from "../expressions/types.ts";
 import type { Path } from "../files/yaml.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { checkIssueInput, isLiteral, requireEventRepo, withImpliedBraces } from "./issue-steps.ts";
-import { isTemplate, toZodObject } from "./json-schema.ts";
+import { memoizeWeakly } from "../memoize.ts";
+import { isLiteral, isTemplate } from "../templates/template.ts";
+import { checkIssueInput, requireEventRepo, withImpliedBraces } from "./issue-steps.ts";
+import { toZodObject } from "./json-schema.ts";
 import { unknownName } from "./messages.ts";
 import type { Place } from "./place.ts";
 
-const schemas = new WeakMap<ActionSignature, z.ZodObject>();
+const schemaOf = memoizeWeakly((action: ActionSignature) => toZodObject(action.input, true));
 
 export function readInput(place: Place, path: Path, action: ActionSignature, written: JsonObject): JsonObject {
-  const schema = schemas.get(action) ?? toZodObject(action.input, true);
-  schemas.set(action, schema);
   const isIssueStep = action.name.startsWith("issue.");
-  const read = place.yaml.readKeys(schema, path, isIssueStep ? withImpliedBraces(written) : written) ?? {};
+  const read = place.yaml.readKeys(schemaOf(action), path, isIssueStep ? withImpliedBraces(written) : written) ?? {};
   const input = Object.fromEntries(Object.entries(read).filter(([, value]) => value !== undefined)) as JsonObject;
 
   checkTemplates(place, path, input, action.input);

@@ -5,6 +5,7 @@ import type { EventType, ValueType } from "../event.ts";
 import { mapValues } from "../expressions/types.ts";
 import type { Yaml } from "../files/yaml.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { memoizeWeakly } from "../memoize.ts";
 import { attributesType, causesOf, hasEvent } from "../planning/scope-types.ts";
 import { unknownName } from "./messages.ts";
 import { paramsSchema } from "./params.ts";
@@ -148,16 +149,9 @@ function timeIn(zone: string): z.ZodType<string> {
   return readBy((value) => formatInstant(readInstant(value, zone)));
 }
 
-const schemasByType = new WeakMap<EventType, z.ZodType<JsonObject[]>>();
-
-function eventsSchema(type: EventType): z.ZodType<JsonObject[]> {
-  let schema = schemasByType.get(type);
-  if (!schema) {
-    schema = z.array(valueSchema(attributesType(type))) as z.ZodType<JsonObject[]>;
-    schemasByType.set(type, schema);
-  }
-  return schema;
-}
+const eventsSchema = memoizeWeakly(
+  (type: EventType) => z.array(valueSchema(attributesType(type))) as z.ZodType<JsonObject[]>,
+);
 
 /** Any field of an object may be left out. */
 function valueSchema(type: ValueType): z.ZodType {

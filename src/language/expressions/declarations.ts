@@ -1,9 +1,9 @@
 /** ValueTypes as the library's checker knows them, and back. */
 import type { Environment } from "@marcbachmann/cel-js";
 import type { ValueType } from "../event.ts";
+import { memoize } from "../memoize.ts";
 import { CEL_DURATION, CEL_TIMESTAMP, checkingEnvironment } from "./environment.ts";
 import { SEMVER_FIELDS } from "./functions/text.ts";
-import { memoize } from "./memoize.ts";
 import { DYN, INT, listOf, mapValues, objectOf, STRING } from "./types.ts";
 
 // Objects of one shape share a name, so that definitions which read the same things share an environment.

@@ -1,4 +1,5 @@
 import type { ValueType } from "../event.ts";
+import { groupBy } from "../group-by.ts";
 import { isJsonObject, type Json } from "../json.ts";
 
 /** What an expression may read. */
@@ -71,13 +72,9 @@ export function commonType(types: readonly ValueType[]): ValueType {
   if ("of" in first) return { kind: first.kind, of: commonType(types.map((type) => memberType(type, 0) ?? DYN)) };
   if (first.kind !== "object") return first;
 
-  const byField = new Map<string, ValueType[]>();
-  for (const [name, field] of types.flatMap((type) => (type.kind === "object" ? Object.entries(type.fields) : []))) {
-    const seen = byField.get(name) ?? [];
-    seen.push(field);
-    byField.set(name, seen);
-  }
-  return objectOf(mapValues(Object.fromEntries(byField), commonType));
+  const fields = types.flatMap((type) => (type.kind === "object" ? Object.entries(type.fields) : []));
+  const byName = Object.fromEntries(groupBy(fields, ([name]) => name));
+  return objectOf(mapValues(byName, (alike) => commonType(alike.map(([, field]) => field))));
 }
 
 export function typeOfJson(value: Json): ValueType {

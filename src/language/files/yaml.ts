@@ -1,10 +1,11 @@
 /** A block of YAML in a file: its value, and the way from any part of that value back to a line. */
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, type YAMLMap } from "yaml";
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
 import type { z } from "zod";
 import { isJsonObject, type Json } from "../json.ts";
+import { memoizeWeakly } from "../memoize.ts";
 import type { Problem } from "../problem.ts";
 import { conform, type Path } from "./conform.ts";
-import { parseYamlText } from "./yaml-parse.ts";
+import { type Mistake, parseYamlText } from "./yaml-parse.ts";
 
 export type { Path };
 
@@ -26,20 +27,19 @@ export interface ReportOptions {
 /** For one block. Finding a line takes time, and nobody reads this many. */
 const MAX_PROBLEMS = 200;
 
+/** Every value of a mapping may be looked up, so searching it each time would take quadratic time. */
+const pairsOf = memoizeWeakly((map: YAMLMap) => new Map(map.items.map((pair) => [Object(pair.key).source, pair])));
+
 /** Null when the block is not readable YAML. This call and the result's methods add what they find to `problems`. */
 export function parseYaml(block: Block, problems: Problem[]): Yaml | null {
   const { document, value, mistakes } = parseYamlText(block.text);
   const yaml = new Yaml(block, document, value ?? null, problems);
-  for (const { offset, first, message } of mistakes.slice(0, MAX_PROBLEMS)) {
-    const also = first === undefined ? "" : `, here and in line ${yaml.position(first).line}; keep one`;
-    problems.push({ file: block.file, ...yaml.position(offset), severity: "error", message: message + also });
-  }
+  for (const mistake of mistakes) yaml.reportMistake(mistake);
   return value === undefined ? null : yaml;
 }
 
 export class Yaml {
   private lineStarts: number[] | undefined;
-  private readonly pairs = new Map<YAMLMap, Map<unknown, Pair>>();
   private readonly anchored = new Map<Node, Node | null>();
   private readonly reported = { error: 0, warning: 0 };
 
@@ -83,6 +83,12 @@ export class Yaml {
     this.problems.push({ file: this.block.file, ...position, severity, message });
   }
 
+  reportMistake({ offset, first, message }: Mistake): void {
+    if (++this.reported.error > MAX_PROBLEMS) return;
+    const also = first === undefined ? "" : `, here and in line ${this.position(first).line}; keep one`;
+    this.problems.push({ file: this.block.file, ...this.position(offset), severity: "error", message: message + also });
+  }
+
   /** A single value as it stands in the file: `1.10` where the value is 1.1. */
   typedText(path: Path): string | undefined {
     const { node, exact } = this.find(path);
@@ -123,7 +129,7 @@ export class Yaml {
     for (const part of path) {
       node = this.resolve(node);
       if (part === 0 && !isSeq(node)) continue;
-      const pair = isMap(node) ? this.pairsOf(node).get(part) : null;
+      const pair = isMap(node) ? pairsOf(node).get(part) : null;
       const child: unknown = isSeq(node) ? node.items[Number(part)] : pair?.value;
       if (pair && isNode(pair.key)) key = pair.key;
       if (!isNode(child)) return { node, key, exact: false };
@@ -131,13 +137,6 @@ export class Yaml {
       node = child;
     }
     return { node: this.resolve(node), key, exact: true };
-  }
-
-  /** Every value of a mapping may be looked up, so searching it each time would take quadratic time. */
-  private pairsOf(map: YAMLMap): Map<unknown, Pair> {
-    const pairs = this.pairs.get(map) ?? new Map(map.items.map((pair) => [Object(pair.key).source, pair]));
-    this.pairs.set(map, pairs);
-    return pairs;
   }
 
   /** The library goes through the whole document to find an anchor. */

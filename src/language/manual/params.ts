@@ -6,6 +6,7 @@ import { cleanJson, show } from "../events/values.ts";
 import { Scope } from "../expressions/scope.ts";
 import { own, TIMESTAMP } from "../expressions/types.ts";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../json.ts";
+import { memoizeWeakly } from "../memoize.ts";
 import { nearest } from "../nearest.ts";
 import { compiledFor } from "../planning/compiled.ts";
 import { validateJson } from "../planning/schema.ts";
@@ -23,7 +24,9 @@ interface CheckedParams {
   warnings: string[];
 }
 
-const schemas = new WeakMap<ActivityDefinition, JsonSchema>();
+const schemaOf = memoizeWeakly(
+  ({ params }: ActivityDefinition): JsonSchema => ({ type: "object", properties: params }),
+);
 
 export function checkParams(definition: ActivityDefinition, given: JsonObject, now: string): CheckedParams {
   const declared = definition.params;
@@ -38,11 +41,9 @@ export function checkParams(definition: ActivityDefinition, given: JsonObject, n
   if (excess) return { params: {}, errors: [excess], warnings: [] };
 
   const params = cleanJson(read);
-  const schema = schemas.get(definition) ?? { type: "object", properties: declared };
-  schemas.set(definition, schema);
   const errors = [
     ...unknown.map((name) => unknownName("param", name.slice(0, 80), Object.keys(declared))),
-    ...validateJson(schema, params).map((problem) => withValue(problem, params, declared)),
+    ...validateJson(schemaOf(definition), params).map((problem) => withValue(problem, params, declared)),
     ...Object.entries(declared)
       .filter(([name]) => own(params, name) === undefined)
       .map(([name, { description }]) => `${name} is required${description ? `: ${description}` : ""}`),

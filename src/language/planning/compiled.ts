@@ -1,8 +1,8 @@
 import type { ActivityDefinition } from "../definition.ts";
 import { compileExpression, type Expression } from "../expressions/expression.ts";
-import { memoize } from "../expressions/memoize.ts";
 import type { Path } from "../expressions/scope.ts";
 import { isJsonObject, type Json } from "../json.ts";
+import { memoize, memoizeWeakly } from "../memoize.ts";
 import { compileTemplate, type Template } from "../templates/template.ts";
 
 /** A definition's expressions and templates by their text, each compiled when it is first needed. */
@@ -11,19 +11,10 @@ export interface Compiled {
   template(text: string): Template;
 }
 
-const cache = new WeakMap<ActivityDefinition, Compiled>();
-
-export function compiledFor(definition: ActivityDefinition): Compiled {
-  let compiled = cache.get(definition);
-  if (!compiled) {
-    compiled = {
-      expression: memoize(Number.POSITIVE_INFINITY, compileExpression),
-      template: memoize(Number.POSITIVE_INFINITY, compileTemplate),
-    };
-    cache.set(definition, compiled);
-  }
-  return compiled;
-}
+export const compiledFor = memoizeWeakly<ActivityDefinition, Compiled>(() => ({
+  expression: memoize(Number.POSITIVE_INFINITY, compileExpression),
+  template: memoize(Number.POSITIVE_INFINITY, compileTemplate),
+}));
 
 /** What the templates anywhere in a value may read. */
 export function pathsIn(value: Json, compiled: Compiled): Path[] {

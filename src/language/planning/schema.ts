@@ -2,22 +2,21 @@ import type { ValidateFunction } from "ajv";
 import { compileRegex } from "../expressions/functions/patterns.ts";
 import type { Json, JsonSchema } from "../json.ts";
 import { lazy } from "../lazy.ts";
+import { memoizeWeakly } from "../memoize.ts";
 
 const ajv = lazy<typeof import("ajv/dist/2020.js")>("ajv/dist/2020.js");
 
 /** A `pattern` meets text from events, so it too runs on RE2. */
 const regExp = Object.assign((pattern: string) => compileRegex(pattern), { code: "re2js" });
 
-const validators = new WeakMap<JsonSchema, ValidateFunction>();
+const validatorOf = memoizeWeakly((schema: JsonSchema): ValidateFunction => {
+  const options = { strict: false, allErrors: true, useDefaults: true, validateFormats: false, meta: false };
+  return new (ajv().Ajv2020)({ ...options, validateSchema: false, code: { regExp } }).compile(schema);
+});
 
 /** Fills in the schema's defaults, and lists what is wrong with the value. Throws when the schema itself is wrong. */
 export function validateJson(schema: JsonSchema, value: Json): string[] {
-  let validate = validators.get(schema);
-  if (!validate) {
-    const options = { strict: false, allErrors: true, useDefaults: true, validateFormats: false, meta: false };
-    validate = new (ajv().Ajv2020)({ ...options, validateSchema: false, code: { regExp } }).compile(schema);
-    validators.set(schema, validate);
-  }
+  const validate = validatorOf(schema);
   if (validate(value)) return [];
   return (validate.errors ?? []).map(({ instancePath, message, params }) => {
     const detail = params.additionalProperty ?? params.allowedValues?.join(", ");

@@ -20,6 +20,7 @@ import {
   typeOfJson,
   typeOfSchema,
 } from "../expressions/types.ts";
+import { memoizeWeakly } from "../memoize.ts";
 
 type Signature = Pick<ActivityDefinition, "triggers" | "params" | "context_sources">;
 
@@ -62,22 +63,13 @@ const CONTEXT_TYPES: Record<Exclude<ContextSource["type"], "static">, ValueType>
   rotation: objectOf(strings("current", "previous", "next")),
 };
 
-function cached<Key extends object>(compute: (key: Key) => ValueType): (key: Key) => ValueType {
-  const types = new WeakMap<Key, ValueType>();
-  return (key) => {
-    const type = types.get(key) ?? compute(key);
-    types.set(key, type);
-    return type;
-  };
-}
-
-export const attributesType = cached((eventType: EventType) =>
+export const attributesType = memoizeWeakly((eventType: EventType) =>
   objectOf(mapValues(eventType.attributes, (attribute) => attribute.type)),
 );
 
-export const paramsType = cached((params: Signature["params"]) => objectOf(mapValues(params, typeOfSchema)));
+export const paramsType = memoizeWeakly((params: Signature["params"]) => objectOf(mapValues(params, typeOfSchema)));
 
-const contextType = cached((source: ContextSource) =>
+const contextType = memoizeWeakly((source: ContextSource) =>
   source.type === "static" ? typeOfJson(source.value) : CONTEXT_TYPES[source.type],
 );
 

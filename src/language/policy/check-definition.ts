@@ -1,7 +1,7 @@
 /** What the policy, or a definition's own `governance`, is sure to refuse, reported at its line. */
 import type { ActivityDefinition, ContextSource, Rule } from "../definition.ts";
-import { isLiteral } from "../definitions/issue-steps.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
+import { isLiteral } from "../templates/template.ts";
 import { governanceOf, POLICY_FILE, type Policy } from "./policy.ts";
 import { whyNotFetch, whyNotUse, whyNotWrite } from "./refusals.ts";
 

@@ -1,10 +1,9 @@
 /** Keeps copied text in a chat message from notifying people or passing a link off as something else. */
-import type { Piece } from "./inert.ts";
+import { BREAK, type Piece } from "./inert.ts";
 
 /** The `contentMediaType` of a text in Slack's markup. */
 export const CHAT_TEXT = "text/x-mrkdwn";
 
-const BREAK = "\u200b";
 const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
 
 /** Slack acts on `<…>` alone. Mattermost, Rocket.Chat and Discord also read `@name` and `[text](address)`. */

@@ -7,6 +7,7 @@ import type { Scope } from "../expressions/scope.ts";
 import { operandsOf } from "../expressions/syntax.ts";
 import { textOf } from "../expressions/values.ts";
 import type { Json } from "../json.ts";
+import { memoizeWeakly } from "../memoize.ts";
 import { joinChat } from "./chat.ts";
 import { joinInert, type Piece } from "./inert.ts";
 import { openFence } from "./placements.ts";
@@ -70,13 +71,7 @@ function oneLine(gap: string): string {
   return /[\p{Cc}\u2028\u2029]/u.test(gap) ? " " : gap;
 }
 
-const subexpressions = new WeakMap<ASTNode, Expression>();
-
-function expressionAt(node: ASTNode): Expression {
-  const expression = subexpressions.get(node) ?? new Expression(node);
-  subexpressions.set(node, expression);
-  return expression;
-}
+const expressionAt = memoizeWeakly((node: ASTNode) => new Expression(node));
 
 /** Text in quotes is the author's own, also in `urgent ? "@" + event.pusher : ""`, and so is a call of `mention`. */
 function piecesOf(expression: Expression, scope: Scope): Piece[] {

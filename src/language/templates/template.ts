@@ -13,6 +13,14 @@ export interface Hole {
 /** The author's own text, and the holes in it. */
 export type Template = (string | (Hole & { expression: Expression }))[];
 
+export function isTemplate(value: unknown): value is string {
+  return typeof value === "string" && value.includes("{{");
+}
+
+export function isLiteral(value: unknown): value is string {
+  return typeof value === "string" && !isTemplate(value);
+}
+
 const HOLE_TOKEN = new RegExp(String.raw`${STRING_LITERAL.source}|\\["']|[{}]`, "gs");
 
 /** Where the hole that starts at `from` ends. Braces in CEL strings and map literals do not end it. */

@@ -1,4 +1,5 @@
 import { isJsonObject, type Json } from "../json.ts";
+import { BREAK } from "../templates/inert.ts";
 
 export interface Difference {
   /** Such as `tasks[0].title`. */
@@ -25,5 +26,5 @@ export function differences(expected: Json, actual: Json, path = ""): Difference
 
 /** What nobody can see does not count: white space at the end, and the mark that makes copied text inert. */
 function readsAs(expected: string, actual: string): boolean {
-  return [actual, actual.replaceAll("\u200b", "")].some((text) => text.trimEnd() === expected.trimEnd());
+  return [actual, actual.replaceAll(BREAK, "")].some((text) => text.trimEnd() === expected.trimEnd());
 }

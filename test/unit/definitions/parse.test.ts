@@ -286,6 +286,7 @@ describe("mistakes", () => {
     expectProblem(markdown(`${MANUAL}\ncontext_sources: [${sources}]`, rule()), /at most 50/);
     expectProblem(markdown(MANUAL, rule(`steps: [${many(101, () => "{ action: notify }")}]`)), /at most 100/);
     expect(parse(markdown(PUSH, rule(`task: { title: "${"{{ x }}".repeat(300)}" }`))).problems).toHaveLength(200);
+    expect(parse(markdown(PUSH + "\nunknown: 1".repeat(300), rule())).problems).toHaveLength(200);
   });
 
   it("wants a rule", () => expectProblem(markdown(PUSH), /at least one/));

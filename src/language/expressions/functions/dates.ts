@@ -1,6 +1,6 @@
 /** Dates in the definition's time zone. */
 import type { DateTime } from "luxon";
-import { DAY } from "../../duration.ts";
+import { DAY, HOUR, MINUTE } from "../../duration.ts";
 import { lazy } from "../../lazy.ts";
 import { ExpressionError, shorten } from "../error.ts";
 import { readDuration, validTime } from "../values.ts";
@@ -110,6 +110,6 @@ export const DATE_FUNCTIONS: FunctionTable = {
     return readDuration(text);
   },
   "duration.getDays(): int": (span: object) => BigInt(Math.trunc(Number(span) / DAY)),
-  "duration.getHours(): int": (span: object) => BigInt(Math.trunc(Number(span) / 3_600_000)),
-  "duration.getMinutes(): int": (span: object) => BigInt(Math.trunc(Number(span) / 60_000)),
+  "duration.getHours(): int": (span: object) => BigInt(Math.trunc(Number(span) / HOUR)),
+  "duration.getMinutes(): int": (span: object) => BigInt(Math.trunc(Number(span) / MINUTE)),
 };

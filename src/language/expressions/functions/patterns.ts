@@ -2,9 +2,9 @@
 import type { RE2JS } from "re2js";
 import { messageOf } from "../../errors.ts";
 import { lazy } from "../../lazy.ts";
+import { memoize } from "../../memoize.ts";
 import { CHARACTERS_PER_UNIT } from "../budget.ts";
 import { ExpressionError } from "../error.ts";
-import { memoize } from "../memoize.ts";
 import { currentScope, type FunctionTable, spend } from "./current.ts";
 
 const re2 = lazy<typeof import("re2js")>("re2js");

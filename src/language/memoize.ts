@@ -11,3 +11,13 @@ export function memoize<Result>(most: number, compute: (text: string) => Result)
     return result;
   };
 }
+
+/** Remembers a result for each object, as long as that lives. */
+export function memoizeWeakly<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new WeakMap<Key, Result>();
+  return (key) => {
+    const result = results.get(key) ?? compute(key);
+    results.set(key, result);
+    return result;
+  };
+}

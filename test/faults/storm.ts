@@ -28,7 +28,7 @@ export interface Storm {
   seconds: number;
   /** How many times each role and each server is killed. */
   kills: number;
-  /** Makes Postgres forget each write as it is recorded, to show that the count can fail. */
+  /** Postgres forgets each recorded write, and the look for its marker finds nothing. It shows that the count can fail. */
   withoutLedger?: boolean;
 }
 
@@ -58,7 +58,7 @@ function dice(seed: number) {
 export async function runStorm(storm: Storm) {
   const folder = mkdtempSync(join(tmpdir(), "activity-faults-"));
   const servers = await acquireServers(managedSettings(folder), ["postgres", "nats", "temporal"], () => {});
-  const trackers = await startTrackers(storm.seed);
+  const trackers = await startTrackers(storm);
   const { databaseUrl: DATABASE_URL, natsUrl: NATS_URL, temporalAddress: TEMPORAL_ADDRESS } = servers;
   const instance = await createInstance({
     files: { "activity-definitions/storm.md": DEFINITION },
@@ -73,19 +73,19 @@ export async function runStorm(storm: Storm) {
       sendStream(storm, instance, receivers, trackers),
       wreck(storm, processes, folder),
     ]);
-    await drain(
-      instance,
-      [...sent.values()].flatMap((id) => id ?? []),
-    );
+    const acknowledged = [...sent.values()].flatMap((id) => id ?? []);
+    const drainSeconds = await drain(instance, acknowledged);
 
     const titles = await trackers.titles();
     const matching = [...sent].filter(([title]) => !title.startsWith("other"));
     const issuesOf = (title: string) => titles.filter((each) => each === title).length;
     return {
-      acknowledged: [...sent.values()].filter(Boolean).length,
+      acknowledged: acknowledged.length,
       matching: matching.filter(([, id]) => id).length,
       issues: titles.length,
       trackerFaults: trackers.faults(),
+      drainSeconds,
+      openRuns: await instance.db.activityRun.count({ where: { finished_at: null } }),
       lost: matching.filter(([title, id]) => id && issuesOf(title) === 0).length,
       duplicated: titles.length - new Set(titles.filter((title) => !title.startsWith("other"))).size,
     };
@@ -105,7 +105,7 @@ async function forgetWrites({ db }: Instance) {
 }
 
 /** A real Gitea and the fake GitHub, each behind a proxy that stalls, limits the rate, and fails before or after storing. */
-async function startTrackers(seed: number) {
+async function startTrackers({ seed, withoutLedger }: Storm) {
   const github = Object.assign(await startFakeGitHub(), { remaining: Number.POSITIVE_INFINITY });
   const org = await gitea().freshOrg();
   const repos = {
@@ -125,6 +125,8 @@ async function startTrackers(seed: number) {
   let faults = 0;
   for (const proxy of proxies) {
     proxy.decide = (request) => {
+      if (withoutLedger && request.method === "GET" && request.path.endsWith("/issues"))
+        return { status: 200, body: [] };
       const fault = isCreation(request) ? wheel[roll(100)] : undefined;
       if (fault) faults += 1;
       return fault ?? "pass";
@@ -235,12 +237,15 @@ async function wreck(storm: Storm, processes: Awaited<ReturnType<typeof startRol
   await Promise.all(restarts);
 }
 
-/** Gives up quietly, since whatever is missing by then shows in the count. */
+/** Gives the seconds that it took. It gives up quietly, since whatever is missing by then shows in the count. */
 async function drain({ db }: Instance, eventIds: string[]) {
-  for (let second = 0; second < DRAIN_SECONDS; second++) {
+  const start = Date.now();
+  const seconds = () => Math.round((Date.now() - start) / 1000);
+  while (seconds() < DRAIN_SECONDS) {
     const stored = await db.event.count({ where: { id: { in: eventIds } } }).catch(() => null);
     const open = await db.activityRun.count({ where: { finished_at: null } }).catch(() => null);
-    if (stored === eventIds.length && open === 0) return;
+    if (stored === eventIds.length && open === 0) break;
     await sleep(1000);
   }
+  return seconds();
 }

@@ -1,5 +1,6 @@
 /** The library's environments: one that checks expressions as written, and one that runs them as instrumented. */
 import { Environment, Optional } from "@marcbachmann/cel-js";
+import { registerDirectly } from "./direct.ts";
 import { COLLECTION_FUNCTIONS } from "./functions/collections.ts";
 import { currentScope, type FunctionTable, spend } from "./functions/current.ts";
 import { DATE_FUNCTIONS } from "./functions/dates.ts";
@@ -36,7 +37,7 @@ const INSTRUMENTS: FunctionTable = {
     if (Array.isArray(value)) currentScope().budget.weigh(value);
     return asGiven(value);
   },
-  "_each(dyn, int): dyn": (range: unknown, work: bigint) => {
+  "_each(dyn, dyn): dyn": (range: unknown, work: bigint) => {
     const items = range instanceof Map ? keysOf(range) : range;
     if (Array.isArray(items)) spend(items.length * Number(work));
     return items;
@@ -73,8 +74,9 @@ function spelledOut(signature: string): string {
 function register(environment: Environment, table: FunctionTable, adapt?: (signature: string) => string | null): void {
   for (const [written, handler] of Object.entries(table)) {
     const signature = adapt ? adapt(spelledOut(written)) : spelledOut(written);
-    if (signature)
-      environment.registerFunction(signature, handler as (...args: unknown[]) => unknown, { async: false });
+    const call = handler as (...args: unknown[]) => unknown;
+    if (!signature || (signature.startsWith("_") && registerDirectly(environment, signature, call))) continue;
+    environment.registerFunction(signature, call, { async: false });
   }
 }
 

@@ -20,9 +20,9 @@ export function createDatabase(url: string): Database {
     keepAlive: true,
     // A frozen process must not keep the locks that the others need.
     idle_in_transaction_session_timeout: 120_000,
-    // The adapter sends times without an offset. And whatever the server's default, a commit has to be on disk before
-    // we acknowledge an event or send a write.
-    options: "-c TimeZone=UTC -c synchronous_commit=on",
+    // The adapter sends times without an offset. And whatever the server's default or the URL's `options`, a commit has
+    // to be on disk before we acknowledge an event or send a write.
+    onConnect: (client) => client.query("SET TimeZone = UTC; SET synchronous_commit = on"),
   });
   return new PrismaClient({ adapter, transactionOptions: { maxWait: 20_000, timeout: 600_000 } });
 }

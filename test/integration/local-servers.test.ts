@@ -14,6 +14,7 @@ import { acquireServers, runningTemporal, type ServerName } from "../../src/serv
 import { identify, isAlive, stopProcess } from "../../src/services/lifecycle/processes.ts";
 import { readState, writeState } from "../../src/services/lifecycle/server.ts";
 import { canSyncEachEvent } from "../../src/services/nats.ts";
+import { createDatabase } from "../../src/store/database.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { query, uniqueName } from "../support/servers.ts";
 
@@ -101,6 +102,16 @@ describe("Postgres", () => {
     for (const name of ["fsync", "synchronous_commit", "full_page_writes"]) {
       expect(await query(databaseUrl, `SHOW ${name}`)).toEqual([{ [name]: "on" }]);
     }
+  });
+
+  test("is used in UTC and with durable commits, whatever options its URL has", async () => {
+    const { databaseUrl } = await acquire(folder, "postgres");
+    const options = "-c TimeZone=Asia/Tokyo -c synchronous_commit=off -c work_mem=7MB";
+    const db = createDatabase(`${databaseUrl}?options=${encodeURIComponent(options)}`);
+    const settings = await db.$queryRaw`
+      SELECT current_setting(name) AS value FROM unnest(ARRAY['TimeZone', 'synchronous_commit', 'work_mem']) name`;
+    await db.$disconnect();
+    expect(settings).toEqual(["UTC", "on", "7MB"].map((value) => ({ value })));
   });
 
   test("comes back with its address and data when it is killed", async () => {

@@ -176,6 +176,8 @@ describe("a delivery", () => {
     ["text", `for_each: payload.items\n${value("payload.text")}`, repeating, "more than 64 MiB"],
     ["nesting", value("payload"), nested(90), "nested more than 32 levels"],
     ["nesting beyond the stack", value("payload"), nested(1_000_000), "nested more than"],
+    ["brackets", value("payload"), "[".repeat(25 * MIB), "more than 2 million opening brackets"],
+    ["objects", value("payload"), listOf(8_000_000, "{}"), "more than 2 million opening brackets"],
     ["work", value('payload.items.exists(a, payload.text.contains("b"))'), repeating, "more work than is allowed"],
   ])("is refused for its %s", async (_limit, mapping, body, refusal) => {
     expect(await call("map", typeFile(mapping), body)).toContain(refusal);
@@ -255,6 +257,10 @@ describe("context", () => {
     ["values", listOf(2_500_000, 1), "more than 1000000 values"],
   ])("is refused for the %s of its JSON", async (_limit, text, refusal) => {
     expect(await call("parseData", text, "json")).toContain(refusal);
+  });
+
+  test("is refused for the parts of its YAML", async () => {
+    expect(await call("parseData", "[".repeat(MIB), "yaml")).toContain("more than 200000 keys");
   });
 
   test("is refused when a reply unpacks without end", async () => {

@@ -1,6 +1,7 @@
 /** Other people's JSON and YAML as values. */
 import { parse } from "yaml";
 import { messageOf, UserError } from "../../language/errors.ts";
+import { whyYamlTooLarge } from "../../language/files/yaml-size.ts";
 import type { Json } from "../../language/json.ts";
 
 const MAX_DEPTH = 64;
@@ -9,6 +10,8 @@ const MAX_VALUES = 1_000_000;
 /** `what` names the text in a message. Blank text is null. */
 export function parseData(text: string, format: "json" | "yaml", what: string): Json {
   if (text.trim() === "") return null;
+  const excess = format === "yaml" && whyYamlTooLarge(text);
+  if (excess) throw new UserError(`${what} ${excess}`);
   let value: unknown;
   try {
     // The library's search for duplicate keys takes quadratic time. As in JSON, the last one counts.

@@ -16,7 +16,7 @@ export const eventRoutes = [
     at: "GET /api/parked",
     scope: "read",
     command: "parked",
-    summary: "List the messages from the bus that were not valid events",
+    summary: "List the messages that were not valid events or could not be routed",
     input: paging,
     answer: ({ store, input }) => listParked(store, input),
   }),

@@ -31,7 +31,7 @@ export function declareRunCommands(program: Command): void {
     .action(async (options) => (await lists()).events(options));
 
   withPaging(program.command("parked"))
-    .description("list the messages from the bus that were not valid events")
+    .description("list the messages that were not valid events or could not be routed")
     .option("--retry <id>", "route one again, as after its event type was synced")
     .option("--discard <id>", "drop one")
     .action(async (options) => (await lists()).parked(options));

@@ -103,7 +103,10 @@ export async function parkedPage(visit: Visit): Promise<View> {
     body: list(visit, {
       page: await listParked(visit.store, pageQuery(visit)),
       columns: parkedColumns(visit),
-      whenEmpty: empty("Nothing is parked", "A message that is not an event is kept here, so that it blocks no other."),
+      whenEmpty: empty(
+        "Nothing is parked",
+        "A message that cannot be routed is kept here, so that it blocks no other.",
+      ),
     }),
   };
 }

@@ -129,6 +129,7 @@ function concernsOf(state: Overview): Content[] {
         link("tasks?status=pending", counted(tasks.waiting, "task")),
         "For a tracker, a retry or a turn.",
       ),
-    parked > 0 && concern("parked", link("parked", counted(parked, "message")), "Not readable as an event."),
+    parked > 0 &&
+      concern("parked", link("parked", counted(parked, "message")), "Not an event, or could not be routed."),
   ].filter(Boolean);
 }

@@ -4,6 +4,7 @@ import { isKnownSource, MAX_DELIVERY_BYTES, normaliseDelivery, unknownSource } f
 import { deliveryId, eventHeader } from "../language/events/sources.ts";
 import { type IngestOptions, notStored, rawBody, receipt, TOO_LARGE, takeRawBodies, unreadableBody } from "./http.ts";
 import { isProved, proofHeaders, proofIn, secretsOf, secretVariable, type Variables } from "./signatures.ts";
+import { sharedTurn } from "./turns.ts";
 
 /** A delivery that gave no event, or not all of its events. Every text is short and safe to store. */
 export interface RefusedDelivery extends Refusal {
@@ -58,12 +59,16 @@ export function webhookRoutes({ eventTypes, variables, publish, onRefused }: Web
 
   async function receive(request: Request, reply: FastifyReply): Promise<FastifyReply> {
     const { source } = request.params;
+    const turn = sharedTurn();
+    await turn;
+    const unproved = verify(source, request);
+    await turn;
     const result =
-      verify(source, request) ??
-      normaliseDelivery({ source, headers: request.headers, body: rawBody(request) }, eventTypes());
+      unproved ?? normaliseDelivery({ source, headers: request.headers, body: rawBody(request) }, eventTypes());
     if ("reason" in result) return refuse(request, reply, result);
 
     const { envelopes, failures } = result;
+    await turn;
     try {
       await Promise.all(envelopes.map((envelope) => publish(envelope)));
     } catch (error) {

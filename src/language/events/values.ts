@@ -36,7 +36,12 @@ export function formatTimestamp(date: Date): string {
   return date.toISOString().replace(".000Z", "Z");
 }
 
+/** What `formatTimestamp` gives for a whole second. February 29 is left to the longer way. */
+const FORMATTED =
+  /^[12]\d{3}-(?!02-(29|30)|(0[2469]|11)-31)(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\dZ$/;
+
 export function readTimestamp(value: unknown, name: string): string {
+  if (typeof value === "string" && FORMATTED.test(value)) return value;
   const [, date = "", day, clock, hours = "+00", minutes = "00"] =
     (typeof value === "string" && TIME_WITH_ZONE.exec(value)) || [];
   const time = new Date(`${date}T${clock}${hours}:${minutes}`);

@@ -9,12 +9,16 @@ const BUILD = join(__dirname, "../dist/quick.js");
 const COMPILED = `${BUILD}.v8`;
 
 function run(cachedData) {
-  const script = new Script(readFileSync(BUILD, "utf8"), { filename: BUILD, cachedData });
+  const script = new Script(readFileSync(BUILD, "latin1"), { filename: BUILD, cachedData });
   script.runInThisContext()(createRequire(BUILD), BUILD);
   return script;
 }
 
-exports.runQuickBuild = () => run(readFileSync(COMPILED));
+exports.runQuickBuild = () => {
+  run(readFileSync(COMPILED));
+  // A check ends before V8's baseline compiler has paid for itself. Set any earlier, this would void the compiled form.
+  require("node:v8").setFlagsFromString("--no-sparkplug");
+};
 
 /** For the build: runs the command, and keeps all that V8 has compiled by its end. */
 exports.compileQuickBuild = () => {

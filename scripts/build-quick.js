@@ -1,6 +1,6 @@
 // The command once more, as one function and with only the handler of `check`. bin/quick.js says why.
 import { spawnSync } from "node:child_process";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
 /** Loaded on first use elsewhere. Every calendar needs them, so here they are compiled with the rest. */
@@ -37,6 +37,9 @@ export async function buildQuick(common) {
     footer: { js: "})" },
     plugins: [{ name: "quick", setup }],
   });
+  // esbuild leaves regular expressions unescaped, and Node reads a file of ASCII alone several times faster.
+  const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  await writeFile("dist/quick.js", (await readFile("dist/quick.js", "utf8")).replace(/[\u0080-\uffff]/g, escaped));
   // Checking the examples makes V8 compile what any check needs. Whether they pass is for the tests to say.
   spawnSync(process.execPath, ["-e", 'require("./bin/quick.js").compileQuickBuild()', "check", "examples"], {
     env: {},

@@ -19,7 +19,7 @@ function definition(index) {
 
 export const schedules = {
   title: "a sync of scheduled definitions, unchanged and new",
-  size: 200,
+  size: 1000,
   smoke: 4,
   async run(lab, report, { rounds, size }) {
     const ids = Array.from({ length: size }, (_, index) => `chore-${index}`);

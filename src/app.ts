@@ -1,5 +1,6 @@
 /** Builds the parts that a process's roles need, hands them their dependencies, and takes them down in reverse. */
 
+import { setFlagsFromString } from "node:v8";
 import { openBus } from "./ingest/bus/patient.ts";
 import { messageOf } from "./language/errors.ts";
 import type { Logger } from "./log.ts";
@@ -43,6 +44,8 @@ export interface App {
 }
 
 export async function startApp(options: AppOptions): Promise<App> {
+  // On a machine with memory to spare, V8 would let a busy process's heap grow to four times what it holds.
+  setFlagsFromString("--heap-growing-percent=50");
   const { settings, log } = options;
   const cleanups: (() => Promise<unknown>)[] = [];
   async function stop(): Promise<void> {

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { BackupTarget } from "../operations/backup.ts";
 import { acquireServers, runningTemporal } from "../services/index.ts";
 import { loadSettings, type Settings } from "../settings.ts";
@@ -19,6 +20,8 @@ export function withStore<Result>(
 export async function withDatabase<Result>(use: (target: BackupTarget) => Promise<Result>): Promise<Result> {
   const settings = loadSettings();
   const { databaseUrl, release } = await acquireServers(settings, ["postgres"], console.error);
+  // V8 would soon optimise Prisma's WebAssembly, and a command cannot exit before that is done: a third of its time.
+  setFlagsFromString("--wasm-tiering-budget=1000000000");
   const db = createDatabase(databaseUrl);
   try {
     return await use({ settings, db, databaseUrl });

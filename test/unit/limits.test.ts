@@ -90,6 +90,42 @@ describe("a definition", () => {
     expect(await call("check", text)).toContain(refusal);
   });
 
+  const matching = (count, pattern) =>
+    markdown(
+      PUSH,
+      ...numbers(count).map((n) => fence("rule", `id: r${n}\ncondition: |\n  "".matches(r"${pattern(n)}")\n${TASK}`)),
+    );
+
+  test.each([
+    ["long counts", (n) => `${n}${long(3900)}b{10}`],
+    ["nested counts", (n) => `${n}${long(3900)}(b{9}){9}`],
+    ["wide ranges", (n) => `${n}${long(3900)}(?i)[B-\u{1e942}]`],
+  ])("is refused for the work of all its patterns with %s", async (_kind, pattern) => {
+    const refusals = (await call("check", matching(20, pattern))).split("\n");
+    expect(refusals).toEqual(Array(18).fill(expect.stringContaining("too much work to compile")));
+  });
+
+  test("is refused for the work of its params' patterns", async () => {
+    const params = many(200, (n) => `p${n}: { type: string, pattern: "${n}${long(3900)}b{10}" }`);
+    expect(await call("check", withHead(`params: { ${params} }`))).toContain("too much work to compile");
+  });
+
+  test("may have a thousand ordinary patterns, and pays once for one that it repeats", async () => {
+    expect(
+      await call(
+        "check",
+        matching(1000, (n) => `^release/app-${n}/v[0-9]+[.][0-9]+$`),
+      ),
+    ).toBe("");
+    const refusals = (
+      await call(
+        "check",
+        matching(200, () => `(${long(1000)}){1000}`),
+      )
+    ).split("\n");
+    expect(refusals).toEqual(Array(200).fill(expect.stringContaining("too big")));
+  });
+
   test("with a mistake at each of very many keys gets 200 errors", async () => {
     const outcomes = many(45_000, (index) => `k${index}: 1`);
     const text = withRule(TASK) + fence("test", `expect: { rules: { ${outcomes} } }`);

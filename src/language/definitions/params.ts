@@ -1,6 +1,6 @@
 /** The typed inputs of a manual or nested run. */
 import * as z from "zod";
-import { compileRegex } from "../expressions/functions/patterns.ts";
+import { checkPattern } from "../expressions/written-patterns.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import type { Json, JsonObject, JsonSchema } from "../json.ts";
 import { toZod } from "./json-schema.ts";
@@ -9,7 +9,7 @@ import { anyJson, anyObject, NAME, NAME_RULE, readBy } from "./schema.ts";
 const count = z.int().min(0).optional();
 const bound = z.number().optional();
 const pattern = readBy((text) => {
-  compileRegex(text);
+  checkPattern(text);
   return text;
 });
 

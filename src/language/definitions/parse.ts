@@ -1,6 +1,7 @@
 /** From the bytes of one Markdown file to a checked ActivityDefinition, with every problem that one pass can find. */
 import type { DefinitionSource, Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, DefinitionTest, Instruction, Rule } from "../definition.ts";
+import { limitingPatterns } from "../expressions/written-patterns.ts";
 import { type MarkdownDocument, readDocument } from "../files/document.ts";
 import { readBytes } from "../files/text.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";
@@ -35,7 +36,8 @@ const KINDS = ["rule", "instruction", "test"];
 /** Without `bytes` it reads the file. It does not throw for anything that a file can hold. */
 export function parseDefinition(place: DefinitionPlace, vocabulary: Vocabulary, bytes?: Uint8Array): DefinitionFile {
   try {
-    return readParts(place, readDocument(place.path, bytes ?? readBytes(place.path), KINDS), vocabulary);
+    const document = readDocument(place.path, bytes ?? readBytes(place.path), KINDS);
+    return limitingPatterns(() => readParts(place, document, vocabulary));
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
     return unreadFile(place, error);

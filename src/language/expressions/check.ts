@@ -4,12 +4,13 @@ import type { ValueType } from "../event.ts";
 import { environmentFor, typeNamed } from "./declarations.ts";
 import { ExpressionError, shorten } from "./error.ts";
 import { checkFormat, readPeriod, readTime } from "./functions/dates.ts";
-import { compileRegex, globToRegex } from "./functions/patterns.ts";
+import { globToRegex } from "./functions/patterns.ts";
 import { showPath } from "./scope.ts";
 import { childrenOf, parse, type Reference, referenceOf, referencesIn, sourceOf } from "./syntax.ts";
 import { describeTypeError, noSuchField, noSuchFunction, noSuchVariable } from "./type-errors.ts";
 import { DYN, describeType, fits, memberType, own, type ScopeTypes } from "./types.ts";
 import { readDuration } from "./values.ts";
+import { checkPattern } from "./written-patterns.ts";
 
 interface ExpressionProblem {
   /** Counted from 0, in the text that was checked. */
@@ -101,11 +102,11 @@ function follow({ path, offsets }: Reference, types: ScopeTypes, problems: Expre
 
 /** What each function will make of its first argument, which can be tried now if it is written out. */
 const LITERAL_READERS: Record<string, (text: string) => unknown> = {
-  matches: compileRegex,
-  extract: compileRegex,
-  extractAll: compileRegex,
-  replaceRegex: compileRegex,
-  glob: (glob) => (glob.includes("[") ? compileRegex(globToRegex(glob)) : globToRegex(glob)),
+  matches: checkPattern,
+  extract: checkPattern,
+  extractAll: checkPattern,
+  replaceRegex: checkPattern,
+  glob: (glob) => (glob.includes("[") ? checkPattern(globToRegex(glob)) : globToRegex(glob)),
   duration: readDuration,
   timestamp: (text) => readTime(text, "UTC"),
   format: checkFormat,

@@ -15,7 +15,7 @@ const MAX_PROGRAM_SIZE = 10_000;
 /** The work of one instruction at one character. Of a glob's instructions, few are ever active together. */
 const STEP_WORK = { regex: 1 / 4, glob: 1 / 16, rereading: 1 / 16 };
 
-function checkLength(pattern: string): void {
+export function checkLength(pattern: string): void {
   if (pattern.length <= MAX_PATTERN_LENGTH) return;
   throw new ExpressionError(`a pattern may have at most ${MAX_PATTERN_LENGTH} characters`);
 }
@@ -59,10 +59,16 @@ export const globToRegex = memoize(500, (glob: string): string => {
   return `(?s)^${pattern}$`;
 });
 
+/** Unicode classes, ranges that end past ASCII, and counted repeats that are long or can nest. */
+const SLOW_TO_COMPILE = /\\p|-\\x|-\\?[^ -~]|\d\d,?\}|(\)|\\E)\{\d/i;
+
+export function compileWork(pattern: string): number {
+  return 1000 + pattern.length * (SLOW_TO_COMPILE.test(pattern) ? 2000 : 100);
+}
+
 /** Pays for compiling the pattern, and for every one of its instructions at every character of the text. */
 function prepare(pattern: string, text: string, stepWork = STEP_WORK.regex): RE2JS {
-  // Unicode classes and counted repeats are by far the slowest things to compile.
-  currentScope().budget.spendOnce(pattern, 1000 + pattern.length * (/\\p|\d\d,?\}/i.test(pattern) ? 2000 : 100));
+  currentScope().budget.spendOnce(pattern, compileWork(pattern));
   const regex = compileRegex(pattern);
   spend(10 + (text.length + 1) * regex.programSize() * stepWork);
   return regex;

@@ -41,6 +41,8 @@ export function apiRoutes(parts: ApiParts, intake: IngestOptions): FastifyPlugin
     api.addHook("onRequest", requireToken(parts.store, parts.settings.variables));
     api.addHook("onSend", async (_request, reply) => {
       reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
+      // Fastify would hang up on a caller who is still sending, and who would then see a broken pipe and no reason.
+      if (reply.statusCode === 413) reply.removeHeader("connection");
     });
     api.setValidatorCompiler(validatorCompiler);
     // The type checker has held each reply to its schema.

@@ -54,10 +54,11 @@ const events: Sweep = (db, before, { at, seq }) => db.$queryRaw`
     UPDATE events SET attributes = NULL WHERE seq IN (SELECT seq FROM old))
   SELECT at, seq FROM old ORDER BY at, seq`;
 
+/** One with an origin is an accepted event that has not been routed, and so is kept. */
 const parked_messages: Sweep = (db, before, { at, seq }) => db.$queryRaw`
   WITH old AS (
     SELECT parked_at AS at, seq FROM parked_messages
-    WHERE payload IS NOT NULL AND parked_at < ${before} AND (parked_at, seq) > (${at}, ${seq})
+    WHERE payload IS NOT NULL AND origin IS NULL AND parked_at < ${before} AND (parked_at, seq) > (${at}, ${seq})
     ORDER BY parked_at, seq LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED
   ), dropped AS (
     UPDATE parked_messages SET payload = NULL WHERE seq IN (SELECT seq FROM old))

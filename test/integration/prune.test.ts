@@ -44,6 +44,7 @@ test("pruning drops what is over, keeps what is not, and nothing is written twic
   const [failed] = await instance.finishedRunsOf(await sendBuild(instance, { kind: "plain", repo: `${repo}-not` }));
   const heldEvent = await sendBuild(instance, { kind: "capped", repo, parts: ["a", "b"] });
   await expect.poll(() => db.ledgerStep.count({ where: { status: "held" } })).toBe(1);
+  await db.parkedMessage.create({ data: { id: "stuck", payload: "{}", origin: { chain: [] }, reason: "A fault." } });
   await db.parkedMessage.create({ data: { id: "odd", payload: "{", reason: "It is not JSON." } });
   instance.write(buildDefinition("capped", { title: "Changed" }));
   await instance.json("sync-activity-definitions");
@@ -53,7 +54,10 @@ test("pruning drops what is over, keeps what is not, and nothing is written twic
   expect(pruned).toEqual({ runs: 5, steps: 3, events: 5, parked_messages: 1, catalogue_versions: 0 });
   expect((await listEvents(store)).items.filter((one) => one.status !== "pruned")).toMatchObject([{ id: heldEvent }]);
   expect((await listRuns(store)).items.filter((run) => !run.pruned)).toMatchObject([{ definition: "capped" }]);
-  expect((await listParked(store)).items).toMatchObject([{ status: "pruned", payload: "" }]);
+  expect((await listParked(store)).items).toMatchObject([
+    { status: "pruned", payload: "" },
+    { id: "stuck", payload: "{}" },
+  ]);
   const tasks = (await listTasks(store)).items.reverse();
   expect(tasks.slice(0, 4).map(({ status, title }) => [status, title])).toEqual([
     ["created", "lint fails"],

@@ -1,6 +1,7 @@
 /** From events to the runs that they call for. It is one transaction, so a repeat of a stored event needs nothing more. */
 import type { EventEnvelope } from "../language/event.ts";
-import { createMatcher, type Matcher } from "../language/planning/matcher.ts";
+import { memoizeWeakly } from "../language/memoize.ts";
+import { createMatcher } from "../language/planning/matcher.ts";
 import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/catalogue.ts";
 import { lock, type Queries } from "../store/database.ts";
 import { type ArrivingEvent, causeIdOf, type NewEvent, storeEvents } from "../store/events.ts";
@@ -15,19 +16,20 @@ export interface Routed {
   runs: { run: string; event: string }[];
 }
 
-const matchers = new WeakMap<StoredCatalogue, Matcher>();
+const matcherOf = memoizeWeakly((catalogue: StoredCatalogue) => createMatcher(catalogue));
 
 /** The active definitions of which the event alone does not rule out every rule. */
 export function candidatesFor(catalogue: StoredCatalogue, event: EventEnvelope): StoredDefinition[] {
-  const matcher = matchers.get(catalogue) ?? createMatcher(catalogue);
-  matchers.set(catalogue, matcher);
-  return matcher.match(event) as StoredDefinition[];
+  return matcherOf(catalogue).match(event) as StoredDefinition[];
 }
 
 /** Routers take turns, which makes the stored order the true one and keeps bursts whole. Gives the catalogue in force. */
 export async function beginRouting(tx: Queries, catalogues: Catalogues): Promise<StoredCatalogue> {
   await lock(tx, "router");
-  return catalogues.latest(tx);
+  const catalogue = await catalogues.latest(tx);
+  // Made here, so that a fault in it is not blamed on an event.
+  matcherOf(catalogue);
+  return catalogue;
 }
 
 export async function routeEvents(tx: Queries, catalogue: StoredCatalogue, events: ArrivingEvent[]): Promise<Routed> {

@@ -5,7 +5,7 @@ import type { Logger } from "../log.ts";
 import { startLoop } from "../loop.ts";
 import type { Metrics } from "../metrics.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
-import type { Queries } from "../store/database.ts";
+import { type Queries, reasonOf } from "../store/database.ts";
 import type { ArrivingEvent } from "../store/events.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
 import { type Parked, routeApart } from "./parked.ts";
@@ -58,7 +58,13 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
     if (runs.length > 0) onRuns();
   }
 
-  const route = (take: Take): Promise<void> => attempt(take, "together").catch(() => attempt(take, "apart"));
+  function route(take: Take): Promise<void> {
+    return attempt(take, "together").catch(async (error: unknown) => {
+      await attempt(take, "apart");
+      log.warn(`A batch failed, and was routed event by event: ${reasonOf(error)}`);
+    });
+  }
+
   const consumer = bus.consume((messages) => route((_tx, catalogue) => readBatch(catalogue, messages)));
   const outbox = startLoop("Routing the outbox", OUTBOX_POLL_MS, log, async () => {
     if (!(await db.outboxEvent.findFirst({ select: { seq: true } }))) return false;

@@ -40,6 +40,8 @@ async function goOn(services: RunServices, tx: Queries, loaded: LoadedRun, moves
   const reasons = run.undecided.map((rule) => `a forge: ${run.outcomes.find((one) => one.rule === rule)?.reason}`);
   if (run.plan_fault !== null) reasons.unshift(afterFault(run.plan_fault));
   else if (run.planned_at === null) times.push(0);
+  // A cancelled run needs no plan, and so does not wait out the delay after a fault.
+  if (run.plan_fault !== null && run.cancelled) times.push(Date.now() + 1000);
 
   for (const move of moves) {
     if (move.kind === "undo") times.push(0);

@@ -2,6 +2,7 @@
 import { messageOf } from "../errors.ts";
 import type { EventEnvelope, EventType, Refusal } from "../event.ts";
 import type { Json } from "../json.ts";
+import { memoizeWeakly } from "../memoize.ts";
 import { type CompiledMapping, compileMapping, type Received } from "./mapping.ts";
 import { deliveryId, eventHeader, FORGES, forgeRoute, type Headers, jsonBytes, sourceOfRoute } from "./sources.ts";
 import { AttributeReader, cleanText, formatTimestamp, show } from "./values.ts";
@@ -115,18 +116,13 @@ export function unknownSource(route: string): Refusal {
   return { status: 404, reason: `No event type has a mapping for the source ${show(route)}.` };
 }
 
-const indexes = new WeakMap<EventTypes, Map<string, CompiledMapping[]>>();
-
 /** Made once for each set of event types, which must therefore be replaced rather than changed. */
-function mappingsBySource(eventTypes: EventTypes): Map<string, CompiledMapping[]> {
-  let index = indexes.get(eventTypes);
-  if (index) return index;
-  index = new Map();
+const mappingsBySource = memoizeWeakly((eventTypes: EventTypes): Map<string, CompiledMapping[]> => {
+  const index = new Map<string, CompiledMapping[]>();
   for (const eventType of eventTypes.values()) {
     for (const mapping of eventType.mappings) {
       index.set(mapping.source, [...(index.get(mapping.source) ?? []), compileMapping(eventType, mapping)]);
     }
   }
-  indexes.set(eventTypes, index);
   return index;
-}
+});

@@ -1,8 +1,10 @@
 /** The `task.*` events: who listens, and what they say. */
+
 import { randomUUID } from "node:crypto";
 import { fromWall } from "../../language/calendar/zone.ts";
 import { DAY } from "../../language/duration.ts";
 import type { JsonObject } from "../../language/json.ts";
+import { memoizeWeakly } from "../../language/memoize.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
 import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
@@ -16,20 +18,13 @@ interface Index {
   byLineage: Map<string, StoredDefinition>;
 }
 
-const indexes = new WeakMap<StoredCatalogue, Index>();
-
-function indexOf(catalogue: StoredCatalogue): Index {
-  let index = indexes.get(catalogue);
-  if (!index) {
-    const all = [...catalogue.definitions.values()];
-    index = {
-      heard: new Set(all.flatMap((definition) => (definition.status === "active" ? causesOf(definition) : []))),
-      byLineage: new Map(all.map((definition) => [definition.lineage, definition])),
-    };
-    indexes.set(catalogue, index);
-  }
-  return index;
-}
+const indexOf = memoizeWeakly((catalogue: StoredCatalogue): Index => {
+  const all = [...catalogue.definitions.values()];
+  return {
+    heard: new Set(all.flatMap((definition) => (definition.status === "active" ? causesOf(definition) : []))),
+    byLineage: new Map(all.map((definition) => [definition.lineage, definition])),
+  };
+});
 
 /** Whether an active definition listens to one of these. An event that nobody would hear is not raised. */
 export function isHeard(catalogue: StoredCatalogue, ...types: TaskEventType[]): boolean {

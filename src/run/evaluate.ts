@@ -16,6 +16,8 @@ import { privateReadsOfPlan } from "./private-reads.ts";
 import type { RunServices } from "./services.ts";
 
 const NOTHING: Plan = { outcomes: [], steps: [], instructions: [] };
+/** By this process, right now. */
+const beingPlanned = new Set<string>();
 
 function needsPlanning(run: Run): boolean {
   return run.planned_at === null || (run.replan_at !== null && run.replan_at <= new Date());
@@ -29,6 +31,7 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
   const loaded = await loadRun(services, runId);
   const { run } = loaded;
   if (!needsPlanning(run)) return;
+  beingPlanned.add(runId);
   try {
     await storePlan(services, loaded);
   } catch (error) {
@@ -39,7 +42,21 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
       where: { id: runId, planned_at: run.planned_at, replan_at: run.replan_at },
       data: { plan_fault, replan_at: inMs(backoffMs(run.planned_at ?? run.started_at ?? new Date())) },
     });
+  } finally {
+    beingPlanned.delete(runId);
   }
+}
+
+/**
+ * Plans a run ahead of its workflow. After a crash a workflow can be a minute late, and each later keyed step of the
+ * definition would wait for it, in a place that the late one needs. If this fails, the workflow still plans the run.
+ */
+export function planEarly(services: RunServices, runId: string): void {
+  if (beingPlanned.has(runId)) return;
+  beingPlanned.add(runId);
+  evaluateRules(services, runId)
+    .catch((error: unknown) => services.log.debug({ run: runId, err: error }, "Not planned early"))
+    .finally(() => beingPlanned.delete(runId));
 }
 
 async function storePlan(services: RunServices, loaded: LoadedRun): Promise<void> {

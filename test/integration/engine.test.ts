@@ -38,6 +38,7 @@ beforeAll(async () => {
     files: {
       ...BUILD_FILES,
       ...buildDefinition("plain", { title: "Fails" }),
+      ...buildDefinition("keyed", { title: "Fails", key: "{{ event.job }}" }),
       ...buildDefinition("burst", { title: "Fails" }, { trigger: { debounce } }),
     },
   });
@@ -103,16 +104,32 @@ test("a release that meets a cancellation waits for it, and finds nothing held",
   expect(await stepsOfRun(instance.db, id)).toMatchObject([{ status: "cancelled" }]);
 });
 
-describe("a fault that recurs", () => {
-  const activities = () => {
-    const sinks = new Map([["null", createNullSink()]]);
-    const parts = { settings: { variables: { GITEA_TOKEN: "such row" } }, sinks, forges: new Map(), timeoutMs: 1000 };
-    return createRunActivities({ ...services, ...parts }, () => undefined);
-  };
-  async function pass(id: string) {
-    await activities().evaluateRules(id);
-    return activities().emitTasks(id);
+/** What a workflow does once. */
+async function pass(id: string) {
+  const sinks = new Map([["null", createNullSink()]]);
+  const parts = { settings: { variables: { GITEA_TOKEN: "such row" } }, sinks, forges: new Map(), timeoutMs: 1000 };
+  const activities = createRunActivities({ ...services, ...parts }, () => undefined);
+  await activities.evaluateRules(id);
+  return activities.emitTasks(id);
+}
+
+test("a keyed step does not wait for an earlier run whose workflow is late, unless it has the same key", async () => {
+  const ids = [];
+  for (const job of ["same", "other", "same"]) {
+    const id = (await route({ kind: "keyed", job })).find((run) => run.startsWith("keyed"));
+    await instance.db.activityRun.update({ where: { id }, data: { started_at: new Date(Date.now() - 5000) } });
+    ids.push(id);
   }
+  const [late, other, same] = ids;
+  const ended = (outcome) => ({ result: { steps: [`open: issue.upsert ${outcome}`] } });
+  expect(await pass(other)).toMatchObject(ended("created"));
+  expect(await stepsOfRun(instance.db, late)).toMatchObject([{ status: "pending" }]);
+  const waiting = pass(same);
+  expect(await pass(late)).toMatchObject(ended("created"));
+  expect(await waiting).toMatchObject({ result: { steps: [expect.not.stringContaining("created")] } });
+});
+
+describe("a fault that recurs", () => {
   async function startedRun() {
     const id = (await route({})).find((run) => run.startsWith("plain"));
     await instance.db.activityRun.update({ where: { id }, data: { started_at: new Date(Date.now() - 60_000) } });

@@ -19,6 +19,7 @@ import { markedWrites } from "../../trackers/ledger/marker.ts";
 import { issueWriteId, type MadeIssue } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
 import { outdateWaitingTasks, requireApproval } from "../approvals.ts";
+import { planEarly } from "../evaluate.ts";
 import type { ActionHandler, Performed } from "./handler.ts";
 import { draftOf, restoring } from "./issues.ts";
 import { restoredKey } from "./restored-key.ts";
@@ -34,10 +35,10 @@ interface HeldKey {
 }
 
 async function takeKey(step: TrackerStep<TaskSpec | ResolveSpec>): Promise<HeldKey> {
-  const { attempt, loaded, writer, input } = step;
+  const { services, attempt, loaded, writer, input } = step;
   const causeOrder = loaded.run.cause_order;
   const cause = { order: attempt.step.key_order ?? 0, causeOrder, now: new Date((await loaded.cause()).now) };
-  const stored = (await holdKey(attempt, causeOrder)) as IssueKey & KeyRecord;
+  const stored = (await holdKey(attempt, causeOrder, (runId) => planEarly(services, runId))) as IssueKey & KeyRecord;
   const { key, outdates } = await restoredKey(step, stored, cause.now);
   if (key.issue_number === null || isStale(key, cause)) return { key, cause, issue: null, observed: null };
 

@@ -11,22 +11,33 @@ const PATIENCE_MS = 5000;
 const POLL_MS = 40;
 /** How long an earlier run of the definition gets to show whether it writes to the key. */
 const PLANNING_MS = 60_000;
+/** An earlier run that has had this long to be planned is late. */
+const LATE_MS = 1000;
 
-/** Waits for the step's turn at its key, and gives what is known of the key. The step holds it until it is released. */
-export async function holdKey(attempt: Attempt, causeOrder: bigint): Promise<IssueKey> {
+interface Ahead {
+  asleep: boolean;
+  late_run: string | null;
+}
+
+/**
+ * Waits for the step's turn at its key, and gives what is known of the key. The step holds it until it is released.
+ * `hurry` is told of each earlier run whose plan is late.
+ */
+export async function holdKey(attempt: Attempt, causeOrder: bigint, hurry: (runId: string) => void): Promise<IssueKey> {
   const { db } = attempt.ledger;
   const { id, key_id } = attempt.step;
   const giveUpAt = Date.now() + PATIENCE_MS;
   for (;;) {
     const ahead = await whoIsAhead(attempt, causeOrder);
-    if (!ahead) {
+    if (ahead.length === 0) {
       const [key] = await db.$queryRaw<IssueKey[]>`
         INSERT INTO issue_keys (id, held_by) VALUES (${key_id}, ${id})
         ON CONFLICT (id) DO UPDATE SET held_by = ${id} WHERE coalesce(issue_keys.held_by = ${id}, true)
         RETURNING *`;
       if (key) return key;
     }
-    if (ahead?.asleep || Date.now() > giveUpAt) throw new StepWait("an earlier write to the same key");
+    for (const { late_run } of ahead) if (late_run) hurry(late_run);
+    if (ahead[0]?.asleep || Date.now() > giveUpAt) throw new StepWait("an earlier write to the same key");
     await sleep(POLL_MS);
     await attempt.renew();
   }
@@ -36,24 +47,23 @@ export async function holdKey(attempt: Attempt, causeOrder: bigint): Promise<Iss
  * Those with an older cause: steps that could run now, and runs that are still being planned. Without this, causes
  * that arrive together would overtake each other, and the overtaken ones would count as out of date.
  */
-async function whoIsAhead({ ledger, step }: Attempt, causeOrder: bigint): Promise<{ asleep: boolean } | undefined> {
+function whoIsAhead({ ledger, step }: Attempt, causeOrder: bigint): Promise<Ahead[]> {
   const now = new Date();
-  const [ahead] = await ledger.db.$queryRaw<{ asleep: boolean }[]>`
-    SELECT asleep FROM (
-      SELECT coalesce(other.not_before > ${now}, false) OR other.run_id = ${step.run_id} AS asleep
+  return ledger.db.$queryRaw<Ahead[]>`
+    SELECT asleep, late_run FROM (
+      SELECT coalesce(other.not_before > ${now}, false) OR other.run_id = ${step.run_id} AS asleep, NULL AS late_run
       FROM task_spawn_log other JOIN activity_runs run ON run.id = other.run_id
       WHERE other.key_id = ${step.key_id} AND other.status IN ('pending', 'sending') AND other.leads AND NOT run.paused
         AND other.key_order <= ${step.key_order}
         AND (other.key_order, run.cause_order, other.seq) < (${step.key_order}, ${causeOrder}, ${step.seq})
         AND (other.action = 'issue.resolve' OR coalesce(run.throttled_until <= ${now}, true))
       UNION ALL
-      SELECT false FROM activity_runs
+      SELECT false, CASE WHEN started_at < ${inMs(-LATE_MS)} AND plan_fault IS NULL THEN id END FROM activity_runs
       WHERE lineage = ${step.lineage} AND cause_order < ${causeOrder}
         AND planned_at IS NULL AND started_at > ${inMs(-PLANNING_MS)}
     ) ahead
     WHERE NOT EXISTS (SELECT FROM issue_keys WHERE id = ${step.key_id} AND held_by = ${step.id})
-    LIMIT 1`;
-  return ahead;
+    LIMIT 8`;
 }
 
 export async function releaseKey(queries: Queries, step: { id: string; key_id: string }): Promise<void> {

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startApp } from "../../app.ts";
 import { UserError } from "../../language/errors.ts";
 import { createLogger } from "../../log.ts";
@@ -13,6 +14,9 @@ import { printable } from "../output.ts";
 import { describeSync } from "./sync.ts";
 import { watchFiles } from "./watch.ts";
 import { welcome } from "./welcome.ts";
+
+/** Past every drain. A server that has gone silent could hold a stop up for ever, and an abrupt end loses nothing. */
+const STOP_MS = 50_000;
 
 interface StartOptions {
   roles?: Role[];
@@ -65,7 +69,8 @@ export async function start(options: StartOptions): Promise<void> {
       console.log("Stopping…");
     } finally {
       await watcher?.stop();
-      await app.stop();
+      const givingUp = sleep(STOP_MS).then(() => log.warn("Stopping took too long. Open work goes on after a start"));
+      await Promise.race([app.stop(), givingUp]);
     }
   } catch (error) {
     // It was stopped while it waited for a server.

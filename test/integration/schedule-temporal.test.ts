@@ -99,8 +99,8 @@ test("a sync writes only what changed, pauses instead of deleting, and leaves no
   calls.length = 0;
   await store.put("chore", { ...july, missed: "all" }, { name: "Renamed" });
   await reconcileSchedules(parts);
-  expect(calls).toContain("ListSchedules");
-  expect(calls.filter((call) => !/^(List|Describe)/.test(call))).toEqual([]);
+  expect(calls).toContain("CountWorkflowExecutions");
+  expect(calls.filter((call) => !/^(Count|List|Describe)/.test(call))).toEqual([]);
 
   await store.put("chore", july, { status: "inactive" });
   await applySchedules(parts);

@@ -78,20 +78,27 @@ function unlessNotFound(error: unknown): undefined {
   if (!(error instanceof ScheduleNotFoundError)) throw error;
 }
 
+type Standing = Pick<Schedule, "lineage" | "temporal_id" | "next_at">;
+
+/** The Schedules that Temporal must have. */
+function standingSchedules(db: Database): Promise<Standing[]> {
+  return db.$queryRaw`
+    SELECT lineage, temporal_id, next_at FROM schedules WHERE next_at IS NOT NULL AND version = applied_version`;
+}
+
 /**
  * Has the Schedules that Temporal has lost written again, and rings those that were due before `lateBefore`.
  * One that an operator has paused in Temporal itself is left alone.
  */
 export async function auditSchedules({ db, temporal }: ScheduleParts, lateBefore = 0): Promise<void> {
-  const rows = await db.$queryRaw<Pick<Schedule, "lineage" | "temporal_id" | "next_at">[]>`
-    SELECT lineage, temporal_id, next_at FROM schedules WHERE next_at IS NOT NULL AND version = applied_version`;
+  const rows = await standingSchedules(db);
   if (rows.length === 0) return;
   const listed = new Set<string>();
   await withDeadline(temporal, async () => {
     for await (const { scheduleId } of temporal.schedule.list({ pageSize: 1000 })) listed.add(scheduleId);
   });
 
-  const check = async ({ lineage, temporal_id, next_at }: (typeof rows)[number]): Promise<void> => {
+  const check = async ({ lineage, temporal_id, next_at }: Standing): Promise<void> => {
     const late = Number(next_at) < lateBefore;
     if (listed.has(temporal_id) && !late) return;
     // The list lags behind, so only asking for the Schedule itself shows that it is gone.
@@ -107,6 +114,18 @@ export async function auditSchedules({ db, temporal }: ScheduleParts, lateBefore
 
 /** What a sync does. Gives the number of Schedules written. */
 export async function reconcileSchedules(parts: ScheduleParts): Promise<number> {
-  await auditSchedules(parts);
+  if (!(await allAreThere(parts))) await auditSchedules(parts);
   return applySchedules(parts);
+}
+
+/** Listing Schedules is slow, and counting the workflows behind them is not. By id, so that no other can stand in. */
+async function allAreThere({ db, temporal }: ScheduleParts): Promise<boolean> {
+  const ids = (await standingSchedules(db)).map((row) => JSON.stringify(`temporal-sys-scheduler:${row.temporal_id}`));
+  while (ids.length > 0) {
+    const some = ids.splice(0, 250);
+    const query = `TemporalNamespaceDivision = "TemporalScheduler" AND ExecutionStatus = "Running" AND WorkflowId IN (${some})`;
+    const { count } = await withDeadline(temporal, () => temporal.workflow.count(query));
+    if (count !== some.length) return false;
+  }
+  return true;
 }

@@ -1,16 +1,16 @@
 /** The steps of one worker take turns at each tracker. */
-import pLimit, { type LimitFunction } from "p-limit";
+import pLimit from "p-limit";
+import { memoizeWeakly } from "../../language/memoize.ts";
 import type { Call, IssueSink } from "../sink.ts";
 import type { Attempt } from "./attempt.ts";
 import { checkTracker } from "./outages.ts";
 
 /** For each worker. A small forge stores one issue at a time, and with many requests at once it answers none in time. */
 const CALLS_AT_ONCE = 4;
-const lines = new WeakMap<IssueSink, LimitFunction>();
+const lineAt = memoizeWeakly((_sink: IssueSink) => pLimit(CALLS_AT_ONCE));
 
 export function inLine<Result>(attempt: Attempt, sink: IssueSink, work: () => Promise<Result>): Promise<Result> {
-  const line = lines.get(sink) ?? pLimit(CALLS_AT_ONCE);
-  lines.set(sink, line);
+  const line = lineAt(sink);
   const queued = line.activeCount >= CALLS_AT_ONCE;
   return line(async () => {
     // Those ahead in the line may have been told to wait.

@@ -12,6 +12,11 @@ export class UserError extends Error {
   }
 }
 
+/** For a value that a person typed wrongly. */
+export function refuse(message: string): never {
+  throw new UserError(message, "invalid");
+}
+
 /** A server does not answer, and may do so later. */
 export class ServerAway extends UserError {
   constructor(message: string, cause: unknown) {

@@ -16,3 +16,9 @@ export function nearest(name: string, candidates: Iterable<string>): string | nu
   }
   return best;
 }
+
+/** `; did you mean "x"?`, or nothing. */
+export function suggestion(typed: string, candidates: Iterable<string>): string {
+  const meant = nearest(typed, candidates);
+  return meant === null ? "" : `; did you mean "${meant}"?`;
+}

@@ -1,7 +1,7 @@
 import type { CronPattern } from "croner";
-import { messageOf } from "../errors.ts";
+import { messageOf, refuse } from "../errors.ts";
 import { lazy } from "../lazy.ts";
-import { refuse, suggestion } from "./keys.ts";
+import { suggestion } from "../nearest.ts";
 import { type Days, type Pattern, upTo } from "./pattern.ts";
 
 const croner = lazy<typeof import("croner")>("croner");

@@ -1,9 +1,10 @@
 import type Holidays from "date-holidays";
 import type { DaysOff } from "../definition.ts";
 import { DAY, HOUR } from "../duration.ts";
+import { refuse } from "../errors.ts";
 import { esModuleOf, lazy } from "../lazy.ts";
+import { suggestion } from "../nearest.ts";
 import REGIONS from "./holiday-regions.json" with { type: "json" };
-import { refuse, suggestion } from "./keys.ts";
 import { dayOf } from "./zone.ts";
 
 let library: typeof Holidays | undefined;

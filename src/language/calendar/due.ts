@@ -1,8 +1,8 @@
 import type { ActivityDefinition } from "../definition.ts";
 import { DAY } from "../duration.ts";
+import { refuse } from "../errors.ts";
 import { dayOffTest, workingDay } from "./days-off.ts";
 import { formatDate, readWall } from "./instant.ts";
-import { refuse } from "./keys.ts";
 import { timeTriggerOf } from "./occurrences.ts";
 import { readSpan } from "./span.ts";
 import { addMonths, dayOf, toWall } from "./zone.ts";

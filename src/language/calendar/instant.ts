@@ -1,7 +1,7 @@
 /** Dates and times as people type them. */
 import { DAY, HOUR, MINUTE, SECOND } from "../duration.ts";
+import { refuse } from "../errors.ts";
 import { formatTimestamp } from "../events/values.ts";
-import { refuse } from "./keys.ts";
 import { fromWall, toWall } from "./zone.ts";
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");

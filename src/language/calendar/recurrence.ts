@@ -1,10 +1,10 @@
 /** RFC 5545 rules. The library runs them in UTC, standing in for wall time: in a zone it would drop times in a gap. */
 import type { RRuleTemporal } from "rrule-temporal";
 import { DAY, SECOND } from "../duration.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf, refuse } from "../errors.ts";
 import { lazy } from "../lazy.ts";
+import { suggestion } from "../nearest.ts";
 import { formatWall, readWall } from "./instant.ts";
-import { refuse, suggestion } from "./keys.ts";
 import { type Days, greatestCommonDivisor, type Outline, type Pattern, upTo } from "./pattern.ts";
 
 const rrule = lazy<typeof import("rrule-temporal")>("rrule-temporal");

@@ -1,54 +1,16 @@
 /** Whose turn it is. Nothing is stored: the answer follows from the file and the time. */
 import type { ActivityDefinition, RotationSource, TimeTrigger } from "../definition.ts";
 import { DAY } from "../duration.ts";
-import type { Json, JsonObject } from "../json.ts";
+import { refuse } from "../errors.ts";
 import type { Cause } from "../plan.ts";
-import { formatDate, formatWall, readWall } from "./instant.ts";
-import { asText, type Checked, Keys, refuse } from "./keys.ts";
+import { formatDate, readWall } from "./instant.ts";
 import { lastOccurrence, nextOccurrence, type Occurrence, occurrences, timeTriggerOf } from "./occurrences.ts";
 import { modulo } from "./pattern.ts";
 import { readSpan } from "./span.ts";
 import { addMonths, fromWall, toWall } from "./zone.ts";
 
-const MAX_ENTRIES = 1000;
 /** Turns by occurrence are counted one by one from `start`. This is more than 20 years of hourly ones. */
 const MAX_COUNTED = 200_000;
-
-export function readRotation(
-  raw: JsonObject,
-  { timezone, trigger }: { timezone: string; trigger: TimeTrigger | undefined },
-): Checked<RotationSource> {
-  const keys = new Keys(raw, ["name", "type", "members", "every", "start", "overrides"]);
-  keys.require("members", "[ana, ben]").require("every", "1w").require("start", "2027-01-04");
-  const members = keys.list("members", MAX_ENTRIES, readMember);
-  if (Array.isArray(raw.members) && raw.members.length === 0) keys.report("error", "members", "name at least one");
-  const every = keys.text("every", (text) => readTurnLength(text, trigger));
-  const start = keys.text("start", (text) => formatWall(readWall(text, timezone)).replace("T00:00:00", ""));
-
-  const readDate = (text: string): string => formatDate(readWall(text, timezone));
-  const overrides = keys.list("overrides", MAX_ENTRIES, (item, index) => {
-    const entry = keys.nested(item, ["from", "to", "member"], "overrides", index);
-    const from = entry.require("from", "2027-01-04").text("from", readDate);
-    const to = entry.text("to", readDate) ?? from;
-    const member = entry.require("member", "ana").value("member", readMember);
-    if (from && to && to < from) entry.report("error", "to", `${to} is before ${from}`);
-    return from && to && member ? { from, to, member } : undefined;
-  });
-  return keys.result(every && start ? { type: "rotation" as const, members, every, start, overrides } : undefined);
-}
-
-function readMember(value: Json): string {
-  const member = asText(value);
-  return member.includes(",") ? refuse(`"${member}" holds a comma. Write a list, as in [ana, ben]`) : member;
-}
-
-function readTurnLength(text: string, trigger: TimeTrigger | undefined): string {
-  if (text.toLowerCase() === "occurrence") {
-    return trigger ? "occurrence" : refuse("`occurrence` needs a time trigger. Give a length, as in 1w");
-  }
-  const span = readSpan(text);
-  return ("months" in span ? span.months : span.milliseconds) > 0 ? text : refuse("a turn cannot be of no length");
-}
 
 /** The number of a turn, with a wall time in it and in the turns before and after, by which overrides apply. */
 interface Turn {

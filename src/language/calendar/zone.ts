@@ -3,8 +3,9 @@
  * fields spell it, so that calendar arithmetic meets no clock change. A *day* is the wall time of its midnight.
  */
 import { DAY, MINUTE, SECOND } from "../duration.ts";
+import { refuse } from "../errors.ts";
 import { lazy } from "../lazy.ts";
-import { refuse, suggestion } from "./keys.ts";
+import { suggestion } from "../nearest.ts";
 
 const luxon = lazy<typeof import("luxon")>("luxon");
 

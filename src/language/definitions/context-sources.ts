@@ -1,15 +1,13 @@
 import * as z from "zod";
-import { timeTriggerOf } from "../calendar/occurrences.ts";
-import { readRotation } from "../calendar/rotation.ts";
 import type { ContextSource } from "../definition.ts";
 import type { Path } from "../files/yaml.ts";
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, type Json } from "../json.ts";
 import { TRACKER_NAMES } from "../task.ts";
 import { isTemplate } from "../templates/template.ts";
 import { checkRepoName } from "./issue-steps.ts";
 import type { Place } from "./place.ts";
+import { readRotation } from "./rotation.ts";
 import { contextSourceSchema } from "./schema.ts";
-import { reportKeys } from "./triggers.ts";
 import { checkUntyped } from "./untyped.ts";
 
 const trackerSchema = z.enum(TRACKER_NAMES).extract(["gitea", "github"]);
@@ -39,16 +37,9 @@ function standIn(value: Json): ContextSource | null {
 function readSource(place: Place, path: Path, value: Json): ContextSource | null {
   const { yaml, surroundings } = place;
   const source = yaml.read(contextSourceSchema, path, value);
-  if (source?.type === "static" || source?.type === "rotation") checkUntyped(yaml, path, source);
+  if (source?.type === "static") checkUntyped(yaml, path, source);
   if (!source || source.type === "static") return source;
-  if (source.type === "rotation") {
-    const { timezone, triggers } = surroundings;
-    // With a wrong trigger it is not known whether `every: occurrence` is right.
-    const raw = { ...source, ...(triggers.length === 0 && source.every === "occurrence" && { every: "1d" }) };
-    const rotation = readRotation(raw as JsonObject, { timezone, trigger: timeTriggerOf(surroundings) });
-    reportKeys(yaml, path, rotation.problems);
-    return rotation.value && { name: source.name, ...rotation.value };
-  }
+  if (source.type === "rotation") return readRotation(yaml, path, source, surroundings);
 
   for (const [key, part] of Object.entries(source)) {
     for (const [index, text] of [part].flat().entries()) {

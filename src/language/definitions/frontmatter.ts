@@ -1,18 +1,16 @@
 import { basename } from "node:path";
 import { timeTriggerOf } from "../calendar/occurrences.ts";
-import { readZone } from "../calendar/zone.ts";
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import type { Yaml } from "../files/yaml.ts";
 import { readContextSources } from "./context-sources.ts";
 import { readParams } from "./params.ts";
 import { Place, type Surroundings } from "./place.ts";
-import { frontmatterSchema, governanceSchema, id as idSchema, readBy } from "./schema.ts";
+import { frontmatterSchema, governanceSchema, id as idSchema } from "./schema.ts";
+import { zoneSchema } from "./time-trigger.ts";
 import { readTriggers } from "./triggers.ts";
 
 export type Frontmatter = Omit<ActivityDefinition, "source" | "file" | "prose" | "rules" | "instructions">;
-
-const zoneSchema = readBy(readZone);
 
 function defaultId(file: string): string {
   return basename(file).replace(/\.[^.]*$/, "");

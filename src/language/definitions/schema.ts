@@ -21,7 +21,7 @@ export const NAME = /^[A-Za-z]\w*$/;
 export const NAME_RULE = "expressions read this name, so use only A-Z, a-z, 0-9 and _ and start with a letter";
 const name = text.regex(NAME, NAME_RULE);
 
-function optional<T>(schema: z.ZodType<T>): z.ZodDefault<z.ZodType<T | null>> {
+export function optional<T>(schema: z.ZodType<T>): z.ZodDefault<z.ZodType<T | null>> {
   return schema.nullable().default(null);
 }
 
@@ -149,7 +149,7 @@ export const contextSourceSchema = z.discriminatedUnion("type", [
     author: optional(text),
     assignee: optional(text),
   }),
-  // Its other keys are the calendar's to check.
+  // Its other keys depend on the definition's zone.
   z.looseObject({ name, type: z.literal("rotation") }),
 ]);
 

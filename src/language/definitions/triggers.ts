@@ -1,22 +1,17 @@
 import * as z from "zod";
-import type { KeyProblem } from "../calendar/keys.ts";
-import { readTimeTrigger, TIME_TRIGGER_TYPES } from "../calendar/trigger.ts";
 import type { EventTrigger, Trigger } from "../definition.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import type { Json, JsonObject } from "../json.ts";
+import type { Json } from "../json.ts";
 import { causesOf } from "../planning/scope-types.ts";
 import { keyTemplate } from "./issue-steps.ts";
 import { unknownName } from "./messages.ts";
 import { Place, type Surroundings } from "./place.ts";
 import { eventTriggerSchema, manualTriggerSchema } from "./schema.ts";
+import { readTimeTrigger, TIME_TRIGGER_TYPES } from "./time-trigger.ts";
 
 const typed = z.looseObject({ type: z.enum(["event", ...TIME_TRIGGER_TYPES, "manual"]) });
 /** Without `max_wait`, a burst that never pauses is cut after this many times `wait`. */
 const WAITS_PER_BURST = 10;
-
-export function reportKeys(yaml: Yaml, path: Path, problems: KeyProblem[]): void {
-  for (const { path: inner, message, severity } of problems) yaml.report([...path, ...inner], message, { severity });
-}
 
 /** Empty when one of them is wrong. `timezone` is the frontmatter's own. */
 export function readTriggers(
@@ -45,8 +40,7 @@ export function readTriggers(
       return trigger;
     }
     claim(path, "schedule", "a definition takes at most one time trigger; put this one in a file of its own");
-    const { value: trigger, problems } = readTimeTrigger(raw as JsonObject, { now: Date.now(), timezone });
-    reportKeys(yaml, path, problems);
+    const trigger = readTimeTrigger(yaml, path, raw, { now: Date.now(), timezone });
     if (trigger && timezone && trigger.timezone !== timezone) {
       yaml.report([...path, "timezone"], `the definition's timezone is ${timezone}; keep one of the two`);
     }

@@ -4,10 +4,9 @@ import { expect, test } from "vitest";
 import { alarmOf } from "../../../src/language/calendar/alarm.ts";
 import { dayOffTest } from "../../../src/language/calendar/days-off.ts";
 import { occurrences } from "../../../src/language/calendar/occurrences.ts";
-import { readTimeTrigger } from "../../../src/language/calendar/trigger.ts";
 import { zoneRules } from "../../../src/language/calendar/zone-rules.ts";
 import { DAY, HOUR, MINUTE } from "../../../src/language/duration.ts";
-import { NEW_YEAR, trigger } from "../../support/calendar.ts";
+import { NEW_YEAR, readTrigger, trigger } from "../../support/calendar.ts";
 
 /** Every ring in (from, until], by Temporal's rule: all fields of one calendar match, or one interval does. */
 function rings(alarm, from, until) {
@@ -91,7 +90,7 @@ const days_off = fc.option(
 const cases = fc
   .tuple(fc.oneof(cron, recurrence, interval), zone, days_off, fc.nat(11), fc.nat(365), pick("spring", "autumn", "any"))
   .map(([calendar, timezone, days_off, year, day, season]) => {
-    const { value } = readTimeTrigger({ ...calendar, timezone, days_off }, { now: NEW_YEAR });
+    const { value } = readTrigger({ ...calendar, timezone, days_off });
     const gap = zoneRules(timezone, 2027).gaps[year]?.at;
     let from = NEW_YEAR + (year * 365 + day) * DAY + day * 1000;
     if (gap && season === "spring") from = gap - 9 * DAY;

@@ -3,9 +3,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { describeTrigger } from "../../../src/language/calendar/describe.ts";
 import { formatInstant, readInstant } from "../../../src/language/calendar/instant.ts";
-import { readTimeTrigger } from "../../../src/language/calendar/trigger.ts";
 import { formatDuration, parseDuration } from "../../../src/language/duration.ts";
-import { NEW_YEAR, trigger } from "../../support/calendar.ts";
+import { readTrigger, trigger } from "../../support/calendar.ts";
 
 describe("durations", () => {
   test.each([
@@ -88,7 +87,7 @@ describe("checking a time trigger", () => {
     [cron({ cron: "0 9 * * FRI-MON" }), "error", "cron", "not valid cron"],
     [cron({ cron: "@dialy" }), "error", "cron", '"@daily"?'],
     [cron({ cron: "1,".repeat(600) }), "error", "cron", "1000 characters"],
-    [{ type: "cron" }, "error", "", '"cron" is required'],
+    [{ type: "cron" }, "error", "cron", '"cron" is required'],
     [cron({ timzone: "UTC" }), "error", "timzone", '"timezone"?'],
     [cron({ timezone: "Europe/Berln" }), "error", "timezone", '"Europe/Berlin"?'],
     [cron({ timezone: "New York" }), "error", "timezone", '"America/New_York"?'],
@@ -98,9 +97,9 @@ describe("checking a time trigger", () => {
     [cron({ days_off: { holidays: "DE-Bayern" } }), "error", "days_off.holidays", '"DE-BY"?'],
     [cron({ days_off: { holidays: "GB-XX" } }), "error", "days_off.holidays", "ENG, NIR"],
     [cron({ days_off: { dates: ["2027-01-01", "01/02/2027"] } }), "error", "days_off.dates.1", "ambiguous"],
-    [cron({ days_off: { dates: Array(1001).fill("2027-01-01") } }), "error", "days_off.dates", "limit is 1000"],
+    [cron({ days_off: { dates: Array(1001).fill("2027-01-01") } }), "error", "days_off.dates", "at most 1000"],
     [cron({ cron: "0 9 25 12 *", days_off: { holidays: "DE" } }), "error", "days_off", "never fires"],
-    [cron({ days_off: true }), "error", "days_off", "expected a mapping"],
+    [cron({ days_off: true }), "error", "days_off", "must be a mapping"],
     [cron({ cron: "0 9 * * SAT", days_off: { weekends: true } }), "error", "days_off", "never fires"],
     [{ type: "interval", every: "500ms" }, "error", "every", "1s to 8760h"],
     [{ type: "interval", every: "8761h" }, "error", "every", "1s to 8760h"],
@@ -118,11 +117,12 @@ describe("checking a time trigger", () => {
     [rule("FREQ=WEEKLY;BYDAY=2TU"), "error", "rrule", "MONTHLY or YEARLY"],
     [rule("DTSTART:20270101\nRRULE:FREQ=DAILY"), "error", "rrule", "`start`"],
   ])("case %#", (raw, severity, path, words) => {
-    const { value, problems } = readTimeTrigger(raw, { now: NEW_YEAR });
+    const { value, problems } = readTrigger(raw);
     expect(problems.map((problem) => ({ ...problem, path: problem.path.join(".") }))).toEqual([
       { severity, path, message: expect.stringContaining(words) },
     ]);
-    expect(value === null).toBe(severity === "error");
+    // An unknown key is left out, so that the rest can be checked.
+    expect(value === null).toBe(severity === "error" && path !== "timzone");
   });
 
   test("the list of holiday regions is the library's (renew it with vitest -u)", async () => {
@@ -148,7 +148,7 @@ describe("checking a time trigger", () => {
     });
     fc.assert(
       fc.property(fc.oneof(crons, others), (raw) => {
-        const { value, problems } = readTimeTrigger(raw, { now: NEW_YEAR });
+        const { value, problems } = readTrigger(raw);
         expect(value ? describeTrigger(value) : problems[0].message).toMatch(/\w/);
       }),
       { seed: 1, numRuns: 500 },

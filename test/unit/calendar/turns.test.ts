@@ -1,18 +1,20 @@
 import { describe, expect, test } from "vitest";
 import { resolveDue } from "../../../src/language/calendar/due.ts";
 import { causeOf, occurrences } from "../../../src/language/calendar/occurrences.ts";
-import { readRotation, rotationAt } from "../../../src/language/calendar/rotation.ts";
-import { trigger } from "../../support/calendar.ts";
+import { rotationAt } from "../../../src/language/calendar/rotation.ts";
+import { readRotation } from "../../../src/language/definitions/rotation.ts";
+import { readWith, trigger } from "../../support/calendar.ts";
 
 const timezone = "Europe/Berlin";
 const definition = (cron?, days_off?) => ({
   timezone,
-  triggers: cron ? [trigger({ type: "cron", cron, timezone, days_off })] : [],
+  triggers: cron ? [trigger({ type: "cron", cron, timezone, days_off })] : [{ type: "manual" }],
 });
 const read = (more, { triggers } = definition()) =>
-  readRotation(
-    { members: ["ana", "ben", "cy"], every: "1w", start: "2027-01-04", ...more },
-    { timezone, trigger: triggers[0] },
+  readWith(
+    readRotation,
+    { name: "turn", type: "rotation", members: ["ana", "ben", "cy"], every: "1w", start: "2027-01-04", ...more },
+    { timezone, triggers },
   );
 const at = (now, more = {}) => rotationAt(read(more).value, { kind: "manual", now, params: {} }, definition());
 
@@ -63,7 +65,7 @@ describe("rotation", () => {
   });
 
   test.each([
-    [{ members: [] }, "at least one"],
+    [{ members: [] }, "cannot be empty"],
     [{ members: "ana, ben" }, "Write a list"],
     [{ every: "occurrence" }, "needs a time trigger"],
     [{ every: "0d" }, "no length"],

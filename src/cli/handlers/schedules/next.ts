@@ -1,9 +1,9 @@
 import { describeTime, describeTrigger } from "../../../language/calendar/describe.ts";
 import { formatInstant, readInstant } from "../../../language/calendar/instant.ts";
-import { suggestion } from "../../../language/calendar/keys.ts";
 import { requireTimeTrigger } from "../../../language/calendar/occurrences.ts";
 import type { ActivityDefinition } from "../../../language/definition.ts";
 import { UserError } from "../../../language/errors.ts";
+import { suggestion } from "../../../language/nearest.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { comingOccurrences } from "../../../operations/coming.ts";
 import { loadSettings } from "../../../settings.ts";

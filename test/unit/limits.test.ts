@@ -77,14 +77,14 @@ describe("a definition", () => {
     ["cron", withTrigger(`type: cron, cron: "${"1,".repeat(400_000)}"`), "longer than 1000 characters"],
     ["interval", withTrigger("type: interval, every: 9000h"), "1s to 8760h"],
     ["one-off", withTrigger("type: scheduled, at: 9999-01-01"), "before the year 2100"],
-    ["days off", withTrigger(`type: cron, cron: "@daily", days_off: { dates: ${listOf(20_000, 1)} }`), "is 1000"],
+    ["days off", withTrigger(`type: cron, cron: "@daily", days_off: { dates: ${listOf(20_000, 1)} }`), "most 1000"],
     ["rrule's length", withRrule(`FREQ=DAILY;BYHOUR=${"1,".repeat(400_000)}1`), "longer than 2000 characters"],
     ["rrule's COUNT", withRrule("FREQ=SECONDLY;COUNT=1000000000"), "COUNT takes 1 to 9999"],
     ["rrule's INTERVAL", withRrule("FREQ=DAILY;INTERVAL=1000000000"), "INTERVAL takes 1 to 9999"],
     ["rrule's times", withRrule(`FREQ=YEARLY;BYMINUTE=${numbers(60)};BYSECOND=${numbers(60)}`), "limit is 100"],
     ["rrule's steps", withRrule("FREQ=SECONDLY;BYMONTH=2;BYMONTHDAY=30"), "more than 20000 steps"],
-    ["members", withSource(`${ROTATION}, every: 1w, members: ${listOf(20_000, "a")}`), "limit is 1000"],
-    ["overrides", withSource(`${ROTATION}, every: 1w, members: a, overrides: ${listOf(20_000, 1)}`), "limit is 1000"],
+    ["members", withSource(`${ROTATION}, every: 1w, members: ${listOf(20_000, "a")}`), "most 1000"],
+    ["overrides", withSource(`${ROTATION}, every: 1w, members: a, overrides: ${listOf(20_000, 1)}`), "most 1000"],
     ["due", withRule("task: { title: T, due: 1000000000 working days }"), "more than 1000 working days"],
   ])("is refused for its %s", async (_limit, text, refusal) => {
     expect(await call("check", text)).toContain(refusal);

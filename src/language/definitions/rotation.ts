@@ -7,7 +7,7 @@ import type { ActivityDefinition, RotationSource } from "../definition.ts";
 import { refuse } from "../errors.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { memoize } from "../memoize.ts";
-import { optional, readBy, text } from "./schema.ts";
+import { listOfAtMost, optional, readBy, text } from "./schema.ts";
 
 type Rotation = RotationSource & { name: string };
 
@@ -22,10 +22,10 @@ const schemaIn = memoize(100, (zone: string): z.ZodType<Rotation> => {
   return z.strictObject({
     name: text,
     type: z.literal("rotation"),
-    members: z.array(readBy(readMember)).min(1).max(MAX_ENTRIES),
+    members: listOfAtMost(MAX_ENTRIES, readBy(readMember)).check(z.minLength(1)),
     every: readBy(readTurnLength),
     start: readBy((typed) => formatWall(readWall(typed, zone)).replace("T00:00:00", "")),
-    overrides: z.array(override).max(MAX_ENTRIES).default([]),
+    overrides: listOfAtMost(MAX_ENTRIES, override).default([]),
   });
 });
 

@@ -25,6 +25,11 @@ export function optional<T>(schema: z.ZodType<T>): z.ZodDefault<z.ZodType<T | nu
   return schema.nullable().default(null);
 }
 
+/** The length is looked at first, so that the errors of its items cannot drown that of a list that is too long. */
+export function listOfAtMost<T>(most: number, item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.array(z.unknown()).max(most).pipe(z.array(item));
+}
+
 /** For a key whose absence allows more than its author may have meant: left empty, it is an error. */
 export function filled<T>(schema: z.ZodType<T>): z.ZodType<T> {
   return z

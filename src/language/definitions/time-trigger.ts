@@ -12,7 +12,7 @@ import { refuse, UserError } from "../errors.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { memoize } from "../memoize.ts";
 import type { Problem } from "../problem.ts";
-import { anyJson, optional, readBy } from "./schema.ts";
+import { anyJson, listOfAtMost, optional, readBy } from "./schema.ts";
 
 export const TIME_TRIGGER_TYPES = ["cron", "interval", "recurrence", "scheduled"] as const;
 
@@ -22,12 +22,11 @@ const MAIN_KEYS = { cron: "cron", interval: "every", recurrence: "rrule", schedu
 export const zoneSchema = readBy(readZone);
 
 const schemaIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
+  const date = readBy((text) => formatDate(readWall(text, zone)));
   const daysOff = z.strictObject({
     weekends: z.boolean().default(false),
     holidays: optional(readBy(readHolidayRegion)),
-    dates: z
-      .array(readBy((date) => formatDate(readWall(date, zone))))
-      .max(1000)
+    dates: listOfAtMost(1000, date)
       .transform((dates) => [...new Set(dates)].sort())
       .default([]),
     move: z.enum(["skip", "next", "previous"]).default("skip"),

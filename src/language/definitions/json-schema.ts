@@ -1,6 +1,7 @@
 /** JSON Schemas as zod schemas, so that params and action inputs are read, and worded, like the rest of a file. */
 import * as z from "zod";
-import { compileRegex } from "../expressions/functions/patterns.ts";
+import { messageOf } from "../errors.ts";
+import { fitsPattern } from "../expressions/written-patterns.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonSchema } from "../json.ts";
 import { isTemplate } from "../templates/template.ts";
 import { anyJson } from "./schema.ts";
@@ -35,8 +36,13 @@ function ofType(schema: JsonSchema, templates: boolean): z.ZodType {
       const { pattern } = schema;
       const bounded = z.string().check(...bounds({ minLength: z.minLength, maxLength: z.maxLength }));
       if (typeof pattern !== "string") return bounded;
-      // RE2 matches in linear time, whoever wrote the pattern.
-      return bounded.refine((text) => compileRegex(pattern).matcher(text).find(), `must match ${pattern}`);
+      return bounded.superRefine((text, context) => {
+        try {
+          if (!fitsPattern(pattern, text)) context.addIssue(`must match ${pattern}`);
+        } catch (error) {
+          context.addIssue(messageOf(error));
+        }
+      });
     }
     case "integer":
     case "number": {

@@ -13,7 +13,7 @@ export const RUN_WORK = 50_000_000;
 export const ROUTING_WORK = 200_000;
 /** For one delivery's mapping, enough to go through 25 MiB several times. */
 export const MAPPING_WORK = 100_000_000;
-/** For compiling the patterns of one definition when it is checked: thousands of ordinary ones. */
+/** For the patterns of one definition when it is checked, or of one value's schema: thousands of ordinary ones. */
 export const PATTERN_WORK = 20_000_000;
 
 const EXHAUSTED = new ExpressionError(

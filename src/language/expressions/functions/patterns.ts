@@ -66,11 +66,16 @@ export function compileWork(pattern: string): number {
   return 1000 + pattern.length * (SLOW_TO_COMPILE.test(pattern) ? 2000 : 100);
 }
 
-/** Pays for compiling the pattern, and for every one of its instructions at every character of the text. */
-function prepare(pattern: string, text: string, stepWork = STEP_WORK.regex): RE2JS {
+/** Every one of its instructions at every character of the text. */
+export function searchWork(regex: RE2JS, text: string, stepWork = STEP_WORK.regex): number {
+  return 10 + (text.length + 1) * regex.programSize() * stepWork;
+}
+
+/** Pays for compiling the pattern, and for one search. */
+function prepare(pattern: string, text: string, stepWork?: number): RE2JS {
   currentScope().budget.spendOnce(pattern, compileWork(pattern));
   const regex = compileRegex(pattern);
-  spend(10 + (text.length + 1) * regex.programSize() * stepWork);
+  spend(searchWork(regex, text, stepWork));
   return regex;
 }
 

@@ -1,4 +1,4 @@
-import { UserError } from "./errors.ts";
+import { refuse as refuseValue } from "./errors.ts";
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -19,9 +19,7 @@ const LONGEST = 36_500 * DAY;
 
 /** Milliseconds in `90s`, `1h30m`, `1.5h` or `2 weeks`. A day is 24 hours. Throws a UserError that gives the cure. */
 export function parseDuration(text: string): number {
-  const refuse = (why: string): never => {
-    throw new UserError(`"${text}" is not a duration: ${why}`, "invalid");
-  };
+  const refuse = (why: string): never => refuseValue(`"${text}" is not a duration: ${why}`);
   const parts = [...text.trim().matchAll(PART)];
   if (parts.length === 0 || parts.map(([whole]) => whole).join("") !== text.trim()) {
     refuse("write a number and a unit, as in 30s, 15m, 1h30m, 3d or 2w");

@@ -110,7 +110,8 @@ export class BatchConsumer {
 
   /**
    * Tells an outage, in which every message waits in its place, from a message that the handler cannot take
-   * while it takes others. That one comes back later, so that it blocks nothing.
+   * while it takes others, such as one whose object is damaged. That one comes back later, so that it blocks nothing.
+   * An event that can be read and not routed never gets here: the router parks it.
    */
   private async attemptOneByOne(): Promise<boolean> {
     const failed: JsMsg[] = [];

@@ -1,8 +1,7 @@
 /** All the operator's actions: those of `./actions` and of ACTION_DIRS. */
-import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { listMarkdown } from "../files/folder.ts";
-import { pathInside, realPath, shownPath } from "../files/paths.ts";
+import { foldersOf, pathInside, realPath, shownPath } from "../files/paths.ts";
 import { groupBy } from "../group-by.ts";
 import type { Problem } from "../problem.ts";
 import { type ActionFile, readActionFile } from "./action-file.ts";
@@ -25,11 +24,8 @@ export interface ActionReading {
   sources: Set<string>;
 }
 
-/** `./actions` need not exist, but a folder that the operator lists must. */
 export function actionFolders({ root, ACTION_DIRS }: ActionSettings): string[] {
-  const own = resolve(root, OWN_ACTIONS);
-  const folders = [...(existsSync(own) ? [own] : []), ...ACTION_DIRS.map((dir) => resolve(root, dir))];
-  return folders.filter((folder, index) => folders.findIndex((one) => realPath(one) === realPath(folder)) === index);
+  return foldersOf(root, OWN_ACTIONS, ACTION_DIRS);
 }
 
 /** Where a file is broken or cannot be listed, its version in `lastGood` stands in for it. */

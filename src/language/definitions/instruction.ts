@@ -1,6 +1,7 @@
 import type { Instruction } from "../definition.ts";
 import type { Yaml } from "../files/yaml.ts";
-import { describeCause, type Surroundings } from "./place.ts";
+import { describeCause } from "../planning/scope-types.ts";
+import type { Surroundings } from "./place.ts";
 import { allowSchema, instructionSchema } from "./schema.ts";
 import { readOn } from "./triggers.ts";
 

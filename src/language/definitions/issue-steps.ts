@@ -3,8 +3,9 @@ import { resolveDue } from "../calendar/due.ts";
 import { parseDuration } from "../duration.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import type { Json, JsonObject } from "../json.ts";
+import { describeCause } from "../planning/scope-types.ts";
 import { isLiteral, isTemplate } from "../templates/template.ts";
-import { describeCause, type Place } from "./place.ts";
+import type { Place } from "./place.ts";
 import { readBy } from "./schema.ts";
 
 export const KEY_OPTIONS = ["on_repeat", "carry_over", "on_closed", "reopen_within", "order"];

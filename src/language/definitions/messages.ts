@@ -1,12 +1,12 @@
-import { nearest } from "../nearest.ts";
+import { suggestion } from "../nearest.ts";
 
 const MAX_LISTED = 40;
 
 /** `unknown action "x"`, with the likeliest name or else the choices. */
 export function unknownName(what: string, name: string, candidates: Iterable<string>): string {
   const names = [...new Set(candidates)].sort();
-  const meant = nearest(name, names);
-  if (meant) return `unknown ${what} "${name}"; did you mean "${meant}"?`;
+  const cure = suggestion(name, names);
+  if (cure) return `unknown ${what} "${name}"${cure}`;
   if (names.length === 0) return `unknown ${what} "${name}"; there are none`;
   // The names of the same family are the likeliest to help.
   const family = names.filter((candidate) => candidate.split(".")[0] === name.split(".")[0]);

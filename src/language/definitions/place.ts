@@ -6,7 +6,7 @@ import { checkExpression } from "../expressions/check.ts";
 import { STRING_LITERAL } from "../expressions/syntax.ts";
 import { BOOL, DYN, type ScopeTypes, STRING } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import { causesOf, scopeTypes } from "../planning/scope-types.ts";
+import { causesOf, type Narrowing, scopeTypes } from "../planning/scope-types.ts";
 import { checkTemplate } from "../templates/check.ts";
 import { isTemplate } from "../templates/template.ts";
 
@@ -19,8 +19,6 @@ export interface Surroundings extends Pick<ActivityDefinition, "timezone" | "tri
   /** The frontmatter cannot be read. Expressions are not checked, as each name that it declares would be unknown. */
   unreadable?: boolean;
 }
-
-type Narrowing = Parameters<typeof scopeTypes>[2];
 
 /** A variable's field as the whole text, or in single braces. */
 const UNBRACED = /^([a-z]+(?:\.\w+)+)$|(?<!\{)\{ ?([a-z]+(?:\.\w+)+) ?\}(?!\})/;
@@ -47,7 +45,7 @@ export class Place {
     if (!source || this.surroundings.unreadable) return DYN;
     const { type, problems } = checkExpression(source, this.types(), wanted);
     for (const { offset, message } of problems) {
-      this.yaml.report(path, typingSlip(source, offset) ?? message, { offset });
+      this.yaml.report(path, message, { offset });
     }
     if (endsInCommentedCode(source)) {
       const message =
@@ -68,7 +66,7 @@ export class Place {
     }
     if (!isTemplate(text)) return STRING;
     const { type, problems } = checkTemplate(text, this.types());
-    for (const { offset, message } of problems) this.yaml.report(path, curlyQuote(text, offset) ?? message, { offset });
+    for (const { offset, message } of problems) this.yaml.report(path, message, { offset });
     return type;
   }
 
@@ -78,7 +76,7 @@ export class Place {
    */
   causes(lacking?: string): string[] {
     const { eventTypes } = this.surroundings.vocabulary;
-    const causes = causesOf(this.surroundings, this.narrowing?.on);
+    const causes = causesOf(this.surroundings, this.narrowing.on);
     return lacking ? causes.filter((name) => !eventTypes.get(name)?.attributes[lacking]) : causes;
   }
 
@@ -88,22 +86,8 @@ export class Place {
   }
 }
 
-export function describeCause(name: string): string {
-  return { schedule: "a scheduled run", manual: "a manual run" }[name] ?? `the event ${name}`;
-}
-
 function endsInCommentedCode(source: string): boolean {
   if (!source.includes("//") || source.trim().includes("\n")) return false;
   const code = source.replace(new RegExp(STRING_LITERAL, "gs"), "");
   return code.includes("//") && /&&|\|\|/.test(code.slice(code.indexOf("//")));
-}
-
-function typingSlip(source: string, offset: number): string | null {
-  return source.startsWith("{{") ? "this is an expression already; remove the {{ }}" : curlyQuote(source, offset);
-}
-
-function curlyQuote(text: string, offset: number): string | null {
-  return /[“”„‘’]/.test(text.charAt(offset))
-    ? 'curly quotes do not quote in an expression; type straight ones, "'
-    : null;
 }

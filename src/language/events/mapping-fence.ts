@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { Attribute, Mapping, ValueType } from "../event.ts";
 import { checkExpression } from "../expressions/check.ts";
-import { describeType, fits, type ScopeTypes } from "../expressions/types.ts";
+import { BOOL, DYN, describeType, fits, listOf, type ScopeTypes, STRING, TIMESTAMP } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { nearest } from "../nearest.ts";
 import { FORGES, sourceOfRoute } from "./sources.ts";
@@ -24,13 +24,10 @@ const mappingSchema = z.strictObject({
   incomplete: z.record(z.string(), expression).default({}),
 });
 
-const DYN: ValueType = { kind: "dyn" };
-const BOOL: ValueType = { kind: "bool" };
-const TIMESTAMP: ValueType = { kind: "timestamp" };
 const DELIVERY: Record<string, ValueType> = {
   payload: DYN,
-  headers: { kind: "map", of: { kind: "string" } },
-  received_at: { kind: "string" },
+  headers: { kind: "map", of: STRING },
+  received_at: STRING,
 };
 const WHOLE: ScopeTypes = { variables: DELIVERY };
 const EACH: ScopeTypes = { variables: { ...DELIVERY, item: DYN } };
@@ -50,7 +47,7 @@ export function readMapping(yaml: Yaml, declared: Record<string, Attribute> | nu
   }
 
   checkSource(yaml, mapping);
-  check(["for_each"], mapping.for_each, { kind: "list", of: DYN }, WHOLE);
+  check(["for_each"], mapping.for_each, listOf(DYN), WHOLE);
   check(["when"], mapping.when, BOOL);
   check(["identity"], mapping.identity, DYN);
   check(["timestamp"], mapping.timestamp, TIMESTAMP);
@@ -62,11 +59,10 @@ export function readMapping(yaml: Yaml, declared: Record<string, Attribute> | nu
   return mapping;
 }
 
-/** A timestamp may be given as its text, and a whole number will do for any number. */
+/** A timestamp may be given as its text. */
 function asSent(type: ValueType): ValueType {
   if (type.kind === "list" || type.kind === "map") return { kind: type.kind, of: asSent(type.of) };
-  if (type.kind === "timestamp") return { kind: "string" };
-  return type.kind === "double" ? { kind: "int" } : type;
+  return type.kind === "timestamp" ? STRING : type;
 }
 
 function checkSource(yaml: Yaml, { source, events, for_each, identity }: Mapping): void {

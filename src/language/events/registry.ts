@@ -1,8 +1,8 @@
 /** All event types: the built-in ones, then the operator's. */
-import { existsSync, realpathSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, join } from "node:path";
 import { type EventType, OWN_PUBLISHER } from "../event.ts";
 import { listMarkdown } from "../files/folder.ts";
+import { distinctFolders, foldersOf } from "../files/paths.ts";
 import { readBytes } from "../files/text.ts";
 import { canonicalJson } from "../json.ts";
 import { ParseError, type Problem } from "../problem.ts";
@@ -18,10 +18,8 @@ export interface EventTypeReading {
   unreadable: string[];
 }
 
-/** `./event-types` need not exist, but a folder that the operator lists must. */
 export function eventTypeFolders(settings: { root: string; EVENT_TYPE_DIRS: readonly string[] }): string[] {
-  const own = resolve(settings.root, "event-types");
-  return [...(existsSync(own) ? [own] : []), ...settings.EVENT_TYPE_DIRS.map((dir) => resolve(settings.root, dir))];
+  return foldersOf(settings.root, "event-types", settings.EVENT_TYPE_DIRS);
 }
 
 export function readEventTypes(folders: readonly string[]): EventTypeReading {
@@ -30,6 +28,7 @@ export function readEventTypes(folders: readonly string[]): EventTypeReading {
   const broken = new Set<string>();
   const found = new Map<string, Known>();
 
+  // In a checkout, `./event-types` is the built-in folder.
   for (const folder of distinctFolders([BUILT_IN_FOLDER, ...folders])) {
     const listing = listMarkdown(folder);
     problems.push(...listing.problems);
@@ -58,12 +57,6 @@ interface Known {
   eventType: EventType;
   file: string;
   builtIn: boolean;
-}
-
-/** In a checkout, `./event-types` is the built-in folder. */
-function distinctFolders(folders: string[]): string[] {
-  const real = folders.map((folder) => (existsSync(folder) ? realpathSync(folder) : folder));
-  return folders.filter((_folder, index) => real.indexOf(real[index] ?? "") === index);
 }
 
 function readFile(file: string): EventTypeFile {

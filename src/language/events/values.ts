@@ -1,7 +1,8 @@
 /** Every attribute of every envelope passes through here: checked against its type, and made safe to store. */
 import type { EventType, ValueType } from "../event.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { nearest } from "../nearest.ts";
+import { memoize } from "../memoize.ts";
+import { suggestion } from "../nearest.ts";
 
 const MAX_DEPTH = 32;
 /** Over twice the largest delivery. Only `for_each` can make more of one, by repeating a part. */
@@ -31,23 +32,29 @@ export function cleanJson(value: unknown): unknown {
 /** RFC 3339, and the other spellings of a zone that `date`, git and Postgres print: `+0100`, `+01`, `UTC`. */
 const TIME_WITH_ZONE = /^(\d{4}-\d\d-(\d\d))[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:Z|UTC|([+-]\d\d)(?::?(\d\d))?)$/i;
 
+/** Null for any other text, and for a day that does not exist. */
+export function parseTimestamp(text: string): Date | null {
+  const [, date = "", day, clock, hours = "+00", minutes = "00"] = TIME_WITH_ZONE.exec(text) ?? [];
+  const time = new Date(`${date}T${clock}${hours}:${minutes}`);
+  const year = time.getUTCFullYear();
+  // Date would move February 30 into March.
+  return year >= 1 && year <= 9999 && new Date(date).getUTCDate() === Number(day) ? time : null;
+}
+
 /** RFC 3339 in UTC, with milliseconds only where there are some. */
 export function formatTimestamp(date: Date): string {
   return date.toISOString().replace(".000Z", "Z");
 }
 
-/** What `formatTimestamp` gives for a whole second. February 29 is left to the longer way. */
-const FORMATTED =
-  /^[12]\d{3}-(?!02-(29|30)|(0[2469]|11)-31)(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\dZ$/;
+/** An event often has one time in several places, and a busy second has many events. */
+const inUtc = memoize(1000, (text: string): string | undefined => {
+  const time = parseTimestamp(text);
+  return time ? formatTimestamp(time) : undefined;
+});
 
 export function readTimestamp(value: unknown, name: string): string {
-  if (typeof value === "string" && FORMATTED.test(value)) return value;
-  const [, date = "", day, clock, hours = "+00", minutes = "00"] =
-    (typeof value === "string" && TIME_WITH_ZONE.exec(value)) || [];
-  const time = new Date(`${date}T${clock}${hours}:${minutes}`);
-  const year = time.getUTCFullYear();
-  // Date would move February 30 into March.
-  if (year >= 1 && year <= 9999 && new Date(date).getUTCDate() === Number(day)) return formatTimestamp(time);
+  const time = typeof value === "string" && value.length < 100 && inUtc(value);
+  if (time) return time;
   throw mismatch(name, "a time with its zone, like 2027-01-04T09:00:00Z", value);
 }
 
@@ -59,8 +66,7 @@ export class AttributeReader {
   read(given: Record<string, unknown>, { type, attributes: declared }: EventType, partial = false): JsonObject {
     for (const name in given) {
       if (Object.hasOwn(declared, name)) continue;
-      const meant = nearest(name, Object.keys(declared));
-      throw new InvalidValue(`${type} has no attribute ${show(name)}${meant ? `; did you mean "${meant}"?` : ""}`);
+      throw new InvalidValue(`${type} has no attribute ${show(name)}${suggestion(name, Object.keys(declared))}`);
     }
     const attributes: JsonObject = {};
     for (const [name, attribute] of Object.entries(declared)) {

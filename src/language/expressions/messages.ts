@@ -13,7 +13,7 @@ const HABITS: [RegExp, string][] = [
   [/^=>/, "write the variable as an argument, as in list.exists(x, x > 1)"],
   [/^=/, "write == to compare, and != for the opposite"],
   [/^(contains|matches|startsWith|endsWith)\b/, 'call it as a function, as in text.contains("word")'],
-  [/^[“”‘’`]/, "use straight quotes: \" or '"],
+  [/^[“”„‘’`]/, "curly quotes and backticks do not quote; use straight quotes, \" or '"],
   [/^\\/, 'write a pattern as a raw string, as in r"\\d+", or double the backslash'],
   [/^#/, "a comment in an expression starts with //"],
 ];
@@ -46,12 +46,18 @@ function describeSyntax(error: ParseError, rest: string): string {
 export function evaluationError(error: unknown): ExpressionError {
   if (error instanceof ExpressionError) return error;
   const message = lowerFirst(error instanceof EvaluationError ? error.summary : messageOf(error));
-  const plain = shorten(message, 300)
-    .replace(/dyn<(\S+)>/g, "$1")
-    .replace(/google\.protobuf\.(\w+)/g, (_, name: string) => name.toLowerCase())
+  const plain = plainTypes(shorten(message, 300))
     .replace(/^no such overload: (.*)/, "cannot work out $1")
     .replace(/^found no matching overload for '(\w+\.)?_?(.*)'/, "cannot work out $1$2");
   return new ExpressionError(/\bnull\b/.test(plain) ? `${plain}. Use default(…) where a value may be null` : plain);
+}
+
+/** The library's names of types as the manual has them. */
+export function plainTypes(text: string): string {
+  return text
+    .replace(/dyn<(\S+)>/g, "$1")
+    .replace(/google\.protobuf\.(\w+)/g, (_, name: string) => name.toLowerCase())
+    .replace(/\bObject\d+/g, "object");
 }
 
 export function lowerFirst(text: string): string {

@@ -5,7 +5,7 @@ import { nearest } from "../nearest.ts";
 import { typeNamed } from "./declarations.ts";
 import { checkingEnvironment } from "./environment.ts";
 import { shorten } from "./error.ts";
-import { lowerFirst } from "./messages.ts";
+import { lowerFirst, plainTypes } from "./messages.ts";
 import { childrenOf, sourceOf } from "./syntax.ts";
 import { describeType, own, type ScopeTypes } from "./types.ts";
 
@@ -56,13 +56,6 @@ function showWithType(node: ASTNode): string {
   return `${show(node)} (${name.startsWith("optional") ? "an optional: add .orValue(…)" : describeType(typeOf(node))})`;
 }
 
-function plainTypes(text: string): string {
-  return text
-    .replace(/google\.protobuf\.(\w+)/g, (_, name: string) => name.toLowerCase())
-    .replace(/Object\d+/g, "object")
-    .replace(/\bast\b/g, "…");
-}
-
 export function describeTypeError({ code, summary, node: place }: ParseError | CelTypeError): string {
   const node = place as ASTNode | undefined;
   const [left, right] = node?.op ? childrenOf(node) : [];
@@ -109,7 +102,12 @@ function overloadsOf(name: string): string[] {
   const { functions } = checkingEnvironment().getDefinitions();
   return functions
     .filter((known) => known.name === name)
-    .map(({ signature }) => plainTypes(signature).split(":", 1).join());
+    .map(({ signature }) =>
+      plainTypes(signature)
+        .replace(/\bast\b/g, "…")
+        .split(":", 1)
+        .join(),
+    );
 }
 
 /** Names from JavaScript and Python that are too far from ours for a guess by spelling. */

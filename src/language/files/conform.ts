@@ -10,8 +10,10 @@
  * A value that fits no option of a `z.union` is judged by the last.
  */
 import type { z } from "zod";
+import { show as showJson } from "../events/values.ts";
 import { isJsonObject } from "../json.ts";
-import { nearest } from "../nearest.ts";
+import { nearest, suggestion } from "../nearest.ts";
+import { readBoolean } from "./text.ts";
 
 export type Path = readonly (string | number)[];
 
@@ -25,7 +27,6 @@ interface Source {
 type Issue = z.core.$ZodIssue;
 
 const MAX_ROUNDS = 12;
-const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 const KINDS: Record<string, string> = {
   string: "text",
   number: "a number",
@@ -127,7 +128,7 @@ function reread(issue: Issue, found: unknown, source: Source): unknown {
     case "string":
       return typeof found === "object" ? undefined : (source.typedText(issue.path as Path) ?? String(found));
     case "boolean":
-      return BOOLEANS.get(text ?? "");
+      return readBoolean(text ?? "");
     case "number":
       return text !== null && /^-?\d{1,15}(\.\d{1,2})?$/.test(text) ? Number(text) : undefined;
     default:
@@ -145,8 +146,8 @@ function describe(issue: Issue, found: unknown, whole: string | undefined): stri
   }
   if (issue.message) return key === undefined ? issue.message : `${String(key)}: ${issue.message}`;
   if (choices) {
-    const meant = nearest(String(found), choices);
-    return `${name} cannot be ${show(found)}; ${meant ? `did you mean "${meant}"?` : `it is one of ${choices.join(", ")}`}`;
+    const cure = suggestion(String(found), choices) || `; it is one of ${choices.join(", ")}`;
+    return `${name} cannot be ${show(found)}${cure}`;
   }
   if (issue.code === "invalid_type") {
     const cure = issue.expected === "string" && found !== null ? "; if it is meant as text, put it in quotes" : "";
@@ -162,8 +163,7 @@ function describe(issue: Issue, found: unknown, whole: string | undefined): stri
   return `${name} cannot be ${show(found)}`;
 }
 
+/** In YAML, an object is called a mapping. */
 function show(value: unknown): string {
-  if (value === null) return "empty";
-  if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
-  return JSON.stringify(typeof value === "string" && value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  return isJsonObject(value) ? "a mapping" : showJson(value);
 }

@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 
 /** `path` from `folder`, with `/`, or null when it is not inside it. */
@@ -20,4 +20,16 @@ export function realPath(path: string): string {
   } catch {
     return resolve(path);
   }
+}
+
+/** Without those that an earlier one leads to, however they are spelled. */
+export function distinctFolders(folders: readonly string[]): string[] {
+  const real = folders.map(realPath);
+  return folders.filter((_folder, index) => real.indexOf(real[index] ?? "") === index);
+}
+
+/** The project's own folder of a kind, which need not exist, and those that the operator lists, which must. */
+export function foldersOf(root: string, own: string, listed: readonly string[]): string[] {
+  const names = existsSync(resolve(root, own)) ? [own, ...listed] : listed;
+  return distinctFolders(names.map((name) => resolve(root, name)));
 }

@@ -43,3 +43,10 @@ export function readLines(file: string, bytes: Uint8Array): string[] {
   }
   return lines;
 }
+
+const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
+
+/** What a typed word means, if it says yes or no. */
+export function readBoolean(text: string): boolean | undefined {
+  return BOOLEANS.get(text.trim().toLowerCase());
+}

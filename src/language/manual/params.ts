@@ -5,9 +5,10 @@ import { messageOf } from "../errors.ts";
 import { cleanJson, show } from "../events/values.ts";
 import { Scope } from "../expressions/scope.ts";
 import { own, TIMESTAMP } from "../expressions/types.ts";
+import { readBoolean } from "../files/text.ts";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../json.ts";
 import { memoizeWeakly } from "../memoize.ts";
-import { nearest } from "../nearest.ts";
+import { suggestion } from "../nearest.ts";
 import { compiledFor } from "../planning/compiled.ts";
 import { validateJson } from "../planning/schema.ts";
 import { paramsType } from "../planning/scope-types.ts";
@@ -52,7 +53,6 @@ export function checkParams(definition: ActivityDefinition, given: JsonObject, n
   return { params, ...(errors.length > 0 ? { errors, warnings: [] } : runChecks(definition, params, now)) };
 }
 
-const BOOLEANS: Record<string, boolean> = { true: true, yes: true, false: false, no: false };
 /** No separators: `1,000` and `1,5` mean different things in different places. */
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 
@@ -65,7 +65,7 @@ function readAs(schema: JsonSchema, value: Json): Json {
     case "number":
       return DECIMAL.test(text) && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : value;
     case "boolean":
-      return own(BOOLEANS, text.toLowerCase()) ?? value;
+      return readBoolean(text) ?? value;
     case "array": {
       if (text.startsWith("[")) return parsed(text);
       const items = isJsonObject(schema.items) ? schema.items : {};
@@ -101,8 +101,8 @@ function withValue(problem: string, params: JsonObject, declared: ActivityDefini
   const value = own(params, name);
   if (value === undefined || (typeof value === "object" && value !== null)) return problem;
   const choices = own(declared, name)?.enum;
-  const meant = Array.isArray(choices) && typeof value === "string" && nearest(value, choices.map(String));
-  return `${problem} (it is ${show(value)})${meant ? `; did you mean "${meant}"?` : ""}`;
+  const cure = Array.isArray(choices) && typeof value === "string" ? suggestion(value, choices.map(String)) : "";
+  return `${problem} (it is ${show(value)})${cure}`;
 }
 
 function runChecks(definition: ActivityDefinition, params: JsonObject, now: string): Omit<CheckedParams, "params"> {

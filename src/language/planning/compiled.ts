@@ -16,6 +16,10 @@ export const compiledFor = memoizeWeakly<ActivityDefinition, Compiled>(() => ({
   template: memoize(Number.POSITIVE_INFINITY, compileTemplate),
 }));
 
+export function conditionOf({ condition }: { condition: string | null }, compiled: Compiled): Expression | null {
+  return condition === null ? null : compiled.expression(condition);
+}
+
 /** What the templates anywhere in a value may read. */
 export function pathsIn(value: Json, compiled: Compiled): Path[] {
   if (typeof value === "string") {

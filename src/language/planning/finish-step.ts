@@ -5,7 +5,7 @@ import { Scope } from "../expressions/scope.ts";
 import { own } from "../expressions/types.ts";
 import type { JsonObject } from "../json.ts";
 import type { Cause, PlannedStep, StepResult } from "../plan.ts";
-import { compiledFor } from "./compiled.ts";
+import { compiledFor, conditionOf } from "./compiled.ts";
 import { eventsOf, typesOf, valuesOf } from "./setting.ts";
 import { fillStep, within } from "./step-input.ts";
 
@@ -35,6 +35,6 @@ export function finishStep(
     { ...valuesOf(setting, attributes), item, context, steps },
     { types: typesOf(setting, rule), timezone: definition.timezone },
   );
-  const condition = step.condition === null ? null : compiledFor(definition).expression(step.condition);
+  const condition = conditionOf(step, compiledFor(definition));
   return within("condition", () => condition?.test(scope) ?? true) ? fillStep(step, setting, scope) : null;
 }

@@ -10,7 +10,7 @@ import type { ContextRequest, Snapshot } from "../plan.ts";
 import { compiledFor, pathsIn } from "./compiled.ts";
 import { needsNetwork, requestFor } from "./context.ts";
 import type { RunState } from "./run-state.ts";
-import type { Place } from "./scope-types.ts";
+import type { Narrowing } from "./scope-types.ts";
 import { eventsOf, NOT_KNOWN, NoEventError, reaches, typesOf, valuesOf } from "./setting.ts";
 
 /** For each item, setting up one context source. */
@@ -33,14 +33,14 @@ export class Frame {
   /** What has been fetched for this frame, and for the list that its item came from. */
   readonly requests: ContextRequest[];
   readonly #run: RunState;
-  readonly #place: Place;
+  readonly #place: Narrowing;
   readonly #sources: ContextSource[];
   readonly #types: Record<string, ValueType>;
   readonly #loaded: Snapshot;
   readonly #needs: Need[] = [];
 
   /** `place` is a rule or an instruction. Without `of`, the frame is for no item in particular. */
-  constructor(run: RunState, place: Place, of?: { parent: Frame; item: Json }) {
+  constructor(run: RunState, place: Narrowing, of?: { parent: Frame; item: Json }) {
     const { definition, cause } = run.setting;
     this.#run = run;
     this.#place = place;

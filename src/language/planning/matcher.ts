@@ -8,6 +8,7 @@ import type { ActivityDefinition } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
 import type { Expression } from "../expressions/expression.ts";
 import type { Path, Scope } from "../expressions/scope.ts";
+import { append } from "../group-by.ts";
 import { whyNotSee } from "../policy/refusals.ts";
 import { compiledFor } from "./compiled.ts";
 import { allEqualities, type Equality, indexKey, necessaryEqualities } from "./equalities.ts";
@@ -65,12 +66,6 @@ export function createMatcher(catalogue: Catalogue): Matcher {
       return [...new Set(needed.sort((a, b) => a.position - b.position).map(({ definition }) => definition))];
     },
   };
-}
-
-function append<Value>(lists: Map<string, Value[]>, key: string, value: Value): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
 }
 
 function conditionsFor(definition: ActivityDefinition, type: string): Expression[] | null {

@@ -9,7 +9,7 @@ import type { Cause, Plan, PlanInputs, PlannedStep } from "../plan.ts";
 import { guardPlan } from "../policy/guard-plan.ts";
 import type { TaskSpec } from "../task.ts";
 import { written } from "../templates/fill.ts";
-import { type Compiled, compiledFor, pathsIn } from "./compiled.ts";
+import { compiledFor, conditionOf, pathsIn } from "./compiled.ts";
 import { Frame } from "./frame.ts";
 import { opensIssue } from "./issue-input.ts";
 import { RunState } from "./run-state.ts";
@@ -87,10 +87,6 @@ async function settle<Result>(part: string, expression: Expression, frame: Frame
 
 async function holds(condition: Expression | null, frame: Frame, part = "condition"): Promise<boolean> {
   return condition === null || settle(part, condition, frame, () => condition.test(frame.scope));
-}
-
-function conditionOf({ condition }: Rule | Instruction | Step, compiled: Compiled): Expression | null {
-  return condition === null ? null : compiled.expression(condition);
 }
 
 async function planRule(rule: Rule, run: RunState): Promise<Verdict> {

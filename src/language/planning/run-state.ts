@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { ContextSource } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
 import { Budget, RUN_WORK } from "../expressions/budget.ts";
-import { canonicalJson, type Json } from "../json.ts";
+import type { Json } from "../json.ts";
 import type { ContextRequest, PlanInputs } from "../plan.ts";
 import { localValue, requestKey } from "./context.ts";
 import type { Setting } from "./setting.ts";
@@ -37,9 +37,9 @@ export class RunState {
     return this.#once(requestKey(request), () => this.#limit(() => this.inputs.fetchContext(request)));
   }
 
+  /** `guardPlan` sees to it that each is fetched once. */
   wholeList(event: EventEnvelope, attribute: string): Promise<Json> {
-    const key = canonicalJson([event.publisher, event.id, attribute]);
-    return this.#once(key, () => this.#limit(() => this.inputs.completeList(event, attribute)));
+    return this.#limit(() => this.inputs.completeList(event, attribute));
   }
 
   #once(key: unknown, ask: () => Promise<Json>): Promise<Json> {

@@ -25,7 +25,7 @@ import { memoizeWeakly } from "../memoize.ts";
 type Signature = Pick<ActivityDefinition, "triggers" | "params" | "context_sources">;
 
 /** The parts of a rule that come before the expression in question. */
-export interface Place {
+export interface Narrowing {
   on?: string[] | null;
   for_each?: string | null;
   context_sources?: ContextSource[];
@@ -86,7 +86,12 @@ export function hasEvent(cause: string): boolean {
   return cause !== "schedule" && cause !== "manual";
 }
 
-export function scopeTypes(definition: Signature, vocabulary: Vocabulary, place: Place = {}): ScopeTypes {
+export function describeCause(cause: string): string {
+  if (hasEvent(cause)) return cause;
+  return cause === "manual" ? "a manual run" : "a scheduled run";
+}
+
+export function scopeTypes(definition: Signature, vocabulary: Vocabulary, place: Narrowing = {}): ScopeTypes {
   const absent: Record<string, string> = {
     item: "there is no item here: it exists only in a rule with for_each",
     steps: "there are no steps here: only a step can read those before it",

@@ -8,7 +8,7 @@ import { DYN, listOf, mapValues, own } from "../expressions/types.ts";
 import type { JsonObject } from "../json.ts";
 import type { Cause } from "../plan.ts";
 import { TRACKER_NAMES, type TrackerName } from "../task.ts";
-import { attributesType, causesOf, hasEvent, type Place, scopeTypes } from "./scope-types.ts";
+import { attributesType, causesOf, describeCause, hasEvent, type Narrowing, scopeTypes } from "./scope-types.ts";
 
 /** A definition, and why it runs. */
 export interface Setting {
@@ -73,7 +73,7 @@ export function valuesOf({ definition, cause }: Omit<Setting, "vocabulary">, att
 }
 
 /** The checker's types, but with all of the actual event's attributes, so that every rule converts it alike. */
-export function typesOf({ definition, cause, vocabulary }: Setting, place: Place = {}): Record<string, ValueType> {
+export function typesOf({ definition, cause, vocabulary }: Setting, place: Narrowing = {}): Record<string, ValueType> {
   const eventType = vocabulary.eventTypes.get(eventsOf(cause).at(-1)?.type ?? "");
   const event = eventType ? attributesType(eventType) : DYN;
   return { ...scopeTypes(definition, vocabulary, place).variables, event, events: listOf(event) };
@@ -84,9 +84,7 @@ export function whyNotOn(definition: ActivityDefinition, on: string[] | null, ca
   const causes = causesOf(definition, on);
   // By hand one can run whatever does without an event. For a rule with no `on`, that shows only on trying.
   const byHand = cause === "manual" && (on === null || !causes.every(hasEvent));
-  return byHand || causes.includes(cause) ? null : `it runs on ${causes.join(" or ")}, and this is ${describe(cause)}`;
-}
-
-function describe(cause: string): string {
-  return hasEvent(cause) ? cause : `a ${cause === "manual" ? cause : "scheduled"} run`;
+  return byHand || causes.includes(cause)
+    ? null
+    : `it runs on ${causes.join(" or ")}, and this is ${describeCause(cause)}`;
 }

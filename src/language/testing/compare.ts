@@ -1,3 +1,4 @@
+import { own } from "../expressions/types.ts";
 import { isJsonObject, type Json } from "../json.ts";
 import { BREAK } from "../templates/inert.ts";
 
@@ -16,7 +17,7 @@ export function differences(expected: Json, actual: Json, path = ""): Difference
   }
   if (isJsonObject(expected) && isJsonObject(actual)) {
     return Object.entries(expected).flatMap(([key, part]) =>
-      differences(part, Object.hasOwn(actual, key) ? (actual[key] ?? null) : null, path ? `${path}.${key}` : key),
+      differences(part, own(actual, key) ?? null, path ? `${path}.${key}` : key),
     );
   }
   const same =

@@ -204,7 +204,7 @@ describe("mistakes", () => {
     [`condition: event.commits_count == "3" # <\n${TASK}`, /int.*string/],
     [`condition: event.branch # <\n${TASK}`, /bool|true or false/],
     [`condition: event.branch.matches("(") # <\n${TASK}`, /regular expression/],
-    [`condition: "{{ event.private }}" # <\n${TASK}`, /remove the \{\{ \}\}/],
+    [`condition: "{{ event.private }}" # <\n${TASK}`, /leave out the \{\{ \}\}/],
     [`condition: event.branch == “main” # <\n${TASK}`, /curly quotes/],
     [`condition: # <\n${TASK}`, /nothing follows/],
     [`for_each: event.branch # <\n${TASK}`, /list/],

@@ -1,6 +1,7 @@
 /** Dates in the definition's time zone. */
 import type { DateTime } from "luxon";
 import { DAY, HOUR, MINUTE } from "../../duration.ts";
+import { parseTimestamp } from "../../events/values.ts";
 import { lazy } from "../../lazy.ts";
 import { ExpressionError, shorten } from "../error.ts";
 import { readDuration, validTime } from "../values.ts";
@@ -20,16 +21,14 @@ function local(time: Date, zone: string = currentScope().timezone): DateTime {
   return date;
 }
 
-const RFC_3339 = /^(\d{4}-\d\d-(\d\d))T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
-
 /** A time without an offset, or a bare date, is read in the zone. */
 export function readTime(text: string, zone: string): Date {
-  const quoted = `"${shorten(text, 40)}"`;
-  const [, date = "", day] = RFC_3339.exec(text) ?? [];
-  // Webhooks take this short way. Date.parse alone would read February 30 as a day in March.
-  if (new Date(date).getUTCDate() === Number(day)) return validTime(Date.parse(text), quoted);
+  return parseTimestamp(text) ?? readLocalTime(text, zone);
+}
+
+function readLocalTime(text: string, zone: string): Date {
   const iso = /^\d{4}-/.test(text) && text.length < 64 ? text.replace(" ", "T").replace(" ", "") : "";
-  return validTime(luxon().DateTime.fromISO(iso, { zone }).toMillis(), quoted);
+  return validTime(luxon().DateTime.fromISO(iso, { zone }).toMillis(), `"${shorten(text, 40)}"`);
 }
 
 export function checkFormat(format: string): string {
@@ -92,8 +91,9 @@ const fromSeconds = (seconds: bigint | number): Date => validTime(Number(seconds
 export const DATE_FUNCTIONS: FunctionTable = {
   ...Object.fromEntries([...parts, ...additions]),
   "timestamp(string): timestamp": (text: string) => {
-    spend(RFC_3339.test(text) ? 20 : DATE_WORK);
-    return readTime(text, currentScope().timezone);
+    const time = parseTimestamp(text);
+    spend(time ? 20 : DATE_WORK);
+    return time ?? readLocalTime(text, currentScope().timezone);
   },
   "timestamp(int): timestamp": fromSeconds,
   "timestamp(double): timestamp": fromSeconds,

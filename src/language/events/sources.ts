@@ -11,7 +11,7 @@ interface Forge {
   /** The source that its mappings and its secret are named for. */
   source: string;
   /** Each list of headers is in order of preference. */
-  event: string[];
+  event: [own: string, ...string[]];
   delivery: string[];
   signature: string[];
   /** Gitea signs the JSON inside a form, GitHub the form itself. */
@@ -19,12 +19,12 @@ interface Forge {
   isPing(event: string, payload: Json): boolean;
 }
 
-function giteaLike(...names: string[]): Forge {
+function giteaLike(own: string, other: string): Forge {
   return {
     source: "gitea",
-    event: names.map((name) => `x-${name}-event`),
-    delivery: names.map((name) => `x-${name}-delivery`),
-    signature: names.map((name) => `x-${name}-signature`),
+    event: [`x-${own}-event`, `x-${other}-event`],
+    delivery: [`x-${own}-delivery`, `x-${other}-delivery`],
+    signature: [`x-${own}-signature`, `x-${other}-signature`],
     signs: "json",
     // The hook's test button sends a push that goes nowhere.
     isPing(event, payload) {
@@ -62,7 +62,7 @@ export function header(headers: Headers, names: readonly string[]): string | und
 
 /** The route of the forge that sent these headers. */
 export function forgeRoute(headers: Headers): string | undefined {
-  for (const route of FORGES.keys()) if (headers[`x-${route}-event`] !== undefined) return route;
+  for (const [route, { event }] of FORGES) if (headers[event[0]] !== undefined) return route;
   return undefined;
 }
 

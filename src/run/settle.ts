@@ -107,15 +107,20 @@ async function finish(tx: Queries, run: Run, steps: Step[]): Promise<RunResult> 
   // The failure of a step that runs after the main ones is only logged.
   const failures = steps.filter((step) => step.status === "failed" && step.phase === "main");
   const errors = [
-    ...run.outcomes.filter(isError).map(({ rule, reason }) => `${rule}: ${reason}`),
-    ...failures.map((step) => `${step.rule_id}: ${step.direction === "undo" ? "undoing " : ""}${step.error}`),
+    ...run.outcomes.filter(isError).map(({ rule, reason }) => ({ where: `${rule}: `, what: "its evaluation", reason })),
+    ...failures.map(({ rule_id, direction, action, error }) => ({
+      where: `${rule_id}: ${direction === "undo" ? "undoing " : ""}`,
+      what: action,
+      reason: error,
+    })),
   ];
+  const [first] = errors;
   const status = finalStatus(run, steps);
   await tx.activityRun.updateMany({
     where: { id: run.id },
     data: {
       status,
-      error: errors[0] ?? null,
+      error: first ? first.where + first.reason : null,
       waiting_for: null,
       dispatch_at: null,
       ready: false,
@@ -129,7 +134,7 @@ async function finish(tx: Queries, run: Run, steps: Step[]): Promise<RunResult> 
     fired: run.outcomes.filter((one) => one.outcome === "matched").map((one) => one.rule),
     issues: [...new Set(steps.flatMap((step) => step.issue_url ?? []))].slice(0, MAX_LISTED),
     steps: steps.slice(0, MAX_LISTED).map((step) => `${step.rule_id}: ${step.action} ${step.outcome ?? step.status}`),
-    errors: errors.slice(0, MAX_LISTED).map((error) => error.slice(0, 1000)),
+    errors: errors.slice(0, MAX_LISTED).map(({ where, what }) => `${where}${what} failed`),
   };
 }
 

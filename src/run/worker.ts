@@ -1,7 +1,14 @@
 /** The worker role: Temporal's worker, the dispatcher that feeds it, and its background loops. */
 
+import { ApplicationFailure } from "@temporalio/activity";
 import { Client } from "@temporalio/client";
-import { NativeConnection, Runtime, Worker, type WorkerOptions } from "@temporalio/worker";
+import {
+  type ActivityInterceptorsFactory,
+  NativeConnection,
+  Runtime,
+  Worker,
+  type WorkerOptions,
+} from "@temporalio/worker";
 import { messageOf } from "../language/errors.ts";
 import type { Logger } from "../log.ts";
 import { type Loop, startLoop } from "../loop.ts";
@@ -56,6 +63,7 @@ export async function startWorker(
       namespace,
       identity: services.worker.id,
       maxConcurrentActivityTaskExecutions: settings.WORKER_CONCURRENCY,
+      interceptors: { activity: [withholdErrors(log)] },
       shutdownGraceTime: DRAIN_MS,
       shutdownForceTime: DRAIN_MS + 5000,
       ...options,
@@ -125,14 +133,28 @@ async function takeRuns(services: RunServices, client: Client, poll: Poll): Prom
   };
 }
 
+/** An error may quote private text, so only its class, which decides about a retry, goes into a history. */
+function withholdErrors(log: Logger): ActivityInterceptorsFactory {
+  return ({ info }) => ({
+    inbound: {
+      execute: (input, next) =>
+        next(input).catch((error: unknown) => {
+          log.warn({ run: info.workflowExecution?.workflowId, err: error }, `The activity ${info.activityType} failed`);
+          const { type } = ApplicationFailure.fromError(error);
+          throw ApplicationFailure.create({ type: type ?? undefined, message: "The worker's log has the cause." });
+        }),
+    },
+  });
+}
+
 /** The SDK logs through us, and leaves signals to us. What it calls information is routine. */
 function installRuntime(log: Logger): void {
   const levels = { TRACE: "debug", DEBUG: "debug", INFO: "debug", WARN: "warn", ERROR: "error" } as const;
   const write =
     (level: keyof typeof levels) =>
     (message: string, { error, workflowId }: Record<string, unknown> = {}): void => {
-      // A run that failed has been logged with its cause already, and a capability's queue has no workflows.
-      const routine = message === "Workflow failed" || message.startsWith("No workflows registered");
+      // A failure has been logged with its cause already, and a capability's queue has no workflows.
+      const routine = /^(Workflow|Activity) failed$|^No workflows registered/.test(message);
       log[routine ? "debug" : levels[level]](
         { run: workflowId, error: error && messageOf(error) },
         `Temporal: ${message}`,

@@ -197,7 +197,7 @@ steps:
     expect(new Set(receiver.requests.map(({ headers }) => headers["idempotency-key"])).size).toBe(1);
   });
 
-  it("keep their secrets out of the ledger, the log and Temporal's history", async () => {
+  it("keep their secrets out of the ledger and the log, and all that they say out of Temporal's history", async () => {
     const steps = [0, 1].map((code) => ({ action: "web.leak", with: { code } }));
     const run = await runToEnd(instance, await define({ steps }));
     expect(run.steps).toMatchObject([
@@ -210,7 +210,8 @@ steps:
     await expect(handle.result()).rejects.toThrow();
     const { events } = await handle.fetchHistory().finally(() => connection.close());
     const history = JSON.stringify(events).replace(/"data":"([^"]*)"/g, (_, data) => atob(data));
-    expect(history).toContain("got [TOKEN]");
+    expect(history).toContain("web.leak failed");
+    expect(history).not.toContain("got ");
     expect(history).toContain("activity-core.capability.web");
     expect(history + service.output() + JSON.stringify(run)).not.toContain(TOKEN);
   });

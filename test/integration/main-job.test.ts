@@ -100,6 +100,12 @@ test("a rule that fails is logged, and the others still run", async () => {
   );
   expect(run.outcomes).toMatchObject([{ outcome: "rule_eval_error" }, { rule: "closed", outcome: "matched" }]);
   expect(run).toMatchObject({ status: "failed", steps: [{ status: "done" }] });
+  const { rule, reason } = run.outcomes[0];
+  expect(run.error).toBe(`${rule}: ${reason}`);
+  const message = `${rule}: its evaluation failed`;
+  await expect(temporal.workflow.getHandle(run.id).result()).rejects.toMatchObject({
+    cause: { message, details: [{ errors: [message] }] },
+  });
 });
 
 test("a bad message is parked without blocking the next, and can be routed once its type exists", async () => {
@@ -131,6 +137,10 @@ test("a workflow started through Temporal's open port writes nothing", async () 
       args: [id],
     });
   await expect(start("no-such-run")).rejects.toThrow();
+  const history = JSON.stringify(await temporal.workflow.getHandle("by-hand-no-such-run").fetchHistory());
+  expect(history).toContain("The worker's log has the cause.");
+  expect(history).not.toContain("There is no run");
+  await expect.poll(service.output).toContain("There is no run no-such-run");
   expect(await start(before[0].run_id)).toMatchObject({ status: "completed" });
   expect(await instance.db.ledgerStep.findMany({ orderBy: { seq: "asc" } })).toEqual(before);
 });

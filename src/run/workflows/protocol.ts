@@ -1,6 +1,7 @@
 /**
  * What passes between workflows, their activities and those who start them. Open workflows have these in their
- * histories, so a later release has to read them as they are here.
+ * histories, so a later release has to read them as they are here. A history is open to whoever reaches Temporal and
+ * is never pruned with its run, so these hold only ids, addresses and fixed words.
  */
 
 export const TASK_QUEUE = "activity-core";
@@ -38,6 +39,7 @@ export interface RunResult {
   fired: string[];
   issues: string[];
   steps: string[];
+  /** What failed. Why is in Postgres. */
   errors: string[];
 }
 

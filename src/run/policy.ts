@@ -48,7 +48,7 @@ export async function enforcePolicy(
   throw new StepFailure(`Refused: ${refusal}. Then \`activity-core retry ${step.run_id}\` finishes it.`);
 }
 
-/** Taking back what we did is never refused, and needs no approval. */
+/** Taking back what we did is never refused or held, and needs no approval. */
 export function isExempt(step: Step): boolean {
   return step.direction === "undo" || step.rule_id === CLEANUP_RULE;
 }

@@ -11,6 +11,17 @@ export function missingFrom(others: string[], names: string[]): string[] {
   return names.filter((name) => !others.some((other) => sameName(name, other)));
 }
 
+/** The `names` that are among `others`. */
+export function foundIn(others: string[], names: string[]): string[] {
+  return missingFrom(missingFrom(others, names), names);
+}
+
+/** Whether a field of an issue has the same value twice. A list of names is the same in any order and letter case. */
+export function sameValue(a: unknown, b: unknown): boolean {
+  if (!Array.isArray(a) || !Array.isArray(b)) return a === b;
+  return missingFrom(a, b).length === 0 && missingFrom(b, a).length === 0;
+}
+
 /** Without blanks and repeats. */
 export function distinctNames(names: string[]): string[] {
   const trimmed = names.map((name) => name.trim()).filter(Boolean);

@@ -1,4 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { setPaused } from "../../src/operations/definitions.ts";
+import { decideHeld } from "../../src/operations/run-control.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, outcomesOf, sendBuild, settled } from "../support/builds.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { fromGithub, githubIssue, recorded } from "../support/deliveries.ts";
@@ -33,6 +35,14 @@ beforeAll(async () => {
         "loud",
         { title: "loud {{ event.job }}", key },
         { head: "governance: { max_tasks_per_hour: 2 }" },
+      ),
+      "activity-definitions/sweep.md": markdown(
+        "trigger: { type: event, event_type: ci.build }\ngovernance: { max_tasks_per_run: 1 }",
+        ...Object.entries({ update: { add_labels: ["old"] }, close: {}, link: { other: 1 } }).map(([id, input]) => {
+          const steps = [{ action: `issue.${id}`, with: { number: "{{ int(item) }}", ...input } }];
+          const condition = `event.kind == "sweep" && event.job == "${id}"`;
+          return fence("rule", JSON.stringify({ id, for_each: "event.parts", condition, steps }));
+        }),
       ),
       "activity-definitions/both.md": markdown(
         "trigger: { type: event, event_type: [github.issue.closed, gitea.issue.closed] }",
@@ -94,15 +104,31 @@ test("the hourly cap counts new issues but no repeats, and discard drops what it
   expect(titles("loud")).toEqual(["loud a", "loud b"]);
 });
 
-test("tasks close cleans up after one definition, and --dry-run only lists", async () => {
+test("tasks close cleans up after one definition, past its caps and its pause, and --dry-run only lists", async () => {
   const open = () => tracker.issues.filter((issue) => issue.state === "open").map((issue) => issue.title);
   const before = open();
+  await setPaused(instance.store, "wide", "ana");
   const command = ["tasks", "close", "--definition", "wide", "--since", "1h"];
   expect((await instance.json(...command, "--dry-run")).items).toHaveLength(4);
   expect(open()).toEqual(before);
   expect(await instance.json(...command)).toMatchObject({ status: "completed" });
   expect(open()).toEqual(before.filter((title) => !title.startsWith("wide")));
   expect((await instance.json(...command, "--dry-run")).items).toEqual([]);
+});
+
+test("updates, links and closings count against the caps, unless they change nothing", async () => {
+  const numbers = tracker.issues.flatMap((issue, index) => (issue.title.startsWith("loud") ? [`${index + 1}`] : []));
+  for (const job of ["update", "link", "close"]) {
+    const id = await sendBuild(instance, { kind: "sweep", job, parts: numbers });
+    await expect.poll(() => held("sweep")).toBe(1);
+    await decideHeld(instance.store, "sweep", "discard");
+    expect(await instance.finishedRunsOf(id)).toMatchObject([{ steps: [{ status: "done" }, { status: "discarded" }] }]);
+  }
+  expect(await outcomesOf(instance, { kind: "sweep", job: "update", parts: numbers })).toEqual(["updated", "updated"]);
+  expect(await outcomesOf(instance, { kind: "sweep", job: "close", parts: numbers })).toEqual([
+    "already_closed",
+    "closed",
+  ]);
 });
 
 test("a task goes to its event's forge unless it names another, and two events for a key give one issue", async () => {

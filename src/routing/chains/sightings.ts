@@ -11,6 +11,7 @@ import { splitDue } from "../../trackers/github/due.ts";
 import { withoutSeenLine } from "../../trackers/keyed/text.ts";
 import { markedWrites, withoutMarkers } from "../../trackers/ledger/marker.ts";
 import { issueWriteId } from "../../trackers/ledger/writer.ts";
+import { sameValue } from "../../trackers/losses.ts";
 import type { Issue, IssuePatch } from "../../trackers/sink.ts";
 import { isHeard, knownFields, NO_FIELDS, overdueFrom, raiseTaskEvent } from "./task-events.ts";
 
@@ -65,7 +66,7 @@ export async function noteSighting(
   if (now.state !== old.state)
     await tx.ledgerStep.updateMany({ where: { id: task.id }, data: { issue_state: now.state } });
 
-  const changed = FIELDS.filter((name) => comparable(old[name]) !== comparable(now[name]));
+  const changed = FIELDS.filter((name) => !sameValue(old[name], now[name]));
   if (changed.length > 0) {
     await raiseTaskEvent(tx, catalogue, task, {
       type: changed.includes("state") && now.state === "closed" ? "task.closed" : "task.updated",
@@ -88,11 +89,6 @@ function fieldsIn(issue: Partial<Record<Field, unknown>>, names: Field[]): Parti
   // The count of repeats is ours, and an edit in a browser changes the line ends.
   if (fields.body) fields.body = withoutMarkers(withoutSeenLine(fields.body)).replaceAll("\r\n", "\n");
   return cleanJson(fields);
-}
-
-/** Names are the same in any order and letter case. */
-function comparable(value: string | string[]): string {
-  return Array.isArray(value) ? JSON.stringify(value.map((name) => name.toLowerCase()).sort()) : value;
 }
 
 const REPORT = /^(gitea|github)\.issue\.(closed|reopened|labeled)$/;

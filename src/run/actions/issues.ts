@@ -1,13 +1,13 @@
 /** The built-in issue actions that need no key, and the two that only ever undo: `uncomment` and `restore`. */
 import type { JsonObject } from "../../language/json.ts";
 import type { TaskSpec } from "../../language/task.ts";
-import { distinctNames, missingFrom } from "../../trackers/losses.ts";
+import { FIELDS } from "../../routing/chains/sightings.ts";
+import { distinctNames, missingFrom, sameValue } from "../../trackers/losses.ts";
 import type { Issue, IssueDraft, IssuePatch, IssueRef, LinkKind } from "../../trackers/sink.ts";
 import { type ActionHandler, type Performed, StepFailure } from "./handler.ts";
 import { changeIssue } from "./task-changes.ts";
 import { about, countAsTask, countOnce, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
-const FIELDS = ["title", "body", "state", "labels", "assignees", "milestone", "due"] as const;
 type Fields = Pick<IssuePatch, (typeof FIELDS)[number]>;
 
 type UpdateInput = IssueRef & Fields & { add_labels?: string[]; remove_labels?: string[]; add_assignees?: string[] };
@@ -54,7 +54,10 @@ async function update(step: TrackerStep<UpdateInput>): Promise<Performed> {
   }
   if (add_assignees) patch.assignees = distinctNames([...(input.assignees ?? issue.assignees), ...add_assignees]);
   const names = givenFields(patch);
-  const before = await step.attempt.decide(async () => fieldsOf(issue, names));
+  const before = await step.attempt.decide(async () => {
+    if (names.some((name) => !sameValue(issue[name], patch[name]))) await countOnce(step);
+    return fieldsOf(issue, names);
+  });
   const after = fieldsOf(await changeIssue(step, issue, patch), names);
   return { ...about("updated", issue), undo: restoring(issue, before, after) };
 }
@@ -64,7 +67,10 @@ async function close(step: TrackerStep<CloseInput>): Promise<Performed> {
   const issue = await existingIssue(step);
   if (created_at && created_at !== issue.created_at)
     throw new StepFailure(`${issue.url} is not the issue that we made.`);
-  const { wasOpen } = await step.attempt.decide(async () => ({ wasOpen: issue.state !== "closed" }));
+  const { wasOpen } = await step.attempt.decide(async () => {
+    if (issue.state !== "closed") await countOnce(step);
+    return { wasOpen: issue.state !== "closed" };
+  });
   if (!wasOpen) return about("already_closed", issue);
   if (comment) await step.writer.comment(issue, comment);
   await changeIssue(step, issue, { state: "closed", reason });
@@ -91,9 +97,11 @@ async function setLink(verb: "link" | "unlink", step: TrackerStep<LinkInput>): P
   const { repo, number, other, other_repo = repo, kind = "dependency" } = step.input;
   const issue = await existingIssue(step);
   const link = [{ repo, number }, { repo: other_repo, number: other }, kind] as const;
-  const { was } = await step.attempt.decide(async () => ({
-    was: await step.writer.call(async (sink, call) => sink.isLinked?.(...link, call)),
-  }));
+  const { was } = await step.attempt.decide(async () => {
+    const linked = await step.writer.call(async (sink, call) => sink.isLinked?.(...link, call));
+    if (linked !== (verb === "link")) await countOnce(step);
+    return { was: linked };
+  });
   await step.writer.call((sink, call) => sink[verb](...link, call));
   // With nothing changed, an undo would remove somebody else's link, or make one that never was.
   if (was === (verb === "link")) return about(`already_${verb}ed`, issue);
@@ -105,9 +113,8 @@ async function setLink(verb: "link" | "unlink", step: TrackerStep<LinkInput>): P
 async function restore(step: TrackerStep<RestoreInput>): Promise<Performed> {
   const { before, after } = step.input;
   const issue = await existingIssue(step);
-  const comparable = (value: unknown): string => JSON.stringify(Array.isArray(value) ? value.toSorted() : value);
-  const differing = givenFields(before).filter((name) => comparable(issue[name]) !== comparable(before[name]));
-  const untouched = differing.filter((name) => comparable(issue[name]) === comparable(after[name]));
+  const differing = givenFields(before).filter((name) => !sameValue(issue[name], before[name]));
+  const untouched = differing.filter((name) => sameValue(issue[name], after[name]));
   for (const name of differing.filter((one) => !untouched.includes(one))) {
     step.writer.losses.push(`Somebody has changed the ${name} since, so that was left as it is.`);
   }

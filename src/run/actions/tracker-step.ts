@@ -4,7 +4,7 @@ import { admit } from "../../trackers/ledger/caps.ts";
 import { usingTracker } from "../../trackers/ledger/outages.ts";
 import { TrackerWriter } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
-import { effectiveGovernance } from "../policy.ts";
+import { effectiveGovernance, isExempt } from "../policy.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
 import { withNewTask } from "./task-changes.ts";
 
@@ -34,10 +34,10 @@ export function trackerHandler<Input>(perform: (step: TrackerStep<Input>) => Pro
 
 /** Counts the step against its definition's caps. */
 export async function countAsTask({ services, attempt, loaded }: Omit<StepContext, "input">): Promise<void> {
-  await admit(attempt, await effectiveGovernance(services, loaded.definition));
+  if (!isExempt(attempt.step)) await admit(attempt, await effectiveGovernance(services, loaded.definition));
 }
 
-/** For a comment or an operator's action. It belongs to the task of its rule and item, if that has been counted. */
+/** For a change to an issue, or an operator's action. It belongs to the task of its rule and item, if that has been counted. */
 export async function countOnce(context: Omit<StepContext, "input">): Promise<void> {
   const { run_id, rule_id, item } = context.attempt.step;
   const where = { run_id, rule_id, item, admitted_at: { not: null } };

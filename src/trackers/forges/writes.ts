@@ -3,7 +3,7 @@ import { cleanText } from "../../language/events/values.ts";
 import type { ApiRequest } from "../http/api.ts";
 import { complaint, type Reply } from "../http/failures.ts";
 import { repoPath } from "../http/url.ts";
-import { distinctNames, lossesOf, missingFrom, sameName } from "../losses.ts";
+import { distinctNames, foundIn, lossesOf, sameName } from "../losses.ts";
 import {
   type Call,
   type Comment,
@@ -95,11 +95,8 @@ async function withoutRefused(
   }
   if (labels?.length && /label/i.test(complaint(reply))) {
     const existing = await collect(forge.list(labelReply, { path: `${repoPath(repo)}/labels`, signal: call.signal }));
-    const unknown = missingFrom(
-      existing.map((label) => label.name),
-      labels,
-    );
-    return { labels: shorter(labels, missingFrom(unknown, labels)) };
+    const names = existing.map((label) => label.name);
+    return { labels: shorter(labels, foundIn(names, labels)) };
   }
   return null;
 }

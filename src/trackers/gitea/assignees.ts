@@ -6,7 +6,7 @@ import { LRUCache } from "lru-cache";
 import { listOf, userReply } from "../forges/replies.ts";
 import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
-import { missingFrom } from "../losses.ts";
+import { foundIn } from "../losses.ts";
 import type { Call } from "../sink.ts";
 
 /** Each narrows `logins`. */
@@ -28,15 +28,7 @@ export function createAssignees(api: Api): Assignees {
       tolerate: [403, 404],
       signal,
     });
-    return users
-      ? missingFrom(
-          missingFrom(
-            users.map((user) => user.login),
-            logins,
-          ),
-          logins,
-        )
-      : logins;
+    return foundIn(users?.map((user) => user.login) ?? logins, logins);
   };
 
   async function isUser(login: string, call: Call): Promise<boolean> {

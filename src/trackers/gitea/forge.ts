@@ -5,7 +5,7 @@ import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";
 import { issueReply, labelReply, listOf, repositoryReply, toIssue } from "../forges/replies.ts";
 import { component, repoPath } from "../http/url.ts";
-import { missingFrom, sameName } from "../losses.ts";
+import { foundIn, missingFrom, sameName } from "../losses.ts";
 import type { Call, IssueRef } from "../sink.ts";
 import { createGiteaApi, fetchAccount, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
 import { createAssignees } from "./assignees.ts";
@@ -80,7 +80,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
         // Whoever is assigned already stays, even if Gitea would not offer them any more.
         const current = toIssue(ref.repo, await api.read(issueReply, { path: issuePath(ref), signal: call.signal }));
         const added = missingFrom(current.assignees, logins);
-        logins = [...missingFrom(added, logins), ...(await assignees.offered(ref.repo, added, call))];
+        logins = [...foundIn(current.assignees, logins), ...(await assignees.offered(ref.repo, added, call))];
       }
       const { title, body, state, due } = patch;
       return {

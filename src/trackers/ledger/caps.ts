@@ -1,5 +1,6 @@
-/** The caps that stop a runaway definition. They count what is really made: a repeat or a `resolve` is free. */
+/** The caps that stop a runaway definition. They count what is really made or changed: a repeat or a `resolve` is free. */
 import type { Governance } from "../../language/definition.ts";
+import { HOUR } from "../../language/duration.ts";
 import { lock } from "../../store/database.ts";
 import { inMs } from "../../waits.ts";
 import type { Attempt } from "./attempt.ts";
@@ -13,8 +14,8 @@ export class StepHeld extends Error {
 
 /** Counts the step against the caps, once, or throws StepHeld. */
 export async function admit(attempt: Attempt, caps: Caps): Promise<void> {
-  const { lineage, run_id, admitted_at, direction } = attempt.step;
-  if (admitted_at || direction === "undo") return;
+  const { lineage, run_id, admitted_at } = attempt.step;
+  if (admitted_at) return;
   await attempt.ledger.db.$transaction(async (tx) => {
     await lock(tx, `caps ${lineage}`);
     // Admissions are numbered, so the hour is full exactly when the one a whole cap ago is less than an hour old.
@@ -23,7 +24,7 @@ export async function admit(attempt: Attempt, caps: Caps): Promise<void> {
         (SELECT count(admitted_no) FROM task_spawn_log WHERE run_id = ${run_id}) >= ${caps.max_tasks_per_run}::bigint AS run_full,
         EXISTS (SELECT FROM task_spawn_log
                 WHERE lineage = ${lineage} AND admitted_no = next - ${caps.max_tasks_per_hour}::bigint
-                  AND admitted_at > ${inMs(-3_600_000)}) AS hour_full
+                  AND admitted_at > ${inMs(-HOUR)}) AS hour_full
       FROM (SELECT coalesce(max(admitted_no), 0) + 1 AS next FROM task_spawn_log WHERE lineage = ${lineage}) latest`;
     if (counts?.run_full) throw new StepHeld(`max_tasks_per_run is ${caps.max_tasks_per_run}`);
     if (counts?.hour_full) throw new StepHeld(`max_tasks_per_hour is ${caps.max_tasks_per_hour}`);

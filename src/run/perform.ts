@@ -18,7 +18,7 @@ import { targetOf } from "./add-steps.ts";
 import { requireApprovalOfTask, StepNeedsApproval } from "./approvals.ts";
 import { afterFault, shownError } from "./faults.ts";
 import type { LoadedRun } from "./load.ts";
-import { enforcePolicy } from "./policy.ts";
+import { enforcePolicy, waitWhilePaused } from "./policy.ts";
 import type { RunServices } from "./services.ts";
 
 interface Ending {
@@ -62,6 +62,7 @@ async function work(
   signal: AbortSignal,
 ): Promise<Ending> {
   const newest = await services.catalogues.latest();
+  await waitWhilePaused(services, loaded, attempt.step, newest);
   await requireApprovalOfTask(services, loaded, attempt.step, group, newest.policy);
   const input = attempt.step.deferred ? await finishInput(loaded, attempt, group) : attempt.step.input;
   if (!input) return { row: { status: "skipped", finished_at: new Date() } };

@@ -1,14 +1,17 @@
 /** The policy in a live run. It is always the newest, so tightening it stops what is under way and `retry` sees a change. */
 import type { Governance } from "../language/definition.ts";
+import { MINUTE } from "../language/duration.ts";
 import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
 import type { JsonObject } from "../language/json.ts";
 import { governanceOf } from "../language/policy/policy.ts";
 import { whyClosed, whyNotStep } from "../language/policy/refusals.ts";
 import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
+import { FOR_RESUME, isPaused } from "../store/pauses.ts";
 import type { Step } from "../store/steps.ts";
 import { recheckToken } from "../store/tokens.ts";
-import type { Attempt } from "../trackers/ledger/attempt.ts";
+import { type Attempt, StepWait } from "../trackers/ledger/attempt.ts";
+import { inMs } from "../waits.ts";
 import { StepFailure } from "./actions/handler.ts";
 import type { LoadedRun } from "./load.ts";
 import { whyLeak } from "./private-reads.ts";
@@ -25,6 +28,21 @@ export async function effectiveGovernance(
 ): Promise<Governance> {
   const newest = await catalogues.latest(queries);
   return governanceOf(definition, newest.policy);
+}
+
+/** The end of a pause wakes the step. This is for one that goes to sleep at that very moment. */
+const LOOK_AGAIN_MS = 10 * MINUTE;
+
+/** Makes a step wait while its definition is paused, unless it is half done or cleans up. */
+export async function waitWhilePaused(
+  services: RunServices,
+  { run }: LoadedRun,
+  step: Step,
+  newest: StoredCatalogue,
+): Promise<void> {
+  if (isExempt(step) || run.cancelled || step.decision !== null) return;
+  if (!(await isPaused(services.db, newest, run)) || (await hasSent(services, step))) return;
+  throw new StepWait(FOR_RESUME, inMs(LOOK_AGAIN_MS));
 }
 
 /** Throws a StepFailure unless the step, with its finished input, is allowed. */

@@ -19,6 +19,8 @@ import { settleRun } from "../../src/run/settle.ts";
 import { raiseEvent, sendToRouter } from "../../src/store/events.ts";
 import { getRun } from "../../src/store/runs.ts";
 import { cancelSteps, stepsOfRun } from "../../src/store/steps.ts";
+import { revise } from "../../src/store/sync/revise.ts";
+import { saveDefinitions } from "../../src/store/sync/save-definitions.ts";
 import { claimEcho, patchWithEchoes } from "../../src/trackers/ledger/echoes.ts";
 import { createNullSink } from "../../src/trackers/null/sink.ts";
 import { createIssueCoreRestSink } from "../../src/trackers/rest/sink.ts";
@@ -127,6 +129,44 @@ test("a keyed step does not wait for an earlier run whose workflow is late, unle
   const waiting = pass(same);
   expect(await pass(late)).toMatchObject(ended("created"));
   expect(await waiting).toMatchObject({ result: { steps: [expect.not.stringContaining("created")] } });
+});
+
+describe("a pause of a definition", () => {
+  const reason = "an operator to resume its definition";
+  const keyedRun = async (job: string) => (await route({ kind: "keyed", job })).find((run) => run.startsWith("keyed"));
+  const take = async () => (await takeDueRuns(instance.db, "", 10)).map(({ id }) => id);
+
+  test("keeps its backlog from the workers, in order, but for a run that is cancelled", async () => {
+    await instance.db.activityRun.updateMany({ data: { dispatch_at: null } });
+    const [first, cancelled, last] = [await keyedRun("a"), await keyedRun("b"), await keyedRun("c")];
+    await setPaused(instance.store, "keyed", "ana");
+    await cancelRun(services, cancelled);
+    expect(await take()).toEqual([cancelled]);
+    expect(await pass(cancelled)).toMatchObject({ result: { status: "cancelled" } });
+    expect(JSON.stringify(await explain(services, first))).toContain(`It waits for ${reason}.`);
+
+    await setPaused(instance.store, "keyed", null);
+    expect(await showRun(services, first)).toMatchObject({ status: "pending", waiting_for: null });
+    expect(await take()).toEqual([first, last]);
+    for (const id of [first, last]) expect(await pass(id)).toMatchObject({ result: { status: "completed" } });
+  });
+
+  test("holds the steps of a run that has started, also once the file is gone", async () => {
+    const id = await keyedRun("started");
+    expect(await take()).toEqual([id]);
+    await setPaused(instance.store, "keyed", "ana");
+    await revise(instance.store, { reason: "a test" }, (revision) => {
+      const definition = { ...revision.before.definitions.get("keyed"), status: "inactive" as const };
+      return saveDefinitions(revision, [{ definition, pausedBy: "ana" }]);
+    });
+    expect(await pass(id)).toMatchObject({ waitMs: expect.toSatisfy((ms) => ms > 60_000) });
+    expect(await showRun(services, id)).toMatchObject({ waiting_for: reason, steps: [{ status: "pending" }] });
+    expect(await take()).toEqual([]);
+
+    await setPaused(instance.store, "keyed", null);
+    expect(await take()).toEqual([id]);
+    expect(await pass(id)).toMatchObject({ result: { steps: ["open: issue.upsert created"] } });
+  });
 });
 
 describe("a fault that recurs", () => {

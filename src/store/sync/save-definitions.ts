@@ -1,6 +1,7 @@
 import type { DefinitionStatus } from "../../language/definition.ts";
 import type { StoredDefinition } from "../catalogue.ts";
 import { asJson } from "../database.ts";
+import { holdQueuedRuns, resumeRuns } from "../pauses.ts";
 import { followDefinitions } from "../schedules.ts";
 import type { Revision } from "./revise.ts";
 
@@ -11,8 +12,19 @@ export interface DefinitionState {
   pausedBy: string | null;
 }
 
-/** Puts into the revision, `activity_definitions` and the schedules those of the definitions that have changed. */
+/** Stores the definitions, and has their open runs follow a pause or its end. */
 export async function saveDefinitions(revision: Revision, states: DefinitionState[]): Promise<void> {
+  await saveChanged(revision, states);
+  const lineagesIf = (paused: boolean): string[] =>
+    states
+      .filter(({ definition, pausedBy }) => paused === (pausedBy !== null || definition.status === "paused"))
+      .map(({ definition }) => definition.lineage);
+  await holdQueuedRuns(revision.tx, lineagesIf(true));
+  await resumeRuns(revision.tx, lineagesIf(false));
+}
+
+/** Puts into the revision, `activity_definitions` and the schedules those of the definitions that have changed. */
+async function saveChanged(revision: Revision, states: DefinitionState[]): Promise<void> {
   const { tx, before } = revision;
   const changed = states.flatMap(({ definition: asInFile, pausedBy }) => {
     const status: DefinitionStatus = pausedBy && asInFile.status === "active" ? "paused" : asInFile.status;

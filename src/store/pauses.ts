@@ -1,0 +1,50 @@
+/**
+ * A definition's pause holds the work that it has open. Queued runs leave the queue here, so that a backlog costs
+ * nothing meanwhile. Any other run finds out at its next step.
+ */
+import type { StoredCatalogue } from "./catalogue.ts";
+import type { Queries } from "./database.ts";
+import { type Run, wakeRuns } from "./runs.ts";
+
+/** Completes "waiting for …". */
+export const FOR_RESUME = "an operator to resume its definition";
+
+/** An operator's pause also holds once the file is gone. `newest` spares an active definition the query. */
+export async function isPaused(
+  queries: Queries,
+  newest: StoredCatalogue,
+  { definition_id, lineage }: Pick<Run, "definition_id" | "lineage">,
+): Promise<boolean> {
+  const definition = newest.definitions.get(definition_id);
+  if (definition?.status === "active" && definition.lineage === lineage) return false;
+  const where = { lineage, OR: [{ status: "paused" }, { paused_by: { not: null } }] };
+  return (await queries.activityDefinition.count({ where })) > 0;
+}
+
+/** An open burst keeps its time, and a run that is queued with its plan may be a cleanup. */
+export async function holdQueuedRuns(tx: Queries, lineages: string[]): Promise<void> {
+  if (lineages.length === 0) return;
+  await tx.$executeRaw`
+    UPDATE activity_runs SET dispatch_at = NULL, ready = false, waiting_for = ${FOR_RESUME} WHERE id = ANY(ARRAY(
+      SELECT id FROM activity_runs
+      WHERE lineage = ANY(${lineages}::text[]) AND status = 'pending' AND dispatch_at IS NOT NULL
+        AND started_at IS NULL AND planned_at IS NULL AND burst_key IS NULL AND NOT cancelled
+      ORDER BY seq + 0 FOR NO KEY UPDATE))`;
+}
+
+/** Lets whatever waits for these definitions go on. */
+export async function resumeRuns(tx: Queries, lineages: string[]): Promise<void> {
+  const rows = await tx.$queryRaw<{ id: string }[]>`
+    SELECT id FROM activity_runs
+    WHERE lineage = ANY(${lineages}::text[]) AND status = 'pending' AND waiting_for = ${FOR_RESUME}
+    UNION SELECT run_id FROM task_spawn_log
+    WHERE lineage = ANY(${lineages}::text[]) AND status = 'pending' AND waiting_for = ${FOR_RESUME}`;
+  if (rows.length === 0) return;
+  const ids = rows.map((row) => row.id);
+  await wakeRuns(tx, ids);
+  await tx.$executeRaw`
+    UPDATE activity_runs SET waiting_for = NULL WHERE id = ANY(${ids}::text[]) AND waiting_for = ${FOR_RESUME}`;
+  await tx.$executeRaw`
+    UPDATE task_spawn_log SET not_before = NULL, waiting_since = NULL, waiting_for = NULL
+    WHERE run_id = ANY(${ids}::text[]) AND status = 'pending' AND waiting_for = ${FOR_RESUME}`;
+}

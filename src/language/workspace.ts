@@ -1,6 +1,7 @@
 /** Everything that the files of a project say: its vocabulary and its definitions, with their problems. */
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { mapBreathing } from "../breathe.ts";
 import { packagePath } from "../package-root.ts";
 import { type ActionSettings, actionFolders, readActions } from "./actions/registry.ts";
 import { type Catalogue, type DefinitionSource, OWN_SOURCE, type Vocabulary } from "./catalogue.ts";
@@ -64,16 +65,15 @@ export function policyOf(settings: WorkspaceSettings, actions: Vocabulary["actio
   return readPolicy(settings.root, sources, actions);
 }
 
-/** `repositories` are the git sources, which are not read here. */
-export function readDefinitions(
+/** For a sync, which may run beside a receiver. `repositories` are the git sources, which are not read here. */
+export async function readDefinitions(
   sources: DefinitionSource[],
   vocabulary: Vocabulary,
   repositories: unknown[] = [],
-): Definitions {
+): Promise<Definitions> {
   const found = findFiles(sources);
-  const files = parseAll(found.places, vocabulary);
-  if (found.unreadable.length === 0) checkCalls(files, vocabulary.policy, repositories.length > 0);
-  return gather(files, found);
+  const files = await mapBreathing(found.places, (place) => parseDefinition(place, vocabulary));
+  return gather(files, found, { policy: vocabulary.policy, repositories });
 }
 
 /**
@@ -87,10 +87,10 @@ export function readWorkspace(
   const { problems, ...words } = readVocabulary(settings);
   const { policy, problems: policyProblems } = policyOf(settings, words.actions);
   const vocabulary = { ...words, policy };
-  const found = paths.length > 0 ? findAt(settings, paths) : null;
-  const read = found
-    ? gather(parseAll(found.places, vocabulary), found)
-    : readDefinitions(definitionSources(settings), vocabulary, settings.ACTIVITY_DEFINITION_REPOS);
+  const found = findDefinitions(settings, paths);
+  const files = found.places.map((place) => parseDefinition(place, vocabulary));
+  const whole = paths.length === 0 ? { policy, repositories: settings.ACTIVITY_DEFINITION_REPOS } : undefined;
+  const read = gather(files, found, whole);
   const definitions = new Map(read.definitions.map((definition) => [definition.id, definition]));
   return {
     ...read,
@@ -100,16 +100,15 @@ export function readWorkspace(
 }
 
 /** Reads files that came from elsewhere than a folder. `content` is the bytes, or the reason why there are none. */
-export function readGiven(
+export async function readGiven(
   files: (DefinitionPlace & { content: Uint8Array | string })[],
   vocabulary: Vocabulary,
-): Definitions {
-  const parsed = files.map(({ content, ...place }) =>
+): Promise<Definitions> {
+  const parsed = await mapBreathing(files, ({ content, ...place }) =>
     typeof content === "string"
       ? unreadFile(place, new ParseError(place.path, 1, content))
       : parseDefinition(place, vocabulary, content),
   );
-  checkIds(parsed);
   return gather(parsed, { places: [], problems: [], unreadable: [], missing: [] });
 }
 
@@ -174,13 +173,14 @@ function inSource(sources: DefinitionSource[], place: DefinitionPlace): Definiti
   return { ...place, source: { name: OWN_SOURCE } };
 }
 
-function parseAll(places: DefinitionPlace[], vocabulary: Vocabulary): DefinitionFile[] {
-  const files = places.map((place) => parseDefinition(place, vocabulary));
+/** `whole` is given when these are the files of all the folders. Only then can their calls of each other be checked. */
+function gather(
+  files: DefinitionFile[],
+  { problems, unreadable, missing }: Found,
+  whole?: Pick<Vocabulary, "policy"> & { repositories?: unknown[] },
+): Definitions {
   checkIds(files);
-  return files;
-}
-
-function gather(files: DefinitionFile[], { problems, unreadable, missing }: Found): Definitions {
+  if (whole && unreadable.length === 0) checkCalls(files, whole.policy, Boolean(whole.repositories?.length));
   return {
     definitions: files.flatMap(({ definition }) => definition ?? []),
     files,

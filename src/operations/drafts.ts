@@ -51,7 +51,7 @@ export async function readDrafts(
     file: path,
     content: Buffer.from(content),
   }));
-  return { source: name, catalogue, reading: readGiven(files, catalogue) };
+  return { source: name, catalogue, reading: await readGiven(files, catalogue) };
 }
 
 async function sourceOf(

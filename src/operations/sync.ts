@@ -45,7 +45,7 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
     const { actions, problems: ofActions } = syncActions(revision, registry, { prune });
     const { policy, ...ofPolicy } = syncPolicy(revision, policyOf(settings, actions), { prune });
     const vocabulary = { eventTypes, actions, policy };
-    const reading = readDefinitions(definitionSources(settings), vocabulary, locations);
+    const reading = await readDefinitions(definitionSources(settings), vocabulary, locations);
     // Each repository has a sync of its own, unless it is no longer listed and is to go.
     const covers = (source: string): boolean =>
       !isRepositoryName(source) || (prune && !locations.some(({ name }) => name === source));

@@ -1,4 +1,5 @@
 /** Why each definition did or did not act on a stored event, by the revision that the event was stamped with. */
+import { breathe } from "../../breathe.ts";
 import { planRun } from "../../language/planning/plan-run.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
 import { causeOfEvents, offlineInputs } from "../../language/testing/rehearse.ts";
@@ -37,6 +38,7 @@ export async function explainEvent(store: CatalogueStore, row: Event, lineage?: 
   const event = eventItemOf(row);
   const told = new Set(runs.map((run) => run.lineage));
   for (const definition of catalogue.definitions.values()) {
+    await breathe();
     if (wanted(definition) && !told.has(definition.lineage))
       verdicts.push(await whyNoRun(catalogue, definition, event));
     told.add(definition.lineage);

@@ -1,5 +1,4 @@
 /** What drafts would have done over the stored events and the past occurrences. It writes nothing and asks no model. */
-import { setImmediate as breathe } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { ActivityDefinition } from "../../language/definition.ts";
@@ -111,17 +110,16 @@ async function tryDraft(
   const events = { tried: 0, echoes: 0, pruned: 0 };
   const [from, to] = [since.getTime(), until.getTime()];
 
-  async function pause(): Promise<void> {
+  function takeStock(): void {
     difference.settle(timeline.settledUntil());
     const seen = events.tried + events.echoes + events.pruned;
     onProgress?.(draft.id, history.total > 0 ? seen / history.total : (timeline.now - from) / (to - from));
-    await breathe();
     signal?.throwIfAborted();
   }
 
   /** A day at a time, since a calendar may fire very often between two events. */
   async function advance(time: number): Promise<void> {
-    while (timeline.now + DAY < time) await timeline.advance(timeline.now + DAY).then(pause);
+    while (timeline.now + DAY < time) await timeline.advance(timeline.now + DAY).then(takeStock);
     await timeline.advance(time);
   }
 
@@ -134,7 +132,7 @@ async function tryDraft(
       const event = { envelope: envelopeOf(row), seq: row.seq, chain: row.chain };
       for (const trial of trials) await trial.receive(event);
     }
-    await pause();
+    takeStock();
   }
   await advance(to);
   // Bursts that are still open, and turns under a throttle that are still to come.

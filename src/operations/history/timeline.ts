@@ -1,4 +1,5 @@
 /** A clock that goes through the past, so that bursts form as they did, or would have, when the events arrived. */
+import { breathe } from "../../breathe.ts";
 import type { Vocabulary } from "../../language/catalogue.ts";
 import type { ActivityDefinition } from "../../language/definition.ts";
 import { flowKey } from "../../language/planning/flow-key.ts";
@@ -28,10 +29,12 @@ export class Timeline {
 
   /** The clock never goes back. */
   async advance(to: number): Promise<void> {
+    await breathe();
     for (let job = this.#jobs[0]; job && job.at <= to; job = this.#jobs[0]) {
       this.#jobs.shift();
       this.now = Math.max(this.now, job.at);
       await job.run();
+      await breathe();
     }
     this.now = Math.max(this.now, to);
   }

@@ -166,7 +166,7 @@ async function apply(
 ): Promise<{ synced: DefinitionSync; reading: Definitions }> {
   const source = { name, prefix: name };
   const given = [...files].map(([file, content]) => ({ source, file, path: `${name}/${file}`, content }));
-  const reading = readGiven(given, rehearsal?.vocabulary ?? revision.before);
+  const reading = await readGiven(given, rehearsal?.vocabulary ?? revision.before);
   if (!hasFolder && !prune) {
     const message =
       `the commit ${commit.slice(0, 12)} has no folder ${folder || "."}, so nothing is changed; ` +

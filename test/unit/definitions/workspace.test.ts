@@ -9,7 +9,7 @@ const good = (frontmatter = "", body = "task: { title: a, repo: acme/app }") =>
 const read = (root, ...folders) => readDefinitions(definitionSources(settingsAt(root, ...folders)), builtIn);
 const ids = ({ definitions }) => definitions.map(({ id }) => id);
 
-it("reads Markdown in subfolders, and leaves out a README and what editors leave behind", () => {
+it("reads Markdown in subfolders, and leaves out a README and what editors leave behind", async () => {
   const leftovers = [
     "README.md",
     "team/readme.MD",
@@ -27,14 +27,14 @@ it("reads Markdown in subfolders, and leaves out a README and what editors leave
     "activity-definitions/team/c.markdown": good(),
     ...Object.fromEntries(leftovers.map((name) => [`activity-definitions/${name}`, "not a definition"])),
   });
-  expect(read(root)).toMatchObject({
+  expect(await read(root)).toMatchObject({
     problems: [],
     definitions: [{ id: "a" }, { id: "b", file: "team/b.MD" }, { id: "c" }],
   });
 });
 
-it("reports a file that is no definition, and reads the others", () => {
-  const result = read(
+it("reports a file that is no definition, and reads the others", async () => {
+  const result = await read(
     folderWith({
       "activity-definitions/a.md": good(),
       "activity-definitions/b.md.txt": good(),
@@ -50,9 +50,9 @@ it("reports a file that is no definition, and reads the others", () => {
   expect(result.problems.map(({ severity }) => severity)).toEqual(["warning", "error", "error"]);
 });
 
-it("counts both files of a duplicate id as broken, and names both places", () => {
+it("counts both files of a duplicate id as broken, and names both places", async () => {
   const root = folderWith({ "activity-definitions/a.md": good(), "other/b.md": good("id: a"), "other/c.md": good() });
-  const result = read(root, "other");
+  const result = await read(root, "other");
   expect(ids(result)).toEqual(["c"]);
   expect(result.problems).toHaveLength(2);
   for (const { message } of result.problems) {
@@ -61,44 +61,44 @@ it("counts both files of a duplicate id as broken, and names both places", () =>
   }
 });
 
-it("lets only one definition have an old id", () => {
-  const result = read(
+it("lets only one definition have an old id", async () => {
+  const result = await read(
     folderWith({ "activity-definitions/a.md": good(), "activity-definitions/b.md": good("renamed_from: a") }),
   );
   expect(ids(result)).toEqual(["a"]);
   expect(result.problems[0].message).toContain("still belongs to");
 });
 
-it("warns of a call to a definition that no file has", () => {
-  const result = read(
+it("warns of a call to a definition that no file has", async () => {
+  const result = await read(
     folderWith({ "activity-definitions/a.md": good("", "steps: { action: definition.run, with: { id: b } }") }),
   );
   expect(result).toMatchObject({ definitions: [{ id: "a" }], problems: [{ severity: "warning" }] });
 });
 
-it("tells a missing default folder from an empty one, and from a missing listed one", () => {
+it("tells a missing default folder from an empty one, and from a missing listed one", async () => {
   const root = folderWith({ "a-file": "" });
-  expect(read(root)).toMatchObject({ missing: ["./activity-definitions"], unreadable: [], problems: [] });
+  expect(await read(root)).toMatchObject({ missing: ["./activity-definitions"], unreadable: [], problems: [] });
   mkdirSync(join(root, "activity-definitions"));
-  expect(read(root)).toMatchObject({ missing: [], unreadable: [], problems: [] });
-  expect(read(root, "gone", "a-file")).toMatchObject({ unreadable: ["./gone", "./a-file"], problems: [{}, {}] });
+  expect(await read(root)).toMatchObject({ missing: [], unreadable: [], problems: [] });
+  expect(await read(root, "gone", "a-file")).toMatchObject({ unreadable: ["./gone", "./a-file"], problems: [{}, {}] });
 });
 
-it("follows links once, and takes a dead one for a part that cannot be read", () => {
+it("follows links once, and takes a dead one for a part that cannot be read", async () => {
   const root = folderWith({ "activity-definitions/a.md": good(), "elsewhere/b.md": good() });
   symlinkSync(".", join(root, "activity-definitions/loop"));
   symlinkSync("../elsewhere", join(root, "activity-definitions/linked"));
   symlinkSync("gone", join(root, "activity-definitions/dead.md"));
-  expect(read(root)).toMatchObject({
+  expect(await read(root)).toMatchObject({
     definitions: [{ id: "a" }, { id: "b" }],
     broken: [{ file: "dead.md" }],
     unreadable: [],
   });
   symlinkSync("gone", join(root, "activity-definitions/team"));
-  expect(read(root).unreadable).toEqual(["./activity-definitions"]);
+  expect((await read(root)).unreadable).toEqual(["./activity-definitions"]);
 });
 
-it("takes all spellings of a folder for one source, and leaves an inner source its files", () => {
+it("takes all spellings of a folder for one source, and leaves an inner source its files", async () => {
   const root = folderWith({ "activity-definitions/team/a.md": good(), "other/b.md": good() });
   symlinkSync("other", join(root, "alias"));
   const folders = [
@@ -109,7 +109,7 @@ it("takes all spellings of a folder for one source, and leaves an inner source i
     "activity-definitions",
     "activity-definitions/team",
   ];
-  expect(read(root, ...folders)).toMatchObject({
+  expect(await read(root, ...folders)).toMatchObject({
     problems: [],
     definitions: [
       { id: "b", source: "./other" },
@@ -118,9 +118,9 @@ it("takes all spellings of a folder for one source, and leaves an inner source i
   });
 });
 
-it("puts a source's prefix before its ids", () => {
+it("puts a source's prefix before its ids", async () => {
   const path = folderWith({ "a.md": good("renamed_from: old") });
-  expect(readDefinitions([{ name: "ops", path, prefix: "ops" }], builtIn).definitions).toMatchObject([
+  expect((await readDefinitions([{ name: "ops", path, prefix: "ops" }], builtIn)).definitions).toMatchObject([
     { id: "ops.a", renamed_from: ["ops.old"] },
   ]);
 });

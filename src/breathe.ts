@@ -1,0 +1,34 @@
+/** Long work shares the event loop with the receiver, and a forge gives a delivery only seconds. */
+import { setTimeout as sleep } from "node:timers/promises";
+
+const SLICE_MS = 20;
+
+let busySince: number | undefined;
+
+/**
+ * Await it before each piece of such work. It rests only when the event loop has had no turn for a while, and for longer
+ * after a long piece, because answering a delivery takes several turns.
+ */
+export async function breathe(): Promise<void> {
+  if (busySince !== undefined) {
+    const busyMs = performance.now() - busySince;
+    if (busyMs < SLICE_MS) return;
+    await sleep(busyMs / SLICE_MS);
+  }
+  busySince = performance.now();
+  setImmediate(() => {
+    busySince = undefined;
+  });
+}
+
+export async function mapBreathing<Item, Result>(
+  items: Iterable<Item>,
+  map: (item: Item) => Result,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const item of items) {
+    await breathe();
+    results.push(map(item));
+  }
+  return results;
+}

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { within } from "../../src/deadline.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, sendBuild } from "../support/builds.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
 import { certificate, createRelay } from "../support/relay.ts";
@@ -74,4 +75,25 @@ test("a worker reaches Temporal through TLS, with a client certificate and an AP
   expect([...keys]).toEqual(["Bearer example-key"]);
   await service.stop();
   await temporal.close();
+});
+
+test("a stop does not wait for runs while every server is away", async () => {
+  const database = new URL(instance.variables.DATABASE_URL as string);
+  const postgres = await createRelay(database.host);
+  const temporal = await createRelay(instance.variables.TEMPORAL_ADDRESS as string);
+  database.host = postgres.address;
+  await Promise.all([postgres.open(), temporal.open()]);
+  const service = await instance.start([], { DATABASE_URL: database.href, TEMPORAL_ADDRESS: temporal.address });
+  await instance.db.$transaction(async (tx) => {
+    // The run is kept from storing its plan, so it is under way when the servers go.
+    await tx.$executeRaw`LOCK TABLE task_spawn_log IN SHARE MODE`;
+    await sendBuild(instance, { kind: "main" });
+    const waiting = () =>
+      tx.$executeRaw`SELECT FROM pg_locks WHERE relation = 'task_spawn_log'::regclass AND NOT granted`;
+    await expect.poll(waiting).toBeGreaterThan(0);
+    await Promise.all([postgres.close(), temporal.close(), instance.nats.stop()]);
+  });
+  // Half of the time that a drain may take.
+  expect(await within(10_000, service.stop())).toBe(0);
+  expect(service.output()).toContain("Not stopped cleanly");
 });

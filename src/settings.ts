@@ -1,6 +1,5 @@
 /** Every setting, in one table. `docs/settings.md` is tested against it. */
 
-import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import * as z from "zod";
@@ -8,6 +7,7 @@ import { messageOf, UserError } from "./language/errors.ts";
 import { DEFAULT_TOKENS_PER_CALL } from "./language/instructions/constants.ts";
 import { parseRepositories } from "./language/repositories.ts";
 import { TRACKER_NAMES } from "./language/task.ts";
+import { readAtMost } from "./read-file.ts";
 
 const text = z.string().optional();
 const httpUrl = z
@@ -135,7 +135,7 @@ export function loadSettings(environment: NodeJS.ProcessEnv = process.env, root:
 
 function readEnvFile(file: string): object {
   try {
-    return parseEnv(new TextDecoder().decode(readFileSync(file)));
+    return parseEnv(new TextDecoder().decode(readAtMost(file)));
   } catch (error) {
     // A folder of this name is often Python's virtual environment.
     if (["ENOENT", "EISDIR"].includes(Object(error).code)) return {};

@@ -23,11 +23,11 @@ export function describeProblems(problems: Problem[]): string {
     .join("\n\n");
 }
 
-function linesOf(file: string): string[] {
+/** None when the file cannot be read. */
+export function linesOf(file: string): string[] {
   try {
     return splitLines(readBytes(file));
   } catch {
-    // The problem may be just that the file cannot be read.
     return [];
   }
 }

@@ -1,7 +1,10 @@
-import { readFileSync } from "node:fs";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { readAtMost } from "../../read-file.ts";
 import { messageOf, UserError } from "../errors.ts";
-import { splitLines } from "../files/text.ts";
 import { isJsonObject, type Json } from "../json.ts";
+
+/** Room for a delivery's body of 25 MiB with every character escaped by a backslash. */
+const MAX_JSON_BYTES = 64 * 1024 * 1024;
 
 /** A webhook request, saved. */
 export interface DeliveryFile {
@@ -22,7 +25,7 @@ export function readDeliveryFile(file: string): DeliveryFile {
 /** A delivery file or an envelope, before it is known which. Throws a UserError. */
 export function readJsonFile(file: string): Json {
   try {
-    return JSON.parse(splitLines(readFileSync(file)).join("\n"));
+    return JSON.parse(legacyHookDecode(readAtMost(file, MAX_JSON_BYTES)));
   } catch (cause) {
     throw new UserError(`Cannot read ${file} as JSON: ${messageOf(cause)}`, "failed", { cause });
   }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { packagePath } from "../../../package-root.ts";
+import { linesOf } from "../../problems.ts";
 import { writeNew } from "./write-new.ts";
 
 const EXAMPLE = "activity-definitions/onboarding.md";
@@ -45,9 +46,7 @@ export function init(): void {
   for (const [file, content] of Object.entries(files)) {
     console.log(writeNew(file, content) ? `created  ${file}` : `kept     ${file}`);
   }
-  const ignored = readFileSync(".gitignore", "utf8")
-    .split("\n")
-    .map((line) => line.trim().replace(/^\/|\/$/g, ""));
+  const ignored = linesOf(".gitignore").map((line) => line.trim().replace(/^\/|\/$/g, ""));
   const exposed = PRIVATE.filter((name) => !ignored.includes(name));
   if (exposed.length > 0) console.log(`\nAdd to your .gitignore, because secrets are kept there: ${exposed.join(" ")}`);
   console.log("\nNext: `activity-core test` runs the example's tests, and `activity-core start` serves it.");

@@ -15,6 +15,33 @@ declare module "fastify" {
 
 const LOOKUP_MS = 5000;
 
+const SHORTEST_REMOTE_TOKEN = 16;
+const PROXY_HEADERS = ["forwarded", "x-forwarded-for", "x-real-ip"];
+const LOOPBACK = /^(::1$|(::ffff:)?127\.)/;
+
+export const UNKNOWN_TOKEN =
+  "The token is unknown or revoked. " +
+  `From another machine, ACTIVITY_API_TOKEN works only if it has at least ${SHORTEST_REMOTE_TOKEN} characters.`;
+
+/**
+ * Failed tries are not limited, since a limit would let anyone lock the admin out. Instead a token that is short enough
+ * to be guessed counts for nothing outside this machine.
+ */
+export function authenticateRequest(
+  store: { db: Queries },
+  { ACTIVITY_API_TOKEN = "" }: Readonly<Record<string, string>>,
+  { ip, headers }: FastifyRequest,
+  token: string,
+): Promise<Caller | null> {
+  const admin = ACTIVITY_API_TOKEN.trim();
+  const local = LOOPBACK.test(ip) && !PROXY_HEADERS.some((name) => name in headers);
+  return authenticate(
+    store,
+    local || admin.length >= SHORTEST_REMOTE_TOKEN ? { ACTIVITY_API_TOKEN: admin } : {},
+    token,
+  );
+}
+
 const callers = new WeakMap<FastifyRequest, Caller>();
 
 /** Runs before the body is read. A route that names no scope is for the admin alone. */
@@ -25,8 +52,8 @@ export function requireToken(
   return async (request, reply) => {
     const bearer = /^Bearer +(\S.*)$/i.exec(request.headers.authorization ?? "")?.[1];
     if (!bearer) return turnAway(reply, "Send the header `Authorization: Bearer TOKEN`.");
-    const caller = await within(LOOKUP_MS, authenticate(store, variables, bearer));
-    if (!caller) return turnAway(reply, "The token is unknown or revoked.");
+    const caller = await within(LOOKUP_MS, authenticateRequest(store, variables, request, bearer));
+    if (!caller) return turnAway(reply, UNKNOWN_TOKEN);
     if (!request.is404) requireScope(caller, request.routeOptions.config.scope ?? "admin");
     callers.set(request, caller);
   };

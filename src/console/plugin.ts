@@ -1,10 +1,11 @@
 /** The console's routes: who may ask, and how pages, buttons and failures are answered. */
 import { fastifyCookie } from "@fastify/cookie";
 import type { FastifyError, FastifyInstance, FastifyPluginAsync, FastifyReply, FastifyRequest } from "fastify";
+import { authenticateRequest, UNKNOWN_TOKEN } from "../api/access.ts";
 import { messageOf, UserError } from "../language/errors.ts";
 import { cleanText } from "../language/events/values.ts";
 import { closeSessions, findSession, openSession } from "../store/sessions.ts";
-import { authenticate, requireScope } from "../store/tokens.ts";
+import { requireScope } from "../store/tokens.ts";
 import { ICON, STYLESHEET } from "./assets.ts";
 import { COMMANDS } from "./commands.ts";
 import { sessionSecrets, setSessionCookie } from "./cookies.ts";
@@ -81,8 +82,8 @@ function addSignIn(server: FastifyInstance, site: Site): void {
   server.post("/sign-in", OPEN, async (request, reply) => {
     requireOwnOrigin(request.headers, settings.PUBLIC_URL);
     const { token = "", next } = fieldsOf(request);
-    const caller = await authenticate(store, settings.variables, token.trim());
-    if (!caller) return send(reply.code(401), form(next, "This token is not known, or it was revoked."));
+    const caller = await authenticateRequest(store, settings.variables, request, token.trim());
+    if (!caller) return send(reply.code(401), form(next, UNKNOWN_TOKEN));
     if (!caller.scopes.includes("read")) {
       return send(
         reply.code(403),

@@ -229,7 +229,7 @@ describe("access", () => {
       const response = await fetch(instance.url + path, { method, redirect: "manual" });
       expect(response.headers.get("location"), path).toMatch(/^\/sign-in/);
     }
-    expect(await textOf(await open("", "wrong"))).toContain("not known");
+    expect(await textOf(await open("", "wrong"))).toContain("unknown or revoked");
     expect(await textOf(await open("", await tokenWith("sender", "publish")))).toContain("needs the scope read");
   });
 

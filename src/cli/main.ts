@@ -14,7 +14,7 @@ import { declareRunCommands } from "./commands/runs.ts";
 import { declareScheduleCommands } from "./commands/schedules.ts";
 import { declareServiceCommands } from "./commands/service.ts";
 import { declareUpkeepCommands } from "./commands/upkeep.ts";
-import { printable } from "./output.ts";
+import { note } from "./output.ts";
 
 const program = new Command("activity-core")
   .description(manifest.description)
@@ -42,7 +42,7 @@ program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else if (error instanceof UserError) {
-    console.error(printable(`error: ${error.message}`));
+    note(`error: ${error.message}`);
     process.exitCode = error.kind === "invalid" ? 2 : 1;
   } else {
     throw error;

@@ -11,6 +11,11 @@ export function withPaging(command: Command): Command {
     .option("--cursor <next>", "go on after an earlier page");
 }
 
+/** For an option that may be given several times. */
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
 export function commaList(value: string): string[] {
   return value
     .split(",")

@@ -5,13 +5,23 @@ export interface JsonOption {
 }
 
 /** Replaces control characters other than tab and line feed, and the marks that reorder text. */
-export function printable(text: string): string {
+function printable(text: string): string {
   return text.replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+}
+
+export function say(text: string): void {
+  console.log(printable(text));
+}
+
+/** For what is said beside a result. It goes to standard error, so that the result can be piped. */
+export function note(text: string): void {
+  console.error(printable(text));
 }
 
 /** Prints `data` as JSON under `--json`, else what `describe` makes of it. */
 export function print<T>(options: JsonOption, data: T, describe: (data: T) => string): void {
-  console.log(options.json ? JSON.stringify(data, null, 2) : printable(describe(data)));
+  if (options.json) console.log(JSON.stringify(data, null, 2));
+  else say(describe(data));
 }
 
 const MAX_CELL = 200;
@@ -45,8 +55,12 @@ export function printPage<Item>(
   print(options, page, ({ items, next }) => {
     if (items.length === 0) return empty;
     const rows = items.map((item) => Object.values(columns).map((cell) => cell(item)));
-    return table(Object.keys(columns), rows) + (next ? `\n\nThere are more: add --cursor ${next}` : "");
+    return table(Object.keys(columns), rows) + wayToNextPage(next);
   });
+}
+
+export function wayToNextPage(next: string | null): string {
+  return next ? `\n\nThere are more: add --cursor ${next}` : "";
 }
 
 /** An instant to the second, for a table. */

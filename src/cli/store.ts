@@ -32,11 +32,11 @@ export async function withDatabase<Result>(use: (target: BackupTarget) => Promis
 }
 
 /** Writes changed Schedules now, if Temporal is there. Otherwise the next worker to start does. */
-export async function writeSchedules({ db }: CatalogueStore, settings: Settings): Promise<number> {
+export async function writeSchedules({ db }: CatalogueStore, settings: Settings): Promise<void> {
   const address = runningTemporal(settings);
-  if (!address || (await db.schedule.count()) === 0) return 0;
+  if (!address || (await db.schedule.count()) === 0) return;
   const { withTemporal } = await import("../run/temporal.ts");
   const { reconcileSchedules } = await import("../routing/schedules/reconcile.ts");
   const { TASK_QUEUE } = await import("../run/workflows/protocol.ts");
-  return withTemporal(settings, address, (temporal) => reconcileSchedules({ db, temporal, taskQueue: TASK_QUEUE }));
+  await withTemporal(settings, address, (temporal) => reconcileSchedules({ db, temporal, taskQueue: TASK_QUEUE }));
 }

@@ -1,5 +1,5 @@
 /** The two files that pages load. Each is named by its content, so a browser may keep it for good. */
-import { createHash } from "node:crypto";
+import { hashOf } from "../store/tokens.ts";
 import css from "./style.css?raw" with { type: "text" };
 
 interface Asset {
@@ -9,7 +9,7 @@ interface Asset {
 }
 
 function asset(extension: string, type: string, text: string): Asset {
-  return { path: `assets/${createHash("sha256").update(text).digest("hex").slice(0, 12)}.${extension}`, type, text };
+  return { path: `assets/${hashOf(text).slice(0, 12)}.${extension}`, type, text };
 }
 
 export const STYLESHEET = asset("css", "text/css; charset=utf-8", css);

@@ -19,8 +19,6 @@ import { type Fields, withQuery } from "./view/links.ts";
 import type { ConsoleParts, Visit } from "./visit.ts";
 
 const FORM_BYTES = 64 * 1024;
-const SIGNED_IN = { schema: { hide: true } };
-const OPEN = { ...SIGNED_IN, config: { open: true } };
 
 /** `base` is the path of PUBLIC_URL with a closing slash. A proxy takes it off requests, and links put it back. */
 type Site = ConsoleParts & { base: string };
@@ -51,7 +49,7 @@ export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
     });
 
     for (const { path, type, text } of [STYLESHEET, ICON]) {
-      server.get(`/${path}`, OPEN, (_request, reply) =>
+      server.get(`/${path}`, (_request, reply) =>
         reply.type(type).header("cache-control", "public, max-age=31536000, immutable").send(text),
       );
     }
@@ -78,8 +76,8 @@ function addSignIn(server: FastifyInstance, site: Site): void {
   const { base, store, settings } = site;
   const form = (next?: string, refusal?: string): Html => bareLayout(base, "Sign in", signInForm(next, refusal));
 
-  server.get("/sign-in", OPEN, (request, reply) => send(reply, form(fieldsOf(request).next)));
-  server.post("/sign-in", OPEN, async (request, reply) => {
+  server.get("/sign-in", (request, reply) => send(reply, form(fieldsOf(request).next)));
+  server.post("/sign-in", async (request, reply) => {
     requireOwnOrigin(request.headers, settings.PUBLIC_URL);
     const { token = "", next } = fieldsOf(request);
     const caller = await authenticateRequest(store, settings.variables, request, token.trim());
@@ -130,7 +128,7 @@ function addRoute(server: FastifyInstance, site: Site, method: "GET" | "POST", u
       return send(reply.code(status), layout(base, visit, { title, body }));
     }
   }
-  server.route({ ...SIGNED_IN, method, url, handler });
+  server.route({ method, url, handler });
 }
 
 function fieldsOf({ method, query, body }: FastifyRequest): Fields {

@@ -112,6 +112,12 @@ export async function readGiven(
   return gather(parsed, { places: [], problems: [], unreadable: [], missing: [] });
 }
 
+/** What to tell someone who has no project here yet, or null. */
+export function whyNoFiles({ files, missing }: { files: unknown[]; missing: string[] }): string | null {
+  if (files.length > 0 || missing.length === 0) return null;
+  return `There is no ${missing[0]} folder here. \`activity-core init\` makes one.`;
+}
+
 /** The definition files at `paths`, or without any in all the folders. */
 export function findDefinitions(settings: WorkspaceSettings, paths: string[]): Found {
   return paths.length > 0 ? findAt(settings, paths) : findFiles(definitionSources(settings));

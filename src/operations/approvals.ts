@@ -162,7 +162,7 @@ export interface Verdict {
   reason?: string;
 }
 
-const MAX_REASON = 2000;
+export const MAX_REASON = 2000;
 
 /** `changed` has the ids of the tasks that this call decided. */
 export type DecidedApproval = ApprovalItem & { changed: string[] };

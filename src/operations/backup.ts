@@ -1,12 +1,12 @@
 /** Backups are `pg_dump` archives. Postgres holds all the state that matters: NATS and Temporal may come back empty. */
 import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { messageOf, UserError } from "../language/errors.ts";
 import { syncName } from "../services/disk.ts";
 import { cacheFolder } from "../services/install/cache.ts";
 import { providePostgres } from "../services/install/postgres.ts";
-import { findOnPath, type Program, run, withArguments } from "../services/install/program.ts";
+import { findOnPath, type Program, run, sibling, withArguments } from "../services/install/program.ts";
 import type { Settings } from "../settings.ts";
 import { appliedMigrations, type Database, migrate } from "../store/database.ts";
 
@@ -99,6 +99,5 @@ function onPath(name: string): Program {
 async function besideServer({ settings, db }: BackupTarget, name: string): Promise<Program> {
   const [server] = await db.$queryRaw<{ major: string }[]>`
     SELECT (current_setting('server_version_num')::int / 10000)::text AS major`;
-  const { command, env } = await providePostgres(cacheFolder(settings.variables), server?.major, undefined, () => {});
-  return { command: [join(dirname(command[0] ?? ""), name)], env };
+  return sibling(await providePostgres(cacheFolder(settings.variables), server?.major, undefined, () => {}), name);
 }

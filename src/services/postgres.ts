@@ -1,12 +1,12 @@
 import { chownSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { messageOf, UserError } from "../language/errors.ts";
 import type { Settings } from "../settings.ts";
 import { syncName } from "./disk.ts";
 import { postgresAccount } from "./install/account.ts";
 import { cacheFolder } from "./install/cache.ts";
 import { providePostgres } from "./install/postgres.ts";
-import { HANDED_FOLDER, type Program, run, runTool, withArguments } from "./install/program.ts";
+import { HANDED_FOLDER, type Program, run, runTool, sibling, withArguments } from "./install/program.ts";
 import { LOOPBACK } from "./lifecycle/ports.ts";
 import type { Server } from "./lifecycle/server.ts";
 import { makeFolder, passwordIn } from "./private-files.ts";
@@ -66,8 +66,7 @@ async function createCluster(postgres: Program, storage: string, reachable: stri
   const passwordFile = join(storage, `${draft}.password`);
   writeFileSync(passwordFile, password, { mode: 0o600 });
   if (postgres.account) chownSync(passwordFile, postgres.account.uid, postgres.account.gid);
-  const command = [
-    join(dirname(postgres.command[0] ?? ""), "initdb"),
+  const flags = [
     `--pgdata=${join(reachable, draft)}`,
     `--username=${USER}`,
     `--pwfile=${join(reachable, `${draft}.password`)}`,
@@ -77,7 +76,7 @@ async function createCluster(postgres: Program, storage: string, reachable: stri
     `--lc-ctype=${process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8"}`,
   ];
   try {
-    await run({ ...postgres, command });
+    await run(withArguments(sibling(postgres, "initdb"), ...flags));
   } catch (error) {
     throw new UserError(`Cannot create the database in ${storage}: ${messageOf(error)}`);
   } finally {

@@ -55,13 +55,13 @@ export function temporalServer(settings: Settings): Server {
   };
 }
 
-function provideTemporal({ variables }: Settings, report: Report): Promise<Program> {
+function provideTemporal({ variables, TEMPORAL_DOWNLOAD_URL }: Settings, report: Report): Promise<Program> {
   const cache = cacheFolder(variables);
   const sources = [
     alreadyInstalled(() => programOnPath("temporal")),
     homebrewSource(cache, "temporal", () => programOnPath("temporal")),
     condaSource(cache, "temporalio-cli", fileAt("bin", "temporal")),
-    temporalReleaseSource(cache, variables.TEMPORAL_DOWNLOAD_URL),
+    temporalReleaseSource(cache, TEMPORAL_DOWNLOAD_URL),
     emulatedSource(cache, "temporalio-cli", "temporal"),
   ];
   const cure = `Set TEMPORAL_ADDRESS to a server that you have, put micromamba on PATH, or run: ${TEMPORAL_INSTALL_COMMAND}`;

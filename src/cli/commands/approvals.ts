@@ -4,7 +4,7 @@ import { commaList, withJson, withPaging } from "../options.ts";
 const approvals = () => import("../handlers/approvals.ts");
 const tokens = () => import("../handlers/tokens.ts");
 
-function repeatable(value: string, earlier: string[] = []): string[] {
+function repeatedList(value: string, earlier: string[] = []): string[] {
   return [...earlier, ...commaList(value)];
 }
 
@@ -20,7 +20,7 @@ export function declareApprovalCommands(program: Command): void {
     withJson(program.command(verdict))
       .description(`${verdict} the tasks that wait for a person`)
       .argument("<id>", "an approval, or one of its tasks")
-      .option("--task <tasks>", "only these tasks, by number or id", repeatable)
+      .option("--task <tasks>", "only these tasks, by number or id", repeatedList)
       .option("--reason <text>", "why, for the record")
       .option("--token <token>", "decide as the holder of this token")
       .action(async (id, options) => (await approvals()).decide(id, verdict, options));
@@ -35,7 +35,7 @@ export function declareApprovalCommands(program: Command): void {
   withJson(list.command("create"))
     .description("make a named token, and print it once")
     .argument("<name>", "who holds it, as in governance.approvers")
-    .option("--scopes <scopes>", "of read, publish, run, approve and admin (default: read)", repeatable)
+    .option("--scopes <scopes>", "of read, publish, run, approve and admin (default: read)", repeatedList)
     .action(async (name, _options, command: Command) => (await tokens()).create(name, command.optsWithGlobals()));
   withJson(list.command("revoke"))
     .description("end a named token at once")

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { withJson } from "../options.ts";
+import { repeated, withJson } from "../options.ts";
 
 const PATHS = "definition files or folders (default: all the configured folders)";
 
@@ -41,11 +41,7 @@ export function declareAuthoringCommands(program: Command): void {
   withJson(program.command("simulate"))
     .description("show what a delivery or an envelope would do, and why; writes nothing")
     .argument("<file>", "a delivery file or an event envelope, as JSON")
-    .option(
-      "--definition <path>",
-      "only this file or folder, as if it were active; may be repeated",
-      (path, paths: string[] = []) => [...paths, path],
-    )
+    .option("--definition <path>", "only this file or folder, as if it were active; may be repeated", repeated)
     .option("--context <file>", "a JSON file with the values of context sources, by name")
     .option("--ask-model", "send each instruction's prompt to the model, and show what it proposes")
     .action(async (file, options) => (await import("../handlers/authoring/simulate.ts")).simulate(file, options));

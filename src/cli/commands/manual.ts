@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { withJson } from "../options.ts";
+import { repeated, withJson } from "../options.ts";
 
 export function declareManualCommands(program: Command): void {
   const whileWaiting = (flags: string, description: string): Option =>
@@ -7,7 +7,7 @@ export function declareManualCommands(program: Command): void {
   withJson(program.command("run"))
     .description("run a definition now, wait for it and print the result")
     .argument("<id>", "a definition")
-    .option("--param <name=value>", "a param; give it once for each", (pair, pairs: string[] = []) => [...pairs, pair])
+    .option("--param <name=value>", "a param; give it once for each", repeated)
     .addOption(new Option("--async", "print the run's id, and do not wait").conflicts("dryRun"))
     .option("--dry-run", "show what it would do, and write nothing")
     .option("--idempotency-key <key>", "the same key gives the same run")

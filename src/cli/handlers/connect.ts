@@ -1,5 +1,6 @@
 import { UserError } from "../../language/errors.ts";
 import { type ConnectRequest, connectForge } from "../../operations/connect.ts";
+import { FATAL_SIGNALS } from "../../services/lifecycle/exit.ts";
 import { type JsonOption, print } from "../output.ts";
 import { withStore } from "../store.ts";
 
@@ -17,7 +18,7 @@ export async function connect(
   const report = await withStore(({ db }, settings) => {
     // Ctrl-C ends the wait instead of the process, so that the temporary webhook is still removed.
     const stop = new AbortController();
-    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+    for (const signal of FATAL_SIGNALS) process.once(signal, () => stop.abort());
     return connectForge(settings, db, { forge, name, waitMs, signal: stop.signal });
   });
   print(options, report, ({ findings }) =>

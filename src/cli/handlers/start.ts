@@ -6,11 +6,12 @@ import { createLogger } from "../../log.ts";
 import { syncFiles } from "../../operations/sync.ts";
 import { ROLES, type Role } from "../../roles.ts";
 import { acquireServers, type ServerName } from "../../services/index.ts";
+import { FATAL_SIGNALS } from "../../services/lifecycle/exit.ts";
 import { ensureSecrets } from "../../services/secrets.ts";
 import { loadSettings, type Settings } from "../../settings.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { configureSinks } from "../../trackers/configure.ts";
-import { printable } from "../output.ts";
+import { say } from "../output.ts";
 import { describeSync } from "./sync.ts";
 import { watchFiles } from "./watch.ts";
 import { welcome } from "./welcome.ts";
@@ -83,12 +84,12 @@ export async function start(options: StartOptions): Promise<void> {
 }
 
 async function syncAndTell(store: CatalogueStore, settings: Settings): Promise<void> {
-  console.log(printable(describeSync(await syncFiles(store, settings, { what: "everything" }))));
+  say(describeSync(await syncFiles(store, settings, { what: "everything" })));
 }
 
 /** Later signals change nothing: make and npm pass on the one that the terminal has already sent. */
 function stopSignal(): AbortSignal {
   const controller = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => controller.abort());
+  for (const signal of FATAL_SIGNALS) process.on(signal, () => controller.abort());
   return controller.signal;
 }

@@ -2,6 +2,8 @@ import { once } from "node:events";
 import { resolve, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { watch } from "chokidar";
+import { OWN_ACTIONS } from "../../language/actions/registry.ts";
+import { POLICY_FILE } from "../../language/policy/policy.ts";
 import { definitionSources } from "../../language/workspace.ts";
 import type { Logger } from "../../log.ts";
 import { startLoop } from "../../loop.ts";
@@ -17,7 +19,7 @@ export async function watchFiles(
   sync: () => Promise<void>,
 ): Promise<{ stop(): Promise<void> }> {
   const { root } = settings;
-  const others = ["event-types", "actions", "policy.yaml", ...settings.EVENT_TYPE_DIRS, ...settings.ACTION_DIRS];
+  const others = ["event-types", OWN_ACTIONS, POLICY_FILE, ...settings.EVENT_TYPE_DIRS, ...settings.ACTION_DIRS];
   const paths = [...definitionSources(settings).map(({ path }) => path), ...others.map((path) => resolve(root, path))];
   const related = (path: string): boolean =>
     paths.some((one) => `${path}${sep}`.startsWith(`${one}${sep}`) || one.startsWith(`${path}${sep}`));

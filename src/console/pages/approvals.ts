@@ -1,4 +1,10 @@
-import { type ApprovalItem, type ApprovalTaskItem, listApprovals, showApproval } from "../../operations/approvals.ts";
+import {
+  type ApprovalItem,
+  type ApprovalTaskItem,
+  listApprovals,
+  MAX_REASON,
+  showApproval,
+} from "../../operations/approvals.ts";
 import { APPROVAL_STATUSES } from "../../store/approvals.ts";
 import { formFields, may } from "../view/buttons.ts";
 import { type Content, html } from "../view/html.ts";
@@ -114,7 +120,7 @@ function taskBody({ steps, status, decided_by, decided_at, reason }: ApprovalTas
 function decision(visit: Visit, id: string, suffix = ""): Content {
   return html`<form class="decision" method="post" action="commands/approve">
     ${formFields(visit)}<input type="hidden" name="id" value="${id}">
-    <textarea name="reason" rows="1" maxlength="2000" aria-label="Reason (optional)" placeholder="Reason (optional)"></textarea>
+    <textarea name="reason" rows="1" maxlength="${MAX_REASON}" aria-label="Reason (optional)" placeholder="Reason (optional)"></textarea>
     <button formaction="commands/reject">Reject${suffix}</button>
     <button class="primary">Approve${suffix}</button>
   </form>`;

@@ -1,5 +1,6 @@
 import { within } from "../../deadline.ts";
-import { messageOf, UserError } from "../../language/errors.ts";
+import { UserError } from "../../language/errors.ts";
+import { reasonOf } from "../../store/database.ts";
 import { TrackerError } from "../../trackers/sink.ts";
 
 /** `failed` keeps the service from working. A `warning` waits for a person. The message says what to do. */
@@ -20,7 +21,7 @@ export function attempt(cure: string, check: () => Promise<Finding[]>, ms = PATI
   return within(ms, check()).catch((error: unknown) => {
     if (error instanceof UserError || error instanceof TrackerError) return [failed(error.message)];
     const cause = error instanceof TypeError && error.cause ? error.cause : error;
-    return [failed(`${cure} (${messageOf(cause).trim().split("\n").at(-1)})`)];
+    return [failed(`${cure} (${reasonOf(cause)})`)];
   });
 }
 

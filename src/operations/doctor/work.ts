@@ -1,6 +1,6 @@
 /** The files, and the work that is stuck or waits for a person, as `doctor` sees them. */
 import { DAY } from "../../language/duration.ts";
-import { readWorkspace } from "../../language/workspace.ts";
+import { readWorkspace, whyNoFiles } from "../../language/workspace.ts";
 import type { Settings } from "../../settings.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { listActions } from "../actions.ts";
@@ -16,9 +16,8 @@ export async function checkFiles(settings: Settings, store: CatalogueStore | nul
   if (first) {
     return [failed(`Errors: ${errors.length}, the first at ${first.file}:${first.line}. Run \`activity-core check\`.`)];
   }
-  if (files.length === 0 && missing.length > 0) {
-    return [warning(`There is no ${missing[0]} folder here. \`activity-core init\` makes one.`)];
-  }
+  const noFiles = whyNoFiles({ files, missing });
+  if (noFiles) return [warning(noFiles)];
   // Without the repositories, which a sync would fetch.
   const local = { ...settings, ACTIVITY_DEFINITION_REPOS: [] };
   const changes = store ? (await syncFiles(store, local, { what: "everything", dryRun: true })).changes : [];

@@ -57,9 +57,7 @@ export function homebrewSource(cache: string, formula: string, find: Source["fin
   return {
     description: `with Homebrew (${formula})`,
     find,
-    install: brew
-      ? async () => void (await withCacheLock(cache, "homebrew", () => runTool(brew, "install", formula)))
-      : undefined,
+    install: brew ? () => withCacheLock(cache, "homebrew", () => runTool(brew, "install", formula)) : undefined,
   };
 }
 

@@ -1,7 +1,7 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
-import { delimiter, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import which from "which";
 
 /** Receives one line of progress for the user. */
@@ -33,6 +33,11 @@ export async function programOnPath(name: string): Promise<Program | undefined> 
 
 export function withArguments(program: Program, ...args: string[]): Program {
   return { ...program, command: [...program.command, ...args] };
+}
+
+/** Another program of the same installation, run in the same way. */
+export function sibling(program: Program, name: string): Program {
+  return { ...program, command: [join(dirname(program.command[0] ?? ""), name)] };
 }
 
 export function spawnProgram(program: Program, output: number | "pipe", options: SpawnOptions = {}): ChildProcess {

@@ -8,7 +8,7 @@ export interface Source {
   /** The program, if it is already here. */
   find(): Promise<Program | undefined>;
   /** Absent when this machine cannot install from the source. */
-  install?: () => Promise<void>;
+  install?: () => Promise<unknown>;
 }
 
 /** Takes a program from the first source that has it, else installs it from the first that works. */

@@ -1,5 +1,5 @@
 import { UserError } from "../../../language/errors.ts";
-import { readWorkspace } from "../../../language/workspace.ts";
+import { readWorkspace, whyNoFiles } from "../../../language/workspace.ts";
 import { loadSettings } from "../../../settings.ts";
 import { count, type JsonOption, print } from "../../output.ts";
 import { annotation, describeProblems, hasErrors } from "../../problems.ts";
@@ -24,10 +24,7 @@ export async function check(paths: string[], options: Options): Promise<void> {
       problems.length === 0
         ? "no problems"
         : `${count(errors, "error")}, ${count(problems.length - errors, "warning")}`;
-    const summary =
-      files.length === 0 && missing.length > 0
-        ? `There is no ${missing[0]} folder here. \`activity-core init\` makes one.`
-        : `Checked ${count(files.length, "file")}${against}: ${found}.`;
+    const summary = whyNoFiles({ files, missing }) ?? `Checked ${count(files.length, "file")}${against}: ${found}.`;
     if (problems.length === 0) return summary;
     return `${options.format === "github" ? problems.map(annotation).join("\n") : describeProblems(problems)}\n\n${summary}`;
   });

@@ -12,7 +12,7 @@ import { readWorkspace } from "../../../language/workspace.ts";
 import { modelFor } from "../../../run/instructions/model.ts";
 import { loadSettings, type Settings } from "../../../settings.ts";
 import { readContext } from "../../drafts.ts";
-import { type JsonOption, print, printable } from "../../output.ts";
+import { type JsonOption, note, print } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
 
@@ -26,7 +26,7 @@ export async function simulate(file: string, options: Options): Promise<void> {
   const settings = loadSettings();
   const workspace = readWorkspace(settings, options.definition);
   const catalogue = options.definition ? allActive(workspace.catalogue) : workspace.catalogue;
-  if (workspace.problems.length > 0) console.error(printable(`${describeProblems(workspace.problems)}\n`));
+  if (workspace.problems.length > 0) note(`${describeProblems(workspace.problems)}\n`);
   if (hasErrors(workspace.problems)) process.exitCode = 1;
 
   const inputs = {
@@ -52,7 +52,7 @@ export async function simulate(file: string, options: Options): Promise<void> {
     ...(refusals.length > 0 && { refusals }),
     ...(instructions.length > 0 && { instructions }),
   };
-  if (options.json) for (const note of notes) console.error(printable(note));
+  if (options.json) for (const text of notes) note(text);
   print(options, data, () => {
     const sections = parts.map(({ event, rehearsal }) => {
       const body = describeRehearsal(rehearsal) || "No definition has this event type as a trigger.";

@@ -1,6 +1,6 @@
 import { listRefusals } from "../../../operations/deliveries.ts";
 import type { PageQuery } from "../../../operations/paging.ts";
-import { type JsonOption, print, printPage, table, when } from "../../output.ts";
+import { type JsonOption, printPage, say, table, when } from "../../output.ts";
 import { withStore } from "../../store.ts";
 
 export function deliveries(options: JsonOption & PageQuery & { source?: string; status?: number }): Promise<void> {
@@ -8,7 +8,7 @@ export function deliveries(options: JsonOption & PageQuery & { source?: string; 
     const page = await listRefusals(store, options);
     if (!options.json && page.counts.length > 0) {
       const rows = page.counts.map((row) => [row.source, row.status, row.count]);
-      print({}, rows, () => `${table(["source", "status", "in all"], rows)}\n`);
+      say(`${table(["source", "status", "in all"], rows)}\n`);
     }
     printPage(options, page, "No delivery has been refused.", {
       received: (one) => when(one.received_at),

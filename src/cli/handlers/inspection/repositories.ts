@@ -1,6 +1,6 @@
 import type { PageQuery } from "../../../operations/paging.ts";
 import { listRepositories } from "../../../operations/repositories/list.ts";
-import { type JsonOption, print, printPage, when } from "../../output.ts";
+import { type JsonOption, printPage, say, when } from "../../output.ts";
 import { problemLine } from "../../problems.ts";
 import { withStore } from "../../store.ts";
 
@@ -18,6 +18,6 @@ export function repositories(options: JsonOption & PageQuery): Promise<void> {
       ...(error ? [`${id} cannot be read since ${when(failing_since)}: ${error}`] : []),
       ...problems.map(problemLine),
     ]);
-    if (!options.json && troubles.length > 0) print({}, troubles, () => `\n${troubles.join("\n")}`);
+    if (!options.json && troubles.length > 0) say(`\n${troubles.join("\n")}`);
   });
 }

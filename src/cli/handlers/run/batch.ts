@@ -15,9 +15,9 @@ import {
 } from "../../../operations/manual-runs.ts";
 import type { Settings } from "../../../settings.ts";
 import type { CatalogueStore } from "../../../store/sync/revise.ts";
-import { type JsonOption, print } from "../../output.ts";
+import { type JsonOption, note, print } from "../../output.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
-import { endDryRun, hasFailed, note, STALLED, warn } from "./report.ts";
+import { endDryRun, hasFailed, STALLED, warn } from "./report.ts";
 
 export interface BatchOptions extends JsonOption {
   async?: boolean;

@@ -1,6 +1,6 @@
-/** What `run` says beside its result. It goes to standard error, so that the result can be piped. */
+/** What `run` says beside its result. */
 import type { Rehearsal } from "../../../language/testing/rehearse.ts";
-import { printable } from "../../output.ts";
+import { note } from "../../output.ts";
 
 export const STALLED = {
   person: "The run goes on once a person has acted: see `approvals`, `release` and `continue`.",
@@ -16,10 +16,6 @@ export function endDryRun(rehearsals: Rehearsal[]): void {
   const wouldFail = ({ rules, refusals }: Rehearsal): boolean =>
     refusals.length > 0 || rules.some(({ outcome }) => outcome === "rule_eval_error");
   if (rehearsals.some(wouldFail)) process.exitCode = 1;
-}
-
-export function note(text: string): void {
-  console.error(printable(text));
 }
 
 export function warn(warnings: string[], place = ""): void {

@@ -7,12 +7,12 @@ import { showRun } from "../../../operations/runs.ts";
 import type { Settings } from "../../../settings.ts";
 import type { CatalogueStore } from "../../../store/sync/revise.ts";
 import { commandCaller } from "../../caller.ts";
-import { print } from "../../output.ts";
+import { note, print } from "../../output.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
 import { describeRun } from "../../runs.ts";
 import { withStore } from "../../store.ts";
 import { type BatchOptions, readBatchFile, runBatch } from "./batch.ts";
-import { endDryRun, hasFailed, note, STALLED, warn } from "./report.ts";
+import { endDryRun, hasFailed, STALLED, warn } from "./report.ts";
 
 interface Options extends BatchOptions {
   param?: string[];

@@ -1,13 +1,13 @@
 import type { PageQuery } from "../../../operations/paging.ts";
 import { backfill, cancelScheduled, listSchedules, type ScheduleItem } from "../../../operations/schedules.ts";
-import { count, type JsonOption, print } from "../../output.ts";
+import { count, type JsonOption, print, wayToNextPage } from "../../output.ts";
 import { withStore, writeSchedules } from "../../store.ts";
 
 export function schedules(options: JsonOption & PageQuery): Promise<void> {
   return withStore(async (store) => {
     print(options, await listSchedules(store, options), ({ items, next }) => {
       if (items.length === 0) return "No synced definition has a time trigger.";
-      return [...items.map(describeSchedule), ...(next ? [`There are more: add --cursor ${next}`] : [])].join("\n\n");
+      return items.map(describeSchedule).join("\n\n") + wayToNextPage(next);
     });
   });
 }

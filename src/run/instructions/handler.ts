@@ -49,7 +49,7 @@ async function perform(context: StepContext): Promise<Performed> {
 }
 
 async function inTurn<Result>({ services, attempt }: StepContext, call: () => Promise<Result>): Promise<Result> {
-  if (callsUnderWay >= services.settings.WORKER_CONCURRENCY * SHARE_OF_WORKER) {
+  if (callsUnderWay >= Math.max(Math.floor(services.settings.WORKER_CONCURRENCY * SHARE_OF_WORKER), 1)) {
     throw new StepWait("its turn at the model", inMs(backoffMs(attempt.step.waiting_since ?? new Date(), 30_000)));
   }
   callsUnderWay += 1;

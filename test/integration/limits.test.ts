@@ -63,6 +63,7 @@ test.each([
   ["an id", `GET /api/runs/${"a".repeat(10_000)}`, undefined, /^414/],
   ["the periods of a chart", "GET /api/activity?count=1000000", undefined, /^400.*168/],
   ["the wait for a run", "POST /api/definitions/chat/run", { wait: 61 }, /^400.*60/],
+  ["the wait for a test delivery", "POST /api/connect", { forge: "gitea", name: "acme", wait: 61 }, /^400.*60/],
 ])("the API refuses past its limit: %s", async (_limit, at, body, refusal) => {
   expect(await ask(at, body)).toMatch(refusal);
 });

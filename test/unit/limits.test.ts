@@ -7,7 +7,10 @@ import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { signDelivery } from "../../src/ingest/signatures.ts";
+import { loadSettings } from "../../src/settings.ts";
+import { fit } from "../../src/trackers/ledger/fit.ts";
 import { cappedProcess } from "../support/capped.ts";
+import { sinkFor } from "../support/contract/world.ts";
 import { fence, folderWith, markdown } from "../support/definitions.ts";
 import { recorded } from "../support/deliveries.ts";
 import { startFakeGitHub } from "../support/fake-github.ts";
@@ -342,4 +345,29 @@ describe("context", () => {
     expect(await refusalOf(issues)).toContain("More than 5000 issues");
     expect(await refusalOf({ type: "repos", tracker: "github", org: "acme" })).toContain("more than 10000 repos");
   });
+});
+
+test.each([
+  ["TRACKER_TIMEOUT_SECONDS", 86_400, 86_401],
+  ["TRACKER_SETTLE_SECONDS", 86_400, 86_401],
+  ["LLM_TIMEOUT_SECONDS", 86_400, 86_401],
+  ["ACTIVITY_DEFINITION_POLL_SECONDS", 86_400, 86_401],
+  ["LLM_TOKENS_PER_CALL", 4000, 3999],
+])("%s may be %i, and not %i", (name, last, past) => {
+  const load = (value) => loadSettings({ [name]: String(value) }, "/nowhere")[name];
+  expect(load(last)).toBe(last);
+  expect(() => load(past)).toThrow(name);
+});
+
+test.each([
+  ["gitea", 253, 200_000],
+  ["github", 256, 65_502],
+  ["rest", 255, 65_536],
+])("%s gets a title of %i characters, and a body of %i with room for the marker", (ISSUE_SINK, title, body) => {
+  const url = "http://127.0.0.1";
+  const addresses = { GITEA_URL: url, GITHUB_API_URL: url, ISSUE_CORE_URL: url };
+  const sink = sinkFor({ ISSUE_SINK, ...addresses, GITEA_TOKEN: "a-token", GITHUB_TOKEN: "a-token" });
+  const losses = [];
+  const lengths = [fit(sink, "title", long(), losses).length, fit(sink, "body", long(), losses).length];
+  expect([...lengths, losses.length]).toEqual([title, body - 300, 2]);
 });

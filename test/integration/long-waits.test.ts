@@ -88,7 +88,7 @@ beforeEach(async () => {
 });
 
 const start = (definition: string) => queueRun(stage, definition);
-const failedWith = (text: string) => ({ result: { status: "failed", errors: [expect.stringContaining(text)] } });
+const failedWith = (text: string) => ({ status: "failed", error: expect.stringContaining(text) });
 const report = () => reportAlive(db, { ...services.worker, runs_with: null, specialist: false });
 
 test("notify tries for an hour", async () => {
@@ -134,7 +134,7 @@ describe("a fault in planning", () => {
     expect(await pass(id)).toEqual({ plan: true, jobs: [], waitMs: SECOND });
     expect(await db.activityRun.findFirst({ where: { id } })).toMatchObject({ plan_fault: expect.any(String) });
     clock.advance(SECOND);
-    expect(await pass(id)).toMatchObject({ result: { status: "cancelled" } });
+    expect(await pass(id)).toMatchObject({ status: "cancelled" });
   });
 });
 

@@ -12,6 +12,7 @@ import { WorkerIdentity } from "../../src/run/workers/identity.ts";
 import { loadSettings } from "../../src/settings.ts";
 import { createCatalogues } from "../../src/store/catalogue.ts";
 import { createDatabase, migrate } from "../../src/store/database.ts";
+import { getRun } from "../../src/store/runs.ts";
 import { configureForges, configureSinks } from "../../src/trackers/configure.ts";
 import { freshDatabase } from "./servers.ts";
 
@@ -42,14 +43,16 @@ export async function createStage(files: Record<string, string>, env: Record<str
     await evaluateRules(parts, id);
   }
 
-  /** Plans the run if need be, and does what is due, as its workflow would. Gives what the workflow is told. */
+  /** Plans the run if need be, and does what is due, as its workflow would. Gives its row if it ends, else its wait. */
   async function pass(id: string, changes = {}): Promise<any> {
     const parts = { ...services, ...changes };
     await plan(id, parts);
-    const progress = await emitTasks(parts, id);
-    if ("result" in progress || progress.jobs.length === 0) return progress;
-    for (const { stepId } of progress.jobs) await emitPlacedStep(parts, id, stepId, unwatched);
-    return emitTasks(parts, id);
+    let progress = await emitTasks(parts, id);
+    if ("jobs" in progress && progress.jobs.length > 0) {
+      for (const { stepId } of progress.jobs) await emitPlacedStep(parts, id, stepId, unwatched);
+      progress = await emitTasks(parts, id);
+    }
+    return "result" in progress ? getRun(db, id) : progress;
   }
 
   return {
@@ -62,4 +65,4 @@ export async function createStage(files: Record<string, string>, env: Record<str
   };
 }
 
-export const COMPLETED = { result: { status: "completed" } };
+export const COMPLETED = { status: "completed" };

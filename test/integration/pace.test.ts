@@ -4,6 +4,7 @@ import { runBatch } from "../../src/cli/handlers/run/batch.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/language/duration.ts";
 import * as loop from "../../src/loop.ts";
 import { fetchMissedDeliveries, startRedeliveries } from "../../src/operations/redeliveries.ts";
+import { decideHeld } from "../../src/operations/run-control.ts";
 import { noteAlive } from "../../src/routing/schedules/uptime.ts";
 import { createDatabase, lock } from "../../src/store/database.ts";
 import { ADMIN } from "../../src/store/tokens.ts";
@@ -26,12 +27,18 @@ const [rest, github, receiver] = await Promise.all([startFakeRest(), startFakeGi
 const [toRest, toGithub] = await Promise.all([startFaultProxy(rest.url), startFaultProxy(github.url)]);
 const repo = github.addRepo("acme/app");
 
+const times = <Item>(length: number, make: (index: number) => Item) => Array.from({ length }, (_, at) => make(at));
 const writingTo = (tracker: string) =>
   definitionFile(`to-${tracker}`, {}, { task: { title: "T", repo: "acme/app", tracker } });
 const stage = await createStage(
   {
     ...writingTo("rest"),
     ...writingTo("github"),
+    ...definitionFile(
+      "wide",
+      {},
+      { for_each: times(51, (n) => n), task: { title: "T", repo: "acme/app", tracker: "null" } },
+    ),
     "activity-definitions/asking.md": markdown(
       "trigger: { type: manual }",
       fence("instruction", "id: ask\nprompt: Propose\nallow: { repos: [acme/app] }"),
@@ -39,7 +46,7 @@ const stage = await createStage(
   },
   {
     ...{ ...model.env(), ...rest.settings, ...github.settings },
-    ...{ ISSUE_SINK: "rest,github", ISSUE_CORE_URL: toRest.url, GITHUB_API_URL: toGithub.url },
+    ...{ ISSUE_SINK: "rest,github,null", ISSUE_CORE_URL: toRest.url, GITHUB_API_URL: toGithub.url },
   },
 );
 const { db, services, pass } = stage;
@@ -50,7 +57,6 @@ afterAll(() => {
 });
 beforeEach(toGithub.reset);
 
-const times = <Item>(length: number, make: (index: number) => Item) => Array.from({ length }, (_, at) => make(at));
 const queue = (count: number, definition: string) => Promise.all(times(count, () => queueRun(stage, definition)));
 
 test("a tracker gets 4 calls at once, and another does not wait for it", async () => {
@@ -135,6 +141,16 @@ test("a process opens 12 connections to Postgres, and further queries wait for o
     await expect.poll(async () => (await blocked()).length).toBeGreaterThanOrEqual(12);
   });
   expect(new Set((await queries).map(([{ pid }]) => pid)).size).toBe(12);
+});
+
+test("a run makes 50 tasks, and holds the rest until they are released", async () => {
+  stopClock();
+  const id = await queueRun(stage, "wide");
+  await pass(id);
+  const count = (status: string) => db.ledgerStep.count({ where: { run_id: id, status } });
+  expect([await count("done"), await count("held")]).toEqual([50, 1]);
+  await decideHeld(stage.store, id, "release");
+  expect([await pass(id), await count("done")]).toMatchObject([COMPLETED, 51]);
 });
 
 test("a batch has 4 runs under way", async () => {

@@ -11,7 +11,7 @@ import { loadSettings } from "../../src/settings.ts";
 import { fit } from "../../src/trackers/ledger/fit.ts";
 import { cappedProcess } from "../support/capped.ts";
 import { sinkFor } from "../support/contract/world.ts";
-import { fence, folderWith, markdown } from "../support/definitions.ts";
+import { fence, folderWith, markdown, parse } from "../support/definitions.ts";
 import { recorded } from "../support/deliveries.ts";
 import { startFakeGitHub } from "../support/fake-github.ts";
 import { event } from "../support/planning.ts";
@@ -345,6 +345,15 @@ describe("context", () => {
     expect(await refusalOf(issues)).toContain("More than 5000 issues");
     expect(await refusalOf({ type: "repos", tracker: "github", org: "acme" })).toContain("more than 10000 repos");
   });
+});
+
+test("the limits that can be set have their stated defaults", () => {
+  expect(loadSettings({}, "/nowhere")).toMatchObject({
+    ...{ WORKER_CONCURRENCY: 16, TRACKER_TIMEOUT_SECONDS: 20, LLM_TIMEOUT_SECONDS: 120 },
+    ...{ LLM_TOKENS_PER_SENDER_DAY: 100_000, ACTIVITY_DEFINITION_POLL_SECONDS: 60 },
+  });
+  const { definition } = parse(withSource("type: http, url: https://example.com"));
+  expect(definition.context_sources).toMatchObject([{ timeout: 10_000 }]);
 });
 
 test.each([

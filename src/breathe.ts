@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const SLICE_MS = 20;
+const BATCH = 200;
 
 let busySince: number | undefined;
 
@@ -31,4 +32,9 @@ export async function mapBreathing<Item, Result>(
     results.push(map(item));
   }
   return results;
+}
+
+/** For rows to insert. Prisma prepares a statement in one go, which for thousands of documents takes seconds. */
+export function* inBatches<Item>(items: Item[]): Generator<Item[]> {
+  for (let start = 0; start < items.length; start += BATCH) yield items.slice(start, start + BATCH);
 }

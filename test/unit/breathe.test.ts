@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { mapBreathing } from "../../src/breathe.ts";
+import { inBatches, mapBreathing } from "../../src/breathe.ts";
 import { readDefinitions, readGiven } from "../../src/language/workspace.ts";
 import { Timeline } from "../../src/operations/history/timeline.ts";
 import { builtIn, folderWith } from "../support/definitions.ts";
@@ -46,4 +46,11 @@ test.each(
 
 test("short work does not rest", async () => {
   expect(await turnsDuring(1, () => mapBreathing(NAMES, String))).toBe(0);
+});
+
+test("rows are inserted 200 at a time, each once and in order", () => {
+  const rows = [...Array(401).keys()];
+  const batches = [...inBatches(rows)];
+  expect(batches.map(({ length }) => length)).toEqual([200, 200, 1]);
+  expect(batches.flat()).toEqual(rows);
 });

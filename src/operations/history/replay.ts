@@ -1,5 +1,6 @@
 /** Runs stored events for real against today's catalogue, without giving any cause a second issue. */
 import { randomUUID } from "node:crypto";
+import { inBatches } from "../../breathe.ts";
 import { UserError } from "../../language/errors.ts";
 import { cleanText } from "../../language/events/values.ts";
 import type { RuleOutcome } from "../../language/plan.ts";
@@ -50,7 +51,6 @@ export interface Replay {
 
 const MAX_RUNS = 50_000;
 const MAX_LISTED = 1000;
-const RUNS_PER_INSERT = 500;
 
 /** A run, and the outcomes of the rules that it must leave alone. */
 type Wanted = { run: NewRun & { cause: bigint[] }; settled: RuleOutcome[] };
@@ -175,8 +175,8 @@ async function batchesFor(
 }
 
 async function queue(tx: Queries, wanted: Wanted[]): Promise<void> {
-  for (let start = 0; start < wanted.length; start += RUNS_PER_INSERT) {
-    const runs = wanted.slice(start, start + RUNS_PER_INSERT).map(({ run }) => run);
+  for (const batch of inBatches(wanted)) {
+    const runs = batch.map(({ run }) => run);
     const seqs = [...new Set(runs.flatMap((run) => run.cause))];
     // The lock keeps them from being pruned until their runs are there to do that.
     const kept =

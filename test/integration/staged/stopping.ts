@@ -1,16 +1,16 @@
 /** A worker that is full, and a stop that cannot wait for everything. The service runs in the test's process. */
 import { Worker } from "@temporalio/worker";
 import { afterAll, afterEach, expect, onTestFinished, test, vi } from "vitest";
-import * as app from "../../src/app.ts";
-import { start } from "../../src/cli/handlers/start.ts";
-import { SECOND } from "../../src/language/duration.ts";
-import { checkTemporal } from "../../src/operations/doctor/servers.ts";
-import { actionFile, startReceiver } from "../support/actions.ts";
-import { stopClock } from "../support/clock.ts";
-import { definitionFile } from "../support/manual.ts";
-import { freshNamespace, temporalAddress } from "../support/servers.ts";
-import { createStage } from "../support/stage.ts";
-import { queueRun } from "../support/steps.ts";
+import * as app from "../../../src/app.ts";
+import { start } from "../../../src/cli/handlers/start.ts";
+import { SECOND } from "../../../src/language/duration.ts";
+import { checkTemporal } from "../../../src/operations/doctor/servers.ts";
+import { actionFile, startReceiver } from "../../support/actions.ts";
+import { stopClock } from "../../support/clock.ts";
+import { definitionFile } from "../../support/manual.ts";
+import { freshNamespace, temporalAddress } from "../../support/servers.ts";
+import { createStage } from "../../support/stage.ts";
+import { queueRun } from "../../support/steps.ts";
 
 const receiver = await startReceiver();
 const stage = await createStage(

@@ -1,18 +1,18 @@
 /** Lists and counts stop where the docs say, and tell of the rest. */
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
-import { explain as explainCommand } from "../../src/cli/handlers/inspection/explain.ts";
-import { backtest } from "../../src/cli/handlers/inspection/history.ts";
-import { explainPage } from "../../src/console/pages/explain.ts";
-import { html } from "../../src/console/view/html.ts";
-import { DAY } from "../../src/language/duration.ts";
-import { listEvents } from "../../src/operations/events.ts";
-import { explain } from "../../src/operations/explain/explain.ts";
-import { overview } from "../../src/operations/overview.ts";
-import { listSchedules } from "../../src/operations/schedules.ts";
-import { recordSkip } from "../../src/store/schedules.ts";
-import { trigger } from "../support/calendar.ts";
-import { definitionFile, onEvents } from "../support/manual.ts";
-import { createStage } from "../support/stage.ts";
+import { explain as explainCommand } from "../../../src/cli/handlers/inspection/explain.ts";
+import { backtest } from "../../../src/cli/handlers/inspection/history.ts";
+import { explainPage } from "../../../src/console/pages/explain.ts";
+import { html } from "../../../src/console/view/html.ts";
+import { DAY } from "../../../src/language/duration.ts";
+import { listEvents } from "../../../src/operations/events.ts";
+import { explain } from "../../../src/operations/explain/explain.ts";
+import { overview } from "../../../src/operations/overview.ts";
+import { listSchedules } from "../../../src/operations/schedules.ts";
+import { recordSkip } from "../../../src/store/schedules.ts";
+import { trigger } from "../../support/calendar.ts";
+import { definitionFile, onEvents } from "../../support/manual.ts";
+import { createStage } from "../../support/stage.ts";
 
 const task = { title: "T", repo: "acme/app" };
 const daily = { type: "interval", every: "1d" };

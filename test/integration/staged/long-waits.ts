@@ -280,6 +280,20 @@ describe("an overdue task", () => {
   });
 });
 
+test("the listing of issues after a restore has TRACKER_TIMEOUT_SECONDS, and nothing is written without it", async () => {
+  await db.restore.create({ data: { known_until: new Date(), restored_at: new Date() } });
+  onTestFinished(async () => void (await db.restore.deleteMany()));
+  const id = await start("plain");
+  proxy.decide = ({ method, path }) => (method === "GET" && path.endsWith("/issues") ? "hold" : "pass");
+  await pass(id, { timeoutMs: 200 });
+  expect((await stepOf(id)).waiting_for).toContain("did not answer in time");
+  expect(proxy.requests.filter(isCreation)).toEqual([]);
+
+  proxy.reset();
+  clock.advance(MINUTE);
+  expect(await pass(id)).toMatchObject(COMPLETED);
+});
+
 test("a comment is looked for before it is written, for 30 days after a restore", async () => {
   await db.restore.create({ data: { known_until: new Date(), restored_at: new Date() } });
   onTestFinished(async () => void (await db.restore.deleteMany()));

@@ -42,14 +42,11 @@ CREATE INDEX approval_tasks_by_key ON approval_tasks (key_id) WHERE key_id IS NO
 -- Each request to a model, recorded before it is sent.
 CREATE TABLE model_calls (
   id            text PRIMARY KEY,
-  seq           bigserial NOT NULL UNIQUE,
-  step_id       text NOT NULL REFERENCES task_spawn_log ON DELETE CASCADE,
   lineage       text NOT NULL,
   sender        text,
   tokens        integer NOT NULL,
   settled       boolean NOT NULL DEFAULT false,
   created_at    timestamptz NOT NULL DEFAULT now()
 );
-CREATE INDEX model_calls_by_step ON model_calls (step_id);
 CREATE INDEX model_calls_by_lineage ON model_calls (lineage, created_at);
 CREATE INDEX model_calls_by_sender ON model_calls (sender, created_at) WHERE sender IS NOT NULL;

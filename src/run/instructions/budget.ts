@@ -5,7 +5,6 @@ import { digest } from "../../language/json.ts";
 import type { Cause } from "../../language/plan.ts";
 import { eventsOf } from "../../language/planning/setting.ts";
 import { lock, type Queries } from "../../store/database.ts";
-import type { Step } from "../../store/steps.ts";
 import { StepWait } from "../../trackers/ledger/attempt.ts";
 import { inMs } from "../../waits.ts";
 import { StepFailure } from "../actions/handler.ts";
@@ -16,11 +15,10 @@ const LOOK_AGAIN_MS = 2000;
 /** Gives the id of the reservation. */
 export function reserveTokens(
   { db, settings }: RunServices,
-  step: Step,
+  lineage: string,
   cause: Cause,
   tokens: number,
 ): Promise<string> {
-  const { lineage } = step;
   const sender = senderOf(cause);
   const budgets = [
     { setting: "LLM_TOKENS_PER_DEFINITION_DAY", whose: "This definition", where: { lineage } } as const,
@@ -47,7 +45,7 @@ export function reserveTokens(
       );
     }
     const id = randomUUID();
-    await tx.modelCall.create({ data: { id, step_id: step.id, lineage, sender, tokens, created_at: new Date() } });
+    await tx.modelCall.create({ data: { id, lineage, sender, tokens, created_at: new Date() } });
     return id;
   });
 }

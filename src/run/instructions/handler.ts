@@ -65,7 +65,7 @@ async function askAndStore(
   request: ModelRequest,
   replies: ModelReply[],
 ): Promise<ModelReply> {
-  const reservation = await reserveTokens(services, attempt.step, await loaded.cause(), mostTokens(request));
+  const reservation = await reserveTokens(services, attempt.step.lineage, await loaded.cause(), mostTokens(request));
   const reply = await model.ask(request, signal).catch(async (error: unknown) => {
     await settleTokens(services.db, reservation, error instanceof ModelUnavailable ? 0 : null);
     throw error;

@@ -23,15 +23,19 @@ function needsPlanning(run: Run): boolean {
   return run.planned_at === null || (run.replan_at !== null && run.replan_at <= new Date());
 }
 
+export async function evaluateRules(services: RunServices, runId: string): Promise<void> {
+  beingPlanned.add(runId);
+  await planIfDue(services, runId).finally(() => beingPlanned.delete(runId));
+}
+
 /**
  * After a fault the run sleeps until its next try, and so takes no room in a worker. While Postgres is away not even
  * that can be stored, and Temporal repeats the activity.
  */
-export async function evaluateRules(services: RunServices, runId: string): Promise<void> {
+async function planIfDue(services: RunServices, runId: string): Promise<void> {
   const loaded = await loadRun(services, runId);
   const { run } = loaded;
   if (!needsPlanning(run)) return;
-  beingPlanned.add(runId);
   try {
     await storePlan(services, loaded);
   } catch (error) {
@@ -42,8 +46,6 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
       where: { id: runId, planned_at: run.planned_at, replan_at: run.replan_at },
       data: { plan_fault, replan_at: inMs(backoffMs(run.planned_at ?? run.started_at ?? new Date())) },
     });
-  } finally {
-    beingPlanned.delete(runId);
   }
 }
 
@@ -53,10 +55,7 @@ export async function evaluateRules(services: RunServices, runId: string): Promi
  */
 export function planEarly(services: RunServices, runId: string): void {
   if (beingPlanned.has(runId)) return;
-  beingPlanned.add(runId);
-  evaluateRules(services, runId)
-    .catch((error: unknown) => services.log.debug({ run: runId, err: error }, "Not planned early"))
-    .finally(() => beingPlanned.delete(runId));
+  evaluateRules(services, runId).catch((err: unknown) => services.log.debug({ run: runId, err }, "Not planned early"));
 }
 
 async function storePlan(services: RunServices, loaded: LoadedRun): Promise<void> {
@@ -74,8 +73,7 @@ async function storePlan(services: RunServices, loaded: LoadedRun): Promise<void
     const run = await getRun(tx, runId, { lock: true });
     if (!needsPlanning(run)) return NOTHING;
     const plan = run.planned_at ? partOf(whole, run.undecided) : whole;
-    const outage = inputs.outage();
-    const undecided = outage ? plan.outcomes.filter(isError).map((outcome) => outcome.rule) : [];
+    const undecided = inputs.metOutage() ? plan.outcomes.filter(isError).map((outcome) => outcome.rule) : [];
     const kept = run.outcomes.filter((old) => !plan.outcomes.some((outcome) => outcome.rule === old.rule));
 
     await addPlan(services, tx, loaded, plan);

@@ -41,7 +41,7 @@ export async function waitWhilePaused(
   newest: StoredCatalogue,
 ): Promise<void> {
   if (isExempt(step) || run.cancelled || step.decision !== null) return;
-  if (!(await isPaused(services.db, newest, run)) || (await hasSent(services, step))) return;
+  if (!(await isPaused(services.db, newest, run.lineage)) || (await hasSent(services, step))) return;
   throw new StepWait(FOR_RESUME, inMs(LOOK_AGAIN_MS));
 }
 

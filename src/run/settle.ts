@@ -4,6 +4,7 @@ import type { Queries } from "../store/database.ts";
 import { wakeParent } from "../store/nested-runs.ts";
 import { getRun, type Run, type RunStatus } from "../store/runs.ts";
 import { cancelSteps, isDropped, isOpen, type Step, stepsOfRun } from "../store/steps.ts";
+import { inMs } from "../waits.ts";
 import { handlerOf } from "./actions/handlers.ts";
 import { isError } from "./evaluate.ts";
 import { afterFault } from "./faults.ts";
@@ -76,7 +77,7 @@ async function goOn(services: RunServices, tx: Queries, loaded: LoadedRun, moves
       waiting_for: reasons[0] ?? null,
       finished_at: null,
       error: null,
-      dispatch_at: checkInMs === null ? null : new Date(Date.now() + checkInMs + GRACE_MS),
+      dispatch_at: checkInMs === null ? null : inMs(checkInMs + GRACE_MS),
       ready: false,
     },
   });

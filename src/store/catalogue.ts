@@ -5,6 +5,7 @@ import type { Catalogue } from "../language/catalogue.ts";
 import type { ActivityDefinition } from "../language/definition.ts";
 import { UserError } from "../language/errors.ts";
 import type { EventType } from "../language/event.ts";
+import { memoizeWeakly } from "../language/memoize.ts";
 import { nearest } from "../language/nearest.ts";
 import { POLICY_FILE, type Policy } from "../language/policy/policy.ts";
 import type { Queries } from "./database.ts";
@@ -86,6 +87,15 @@ function assemble(revision: number, entries: Entry[]): StoredCatalogue {
     actions: [...ofKind("action").values()],
     policy: ofKind("policy").get(POLICY_FILE),
   };
+}
+
+const byLineage = memoizeWeakly(
+  ({ definitions }: StoredCatalogue) => new Map([...definitions.values()].map((one) => [one.lineage, one])),
+);
+
+/** The definition that has this lineage, whatever its id is by now. */
+export function definitionOfLineage(catalogue: StoredCatalogue, lineage: string): StoredDefinition | undefined {
+  return byLineage(catalogue).get(lineage);
 }
 
 export function definitionNamed(catalogue: StoredCatalogue, id: string): StoredDefinition {

@@ -1,6 +1,6 @@
 /** The runs that `definition.run` starts. The cause of each is the step that waits for it. */
 import type { Queries } from "./database.ts";
-import { type Run, wakeRuns } from "./runs.ts";
+import { type Run, wakeRunsOf } from "./runs.ts";
 
 const BY_STEP = "step ";
 
@@ -43,10 +43,7 @@ export async function wakeParent(queries: Queries, { cause_id }: Pick<Run, "caus
     data: { status: "pending", not_before: null, lease_until: null },
     select: { run_id: true },
   });
-  await wakeRuns(
-    queries,
-    steps.map((step) => step.run_id),
-  );
+  await wakeRunsOf(queries, steps);
 }
 
 /** Whether the run, or one that it waits for, stands still until somebody acts. */

@@ -2,21 +2,16 @@
  * A definition's pause holds the work that it has open. Queued runs leave the queue here, so that a backlog costs
  * nothing meanwhile. Any other run finds out at its next step.
  */
-import type { StoredCatalogue } from "./catalogue.ts";
+import { definitionOfLineage, type StoredCatalogue } from "./catalogue.ts";
 import type { Queries } from "./database.ts";
-import { type Run, wakeRuns } from "./runs.ts";
+import { wakeRuns } from "./runs.ts";
 
 /** Completes "waiting for …". */
 export const FOR_RESUME = "an operator to resume its definition";
 
 /** An operator's pause also holds once the file is gone. `newest` spares an active definition the query. */
-export async function isPaused(
-  queries: Queries,
-  newest: StoredCatalogue,
-  { definition_id, lineage }: Pick<Run, "definition_id" | "lineage">,
-): Promise<boolean> {
-  const definition = newest.definitions.get(definition_id);
-  if (definition?.status === "active" && definition.lineage === lineage) return false;
+export async function isPaused(queries: Queries, newest: StoredCatalogue, lineage: string): Promise<boolean> {
+  if (definitionOfLineage(newest, lineage)?.status === "active") return false;
   const where = { lineage, OR: [{ status: "paused" }, { paused_by: { not: null } }] };
   return (await queries.activityDefinition.count({ where })) > 0;
 }

@@ -136,3 +136,8 @@ export async function wakeRuns(queries: Queries, ids: string[]): Promise<void> {
         status = CASE WHEN finished_at IS NULL THEN status ELSE 'running' END
     WHERE id = ANY(ARRAY(${lockingRuns(ids)})) AND NOT pruned`;
 }
+
+export function wakeRunsOf(queries: Queries, steps: { run_id: string }[]): Promise<void> {
+  const ids = steps.map((step) => step.run_id);
+  return wakeRuns(queries, ids);
+}

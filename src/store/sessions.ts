@@ -1,6 +1,7 @@
 /** Who is signed in to the console. A session is worth what its token is worth now, and never holds the token. */
 import { randomBytes } from "node:crypto";
 import { WEEK } from "../language/duration.ts";
+import { inMs } from "../waits.ts";
 import type { Queries } from "./database.ts";
 import { ADMIN, type Caller, hashOf, recheckToken } from "./tokens.ts";
 
@@ -21,7 +22,7 @@ export async function openSession(db: Queries, variables: Variables, { tokenId }
       hash: hashOf(secret),
       token_id: tokenId,
       admin_proof: tokenId ? null : adminProof(secret, variables),
-      expires_at: new Date(Date.now() + SESSION_LIFETIME),
+      expires_at: inMs(SESSION_LIFETIME),
     },
   });
   return secret;

@@ -6,29 +6,21 @@ import { DAY } from "../../language/duration.ts";
 import type { JsonObject } from "../../language/json.ts";
 import { memoizeWeakly } from "../../language/memoize.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
-import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts";
+import { definitionOfLineage, type StoredCatalogue } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
 import type { Task, TaskFields } from "../../store/tasks.ts";
 
 type TaskEventType = "task.created" | "task.updated" | "task.closed" | "task.overdue";
 
-interface Index {
-  heard: Set<string>;
-  byLineage: Map<string, StoredDefinition>;
-}
-
-const indexOf = memoizeWeakly((catalogue: StoredCatalogue): Index => {
-  const all = [...catalogue.definitions.values()];
-  return {
-    heard: new Set(all.flatMap((definition) => (definition.status === "active" ? causesOf(definition) : []))),
-    byLineage: new Map(all.map((definition) => [definition.lineage, definition])),
-  };
-});
+const heardIn = memoizeWeakly(
+  ({ definitions }: StoredCatalogue) =>
+    new Set([...definitions.values()].flatMap((one) => (one.status === "active" ? causesOf(one) : []))),
+);
 
 /** Whether an active definition listens to one of these. An event that nobody would hear is not raised. */
 export function isHeard(catalogue: StoredCatalogue, ...types: TaskEventType[]): boolean {
-  return types.some((type) => indexOf(catalogue).heard.has(type));
+  return types.some((type) => heardIn(catalogue).has(type));
 }
 
 export const NO_FIELDS: TaskFields = {
@@ -50,7 +42,7 @@ export function knownFields(task: Task, assumed: Partial<TaskFields> = {}): Task
 
 /** A task is overdue from the end of its due day, in the zone of the definition that made it. */
 export function overdueFrom(catalogue: StoredCatalogue, { lineage }: Pick<Task, "lineage">, due: string): Date {
-  const zone = indexOf(catalogue).byLineage.get(lineage)?.timezone ?? "UTC";
+  const zone = definitionOfLineage(catalogue, lineage)?.timezone ?? "UTC";
   return new Date(fromWall(Date.parse(due) + DAY, zone));
 }
 
@@ -74,7 +66,7 @@ export async function raiseTaskEvent(
   if (!isHeard(catalogue, type)) return;
   const attributes = {
     task_id: task.id,
-    definition_id: indexOf(catalogue).byLineage.get(task.lineage)?.id ?? task.lineage,
+    definition_id: definitionOfLineage(catalogue, task.lineage)?.id ?? task.lineage,
     rule_id: task.rule_id,
     key: task.input?.key ?? "",
     tracker: task.tracker,

@@ -3,6 +3,7 @@
 import { formatInstant } from "../../language/calendar/instant.ts";
 import { MINUTE } from "../../language/duration.ts";
 import type { JsonObject } from "../../language/json.ts";
+import { definitionOfLineage } from "../../store/catalogue.ts";
 import { lock, type Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
 import { chainAfter } from "../../store/runs.ts";
@@ -31,10 +32,7 @@ export async function updateAlerts(
     const troubled = await (kind === "overdue" ? overdue(tx, now) : failing(tx));
 
     const raise = async (type: string, lineage: string, since: Date, more: JsonObject): Promise<void> => {
-      const { definitions } = await catalogues.latest(tx);
-      const found = definitions.get(lineage);
-      const definition =
-        found?.lineage === lineage ? found : [...definitions.values()].find((each) => each.lineage === lineage);
+      const definition = definitionOfLineage(await catalogues.latest(tx), lineage);
       // Runs bring these events about, so a definition that follows them can be part of a loop.
       const newest = await tx.activityRun.findFirst({ where: { lineage }, orderBy: { seq: "desc" } });
       await raiseEvent(tx, {

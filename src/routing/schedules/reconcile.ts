@@ -80,27 +80,21 @@ function unlessNotFound(error: unknown): undefined {
 
 type Standing = Pick<Schedule, "lineage" | "temporal_id" | "next_at">;
 
-/** The Schedules that Temporal must have. */
-function standingSchedules(db: Database): Promise<Standing[]> {
-  return db.$queryRaw`
-    SELECT lineage, temporal_id, next_at FROM schedules WHERE next_at IS NOT NULL AND version = applied_version`;
-}
-
 /**
  * Has the Schedules that Temporal has lost written again, and rings those that were due before `lateBefore`.
  * One that an operator has paused in Temporal itself is left alone.
  */
 export async function auditSchedules({ db, temporal }: ScheduleParts, lateBefore = 0): Promise<void> {
-  const rows = await standingSchedules(db);
-  if (rows.length === 0) return;
-  const listed = new Set<string>();
-  await withDeadline(temporal, async () => {
-    for await (const { scheduleId } of temporal.schedule.list({ pageSize: 1000 })) listed.add(scheduleId);
-  });
+  const rows = await db.$queryRaw<Standing[]>`
+    SELECT lineage, temporal_id, next_at FROM schedules WHERE next_at IS NOT NULL AND version = applied_version`;
+  const missing = await unlisted(
+    temporal,
+    rows.map((row) => row.temporal_id),
+  );
 
   const check = async ({ lineage, temporal_id, next_at }: Standing): Promise<void> => {
     const late = Number(next_at) < lateBefore;
-    if (listed.has(temporal_id) && !late) return;
+    if (!missing.has(temporal_id) && !late) return;
     // The list lags behind, so only asking for the Schedule itself shows that it is gone.
     const handle = temporal.schedule.getHandle(temporal_id);
     const found = await handle.describe().catch(unlessNotFound);
@@ -114,13 +108,23 @@ export async function auditSchedules({ db, temporal }: ScheduleParts, lateBefore
 
 /** What a sync does. Gives the number of Schedules written. */
 export async function reconcileSchedules(parts: ScheduleParts): Promise<number> {
-  if (!(await allAreThere(parts))) await auditSchedules(parts);
+  await auditSchedules(parts);
   return applySchedules(parts);
 }
 
+/** Those of these Schedules that Temporal does not list. */
+async function unlisted(temporal: Client, ids: string[]): Promise<Set<string>> {
+  if (await allAreThere(temporal, ids)) return new Set();
+  const missing = new Set(ids);
+  await withDeadline(temporal, async () => {
+    for await (const { scheduleId } of temporal.schedule.list({ pageSize: 1000 })) missing.delete(scheduleId);
+  });
+  return missing;
+}
+
 /** Listing Schedules is slow, and counting the workflows behind them is not. By id, so that no other can stand in. */
-async function allAreThere({ db, temporal }: ScheduleParts): Promise<boolean> {
-  const ids = (await standingSchedules(db)).map((row) => JSON.stringify(`temporal-sys-scheduler:${row.temporal_id}`));
+async function allAreThere(temporal: Client, scheduleIds: string[]): Promise<boolean> {
+  const ids = scheduleIds.map((id) => JSON.stringify(`temporal-sys-scheduler:${id}`));
   while (ids.length > 0) {
     const some = ids.splice(0, 250);
     const query = `TemporalNamespaceDivision = "TemporalScheduler" AND ExecutionStatus = "Running" AND WorkflowId IN (${some})`;

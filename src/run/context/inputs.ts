@@ -6,18 +6,18 @@ import { contextReader } from "./reader.ts";
 
 /** The planner's way to the outside in a live run. Its reads share each forge's pause with the writes. */
 export interface LiveInputs extends PlanInputs {
-  /** Set when a read failed only because a forge is out of use for now. The rules that erred are then tried again. */
-  outage(): string | null;
+  /** Whether a read failed only because a forge is out of use for now. The rules that erred are then tried again. */
+  metOutage(): boolean;
 }
 
 export function liveInputs({ settings, forges, db }: RunServices): LiveInputs {
-  let outage: string | null = null;
+  let metOutage = false;
   const reader = contextReader(settings, forges, (forge, read) =>
     usingTracker(db, forge.name, read).catch((error: unknown) => {
       if (!(error instanceof StepWait)) throw error;
-      outage = error.waitingFor;
-      throw new Error(outage);
+      metOutage = true;
+      throw new Error(error.waitingFor);
     }),
   );
-  return { ...reader, outage: () => outage };
+  return { ...reader, metOutage: () => metOutage };
 }

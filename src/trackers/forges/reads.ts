@@ -3,10 +3,11 @@ import { posix } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
 import type { BoundedRead, Repository } from "../forge.ts";
+import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
 import { type Call, TrackerError } from "../sink.ts";
 import type { Dialect } from "./dialect.ts";
-import { repositoryReply, toRepository } from "./replies.ts";
+import { repositoryReply, toRepository, userReply } from "./replies.ts";
 
 const MAX_COMMITS = 1000;
 const MAX_SYMLINKS = 5;
@@ -20,6 +21,11 @@ const entryReply = z.object({
   target: z.string().nullish(),
 });
 const contentsReply = z.union([entryReply, z.array(z.unknown()).transform(() => entryReply.parse({ type: "folder" }))]);
+
+/** The login of the token's user. */
+export async function fetchUser(api: Api, { signal }: Call): Promise<string> {
+  return (await api.read(userReply, { path: "/user", signal })).login;
+}
 
 export async function getRepository(
   { api }: Pick<Dialect, "api">,
@@ -108,6 +114,10 @@ export async function requireCode(
   );
 }
 
+export function pushTooLarge(repo: string, why: string): TrackerError {
+  return new TrackerError("permanent", `The push to ${repo} is too large to list: ${why}.`);
+}
+
 export async function changedFiles(
   forge: Dialect,
   repo: string,
@@ -124,10 +134,7 @@ export async function changedFiles(
     for await (const files of forge.commitFiles(repo, after, base, read)) {
       for (const file of files) paths.add(file);
       if (++commits > MAX_COMMITS || paths.size > read.max) {
-        throw new TrackerError(
-          "permanent",
-          `The push to ${repo} is too large to list: the limits are ${MAX_COMMITS} commits and ${read.max} files.`,
-        );
+        throw pushTooLarge(repo, `the limits are ${MAX_COMMITS} commits and ${read.max} files`);
       }
     }
     return commits === 0 ? null : [...paths].sort();

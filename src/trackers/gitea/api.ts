@@ -1,7 +1,6 @@
 /** The API of Gitea and Forgejo. The addresses that it gives are built from its ROOT_URL, which may not be ours. */
 import * as z from "zod";
 import type { Pager } from "../forges/dialect.ts";
-import { userReply } from "../forges/replies.ts";
 import { type Api, createApi, jsonTransport } from "../http/api.ts";
 import type { Server } from "../http/exchange.ts";
 import { component } from "../http/url.ts";
@@ -26,10 +25,6 @@ export function createGiteaApi({ url, token }: GiteaAccess, prefix = "/api/v1"):
     },
   };
   return createApi(server, jsonTransport(server, `token ${token}`));
-}
-
-export async function fetchAccount(api: Api, { signal }: Call): Promise<string> {
-  return (await api.read(userReply, { path: "/user", signal })).login;
 }
 
 export async function isOrganisation(api: Api, owner: string, { signal }: Call): Promise<boolean> {

@@ -2,10 +2,11 @@
 import { randomUUID } from "node:crypto";
 import { type Connector, type Hook, type HookReply, hookReply, type Target } from "../connect/connector.ts";
 import { collect } from "../forges/dialect.ts";
+import { fetchUser } from "../forges/reads.ts";
 import { component, repoPath } from "../http/url.ts";
 import { sameName } from "../losses.ts";
 import { type Call, TrackerError } from "../sink.ts";
-import { createGiteaApi, fetchAccount, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
+import { createGiteaApi, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
 
 /** Marks a temporary webhook, so that the next run removes one that a crash has left. */
 const PROBE = "?connect=probe";
@@ -53,11 +54,11 @@ export function giteaConnector(access: GiteaAccess): Connector {
 
   return {
     api,
-    account: async (call) => ({ login: await fetchAccount(api, call), isUser: true }),
+    account: async (call) => ({ login: await fetchUser(api, call), isUser: true }),
     isOrganisation: (owner, call) => isOrganisation(api, owner, call),
 
     async userHooksPath(owner, call) {
-      if (sameName(owner, await fetchAccount(api, call))) return "/user/hooks";
+      if (sameName(owner, await fetchUser(api, call))) return "/user/hooks";
       throw new TrackerError(
         "permanent",
         `${owner} is a user, and only that user's own token can add a webhook there. Use it, or connect ${owner}/REPOSITORY.`,

@@ -3,11 +3,12 @@ import * as z from "zod";
 import type { Forge } from "../forge.ts";
 import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";
+import { fetchUser } from "../forges/reads.ts";
 import { issueReply, labelReply, listOf, repositoryReply, toIssue } from "../forges/replies.ts";
 import { component, repoPath } from "../http/url.ts";
 import { foundIn, missingFrom, sameName } from "../losses.ts";
 import type { Call, IssueRef } from "../sink.ts";
-import { createGiteaApi, fetchAccount, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
+import { createGiteaApi, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
 import { createAssignees } from "./assignees.ts";
 import { createLabels } from "./labels.ts";
 import { giteaLinks } from "./links.ts";
@@ -41,7 +42,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     assignable: assignees.offered,
     ...giteaLinks(api, list),
 
-    fetchAccount: (call) => fetchAccount(api, call),
+    fetchAccount: (call) => fetchUser(api, call),
 
     async issueFilter(repo, query, call) {
       // Gitea wants an issue to have every label of a name, and splits names at commas.

@@ -4,7 +4,7 @@ import { Octokit } from "@octokit/core";
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import type { Pager } from "../forges/dialect.ts";
-import { userReply } from "../forges/replies.ts";
+import { fetchUser } from "../forges/reads.ts";
 import { type Api, type ApiRequest, createApi } from "../http/api.ts";
 import { exchange, type Server } from "../http/exchange.ts";
 import type { Reply } from "../http/failures.ts";
@@ -108,7 +108,7 @@ function octokitSender(server: Server): (request: ApiRequest, token: string) => 
 }
 
 export async function fetchAccount(api: GitHubApi, { signal }: Call): Promise<string> {
-  if (!api.app) return (await api.read(userReply, { path: "/user", signal })).login;
+  if (!api.app) return fetchUser(api, { signal });
   return `${(await api.app.api.read(z.object({ slug: z.string() }), { path: "/app", signal })).slug}[bot]`;
 }
 

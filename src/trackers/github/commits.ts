@@ -1,9 +1,10 @@
 /** The files of a push. A comparison lists only 300 files, and only the net change, so each commit is read. */
 import pMap from "p-map";
 import * as z from "zod";
+import { pushTooLarge } from "../forges/reads.ts";
 import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
-import { type Call, TrackerError } from "../sink.ts";
+import type { Call } from "../sink.ts";
 import { pages } from "./api.ts";
 
 /** Each costs a request from the hourly allowance. */
@@ -31,10 +32,7 @@ export async function* commitFiles(
   const ids: string[] = [];
   for await (const page of source) {
     if (ids.push(...page.map((commit) => commit.sha)) > MAX_COMMITS) {
-      throw new TrackerError(
-        "permanent",
-        `The push to ${repo} is too large to list: the limit is ${MAX_COMMITS} commits.`,
-      );
+      throw pushTooLarge(repo, `the limit is ${MAX_COMMITS} commits`);
     }
   }
   yield* await pMap(ids, (id) => filesOf(api, repo, id, call), { concurrency: 4 });
@@ -44,10 +42,7 @@ async function filesOf(api: Api, repo: string, id: string, { signal }: Call): Pr
   const files: z.infer<typeof commitReply>["files"] = [];
   for await (const page of pages(api, commitReply, { path: `${repoPath(repo)}/commits/${component(id)}`, signal })) {
     if (files.push(...page.files) >= MAX_FILES) {
-      throw new TrackerError(
-        "permanent",
-        `The push to ${repo} is too large to list: GitHub names only ${MAX_FILES} files of commit ${id}.`,
-      );
+      throw pushTooLarge(repo, `GitHub names only ${MAX_FILES} files of commit ${id}`);
     }
   }
   return files.flatMap((file) => [file.filename, file.previous_filename ?? []].flat());

@@ -1,5 +1,6 @@
 /** What a failure status means: its kind, its cause and its cure. */
 import { isJsonObject } from "../../language/json.ts";
+import { inMs } from "../../waits.ts";
 import { TrackerError } from "../sink.ts";
 import { type Sending, type Server, unanswered } from "./exchange.ts";
 import { msUntil, retryAfterMs } from "./wire.ts";
@@ -32,7 +33,7 @@ export function outageOf(server: Server, reply: Reply): TrackerError | null {
     );
   }
   if (!isRateLimit(reply)) return null;
-  const retryAt = retryTime(reply.headers) ?? new Date(Date.now() + DEFAULT_WAIT_MS);
+  const retryAt = retryTime(reply.headers) ?? inMs(DEFAULT_WAIT_MS);
   return new TrackerError(
     "unavailable",
     `${server.name}'s rate limit is reached until ${retryAt.toISOString()}.`,
@@ -115,5 +116,5 @@ function retryTime(headers: Headers): Date | undefined {
   const reset = headers.get("x-ratelimit-reset");
   const untilReset = reset && isExhausted(headers) && !headers.get("retry-after");
   const wait = untilReset ? msUntil(Number(reset) * 1000, headers) : retryAfterMs(headers);
-  return Number.isNaN(wait) ? undefined : new Date(Date.now() + Math.min(Math.max(wait, 1000), LONGEST_WAIT_MS));
+  return Number.isNaN(wait) ? undefined : inMs(Math.min(Math.max(wait, 1000), LONGEST_WAIT_MS));
 }

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queries } from "../../store/database.ts";
 import type { IssueKey } from "../../store/generated/client.ts";
-import { wakeRuns } from "../../store/runs.ts";
+import { wakeRunsOf } from "../../store/runs.ts";
 import { inMs } from "../../waits.ts";
 import { type Attempt, StepWait } from "./attempt.ts";
 
@@ -79,8 +79,5 @@ export async function wakeNextInLine(queries: Queries, keyId: string): Promise<v
       WHERE key_id = ${keyId} AND step.status IN ('pending', 'sending') AND not_before IS NOT NULL
       ORDER BY key_order, run.cause_order, step.seq LIMIT 1)
     RETURNING run_id`;
-  await wakeRuns(
-    queries,
-    woken.map((step) => step.run_id),
-  );
+  await wakeRunsOf(queries, woken);
 }

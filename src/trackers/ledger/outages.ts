@@ -1,7 +1,8 @@
 /** What all workers share about a tracker: that it is down or has told us to wait, and when the next write may go. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queries } from "../../store/database.ts";
-import { wakeRuns } from "../../store/runs.ts";
+import type { TrackerState } from "../../store/generated/client.ts";
+import { wakeRunsOf } from "../../store/runs.ts";
 import { backoffMs, inMs } from "../../waits.ts";
 import { type IssueSink, TrackerError } from "../sink.ts";
 import { StepWait } from "./attempt.ts";
@@ -36,10 +37,14 @@ function waitForTracker(tracker: string, reason: string | null): StepWait {
   return new StepWait(`${tracker}: ${reason}`);
 }
 
+export function isTrackerPaused(state: TrackerState | null): boolean {
+  return Number(state?.paused_until) > Date.now();
+}
+
 /** Throws while the tracker is paused. Otherwise says whether the next call is the first since a pause. */
 export async function checkTracker(queries: Queries, tracker: string): Promise<{ probing: boolean }> {
   const state = await queries.trackerState.findUnique({ where: { tracker } });
-  if (state?.paused_until && state.paused_until > new Date()) throw waitForTracker(tracker, state.reason);
+  if (state && isTrackerPaused(state)) throw waitForTracker(tracker, state.reason);
   return { probing: Boolean(state?.paused_until) };
 }
 
@@ -81,10 +86,7 @@ async function wakeWaiting(queries: Queries, tracker: string, limit: number | nu
       WHERE status = 'pending' AND not_before IS NOT NULL AND starts_with(waiting_for, ${`${tracker}: `})
       ORDER BY random() LIMIT ${limit} FOR NO KEY UPDATE SKIP LOCKED)
     RETURNING run_id`;
-  await wakeRuns(
-    queries,
-    woken.map((step) => step.run_id),
-  );
+  await wakeRunsOf(queries, woken);
 }
 
 /** Waits for this worker's turn to make something, where the tracker wants a gap between such writes. */

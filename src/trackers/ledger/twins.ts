@@ -1,4 +1,5 @@
 /** A tracker may store a request later than the settling time allows for. Wherever one was sent twice, we look again. */
+import { DAY, HOUR } from "../../language/duration.ts";
 import type { Logger } from "../../log.ts";
 import type { TrackerWrite } from "../../store/generated/client.ts";
 import { backoffMs, inMs } from "../../waits.ts";
@@ -7,12 +8,13 @@ import type { Ledger } from "./attempt.ts";
 import { patchWithEchoes, resultId } from "./echoes.ts";
 import { lookFor } from "./look.ts";
 import { markerOf } from "./marker.ts";
+import { isTrackerPaused } from "./outages.ts";
 
-const WATCH_FOR_MS = 24 * 3_600_000;
+const WATCH_FOR_MS = DAY;
 
 /** Often at first, then more and more rarely. */
 export function nextTwinCheck(write: TrackerWrite): Date {
-  return inMs(Math.max(2 * backoffMs(write.last_sent_at, 2 * 3_600_000), 5000));
+  return inMs(Math.max(2 * backoffMs(write.last_sent_at, 2 * HOUR), 5000));
 }
 
 /** Closes twin issues and deletes twin comments, for the writes whose look is due. */
@@ -31,7 +33,7 @@ export async function closeTwins(ledger: Ledger, sinks: ReadonlyMap<string, Issu
       where: { id, twin_check_at },
       data: { twin_check_at: nextTwinCheck(write) },
     });
-    if (!sink || mine.count === 0 || (state?.paused_until && state.paused_until > new Date())) continue;
+    if (!sink || mine.count === 0 || isTrackerPaused(state)) continue;
     try {
       const twins = await removeTwins(ledger, sink, write);
       for (const url of twins) log.warn({ step: write.step_id, url }, "Removed a twin that the tracker stored late");

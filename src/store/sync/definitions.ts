@@ -1,5 +1,6 @@
 /** Makes the stored definitions agree with the files. Where it is unsure whether a file is gone, it keeps the definition. */
 
+import { breathe } from "../../breathe.ts";
 import type { ActivityDefinition } from "../../language/definition.ts";
 import { cleanJson, cleanText } from "../../language/events/values.ts";
 import type { Problem } from "../../language/problem.ts";
@@ -63,6 +64,7 @@ export async function syncDefinitions(
     states.set(stored.id, { definition: { ...stored, status: "inactive" }, pausedBy: pausedBy.get(stored.id) ?? null });
   }
   for (const definition of accepted) {
+    await breathe();
     const stored = before.definitions.get(definition.id);
     const formers = formerSelves(definition, (id) =>
       ids.has(id) ? undefined : (states.get(id)?.definition ?? before.definitions.get(id)),

@@ -1,4 +1,5 @@
 /** Makes revisions of the catalogue. Everything that changes it goes through `revise`, one at a time. */
+import { inBatches } from "../../breathe.ts";
 import { digest } from "../../language/json.ts";
 import type { Catalogues, EntryDocuments, EntryKind, StoredCatalogue } from "../catalogue.ts";
 import { asJson, type Database, lock, type Queries } from "../database.ts";
@@ -71,9 +72,8 @@ export async function revise<Result>(
       UPDATE catalogue_entries SET to_revision = ${revision}
       WHERE to_revision IS NULL AND (kind, name) IN
         (SELECT * FROM unnest(${changes.map((c) => c.kind)}::text[], ${changes.map((c) => c.name)}::text[]))`;
-    await tx.catalogueEntry.createMany({
-      data: entries.map((entry) => ({ ...entry, document: asJson(entry.document), from_revision: revision })),
-    });
+    const rows = entries.map((entry) => ({ ...entry, document: asJson(entry.document), from_revision: revision }));
+    for (const data of inBatches(rows)) await tx.catalogueEntry.createMany({ data });
     return { result, changes, revision };
   });
 }

@@ -1,3 +1,4 @@
+import { inBatches, mapBreathing } from "../../breathe.ts";
 import type { DefinitionStatus } from "../../language/definition.ts";
 import type { StoredDefinition } from "../catalogue.ts";
 import { asJson } from "../database.ts";
@@ -26,13 +27,14 @@ export async function saveDefinitions(revision: Revision, states: DefinitionStat
 /** Puts into the revision, `activity_definitions` and the schedules those of the definitions that have changed. */
 async function saveChanged(revision: Revision, states: DefinitionState[]): Promise<void> {
   const { tx, before } = revision;
-  const changed = states.flatMap(({ definition: asInFile, pausedBy }) => {
+  const put = await mapBreathing(states, ({ definition: asInFile, pausedBy }) => {
     const status: DefinitionStatus = pausedBy && asInFile.status === "active" ? "paused" : asInFile.status;
     const definition = { ...asInFile, status };
     const gone = status === "inactive" && before.definitions.get(definition.id)?.status !== "inactive";
     const isNew = revision.put("definition", definition.id, definition, gone ? "deactivated" : undefined);
     return isNew ? [{ definition, file_status: asInFile.status, paused_by: pausedBy }] : [];
   });
+  const changed = put.flat();
   // Under an operator's pause, the file may go from active to paused or back without changing the definition.
   for (const { definition, pausedBy } of states) {
     const data = { file_status: definition.status };
@@ -43,19 +45,18 @@ async function saveChanged(revision: Revision, states: DefinitionState[]): Promi
   const updated_at = new Date();
   await tx.$executeRaw`
     DELETE FROM activity_definitions WHERE id = ANY(${changed.map(({ definition }) => definition.id)}::text[])`;
-  await tx.activityDefinition.createMany({
-    data: changed.map(({ definition, file_status, paused_by }) => {
-      const { id, lineage, name, owner, status, source, file, commit } = definition;
-      return {
-        ...{ id, lineage, name, owner, status, file_status, paused_by, source, file, commit, updated_at },
-        trigger_json: asJson(definition.triggers),
-        context_sources_json: asJson(definition.context_sources),
-        governance_json: asJson(definition.governance),
-        rules_json: asJson(definition.rules),
-        instructions_json: asJson(definition.instructions),
-      };
-    }),
+  const rows = changed.map(({ definition, file_status, paused_by }) => {
+    const { id, lineage, name, owner, status, source, file, commit } = definition;
+    return {
+      ...{ id, lineage, name, owner, status, file_status, paused_by, source, file, commit, updated_at },
+      trigger_json: asJson(definition.triggers),
+      context_sources_json: asJson(definition.context_sources),
+      governance_json: asJson(definition.governance),
+      rules_json: asJson(definition.rules),
+      instructions_json: asJson(definition.instructions),
+    };
   });
+  for (const data of inBatches(rows)) await tx.activityDefinition.createMany({ data });
   await followDefinitions(
     tx,
     changed.map(({ definition }) => definition),

@@ -2,6 +2,8 @@
 import type { Call, Issue, IssueSink } from "./sink.ts";
 
 export interface Repository {
+  /** The same after a rename or a transfer. */
+  id: number;
   full_name: string;
   name: string;
   owner: string;

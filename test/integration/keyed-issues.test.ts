@@ -115,6 +115,31 @@ test("an issue that took our number in a new repository of the same name is left
   expect(await states()).toEqual(["open"]);
 });
 
+test("a key follows its repository through a rename, and a new one of the old name starts afresh", async () => {
+  const oldName = repo;
+  expect(await build()).toEqual(["created"]);
+  repo = `${oldName}-renamed`;
+  await gitea().api("PATCH", `/repos/${oldName}`, { name: repo.split("/")[1] });
+  const at = new Date().toISOString();
+  const underBothNames = [repo, oldName, repo, oldName].map((name) =>
+    sendBuild(instance, { kind: "main", repo: name, at }),
+  );
+  await settled(instance, await Promise.all(underBothNames));
+  expect(await build({ repo: oldName })).toEqual(["repeated"]);
+  expect(await states()).toEqual(["open"]);
+
+  await gitea().api("POST", `/orgs/${org}/repos`, { name: oldName.split("/")[1] });
+  expect(await build({ repo: oldName })).toEqual(["created"]);
+  expect(await build({ ok: true })).toEqual(["resolved"]);
+  expect(await build({ repo: oldName })).toEqual(["repeated"]);
+  const tasks = await instance.db.ledgerStep.findMany({ where: { repo: { in: [repo, oldName] }, outcome: "created" } });
+  expect(Object.fromEntries(tasks.map((task) => [task.repo, task.issue_state]))).toEqual({
+    [repo]: "closed",
+    [oldName]: "open",
+  });
+  expect([await states(), (await issuesIn(oldName)).length]).toEqual([["closed"], 1]);
+});
+
 test("our own writes start no run, while a person with the same account does", async () => {
   const config = { url: `${instance.url}/webhooks/gitea`, secret: SECRET, content_type: "json" };
   await gitea().api("POST", `/repos/${repo}/hooks`, {

@@ -1,13 +1,11 @@
 /** `issue.upsert` and `issue.resolve`: take the key, see how its issue stands, decide, and carry that out. */
 
 import type { ResolveSpec, TaskSpec } from "../../language/task.ts";
-import type { IssueKey } from "../../store/generated/client.ts";
 import {
   decideResolve,
   decideUpsert,
   isStale,
   type KeyCause,
-  type KeyRecord,
   keyAfter,
   type Observed,
   type ResolveOutcome,
@@ -20,6 +18,7 @@ import { issueWriteId, type MadeIssue } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
 import { outdateWaitingTasks, requireApproval } from "../approvals.ts";
 import { planEarly } from "../evaluate.ts";
+import { anchoredKey, type StoredKey } from "./anchored-key.ts";
 import type { ActionHandler, Performed } from "./handler.ts";
 import { draftOf, restoring } from "./issues.ts";
 import { restoredKey } from "./restored-key.ts";
@@ -27,7 +26,7 @@ import { changeIssue } from "./task-changes.ts";
 import { about, countAsTask, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
 interface HeldKey {
-  key: IssueKey & KeyRecord;
+  key: StoredKey;
   cause: KeyCause;
   /** The key's issue, unless there is none or the cause is out of date. */
   issue: Issue | null;
@@ -35,10 +34,24 @@ interface HeldKey {
 }
 
 async function takeKey(step: TrackerStep<TaskSpec | ResolveSpec>): Promise<HeldKey> {
-  const { services, attempt, loaded, writer, input } = step;
+  const { services, attempt, loaded } = step;
   const causeOrder = loaded.run.cause_order;
   const cause = { order: attempt.step.key_order ?? 0, causeOrder, now: new Date((await loaded.cause()).now) };
-  const stored = (await holdKey(attempt, causeOrder, (runId) => planEarly(services, runId))) as IssueKey & KeyRecord;
+  const stored = (await holdKey(attempt, causeOrder, (runId) => planEarly(services, runId))) as StoredKey;
+  if (stored.anchor === null) return observe(step, await anchoredKey(step, stored), cause);
+  // The forge is asked again only when the key has no issue in the repository that now has this name.
+  const held = await observe(step, stored, cause);
+  const mayHaveMoved = !held.issue && (stored.issue_number !== null || attempt.step.action === "issue.upsert");
+  const anchored = mayHaveMoved ? await anchoredKey(step, stored) : stored;
+  return anchored === stored ? held : observe(step, anchored, cause);
+}
+
+async function observe(
+  step: TrackerStep<TaskSpec | ResolveSpec>,
+  stored: StoredKey,
+  cause: KeyCause,
+): Promise<HeldKey> {
+  const { attempt, writer, input } = step;
   const { key, outdates } = await restoredKey(step, stored, cause.now);
   if (key.issue_number === null || isStale(key, cause)) return { key, cause, issue: null, observed: null };
 

@@ -1,16 +1,15 @@
 /** After a restore, a key's record may be behind what the tracker holds. */
-import type { IssueKey } from "../../store/generated/client.ts";
-import type { KeyRecord } from "../../trackers/keyed/decide.ts";
 import { latestRestore } from "../../trackers/ledger/restores.ts";
 import { issueWriteId } from "../../trackers/ledger/writer.ts";
 import type { Issue } from "../../trackers/sink.ts";
+import type { StoredKey } from "./anchored-key.ts";
 import type { TrackerStep } from "./tracker-step.ts";
 
 /** Forges give their times in whole seconds. */
 const ROUNDING_MS = 1000;
 
 interface RestoredKey {
-  key: IssueKey & KeyRecord;
+  key: StoredKey;
   /** Whether the key's issue shows that it has moved on from the step's cause. */
   outdates(issue: Issue): boolean;
 }
@@ -18,7 +17,7 @@ interface RestoredKey {
 /** Gives the key the issue that it had when this cause came. `now` is the cause's time. */
 export async function restoredKey(
   { services, attempt, writer, input }: TrackerStep<{ repo: string }>,
-  stored: IssueKey & KeyRecord,
+  stored: StoredKey,
   now: Date,
 ): Promise<RestoredKey> {
   const restore = await latestRestore(services.db);

@@ -64,7 +64,7 @@ export function contextReader(
     // Both forges keep topics in lower case.
     return all
       .filter((repo) => (archived || !repo.archived) && (topic === null || repo.topics.includes(topic.toLowerCase())))
-      .map((repo) => ({ ...repo }));
+      .map(({ id: _id, ...repo }) => repo);
   }
 
   async function issues({ tracker, repo, ...query }: Request<"issues">): Promise<Json> {

@@ -42,6 +42,7 @@ export type IssueReply = z.infer<typeof issueReply>;
 export const commentReply = z.object({ id: z.number(), html_url: text, body: text, user: userReply.nullish() });
 
 export const repositoryReply = z.object({
+  id: z.number(),
   full_name: z.string(),
   name: text,
   owner: z.object({ login: z.string(), visibility: z.string().optional() }),
@@ -78,9 +79,10 @@ export function toIssue(repo: string, reply: IssueReply): Issue {
 }
 
 export function toRepository(reply: RepositoryReply): Repository {
-  const { full_name, name, owner, description, html_url, default_branch, archived, fork, topics } = reply;
+  const { id, full_name, name, owner, description, html_url, default_branch, archived, fork, topics } = reply;
   const restricted = [reply.visibility, owner.visibility].some((level) => level && level !== "public");
   return {
+    id,
     full_name,
     name,
     owner: owner.login,

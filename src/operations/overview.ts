@@ -90,7 +90,7 @@ async function readCounts(db: Queries): Promise<Counts> {
         'oldest_due_seconds', coalesce(${secondsSince(Prisma.sql`min(dispatch_at)`)}, 0)),
       'worker_seen_seconds', (SELECT greatest(${secondsSince(Prisma.sql`seen_at`)}, 0) FROM schedule_uptime),
       'tasks', json_build_object(
-        'held', ${countTasks(Prisma.sql`status = 'held'`)},
+        'held', ${countOf(Prisma.sql`task_spawn_log WHERE status = 'held'`)},
         'waiting', ${countTasks(Prisma.sql`status = 'pending' AND waiting_for IS NOT NULL`)},
         'waiting_for_approval', ${countTasks(Prisma.sql`status = 'waiting_for_approval'`)},
         'failed', ${countTasks(Prisma.sql`status = 'failed'`)}),

@@ -56,6 +56,8 @@ const WITH_DEFINITION = { run: { select: { definition_id: true } } } as const;
 
 function withStatus(status: TaskStatus | undefined): Prisma.LedgerStepWhereInput {
   if (status === "created" || status === "closed") return { issue_state: status === "created" ? "open" : "closed" };
+  // Whatever a cap holds has to be found, also where it opens no issue.
+  if (status === "held") return { status };
   const making = { action: { in: OPENING_ACTIONS } };
   if (status) return { ...making, status: status === "pending" ? { in: ["pending", "sending"] } : status };
   return { ...making, OR: [{ issue_state: { not: null } }, { status: { notIn: ["done", "skipped"] } }] };
@@ -79,7 +81,7 @@ function taskItemOf(row: LedgerStep & { run: { definition_id: string } }): TaskI
   const status = row.status === "done" ? made : row.status === "sending" ? "pending" : (row.status as TaskStatus);
   return {
     ...{ id, status, definition: row.run.definition_id, rule: row.rule_id, run_id },
-    ...(row.input as Partial<TaskSpec> | null),
+    ...(OPENING_ACTIONS.includes(row.action) ? (row.input as Partial<TaskSpec> | null) : { title: row.action }),
     ...{ tracker, repo: row.repo ?? undefined, number: row.issue_number, url: row.issue_url },
     ...{ losses, waiting_for, error, created_at: row.created_at.toISOString() },
   };

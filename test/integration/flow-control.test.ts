@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { setPaused } from "../../src/operations/definitions.ts";
+import { overview } from "../../src/operations/overview.ts";
 import { decideHeld } from "../../src/operations/run-control.ts";
+import { listTasks } from "../../src/operations/tasks.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, outcomesOf, sendBuild, settled } from "../support/builds.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { fromGithub, githubIssue, recorded } from "../support/deliveries.ts";
@@ -121,6 +123,8 @@ test("updates, links and closings count against the caps, unless they change not
   for (const job of ["update", "link", "close"]) {
     const id = await sendBuild(instance, { kind: "sweep", job, parts: numbers });
     await expect.poll(() => held("sweep")).toBe(1);
+    expect((await listTasks(instance.store, { status: "held" })).items).toMatchObject([{ title: `issue.${job}` }]);
+    expect((await overview(instance.store)).tasks.held).toBe(1);
     await decideHeld(instance.store, "sweep", "discard");
     expect(await instance.finishedRunsOf(id)).toMatchObject([{ steps: [{ status: "done" }, { status: "discarded" }] }]);
   }

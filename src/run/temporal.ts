@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { Client, Connection, type TLSConfig } from "@temporalio/client";
 import { messageOf, ServerAway } from "../language/errors.ts";
+import { readAtMost } from "../read-file.ts";
 import type { Settings } from "../settings.ts";
 
 /** The options that a client's and a worker's connection share. */
@@ -9,7 +9,7 @@ export function temporalOptions(
   settings: Settings,
   address: string,
 ): { address: string; apiKey?: string; tls?: TLSConfig | boolean } {
-  const read = (file?: string): Buffer | undefined => (file ? readFileSync(resolve(settings.root, file)) : undefined);
+  const read = (file?: string): Buffer | undefined => (file ? readAtMost(resolve(settings.root, file)) : undefined);
   const [ca, crt, key] = [
     settings.TEMPORAL_TLS_CA_FILE,
     settings.TEMPORAL_TLS_CERT_FILE,

@@ -1,9 +1,9 @@
 /** From settings to trackers. Nothing here makes a request. */
 import { createPrivateKey } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { UserError } from "../language/errors.ts";
 import type { TrackerName } from "../language/task.ts";
+import { readAtMost } from "../read-file.ts";
 import type { Settings } from "../settings.ts";
 import type { Connector } from "./connect/connector.ts";
 import type { Forge } from "./forge.ts";
@@ -124,7 +124,7 @@ function token(settings: Settings, name: "GITEA_TOKEN" | "GITHUB_TOKEN" | "ISSUE
 
 function readKey(file: string): string {
   try {
-    const key = createPrivateKey(new TextDecoder().decode(readFileSync(file)));
+    const key = createPrivateKey(new TextDecoder().decode(readAtMost(file)));
     if (key.asymmetricKeyType !== "rsa") throw new Error("it is not an RSA key");
     return key.export({ type: "pkcs8", format: "pem" }).toString();
   } catch {

@@ -1,4 +1,3 @@
-import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import {
   AuthorizationError,
@@ -8,6 +7,7 @@ import {
   type NodeConnectionOptions,
 } from "@nats-io/transport-node";
 import { messageOf, ServerAway, UserError } from "../../language/errors.ts";
+import { readAtMost } from "../../read-file.ts";
 import type { Settings } from "../../settings.ts";
 
 export type BusSettings = { NATS_URL: string } & Partial<
@@ -18,14 +18,14 @@ export type BusSettings = { NATS_URL: string } & Partial<
 export async function connectNats(settings: BusSettings): Promise<NatsConnection> {
   const urls = readUrls(settings.NATS_URL);
   const servers = urls.map((url) => url.host);
-  const read = (file: string): Promise<Buffer> => readFile(resolve(settings.root ?? "", file));
+  const read = (file: string): Buffer => readAtMost(resolve(settings.root ?? "", file));
   try {
-    const ca = settings.NATS_CA_FILE && (await read(settings.NATS_CA_FILE)).toString();
+    const ca = settings.NATS_CA_FILE && read(settings.NATS_CA_FILE).toString();
     return await connect({
       name: "activity-core",
       servers,
       ...credentialsIn(urls),
-      ...(settings.NATS_CREDS_FILE && { authenticator: credsAuthenticator(await read(settings.NATS_CREDS_FILE)) }),
+      ...(settings.NATS_CREDS_FILE && { authenticator: credsAuthenticator(read(settings.NATS_CREDS_FILE)) }),
       ...((ca || urls.some((url) => url.protocol === "tls:")) && { tls: { ca } }),
       maxReconnectAttempts: -1,
       reconnectTimeWait: 500,

@@ -94,6 +94,7 @@ export const CASES = [
   { route: "POST /api/runs/{id}/pause", prepare: openRun },
   { route: "POST /api/runs/{id}/resume", prepare: after("POST /api/runs/{id}/pause", openRun) },
   { route: "POST /api/runs/{id}/cancel", command: "cancel {id}", prepare: openRun },
+  { route: "POST /api/definitions/{id}/cancel", prepare: (site) => openRun(site).then(() => "gated") },
   { route: "POST /api/runs/{id}/retry", command: "retry {id}", prepare: failedRun },
   { route: "POST /api/runs/retry", body: () => ({ definition: "failing" }), prepare: failedRun },
   { route: "POST /api/runs/{id}/rollback", command: "rollback {id}", prepare: failedRun },

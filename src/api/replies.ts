@@ -60,6 +60,7 @@ export interface Replies {
   rollBackRun: { id: string };
   retryRun: { runs: string[] };
   retryRuns: { runs: string[] };
+  cancelRuns: { runs: string[] };
 
   listTasks: Page<TaskItem>;
   releaseTasks: Decided;

@@ -16,7 +16,7 @@ interface Command {
 export const COMMANDS = {
   pause: {
     scope: "admin",
-    notice: "Paused. It starts no run until it is resumed.",
+    notice: "Paused. It starts no run and begins no step until it is resumed.",
     run: ({ store, id, caller }) => setPaused(store, id, caller.name),
   },
   resume: { scope: "admin", notice: "Resumed.", run: ({ store, id }) => setPaused(store, id, null) },

@@ -9,6 +9,7 @@ import { failedChildren } from "../store/nested-runs.ts";
 import { getRun, type Run, requireUnpruned, wakeRuns } from "../store/runs.ts";
 import { cancelSteps, decideHeldSteps, stepsOfRun } from "../store/steps.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
+import { lineageOf } from "./definitions.ts";
 
 /** The run that an id names, itself or through one of its steps. */
 async function runIdFor(queries: Queries, id: string): Promise<string> {
@@ -39,7 +40,7 @@ function requireOpen(run: Run): void {
 /** Tries the failed steps again, and the rules that could not be evaluated. What is done is not redone. */
 async function retryRun(store: CatalogueStore, id: string): Promise<string> {
   // A step that failed with the run that it started waits for that same run again.
-  await retryEach(store, await failedChildren(store.db, await runIdFor(store.db, id)));
+  await steerEach(store, await failedChildren(store.db, await runIdFor(store.db, id)), retryRun);
   return steer(store, id, async (tx, run) => {
     const ids = groupsOf(await stepsOfRun(tx, run.id)).flatMap((group) => {
       // Once undoing has begun, only that can go on.
@@ -67,6 +68,12 @@ export function cancelRun(store: CatalogueStore, id: string): Promise<string> {
     await cancelSteps(tx, run.id, run.cancelled ? "all" : "keep cleanup");
     return { cancelled: true, paused: false, throttled_until: null, rollback_choice: run.rollback_choice ?? "keep" };
   });
+}
+
+/** Cancels the open runs of a definition, and leaves the cleanup of those that are cancelled already. */
+export async function cancelRunsOf(store: CatalogueStore, definition: string): Promise<string[]> {
+  const where = { lineage: await lineageOf(store, definition), finished_at: null, cancelled: false };
+  return steerEach(store, await runIds(store, where), cancelRun);
 }
 
 /** A paused run finishes the step that it is in, and begins no other. */
@@ -114,26 +121,28 @@ export async function retryFailed(store: CatalogueStore, id?: string): Promise<s
   const { db } = store;
   const definition = id ? await db.activityDefinition.findUnique({ where: { id }, select: { lineage: true } }) : {};
   if (id && !definition) return [await retryRun(store, id)];
-  const failed = await db.activityRun.findMany({
-    where: { ...definition, status: "failed" },
-    select: { id: true },
-    orderBy: { seq: "asc" },
-  });
-  return retryEach(
-    store,
-    failed.map((run) => run.id),
-  );
+  return steerEach(store, await runIds(store, { ...definition, status: "failed" }), retryRun);
 }
 
-/** Gives the runs that had something to retry. */
-async function retryEach(store: CatalogueStore, ids: string[]): Promise<string[]> {
-  const retried: string[] = [];
+/** Oldest first. */
+async function runIds({ db }: CatalogueStore, where: Prisma.ActivityRunWhereInput): Promise<string[]> {
+  const runs = await db.activityRun.findMany({ where, select: { id: true }, orderBy: { seq: "asc" } });
+  return runs.map((run) => run.id);
+}
+
+/** Gives the runs that were in a state for it. */
+async function steerEach(
+  store: CatalogueStore,
+  ids: string[],
+  steerOne: (store: CatalogueStore, id: string) => Promise<string>,
+): Promise<string[]> {
+  const steered: string[] = [];
   for (const id of ids) {
     try {
-      retried.push(await retryRun(store, id));
+      steered.push(await steerOne(store, id));
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
     }
   }
-  return retried;
+  return steered;
 }

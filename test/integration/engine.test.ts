@@ -6,7 +6,7 @@ import { createMetrics } from "../../src/metrics.ts";
 import { setPaused, showDefinition } from "../../src/operations/definitions.ts";
 import { decideParked, listParked } from "../../src/operations/events.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
-import { cancelRun, decideHeld, retryFailed } from "../../src/operations/run-control.ts";
+import { cancelRun, cancelRunsOf, decideHeld, retryFailed } from "../../src/operations/run-control.ts";
 import { showRun } from "../../src/operations/runs.ts";
 import { routeEvents } from "../../src/routing/route.ts";
 import { startRouter, takeFromOutbox } from "../../src/routing/router.ts";
@@ -149,6 +149,20 @@ describe("a pause of a definition", () => {
     expect(await showRun(services, first)).toMatchObject({ status: "pending", waiting_for: null });
     expect(await take()).toEqual([first, last]);
     for (const id of [first, last]) expect(await pass(id)).toMatchObject({ result: { status: "completed" } });
+  });
+
+  test("lets its whole backlog be cancelled, and no other definition's", async () => {
+    const backlog = [await keyedRun("d"), await keyedRun("e")];
+    await setPaused(instance.store, "keyed", "ana");
+    const cancelled = await cancelRunsOf(services, "keyed");
+    expect(cancelled).toEqual(expect.arrayContaining(backlog));
+    expect(await cancelRunsOf(services, "keyed")).toEqual([]);
+    expect(await instance.db.activityRun.count({ where: { id: { in: cancelled }, lineage: { not: "keyed" } } })).toBe(
+      0,
+    );
+    expect(await take()).toEqual(cancelled);
+    for (const id of cancelled) expect(await pass(id)).toMatchObject({ result: { status: "cancelled" } });
+    await setPaused(instance.store, "keyed", null);
   });
 
   test("holds the steps of a run that has started, also once the file is gone", async () => {

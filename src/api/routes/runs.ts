@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { lineageOf } from "../../operations/definitions.ts";
-import { cancelRun, retryFailed, rollBackRun, setRunPaused } from "../../operations/run-control.ts";
+import { cancelRun, cancelRunsOf, retryFailed, rollBackRun, setRunPaused } from "../../operations/run-control.ts";
 import { listRuns, showRun } from "../../operations/runs.ts";
 import { RUN_STATUSES } from "../../store/runs.ts";
 import { definitionFilter, paging, statusFilter } from "../fields.ts";
@@ -40,6 +40,13 @@ export const runRoutes = [
     command: "cancel",
     summary: "Stop a run",
     answer: async ({ store, id }) => ({ id: await cancelRun(store, id) }),
+  }),
+  route("cancelRuns", {
+    at: "POST /api/definitions/:id/cancel",
+    scope: "run",
+    command: "cancel",
+    summary: "Stop all the open runs of a definition",
+    answer: async ({ store, id }) => ({ runs: await cancelRunsOf(store, id) }),
   }),
   route("rollBackRun", {
     at: "POST /api/runs/:id/rollback",

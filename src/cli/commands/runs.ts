@@ -64,8 +64,8 @@ export function declareRunCommands(program: Command): void {
     .action(async (id, options) => (await control()).retry(id, options));
 
   withJson(program.command("cancel"))
-    .description("stop a run")
-    .argument("<run>")
+    .description("stop a run, or all the open runs of a definition")
+    .argument("<id>", "a run or a definition")
     .action(async (id, options) => (await control()).cancel(id, options));
 
   withJson(program.command("rollback"))

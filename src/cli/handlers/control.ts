@@ -1,6 +1,13 @@
 import { UserError } from "../../language/errors.ts";
 import { setPaused } from "../../operations/definitions.ts";
-import { cancelRun, decideHeld, retryFailed, rollBackRun, setRunPaused } from "../../operations/run-control.ts";
+import {
+  cancelRun,
+  cancelRunsOf,
+  decideHeld,
+  retryFailed,
+  rollBackRun,
+  setRunPaused,
+} from "../../operations/run-control.ts";
 import { followRun } from "../../operations/runs.ts";
 import { readSince } from "../../operations/since.ts";
 import { closeTasks } from "../../operations/tasks.ts";
@@ -31,9 +38,14 @@ export function retry(id: string | undefined, options: JsonOption): Promise<void
 }
 
 export function cancel(id: string, options: JsonOption): Promise<void> {
-  return withStore(async (store) =>
-    print(options, { id: await cancelRun(store, id) }, (run) => `Cancelling ${run.id}`),
-  );
+  return withStore(async (store) => {
+    if (await store.db.activityDefinition.count({ where: { id } })) {
+      return print(options, { runs: await cancelRunsOf(store, id) }, ({ runs }) =>
+        runs.length > 0 ? runs.map((run) => `Cancelling ${run}`).join("\n") : `${id} has no open run.`,
+      );
+    }
+    print(options, { id: await cancelRun(store, id) }, (run) => `Cancelling ${run.id}`);
+  });
 }
 
 export function rollback(id: string, options: JsonOption & { keep?: boolean }): Promise<void> {

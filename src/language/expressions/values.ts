@@ -52,11 +52,14 @@ export function fromJson(given: Json | undefined, type: ValueType, depth = 0): u
 
   // A Map has no inherited keys, and a key named `constructor` does not confuse the library about its type.
   const map = new Map<string, unknown>();
-  for (const key of Object.keys(type.kind === "object" ? type.fields : value)) {
-    map.set(key, fromJson(own(value, key), memberType(type, key) ?? DYN, depth + 1));
+  if (type.kind !== "object") {
+    const of = memberType(type, "") ?? DYN;
+    for (const key in value) map.set(key, fromJson(value[key], of, depth + 1));
+    return map;
   }
+  for (const [key, field] of Object.entries(type.fields)) map.set(key, fromJson(own(value, key), field, depth + 1));
   const isGiven = (key: string): boolean => (own(value, key) ?? null) !== null;
-  if (type.kind === "object" && !Object.keys(type.fields).every(isGiven)) {
+  if (!Object.keys(type.fields).every(isGiven)) {
     givenFields.set(map, new Map([...map].filter(([key]) => isGiven(key) || own(value, key) === map.get(key))));
   }
   return map;

@@ -12,6 +12,13 @@ function distinct(list: unknown[]): unknown[] {
   });
 }
 
+/** `Array.flat` takes several times as long, and every push is flattened. */
+function flatten(list: unknown[]): unknown[] {
+  const flat: unknown[] = [];
+  for (const element of list) for (const part of Array.isArray(element) ? element : [element]) flat.push(part);
+  return flat;
+}
+
 function sort(list: unknown[]): unknown[] {
   spend(list.length * Math.log2(list.length + 1));
   if (list.every((element) => typeof element === "string")) return list.toSorted();
@@ -36,7 +43,7 @@ function asMap(value: unknown): Map<unknown, unknown> {
 
 export const COLLECTION_FUNCTIONS: FunctionTable = {
   "default(A, A): A": (value: unknown, fallback: unknown) => (value === null || value === "" ? fallback : value),
-  "list<list<A>>.flatten(): list<A>": (list: unknown[]) => list.flat(),
+  "list<list<A>>.flatten(): list<A>": flatten,
   "list<A>.distinct(): list<A>": distinct,
   "list<A>.sort(): list<A>": sort,
   "list<A>.reverse(): list<A>": (list: unknown[]) => list.toReversed(),

@@ -44,6 +44,15 @@ export function keyIdOf(lineage: string, tracker: string, repo: string, key: str
   return digest([lineage, tracker, repo.toLowerCase(), key]);
 }
 
+/** Ties a key to the forge's number for its repository, which can be read back from it. */
+export function anchorOf(lineage: string, tracker: string, repositoryId: number, key: string): string {
+  return `${repositoryId}:${keyIdOf(lineage, tracker, "", key)}`;
+}
+
+export function repositoryIdOf(anchor: string): number {
+  return Number.parseInt(anchor, 10);
+}
+
 export function isOpen(step: Pick<Step, "status">): boolean {
   return (OPEN_STATUSES as readonly string[]).includes(step.status);
 }

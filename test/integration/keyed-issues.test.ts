@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { mergeLineage } from "../../src/store/sync/merge-lineage.ts";
 import {
   BUILD_ENV,
   BUILD_FILES,
@@ -138,6 +139,25 @@ test("a key follows its repository through a rename, and a new one of the old na
     [oldName]: "open",
   });
   expect([await states(), (await issuesIn(oldName)).length]).toEqual([["closed"], 1]);
+});
+
+test("a key that a late `renamed_from` hands over still follows its repository", async () => {
+  expect(await build({ kind: "weekly" })).toEqual(["created"]);
+  await mergeLineage(instance.db, "weekly", "main");
+  await gitea().api("PATCH", `/repos/${repo}`, { name: `${repo.split("/")[1]}-renamed` });
+  repo += "-renamed";
+  expect(await build()).toEqual(["repeated"]);
+  expect(await states()).toEqual(["open"]);
+});
+
+test("of two records for one repository, each under another name, the one with the open issue is kept", async () => {
+  expect(await build({ ok: true })).toEqual(["nothing_open"]);
+  await gitea().api("PATCH", `/repos/${repo}`, { name: `${repo.split("/")[1]}-renamed` });
+  repo += "-renamed";
+  expect(await build({ kind: "weekly" })).toEqual(["created"]);
+  await mergeLineage(instance.db, "weekly", "main");
+  expect(await build({ ok: true })).toEqual(["resolved"]);
+  expect(await states()).toEqual(["closed"]);
 });
 
 test("our own writes start no run, while a person with the same account does", async () => {

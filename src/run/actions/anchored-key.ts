@@ -3,7 +3,7 @@
  * the forge's number for the repository, and moves to whichever name a step comes with.
  */
 import type { IssueKey } from "../../store/generated/client.ts";
-import { keyIdOf } from "../../store/steps.ts";
+import { anchorOf } from "../../store/steps.ts";
 import type { Repository } from "../../trackers/forge.ts";
 import type { KeyRecord } from "../../trackers/keyed/decide.ts";
 import { StepWait } from "../../trackers/ledger/attempt.ts";
@@ -19,7 +19,7 @@ export async function anchoredKey(step: KeyedStep, held: StoredKey): Promise<Sto
   const { lineage, tracker, decision } = step.attempt.step;
   const repository = decision === null && (await repositoryOf(step));
   if (!repository) return held;
-  const anchor = keyIdOf(lineage, tracker, `#${repository.id}`, step.input.key ?? "");
+  const anchor = anchorOf(lineage, tracker, repository.id, step.input.key ?? "");
   if (anchor === held.anchor) return held;
 
   return step.services.db.$transaction(async (tx) => {

@@ -1,7 +1,7 @@
 /** Two lineages become one when `renamed_from` comes later than the rename, or names several definitions. */
 import { canonicalJson } from "../../language/json.ts";
 import type { Queries } from "../database.ts";
-import { keyIdOf } from "../steps.ts";
+import { anchorOf, keyIdOf, repositoryIdOf } from "../steps.ts";
 
 /** Hands the runs, ledger rows and keys of `from` to `into`. */
 export async function mergeLineage(tx: Queries, from: string, into: string): Promise<void> {
@@ -22,14 +22,20 @@ async function mergeKeys(tx: Queries, from: string, into: string): Promise<void>
     WHERE lineage = ${from} AND key_id IS NOT NULL AND input->>'key' IS NOT NULL`;
   for (const { key_id, tracker, repo, key } of keys) {
     const id = keyIdOf(into, tracker, repo, key);
+    const record = await tx.issueKey.findUnique({ where: { id: key_id } });
+    const anchor = record?.anchor ? anchorOf(into, tracker, repositoryIdOf(record.anchor), key) : null;
+    // `into` may know the repository by another name.
+    const known = anchor ? await tx.issueKey.findUnique({ where: { anchor } }) : null;
     // An open issue outweighs the lack of one, and of two open ones the key keeps the first.
     await tx.$executeRaw`
       INSERT INTO issue_keys AS kept
-        (id, last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at)
-      SELECT ${id}, last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at
+        (id, anchor, last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at)
+      SELECT ${known?.id ?? id}, ${anchor},
+        last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at
       FROM issue_keys WHERE id = ${key_id}
       ON CONFLICT (id) DO UPDATE
-      SET (last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at) = (
+      SET anchor = coalesce(excluded.anchor, kept.anchor),
+        (last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at) = (
         excluded.last_order, excluded.last_cause_order, excluded.state, excluded.task_id, excluded.issue_number,
         excluded.issue_created_at, excluded.count, excluded.resolved_at)
       WHERE excluded.task_id IS NOT NULL

@@ -1,6 +1,5 @@
 /** Builds the parts that a process's roles need, hands them their dependencies, and takes them down in reverse. */
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { openBus } from "./ingest/bus/patient.ts";
 import { messageOf } from "./language/errors.ts";
@@ -19,7 +18,8 @@ import { recordSetup } from "./run/workers/setup.ts";
 import { type Parts, serve } from "./serve.ts";
 import { generatedSigningSecret } from "./services/secrets.ts";
 import { createCatalogues } from "./store/catalogue.ts";
-import { createDatabase, type Database, migrate, reasonOf } from "./store/database.ts";
+import { createDatabase, migrate, reasonOf } from "./store/database.ts";
+import { whilePostgresAnswers } from "./store/drain.ts";
 import { startPruning } from "./store/prune.ts";
 import type { CatalogueStore } from "./store/sync/revise.ts";
 import { configureForges, configureSinks } from "./trackers/configure.ts";
@@ -78,8 +78,9 @@ export async function startApp(options: AppOptions): Promise<App> {
 /** Waits for the servers that are away. Deliveries are taken meanwhile, since no forge sends one twice by itself. */
 async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWorker | undefined> {
   const { db, log } = parts;
+  const awaitDrain = whilePostgresAnswers(db);
   // `serve` does without this: a delivery that is under way can still be stored in NATS.
-  const onStop: Parts["onStop"] = (cleanup) => parts.onStop(() => whilePostgresAnswers(db, cleanup()));
+  const onStop: Parts["onStop"] = (cleanup) => parts.onStop(() => awaitDrain(cleanup()));
   const { settings, roles, prepare, stopping: signal } = options;
   const has = (role: Role): boolean => roles.includes(role);
   let worker: RunningWorker | undefined;
@@ -122,19 +123,6 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
     worker = await startWorkerRole({ ...parts, onStop }, options);
   }
   return worker;
-}
-
-const DRAIN_PROBE_MS = 500;
-
-/**
- * Waits for a drain, and rejects once Postgres is away. Nothing can be recorded then, so runs would only fail and be
- * tried again until the drain's time is up.
- */
-async function whilePostgresAnswers(db: Database, drain: Promise<unknown>): Promise<void> {
-  const drained = drain.then(() => true);
-  while (!(await Promise.race([drained, sleep(DRAIN_PROBE_MS, false)]))) {
-    await Promise.race([drained, db.$queryRaw`SELECT 1`]);
-  }
 }
 
 /** A process that is there for its capabilities alone, and may lack what ordinary runs need. */

@@ -1,5 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { within } from "../../src/deadline.ts";
+import { createDatabase } from "../../src/store/database.ts";
+import { whilePostgresAnswers } from "../../src/store/drain.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, sendBuild } from "../support/builds.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
 import { certificate, createRelay } from "../support/relay.ts";
@@ -75,6 +78,25 @@ test("a worker reaches Temporal through TLS, with a client certificate and an AP
   expect([...keys]).toEqual(["Bearer example-key"]);
   await service.stop();
   await temporal.close();
+});
+
+test("a drain goes on although Postgres is away for a moment", async () => {
+  const database = new URL(instance.variables.DATABASE_URL as string);
+  const postgres = await createRelay(database.host);
+  database.host = postgres.address;
+  await postgres.open();
+  const db = createDatabase(database.href);
+  const drain = whilePostgresAnswers(db)(
+    (async () => {
+      await postgres.close();
+      await sleep(1200);
+      await postgres.open();
+      await sleep(600);
+    })(),
+  );
+  await expect(drain).resolves.toBeUndefined();
+  await db.$disconnect();
+  await postgres.close();
 });
 
 test("a stop does not wait for runs while every server is away", async () => {

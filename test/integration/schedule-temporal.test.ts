@@ -127,6 +127,16 @@ test("a lost Schedule is made again, and one paused in Temporal is left alone", 
   expect(await applySchedules(parts)).toBe(0);
 });
 
+test("a Schedule that is soon due is rung as it is written, since a busy server may take it up too late", async () => {
+  await store.put("soon", { type: "scheduled", at: formatInstant(Date.now() + 45_000) });
+  calls.length = 0;
+  await applySchedules(parts);
+  expect(calls.filter((call) => /^(Create|Patch)/.test(call))).toEqual(["CreateSchedule", "PatchSchedule"]);
+  await expect.poll(async () => (await handle("soon-once").describe()).info.numActionsTaken).toBe(1);
+  // The ring is early, so the one at its time is still to come.
+  expect((await handle("soon-once").describe()).state.remainingActions).toBe(1);
+});
+
 test("each occurrence fires once, or as `missed` says, across a restart of the worker and of Temporal", async () => {
   const every = 3000;
   const times = async (id) => (await store.fired(id)).map(Date.parse);

@@ -2,7 +2,7 @@
 import { type Client, ScheduleAlreadyRunning, ScheduleNotFoundError } from "@temporalio/client";
 import pMap from "p-map";
 import { nextOccurrence } from "../../language/calendar/occurrences.ts";
-import { SECOND } from "../../language/duration.ts";
+import { MINUTE, SECOND } from "../../language/duration.ts";
 import { messageOf, UserError } from "../../language/errors.ts";
 import { type Database, lock } from "../../store/database.ts";
 import type { Schedule } from "../../store/schedules.ts";
@@ -17,6 +17,11 @@ export interface ScheduleParts {
 const CONCURRENCY = 8;
 /** Small enough that the transaction which holds the lock is never idle for long. */
 const BATCH = 3 * CONCURRENCY;
+/**
+ * A Schedule rings only for times after Temporal has taken it up, which a busy server does well after it was written.
+ * So one that is due this soon is also rung by hand. That ring comes once it has been taken up, and finds what it missed.
+ */
+const TAKEN_UP_WITHIN = MINUTE;
 
 export function withDeadline<T>(temporal: Client, call: () => Promise<T>): Promise<T> {
   return temporal.withDeadline(Date.now() + 30 * SECOND, call);
@@ -63,8 +68,7 @@ async function apply({ db, temporal, taskQueue }: ScheduleParts, row: Schedule):
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
       return handle.update(() => ({ ...options, state: options.state ?? {} }));
     });
-    // A Schedule rings only for times after it was written.
-    if (row.next_at && row.next_at.getTime() <= Date.now() + SECOND) await handle.trigger(OVERLAP);
+    if (row.next_at && row.next_at.getTime() <= Date.now() + TAKEN_UP_WITHIN) await handle.trigger(OVERLAP);
   } else {
     await handle.delete().catch(unlessNotFound);
   }

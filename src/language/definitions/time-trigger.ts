@@ -32,7 +32,7 @@ const schemaIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
     move: z.enum(["skip", "next", "previous"]).default("skip"),
   });
   const shared = {
-    timezone: anyJson.optional(),
+    timezone: anyJson.default(zone).transform(() => zone),
     missed: z.enum(["latest", "all", "skip"]).default("latest"),
     days_off: optional(daysOff),
   };
@@ -41,14 +41,12 @@ const schemaIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
     (time) => time < "2100",
     "it must be before the year 2100",
   );
-  return z
-    .discriminatedUnion("type", [
-      z.strictObject({ type: z.literal("cron"), cron: readBy(readCron), ...shared }),
-      z.strictObject({ type: z.literal("interval"), every: readBy(readEvery), ...shared }),
-      z.strictObject({ type: z.literal("recurrence"), rrule: readBy(readRrule), start, ...shared }),
-      z.strictObject({ type: z.literal("scheduled"), at, ...shared }),
-    ])
-    .transform((trigger) => ({ ...trigger, timezone: zone }));
+  return z.discriminatedUnion("type", [
+    z.strictObject({ type: z.literal("cron"), cron: readBy(readCron), ...shared }),
+    z.strictObject({ type: z.literal("interval"), every: readBy(readEvery), ...shared }),
+    z.strictObject({ type: z.literal("recurrence"), rrule: readBy(readRrule), start, ...shared }),
+    z.strictObject({ type: z.literal("scheduled"), at, ...shared }),
+  ]);
 });
 
 /** Null when it cannot be used. `timezone` is for a trigger that names none. */

@@ -33,6 +33,13 @@ describe("durations", () => {
   });
 });
 
+test("naming the zone that a trigger has anyway changes nothing of what is stored and hashed", () => {
+  const stored = '{"type":"cron","cron":"0 9 * * *","timezone":"UTC","missed":"latest","days_off":null}';
+  for (const zone of [{}, { timezone: null }, { timezone: "UTC" }]) {
+    expect(JSON.stringify(trigger({ type: "cron", cron: "0 9 * * *", ...zone }))).toBe(stored);
+  }
+});
+
 describe("times as people type them", () => {
   test.each([
     "2027-01-14 09:00",

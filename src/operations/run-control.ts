@@ -62,9 +62,10 @@ async function retryRun(store: CatalogueStore, id: string): Promise<string> {
 }
 
 /** Stops the steps that have not begun, and a running command. Asked again, it also stops the cleanup. */
-export function cancelRun(store: CatalogueStore, id: string): Promise<string> {
+export function cancelRun(store: CatalogueStore, id: string, { onlyOnce = false } = {}): Promise<string> {
   return steer(store, id, async (tx, run) => {
     requireOpen(run);
+    if (run.cancelled && onlyOnce) throw new UserError(`The run ${run.id} is cancelled already.`, "conflict");
     await cancelSteps(tx, run.id, run.cancelled ? "all" : "keep cleanup");
     return { cancelled: true, paused: false, throttled_until: null, rollback_choice: run.rollback_choice ?? "keep" };
   });
@@ -73,7 +74,7 @@ export function cancelRun(store: CatalogueStore, id: string): Promise<string> {
 /** Cancels the open runs of a definition, and leaves the cleanup of those that are cancelled already. */
 export async function cancelRunsOf(store: CatalogueStore, definition: string): Promise<string[]> {
   const where = { lineage: await lineageOf(store, definition), finished_at: null, cancelled: false };
-  return steerEach(store, await runIds(store, where), cancelRun);
+  return steerEach(store, await runIds(store, where), (_store, id) => cancelRun(store, id, { onlyOnce: true }));
 }
 
 /** A paused run finishes the step that it is in, and begins no other. */

@@ -91,15 +91,16 @@ async function refuse(table: string, condition: string, state: string) {
   return mend;
 }
 
+const waitingForLocks = () => instance.db.$queryRaw`
+  SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
+
 test("a release that meets a cancellation waits for it, and finds nothing held", async () => {
   const id = await stagedRun({ status: "held" });
   let release;
   await instance.db.$transaction(async (tx) => {
     await getRun(tx, id, { lock: true });
     release = decideHeld(services, id, "release").catch((error) => error);
-    const waiting = () => instance.db.$queryRaw`
-      SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
-    await expect.poll(waiting).toHaveLength(1);
+    await expect.poll(waitingForLocks).toHaveLength(1);
     await cancelSteps(tx, id, "keep cleanup");
   });
   expect(await release).toMatchObject({ kind: "not_found" });
@@ -165,6 +166,23 @@ describe("a pause of a definition", () => {
     await setPaused(instance.store, "keyed", null);
   });
 
+  test("does not keep a cancelled run's cleanup waiting in the line of a key", async () => {
+    const [held, cancelled] = [await keyedRun("shared"), await keyedRun("shared")];
+    expect(await take()).toEqual([held, cancelled]);
+    await setPaused(instance.store, "keyed", "ana");
+    await pass(held);
+    await pass(cancelled);
+    await instance.db.ledgerStep.updateMany({
+      where: { run_id: cancelled },
+      data: { phase: "always", not_before: null },
+    });
+    await cancelRun(services, cancelled);
+    expect(await pass(cancelled)).toMatchObject({ result: { steps: ["open: issue.upsert created"] } });
+
+    await setPaused(instance.store, "keyed", null);
+    expect(await pass(held)).toMatchObject({ result: { steps: ["open: issue.upsert stale"] } });
+  });
+
   test("holds the steps of a run that has started, also once the file is gone", async () => {
     const id = await keyedRun("started");
     expect(await take()).toEqual([id]);
@@ -181,6 +199,18 @@ describe("a pause of a definition", () => {
     expect(await take()).toEqual([id]);
     expect(await pass(id)).toMatchObject({ result: { steps: ["open: issue.upsert created"] } });
   });
+});
+
+test("two cancellations of a definition at once leave the cleanup of its runs", async () => {
+  const id = await stagedRun({ status: "done" }, {}, { phase: "always" });
+  let both;
+  await instance.db.$transaction(async (tx) => {
+    await tx.$executeRaw`SELECT FROM activity_runs WHERE lineage = 'plain' FOR NO KEY UPDATE`;
+    both = Promise.all([cancelRunsOf(services, "plain"), cancelRunsOf(services, "plain")]);
+    await expect.poll(waitingForLocks).toHaveLength(2);
+  });
+  expect((await both).flat().filter((run) => run === id)).toEqual([id]);
+  expect((await stepsOfRun(instance.db, id)).map((step) => step.status)).toEqual(["done", "cancelled", "pending"]);
 });
 
 describe("a fault that recurs", () => {

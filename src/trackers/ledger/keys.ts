@@ -2,7 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queries } from "../../store/database.ts";
 import type { IssueKey } from "../../store/generated/client.ts";
+import { FOR_RESUME } from "../../store/pauses.ts";
 import { wakeRunsOf } from "../../store/runs.ts";
+import { isCleanup } from "../../store/steps.ts";
 import { inMs } from "../../waits.ts";
 import { type Attempt, StepWait } from "./attempt.ts";
 
@@ -45,7 +47,8 @@ export async function holdKey(attempt: Attempt, causeOrder: bigint, hurry: (runI
 
 /**
  * Those with an older cause: steps that could run now, and runs that are still being planned. Without this, causes
- * that arrive together would overtake each other, and the overtaken ones would count as out of date.
+ * that arrive together would overtake each other, and the overtaken ones would count as out of date. A cleanup does
+ * not wait for the end of a pause.
  */
 function whoIsAhead({ ledger, step }: Attempt, causeOrder: bigint): Promise<Ahead[]> {
   const now = new Date();
@@ -54,6 +57,7 @@ function whoIsAhead({ ledger, step }: Attempt, causeOrder: bigint): Promise<Ahea
       SELECT coalesce(other.not_before > ${now}, false) OR other.run_id = ${step.run_id} AS asleep, NULL AS late_run
       FROM task_spawn_log other JOIN activity_runs run ON run.id = other.run_id
       WHERE other.key_id = ${step.key_id} AND other.status IN ('pending', 'sending') AND other.leads AND NOT run.paused
+        AND (${!isCleanup(step)} OR other.waiting_for IS DISTINCT FROM ${FOR_RESUME})
         AND other.key_order <= ${step.key_order}
         AND (other.key_order, run.cause_order, other.seq) < (${step.key_order}, ${causeOrder}, ${step.seq})
         AND (other.action = 'issue.resolve' OR coalesce(run.throttled_until <= ${now}, true))

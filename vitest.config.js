@@ -1,14 +1,18 @@
 import { defineConfig } from "vitest/config";
 
+// Every test has a cap on memory as well as on time.
+const execArgv = ["--max-old-space-size=1024"];
+
 export default defineConfig({
   test: {
     // The integration tests wait for servers much of the time.
     maxWorkers: 3,
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], isolate: false, testTimeout: 60_000 } },
+      { test: { name: "unit", execArgv, include: ["test/unit/**/*.test.ts"], isolate: false, testTimeout: 60_000 } },
       {
         test: {
           name: "integration",
+          execArgv,
           include: ["test/integration/**/*.test.ts"],
           globalSetup: ["test/support/global-setup.ts"],
           testTimeout: 240_000,

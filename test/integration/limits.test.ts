@@ -26,7 +26,7 @@ const onTag = markdown(
 
 beforeAll(async () => {
   instance = await createInstance({
-    env: { ...BUILD_ENV, NOTIFY_URL: receiver.url, NODE_OPTIONS: "--max-old-space-size=384" },
+    env: { ...BUILD_ENV, NOTIFY_URL: receiver.url },
     files: {
       ...BUILD_FILES,
       ...buildDefinition("burst", { title: "T" }, { trigger: { debounce: { wait: "1h" } } }),

@@ -32,6 +32,8 @@ export async function createInstance({ files = {} as Record<string, string>, env
   const variables: Variables = {
     PATH: process.env.PATH,
     HOME: root,
+    // So that each test of a limit also fails when the product takes too much memory on the way.
+    NODE_OPTIONS: "--max-old-space-size=384",
     PORT: String(port),
     DATABASE_URL: databaseUrl,
     NATS_URL: nats.url,

@@ -12,6 +12,7 @@ import type { Server } from "../../src/services/lifecycle/server.ts";
 import { share } from "../../src/services/lifecycle/share.ts";
 import { writePrivateFile } from "../../src/services/private-files.ts";
 import type { Settings } from "../../src/settings.ts";
+import { oauthToken } from "./gitea-token.ts";
 
 export interface GiteaAccess {
   url: string;
@@ -44,6 +45,10 @@ SQLITE_TIMEOUT = 60000
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2$2$16
+; Making an RSA key can take an emulated Gitea a minute.
+[oauth2]
+JWT_SIGNING_ALGORITHM = HS256
+ACCESS_TOKEN_EXPIRATION_TIME = 86400
 [git.config]
 core.fsync = none
 [queue]
@@ -83,7 +88,7 @@ function provideGitea(cache: string, report: Report) {
 
 export async function acquireGitea(settings: Settings, report: Report) {
   const home = join(settings.ACTIVITY_DATA_DIR, "gitea");
-  const credentialsFile = join(home, "credentials.json");
+  const passwordFile = join(home, "password");
   const server: Server = {
     title: "Gitea",
     home,
@@ -98,28 +103,21 @@ export async function acquireGitea(settings: Settings, report: Report) {
         join(home, "app.ini"),
       );
       writePrivateFile(join(home, "app.ini"), configuration(home, port));
-      if (!existsSync(credentialsFile)) {
+      if (!existsSync(passwordFile)) {
         rmSync(join(home, "data"), { recursive: true, force: true });
         await run(withArguments(gitea, "migrate"));
         const flags = ["--admin", `--username=${USER}`, `--email=${USER}@example.com`, "--must-change-password=false"];
-        const output = await run(
-          withArguments(gitea, "admin", "user", "create", ...flags, "--random-password", "--access-token"),
-        );
-        writePrivateFile(
-          credentialsFile,
-          JSON.stringify({ password: /password is '(.*)'/.exec(output)[1], token: /\b[0-9a-f]{40}\b/.exec(output)[0] }),
-        );
+        const output = await run(withArguments(gitea, "admin", "user", "create", ...flags, "--random-password"));
+        writePrivateFile(passwordFile, /password is '(.*)'/.exec(output)[1]);
       }
       return withArguments(gitea, "web");
     },
   };
   const { ports, release } = await share(server, report);
-  const access: GiteaAccess = {
-    url: `http://127.0.0.1:${ports[0]}`,
-    user: USER,
-    ...JSON.parse(readFileSync(credentialsFile, "utf8")),
-  };
+  const url = `http://127.0.0.1:${ports[0]}`;
   // It logs that it is starting just before it listens.
-  await pRetry(() => fetch(`${access.url}/api/healthz`), { minTimeout: 50 });
+  await pRetry(() => fetch(`${url}/api/healthz`), { minTimeout: 50 });
+  const password = readFileSync(passwordFile, "utf8");
+  const access: GiteaAccess = { url, user: USER, password, token: await oauthToken(url, USER, password) };
   return { access, release };
 }

@@ -57,8 +57,7 @@ const WITH_DEFINITION = { run: { select: { definition_id: true } } } as const;
 function withStatus(status: TaskStatus | undefined): Prisma.LedgerStepWhereInput {
   if (status === "created" || status === "closed") return { issue_state: status === "created" ? "open" : "closed" };
   // Whatever a cap holds has to be found, also where it opens no issue.
-  if (status === "held") return { status };
-  const making = { action: { in: OPENING_ACTIONS } };
+  const making = { AND: { OR: [{ action: { in: OPENING_ACTIONS } }, { status: "held" }] } };
   if (status) return { ...making, status: status === "pending" ? { in: ["pending", "sending"] } : status };
   return { ...making, OR: [{ issue_state: { not: null } }, { status: { notIn: ["done", "skipped"] } }] };
 }
@@ -81,10 +80,16 @@ function taskItemOf(row: LedgerStep & { run: { definition_id: string } }): TaskI
   const status = row.status === "done" ? made : row.status === "sending" ? "pending" : (row.status as TaskStatus);
   return {
     ...{ id, status, definition: row.run.definition_id, rule: row.rule_id, run_id },
-    ...(OPENING_ACTIONS.includes(row.action) ? (row.input as Partial<TaskSpec> | null) : { title: row.action }),
+    ...(OPENING_ACTIONS.includes(row.action) ? (row.input as Partial<TaskSpec> | null) : { title: summaryOf(row) }),
     ...{ tracker, repo: row.repo ?? undefined, number: row.issue_number, url: row.issue_url },
     ...{ losses, waiting_for, error, created_at: row.created_at.toISOString() },
   };
+}
+
+/** For a step that opens no issue: `issue.update #12`. */
+function summaryOf({ action, input }: LedgerStep): string {
+  const { number } = Object(input);
+  return action.startsWith("issue.") && number ? `${action} #${number}` : action;
 }
 
 export interface CloseQuery {

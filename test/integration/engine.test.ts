@@ -4,6 +4,7 @@ import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createMetrics } from "../../src/metrics.ts";
 import { setPaused, showDefinition } from "../../src/operations/definitions.ts";
+import { checkWork } from "../../src/operations/doctor/work.ts";
 import { decideParked, listParked } from "../../src/operations/events.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
 import { cancelRun, cancelRunsOf, decideHeld, retryFailed } from "../../src/operations/run-control.ts";
@@ -144,6 +145,7 @@ describe("a pause of a definition", () => {
     await cancelRun(services, cancelled);
     expect(await take()).toEqual([cancelled]);
     expect(await pass(cancelled)).toMatchObject({ result: { status: "cancelled" } });
+    expect(JSON.stringify(await checkWork(services))).toContain("Runs that wait until their definition is resumed");
     expect(JSON.stringify(await explain(services, first))).toContain(`It waits for ${reason}.`);
 
     await setPaused(instance.store, "keyed", null);

@@ -123,7 +123,9 @@ test("updates, links and closings count against the caps, unless they change not
   for (const job of ["update", "link", "close"]) {
     const id = await sendBuild(instance, { kind: "sweep", job, parts: numbers });
     await expect.poll(() => held("sweep")).toBe(1);
-    expect((await listTasks(instance.store, { status: "held" })).items).toMatchObject([{ title: `issue.${job}` }]);
+    expect((await listTasks(instance.store, { definition: "sweep" })).items).toMatchObject([
+      { status: "held", title: `issue.${job} #${numbers[1]}` },
+    ]);
     expect((await overview(instance.store)).tasks.held).toBe(1);
     await decideHeld(instance.store, "sweep", "discard");
     expect(await instance.finishedRunsOf(id)).toMatchObject([{ steps: [{ status: "done" }, { status: "discarded" }] }]);

@@ -2,6 +2,7 @@
 import { DAY } from "../../language/duration.ts";
 import { readWorkspace, whyNoFiles } from "../../language/workspace.ts";
 import type { Settings } from "../../settings.ts";
+import { FOR_RESUME } from "../../store/pauses.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { listActions } from "../actions.ts";
 import { overview, type Sample } from "../overview.ts";
@@ -36,9 +37,13 @@ export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
   const unsigned = await store.db.refusedDelivery.count({
     where: { status: 401, received_at: { gt: new Date(Date.now() - DAY) } },
   });
+  const paused = await store.db.activityRun.count({
+    where: { status: { in: ["pending", "running"] }, waiting_for: FOR_RESUME },
+  });
   const counted: [count: number, what: string, command: string][] = [
     [state.pending_approvals, "Approvals that wait for a decision", "approvals --status pending"],
     [tasks.held, "Tasks that a cap holds until they are released", "tasks --status held"],
+    [paused, "Runs that wait until their definition is resumed", "definitions --status paused"],
     [state.failed_runs, "Failed runs that were not retried", "runs --status failed"],
     [state.parked, "Parked messages", "parked"],
     [unsigned, "Deliveries of the last day with a wrong or missing signature", "deliveries --status 401"],

@@ -3,6 +3,7 @@
 import { UserError } from "../language/errors.ts";
 import { isError } from "../run/evaluate.ts";
 import { groupsOf } from "../run/moves.ts";
+import { didYouMean } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
 import type { Prisma } from "../store/generated/client.ts";
 import { failedChildren } from "../store/nested-runs.ts";
@@ -14,6 +15,14 @@ import { lineageOf } from "./definitions.ts";
 /** The run that an id names, itself or through one of its steps. */
 async function runIdFor(queries: Queries, id: string): Promise<string> {
   return (await queries.ledgerStep.findUnique({ where: { id }, select: { run_id: true } }))?.run_id ?? id;
+}
+
+/** What an id names, for the commands that take either. */
+export async function kindOfId({ db, catalogues }: CatalogueStore, id: string): Promise<"definition" | "run"> {
+  if (await db.activityDefinition.count({ where: { id } })) return "definition";
+  if (await db.activityRun.count({ where: { id: await runIdFor(db, id) } })) return "run";
+  const hint = didYouMean(await catalogues.latest(), id) ?? "`activity-core runs` and `definitions` list them.";
+  throw new UserError(`There is no run or definition ${id}. ${hint}`, "not_found");
 }
 
 /** Changes a run under its lock, and wakes it. Gives its id. */
@@ -119,10 +128,8 @@ export function decideHeld({ db }: CatalogueStore, id: string, verdict: "release
 
 /** Retries the run that `id` names. For a definition it retries all its failed runs, and with no id everyone's. */
 export async function retryFailed(store: CatalogueStore, id?: string): Promise<string[]> {
-  const { db } = store;
-  const definition = id ? await db.activityDefinition.findUnique({ where: { id }, select: { lineage: true } }) : {};
-  if (id && !definition) return [await retryRun(store, id)];
-  return steerEach(store, await runIds(store, { ...definition, status: "failed" }), retryRun);
+  if (id !== undefined && (await kindOfId(store, id)) === "run") return [await retryRun(store, id)];
+  return steerEach(store, await runIds(store, { lineage: await lineageOf(store, id), status: "failed" }), retryRun);
 }
 
 /** Oldest first. */

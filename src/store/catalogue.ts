@@ -101,7 +101,11 @@ export function definitionOfLineage(catalogue: StoredCatalogue, lineage: string)
 export function definitionNamed(catalogue: StoredCatalogue, id: string): StoredDefinition {
   const definition = catalogue.definitions.get(id);
   if (definition) return definition;
-  const guess = nearest(id, catalogue.definitions.keys());
-  const hint = guess ? `Did you mean ${guess}?` : "`activity-core definitions` lists the synced ones.";
+  const hint = didYouMean(catalogue, id) ?? "`activity-core definitions` lists the synced ones.";
   throw new UserError(`There is no definition ${id}. ${hint}`, "not_found");
+}
+
+export function didYouMean(catalogue: StoredCatalogue, id: string): string | undefined {
+  const guess = nearest(id, catalogue.definitions.keys());
+  return guess ? `Did you mean ${guess}?` : undefined;
 }

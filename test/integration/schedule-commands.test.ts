@@ -65,6 +65,13 @@ test("a cancellation and a pause survive a sync", async () => {
   await instance.json("resume", "yearly");
 });
 
+test.each(["pause", "resume", "cancel", "retry"])("%s suggests the definition for a mistyped id", async (command) => {
+  expect(await instance.cli([command, "yeerly"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("There is no run or definition yeerly. Did you mean yearly?"),
+  });
+});
+
 test("backfill makes each task once, also across a rename", async () => {
   await instance.json("backfill", "yearly", "--from", "2020-01-01", "--to", "2021-01-01");
   await expect.poll(() => tasks("yearly")).toBe(2);

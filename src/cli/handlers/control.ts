@@ -4,6 +4,7 @@ import {
   cancelRun,
   cancelRunsOf,
   decideHeld,
+  kindOfId,
   retryFailed,
   rollBackRun,
   setRunPaused,
@@ -19,7 +20,7 @@ import { TASK_COLUMNS } from "./lists.ts";
 
 export function pause(id: string, paused: boolean, options: JsonOption): Promise<void> {
   return withStore(async (store, settings) => {
-    if (await store.db.activityRun.count({ where: { id } })) {
+    if ((await kindOfId(store, id)) === "run") {
       await setRunPaused(store, id, paused);
       return print(options, { id, paused }, () => `${id} ${paused ? "begins no further step" : "goes on"}.`);
     }
@@ -39,7 +40,7 @@ export function retry(id: string | undefined, options: JsonOption): Promise<void
 
 export function cancel(id: string, options: JsonOption): Promise<void> {
   return withStore(async (store) => {
-    if (await store.db.activityDefinition.count({ where: { id } })) {
+    if ((await kindOfId(store, id)) === "definition") {
       return print(options, { runs: await cancelRunsOf(store, id) }, ({ runs }) =>
         runs.length > 0 ? runs.map((run) => `Cancelling ${run}`).join("\n") : `${id} has no open run.`,
       );

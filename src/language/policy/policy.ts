@@ -71,3 +71,10 @@ export function governanceOf(
     max_tasks_per_hour: Math.min(governance.max_tasks_per_hour, grant.max_tasks_per_hour),
   };
 }
+
+const COUNTED_ALONE = ["issue.create", "issue.upsert", "notify", "event.publish", "definition.run"];
+
+/** Whether a step is a task of its own to the caps. Any other belongs to the task of its rule and item, if that has been counted. */
+export function countsAlone(action: string): boolean {
+  return COUNTED_ALONE.includes(action);
+}

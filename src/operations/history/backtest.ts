@@ -168,6 +168,7 @@ function notesOn(
     totals.held > 0 && "A held task is taken to stay held.",
     governanceOf(draft, policy).approval === "always" && "Its tasks need approval, which is taken as given at once.",
     totals.instructions > 0 && "No model was asked, so the tasks that instructions would give are not counted.",
-    totals.other_steps > 0 && "Steps other than `task` and `resolve` were not run, and are taken to succeed.",
+    totals.other_steps > 0 &&
+      "Steps other than `task` and `resolve` were not run, and are taken to succeed and to change something.",
   ].filter((note) => typeof note === "string");
 }

@@ -19,10 +19,11 @@ const NOTHING = {
 };
 export type Counts = Record<keyof typeof NOTHING, number>;
 
-interface Issue {
+export interface Subject {
   rule: string;
+  /** Empty for a held step that names none. */
   repo: string;
-  /** Null for a closing. */
+  /** Null for a closing. For a held step that is no task, its action. */
   title: string | null;
   key: string | null;
   /** The cap that holds it. */
@@ -30,7 +31,7 @@ interface Issue {
 }
 
 export type Happening =
-  | ({ kind: "opened" | "reopened" | "repeated" | "closed" | "held" | "stale" } & Issue)
+  | ({ kind: "opened" | "reopened" | "repeated" | "closed" | "held" | "stale" } & Subject)
   | { kind: "errors"; rule: string; reason: string }
   | { kind: "runs" | "throttled" | "other_steps" | "instructions" };
 
@@ -42,7 +43,7 @@ export interface Moment {
 
 export type Recorder = (happening: Happening, moment: Moment, arrival: number) => void;
 
-export interface IssueChange extends Issue, Moment {
+export interface IssueChange extends Subject, Moment {
   kind: "opened" | "reopened" | "closed" | "held";
 }
 

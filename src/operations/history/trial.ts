@@ -9,7 +9,7 @@ import { flowKey } from "../../language/planning/flow-key.ts";
 import { createMatcher, type Matcher } from "../../language/planning/matcher.ts";
 import { planRun } from "../../language/planning/plan-run.ts";
 import { foreseeRefusals } from "../../language/policy/foresee.ts";
-import { governanceOf } from "../../language/policy/policy.ts";
+import { countsAlone, governanceOf } from "../../language/policy/policy.ts";
 import type { TaskSpec } from "../../language/task.ts";
 import { causeOfEvents } from "../../language/testing/rehearse.ts";
 import { triggerFor } from "../../routing/trigger.ts";
@@ -17,10 +17,12 @@ import type { NewEvent } from "../../store/events.ts";
 import { keyIdOf } from "../../store/steps.ts";
 import { decideResolve, decideUpsert, type KeyRecord, keyAfter } from "../../trackers/keyed/decide.ts";
 import { isTaskStep } from "../tasks.ts";
-import type { Happening, Recorder } from "./tally.ts";
+import type { Happening, Recorder, Subject } from "./tally.ts";
 import type { Events, Timeline } from "./timeline.ts";
 
 const NEW_KEY: KeyRecord = { state: "none", last_order: null, last_cause_order: null, count: 0, resolved_at: null };
+
+const CAPS = ["max_tasks_per_run", "max_tasks_per_hour"] as const;
 
 const KINDS = {
   created: "opened",
@@ -47,6 +49,8 @@ interface TrialRun {
   order: bigint;
   arrival: number;
   admitted: number;
+  /** The rules and items of which a step has been admitted. */
+  counted: Set<string>;
 }
 
 export class Trial {
@@ -74,7 +78,7 @@ export class Trial {
     if (!next || next.at > until) return;
     const fire = (): Promise<void> => {
       this.schedule(next.at, until);
-      return this.#run({ cause: causeOf(next), order: this.#lastSeq, arrival: next.at, admitted: 0 });
+      return this.#run({ cause: causeOf(next), order: this.#lastSeq, arrival: next.at });
     };
     this.parts.timeline.later(next.at, fire, next.at);
   }
@@ -84,11 +88,12 @@ export class Trial {
     if (this.#matcher.match(event.envelope).length === 0) return;
     const { timeline, vocabulary } = this.parts;
     await timeline.deliver(this.definition, vocabulary, event, (events, arrival) =>
-      this.#run({ cause: causeOfEvents(inTimeOrder(events)), order: events.at(-1)?.seq ?? 0n, arrival, admitted: 0 }),
+      this.#run({ cause: causeOfEvents(inTimeOrder(events)), order: events.at(-1)?.seq ?? 0n, arrival }),
     );
   }
 
-  async #run(run: TrialRun): Promise<void> {
+  async #run(start: Pick<TrialRun, "cause" | "order" | "arrival">): Promise<void> {
+    const run: TrialRun = { ...start, admitted: 0, counted: new Set() };
     const { definition } = this;
     const { timeline, vocabulary, inputs } = this.parts;
     const plan = await planRun(definition, run.cause, vocabulary, inputs);
@@ -133,13 +138,15 @@ export class Trial {
     const stopped = new Set<string>();
     for (const step of steps) {
       const group = `${step.rule} ${step.item}`;
-      if (!stopped.has(group) && !this.#perform(run, step)) stopped.add(group);
+      if (!stopped.has(group) && !this.#perform(run, group, step)) stopped.add(group);
     }
   }
 
   /** False when a cap holds the step, and with it the later ones of its rule and item. */
-  #perform(run: TrialRun, { rule, action, input, origin }: PlannedStep): boolean {
+  #perform(run: TrialRun, group: string, { rule, action, input, origin }: PlannedStep): boolean {
     if (!isTaskStep(action)) {
+      const about = { rule, repo: typeof input.repo === "string" ? input.repo : "", title: action, key: null };
+      if ((countsAlone(action) || !run.counted.has(group)) && !this.#admit(run, group, about)) return false;
       this.#note(run, { kind: "other_steps" });
       return true;
     }
@@ -153,11 +160,7 @@ export class Trial {
     const outcome =
       action === "issue.resolve" ? decideResolve(key, cause, observed) : decideUpsert(task, key, cause, observed);
 
-    const cap = ["created", "replaced", "commented"].includes(outcome) ? this.#admit(run) : null;
-    if (cap) {
-      this.#note(run, { kind: "held", ...about, reason: `${cap} is ${this.#caps[cap]}` });
-      return false;
-    }
+    if (["created", "replaced", "commented"].includes(outcome) && !this.#admit(run, group, about)) return false;
     if (id !== null) this.#keys.set(id, keyAfter(key, cause, outcome));
     const kind = KINDS[outcome];
     if (outcome === "replaced") this.#note(run, { kind: "closed", ...about, title: null });
@@ -165,15 +168,20 @@ export class Trial {
     return true;
   }
 
-  /** Counts a task against the caps, or gives the cap that holds it. */
-  #admit(run: TrialRun): "max_tasks_per_run" | "max_tasks_per_hour" | null {
+  /** Counts a step against the caps, or notes that one of them holds it. */
+  #admit(run: TrialRun, group: string, about: Subject): boolean {
     const { now } = this.parts.timeline;
     while ((this.#admissions[0] ?? now) <= now - HOUR) this.#admissions.shift();
-    if (run.admitted >= this.#caps.max_tasks_per_run) return "max_tasks_per_run";
-    if (this.#admissions.length >= this.#caps.max_tasks_per_hour) return "max_tasks_per_hour";
+    const used = { max_tasks_per_run: run.admitted, max_tasks_per_hour: this.#admissions.length };
+    const full = CAPS.find((cap) => used[cap] >= this.#caps[cap]);
+    if (full) {
+      this.#note(run, { kind: "held", ...about, reason: `${full} is ${this.#caps[full]}` });
+      return false;
+    }
     run.admitted += 1;
+    run.counted.add(group);
     this.#admissions.push(now);
-    return null;
+    return true;
   }
 
   #note({ cause, arrival }: TrialRun, happening: Happening): void {

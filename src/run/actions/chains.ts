@@ -12,7 +12,7 @@ import { StepWait } from "../../trackers/ledger/attempt.ts";
 import { inMs } from "../../waits.ts";
 import { privateReadsOf } from "../private-reads.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
-import { countAsTask } from "./tracker-step.ts";
+import { countStep } from "./tracker-step.ts";
 
 /** The child's end wakes the step. This is for when that is lost with its workflow. */
 const LOOK_AGAIN_MS = 10 * MINUTE;
@@ -39,7 +39,7 @@ async function queueChild(context: StepContext): Promise<Run> {
   const definition = definitionNamed(catalogue, id);
   requireActive(definition);
   const { cause, warnings } = await manualCause(definition, params, (await loaded.cause()).now, catalogue);
-  await countAsTask(context);
+  await countStep(context);
   for (const warning of warnings) services.log.warn({ run: run.id, definition: id }, warning);
 
   const child: NewRun = {
@@ -60,7 +60,7 @@ async function publishEvent(context: StepContext): Promise<Performed> {
   const { eventTypes } = await services.catalogues.latest();
   const read = readEnvelope(input, eventTypes, { via: "api", id: attempt.step.id });
   if ("reason" in read) throw new StepFailure(read.reason);
-  await countAsTask(context);
+  await countStep(context);
   const event = {
     envelope: read.envelope,
     chain: chainAfter(loaded.run),

@@ -6,7 +6,7 @@ import { distinctNames, missingFrom, sameValue } from "../../trackers/losses.ts"
 import type { Issue, IssueDraft, IssuePatch, IssueRef, LinkKind } from "../../trackers/sink.ts";
 import { type ActionHandler, type Performed, StepFailure } from "./handler.ts";
 import { changeIssue } from "./task-changes.ts";
-import { about, countAsTask, countOnce, type TrackerStep, trackerHandler } from "./tracker-step.ts";
+import { about, countStep, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
 type Fields = Pick<IssuePatch, (typeof FIELDS)[number]>;
 
@@ -40,7 +40,7 @@ function givenFields(fields: Fields): (keyof Fields)[] {
 }
 
 async function create(step: TrackerStep<TaskSpec>): Promise<Performed> {
-  await countAsTask(step);
+  await countStep(step);
   return about("created", await step.writer.createIssue(step.input.repo, draftOf(step.input)));
 }
 
@@ -55,7 +55,7 @@ async function update(step: TrackerStep<UpdateInput>): Promise<Performed> {
   if (add_assignees) patch.assignees = distinctNames([...(input.assignees ?? issue.assignees), ...add_assignees]);
   const names = givenFields(patch);
   const before = await step.attempt.decide(async () => {
-    if (names.some((name) => !sameValue(issue[name], patch[name]))) await countOnce(step);
+    if (names.some((name) => !sameValue(issue[name], patch[name]))) await countStep(step);
     return fieldsOf(issue, names);
   });
   const after = fieldsOf(await changeIssue(step, issue, patch), names);
@@ -68,7 +68,7 @@ async function close(step: TrackerStep<CloseInput>): Promise<Performed> {
   if (created_at && created_at !== issue.created_at)
     throw new StepFailure(`${issue.url} is not the issue that we made.`);
   const { wasOpen } = await step.attempt.decide(async () => {
-    if (issue.state !== "closed") await countOnce(step);
+    if (issue.state !== "closed") await countStep(step);
     return { wasOpen: issue.state !== "closed" };
   });
   if (!wasOpen) return about("already_closed", issue);
@@ -79,7 +79,7 @@ async function close(step: TrackerStep<CloseInput>): Promise<Performed> {
 
 async function comment(step: TrackerStep<IssueRef & { body: string }>): Promise<Performed> {
   const { repo, number, body } = step.input;
-  await countOnce(step);
+  await countStep(step);
   const { id, url } = await step.writer.comment({ repo, number }, body);
   return {
     ...about("commented", { repo, number, url }),
@@ -99,7 +99,7 @@ async function setLink(verb: "link" | "unlink", step: TrackerStep<LinkInput>): P
   const link = [{ repo, number }, { repo: other_repo, number: other }, kind] as const;
   const { was } = await step.attempt.decide(async () => {
     const linked = await step.writer.call(async (sink, call) => sink.isLinked?.(...link, call));
-    if (linked !== (verb === "link")) await countOnce(step);
+    if (linked !== (verb === "link")) await countStep(step);
     return { was: linked };
   });
   await step.writer.call((sink, call) => sink[verb](...link, call));

@@ -23,7 +23,7 @@ import type { ActionHandler, Performed } from "./handler.ts";
 import { draftOf, restoring } from "./issues.ts";
 import { restoredKey } from "./restored-key.ts";
 import { changeIssue } from "./task-changes.ts";
-import { about, countAsTask, type TrackerStep, trackerHandler } from "./tracker-step.ts";
+import { about, countStep, type TrackerStep, trackerHandler } from "./tracker-step.ts";
 
 interface HeldKey {
   key: StoredKey;
@@ -96,7 +96,7 @@ async function upsert(step: TrackerStep<TaskSpec>): Promise<Performed> {
   const { key, cause, issue, observed } = held;
   const { outcome } = await step.attempt.decide(async () => {
     const chosen = decideUpsert(task, key, cause, observed);
-    if (chosen === "created" || chosen === "replaced" || chosen === "commented") await countAsTask(step);
+    if (chosen === "created" || chosen === "replaced" || chosen === "commented") await countStep(step);
     return { outcome: chosen };
   });
   if (outcome === "stale" || outcome === "ignored") return concluded(step, held, outcome);

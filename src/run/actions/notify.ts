@@ -7,7 +7,7 @@ import { inMs } from "../../waits.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
 import { exchangeOnce, type Unanswered } from "./operator/exchange.ts";
 import { excerpt } from "./operator/runner.ts";
-import { countAsTask } from "./tracker-step.ts";
+import { countStep } from "./tracker-step.ts";
 
 /** Slack cuts a longer one itself. */
 const MAX_TEXT = 40_000;
@@ -27,7 +27,7 @@ async function perform(context: StepContext): Promise<Performed> {
     throw new StepFailure(`Set ${setting} to the address of a Slack-compatible webhook, and retry.`);
   }
   if (Object(attempt.step.decision).sent) throw new StepFailure(`The worker stopped while it was sending. ${UNCLEAR}`);
-  await countAsTask(context);
+  await countStep(context);
 
   const redact = redactorOf({ [setting]: address }).text;
   async function tryLater(why: string, afterMs?: number): Promise<never> {

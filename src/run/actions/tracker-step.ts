@@ -1,5 +1,6 @@
 /** What all steps that write to a tracker share: finding the sink, and waiting out its outages together. */
 
+import { countsAlone } from "../../language/policy/policy.ts";
 import { admit } from "../../trackers/ledger/caps.ts";
 import { usingTracker } from "../../trackers/ledger/outages.ts";
 import { TrackerWriter } from "../../trackers/ledger/writer.ts";
@@ -33,15 +34,12 @@ export function trackerHandler<Input>(perform: (step: TrackerStep<Input>) => Pro
 }
 
 /** Counts the step against its definition's caps. */
-export async function countAsTask({ services, attempt, loaded }: Omit<StepContext, "input">): Promise<void> {
-  if (!isExempt(attempt.step)) await admit(attempt, await effectiveGovernance(services, loaded.definition));
-}
-
-/** For a change to an issue, or an operator's action. It belongs to the task of its rule and item, if that has been counted. */
-export async function countOnce(context: Omit<StepContext, "input">): Promise<void> {
-  const { run_id, rule_id, item } = context.attempt.step;
+export async function countStep({ services, attempt, loaded }: Omit<StepContext, "input">): Promise<void> {
+  if (isExempt(attempt.step)) return;
+  const { action, run_id, rule_id, item } = attempt.step;
   const where = { run_id, rule_id, item, admitted_at: { not: null } };
-  if ((await context.services.db.ledgerStep.count({ where })) === 0) await countAsTask(context);
+  if (!countsAlone(action) && (await services.db.ledgerStep.count({ where })) > 0) return;
+  await admit(attempt, await effectiveGovernance(services, loaded.definition));
 }
 
 /** The result of a step that was about this issue. */

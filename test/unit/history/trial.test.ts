@@ -75,6 +75,23 @@ test("a resolve overtakes a throttled task, which is then stale", async () => {
   expect(totals).toMatchObject({ opened: 1, throttled: 1, closed: 1, stale: 1, repeated: 0 });
 });
 
+test("a change counts against the caps once for its rule and item, and a message each time", async () => {
+  const comment = { action: "issue.comment", with: { number: 1, body: "B" } };
+  const notify = { action: "notify", with: { text: "T" } };
+  const head = "governance: { max_tasks_per_run: 3 }";
+  async function held(...steps) {
+    const rule = { for_each: "event.parts", task: undefined, steps };
+    const { issues, totals } = await live(definitionOf({}, { head, rule }), [{ minute: 0, parts: [..."abcd"] }]);
+    return { done: totals.other_steps, held: issues.items.map(({ repo, title }) => `${title} ${repo}`.trim()) };
+  }
+  expect(await held(comment, comment)).toEqual({ done: 6, held: ["issue.comment acme/app"] });
+  expect(await held(notify, comment)).toEqual({ done: 6, held: ["notify"] });
+  expect(await held(comment, notify)).toEqual({
+    done: 3,
+    held: ["notify", "issue.comment acme/app", "issue.comment acme/app"],
+  });
+});
+
 test("each cap holds what is over it, and the hourly one lets go after an hour", async () => {
   const head = "governance: { max_tasks_per_run: 2, max_tasks_per_hour: 3 }";
   const builds = [0, 1, 61].map((minute) => ({ minute, parts: ["a", "b", "c"] }));

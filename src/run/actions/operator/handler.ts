@@ -12,7 +12,7 @@ import type { LoadedRun } from "../../load.ts";
 import { admitStep, placeStep } from "../../workers/placement.ts";
 import { TASK_QUEUE } from "../../workflows/protocol.ts";
 import { type ActionHandler, type Performed, runCancelled, type StepContext, StepFailure } from "../handler.ts";
-import { countOnce } from "../tracker-step.ts";
+import { countStep } from "../tracker-step.ts";
 import { invoke } from "./invoke.ts";
 import { AttemptFailure, type Reply } from "./runner.ts";
 
@@ -52,7 +52,7 @@ export const OPERATOR_HANDLER: ActionHandler = {
     if (action instanceof StepFailure) throw action;
     const [problem] = validateJson(action.input, input);
     if (problem) throw new StepFailure(`The input does not fit ${actionId(action)}: ${problem}`);
-    await countOnce(context);
+    await countStep(context);
 
     const count = triesOf(step).count + 1;
     await admitStep(services, action, attempt, { count, underWay: true } satisfies Tries);

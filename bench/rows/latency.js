@@ -18,7 +18,7 @@ async function latencies(side, count) {
 
 export const latency = {
   title: "from the webhook to the tracker's write, one delivery at a time",
-  size: 20,
+  size: 200,
   smoke: 2,
   async run(lab, report, { rounds, size }) {
     const sides = [await startOurs(lab, LOAD), await startBaseline(lab, LOAD)];

@@ -59,24 +59,31 @@ test("200 events, each sent three times through a faulty proxy, give exactly 200
   const faults: Fault[] = ["store-then-500", "store-then-drop", "store-then-garble", "pass", "pass"];
   const HELD = [0, 199];
   const seen = new Set<string>();
+  /** The attempt that sent each held request, by its title. */
+  const holding = new Map<string, number | undefined>();
   proxy.decide = (request) => {
     if (!isCreation(request)) return "pass";
     const { title } = JSON.parse(request.body);
     if (seen.has(title)) return "store-then-drop";
     seen.add(title);
-    return HELD.includes(seen.size - 1) ? "hold" : faults[seen.size % faults.length];
+    if (!HELD.includes(seen.size - 1)) return faults[seen.size % faults.length];
+    holding.set(title, undefined);
+    return "hold";
   };
-  // A held request stays in flight until a second attempt has begun. On a busy machine that can take so long that the
-  // request would count as stored late, which is another test's case, so it also goes once half the settling time is up.
+  // A held request stays in flight until a later attempt has begun. That can take long on a busy machine, so its
+  // settling time is stretched meanwhile: a request that is stored after that time is another test's case.
   let overlaps = 0;
   const releaser = setInterval(async () => {
-    if (proxy.heldCount() === 0) return;
+    if (holding.size === 0) return;
     const held = await instance.db.$queryRaw<any[]>`
-      SELECT attempt, settles_at FROM task_spawn_log step JOIN tracker_writes ON tracker_writes.step_id = step.id
-      WHERE result IS NULL AND input->>'title' = ANY(${[...seen].filter((_, index) => HELD.includes(index))}::text[])`;
-    const retrying = held.some(({ attempt }) => attempt > 1);
-    if (retrying) overlaps += 1;
-    if (retrying || held.some(({ settles_at }) => settles_at - Date.now() < SETTLE_MS / 2)) await proxy.release();
+      UPDATE tracker_writes SET settles_at = ${new Date(Date.now() + SETTLE_MS)} FROM task_spawn_log step
+      WHERE tracker_writes.step_id = step.id AND input->>'title' = ANY(${[...holding.keys()]}::text[])
+      RETURNING attempt, input->>'title' AS title`;
+    for (const { title, attempt } of held) if (holding.has(title)) holding.set(title, holding.get(title) ?? attempt);
+    if (held.filter(({ title, attempt }) => attempt > holding.get(title)).length < holding.size) return;
+    overlaps += holding.size;
+    holding.clear();
+    await proxy.release();
   }, 200);
   const jobs = Array.from({ length: 200 }, (_, index) => `job ${index}`);
   const ids: string[] = [];
@@ -87,7 +94,7 @@ test("200 events, each sent three times through a faulty proxy, give exactly 200
 
   const issues = await issuesIn(repo);
   expect(issues.map((issue) => issue.title).sort()).toEqual(jobs.sort());
-  expect(overlaps).toBeGreaterThan(0);
+  expect(overlaps).toBe(HELD.length);
   expect(await instance.db.trackerWrite.count({ where: { sends: { gt: 1 } } })).toBe(0);
   const recorded = await instance.db.ledgerStep.findMany({ where: { repo } });
   expect(recorded.map((step) => `${step.issue_number} ${(step.input as any).title}`).sort()).toEqual(

@@ -15,7 +15,7 @@ import { causeOfEvents } from "../../language/testing/rehearse.ts";
 import { triggerFor } from "../../routing/trigger.ts";
 import type { NewEvent } from "../../store/events.ts";
 import { keyIdOf } from "../../store/steps.ts";
-import { decideResolve, decideUpsert, type KeyRecord, keyAfter } from "../../trackers/keyed/decide.ts";
+import { decideResolve, decideUpsert, isCounted, type KeyRecord, keyAfter } from "../../trackers/keyed/decide.ts";
 import { isTaskStep } from "../tasks.ts";
 import type { Happening, Recorder, Subject } from "./tally.ts";
 import type { Events, Timeline } from "./timeline.ts";
@@ -160,7 +160,7 @@ export class Trial {
     const outcome =
       action === "issue.resolve" ? decideResolve(key, cause, observed) : decideUpsert(task, key, cause, observed);
 
-    if (["created", "replaced", "commented"].includes(outcome) && !this.#admit(run, group, about)) return false;
+    if (isCounted(outcome) && !this.#admit(run, group, about)) return false;
     if (id !== null) this.#keys.set(id, keyAfter(key, cause, outcome));
     const kind = KINDS[outcome];
     if (outcome === "replaced") this.#note(run, { kind: "closed", ...about, title: null });

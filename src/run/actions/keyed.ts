@@ -4,6 +4,7 @@ import type { ResolveSpec, TaskSpec } from "../../language/task.ts";
 import {
   decideResolve,
   decideUpsert,
+  isCounted,
   isStale,
   type KeyCause,
   keyAfter,
@@ -96,7 +97,7 @@ async function upsert(step: TrackerStep<TaskSpec>): Promise<Performed> {
   const { key, cause, issue, observed } = held;
   const { outcome } = await step.attempt.decide(async () => {
     const chosen = decideUpsert(task, key, cause, observed);
-    if (chosen === "created" || chosen === "replaced" || chosen === "commented") await countStep(step);
+    if (isCounted(chosen)) await countStep(step);
     return { outcome: chosen };
   });
   if (outcome === "stale" || outcome === "ignored") return concluded(step, held, outcome);

@@ -59,6 +59,11 @@ export function decideResolve(key: KeyRecord, cause: KeyCause, observed: Observe
   return observed === "open" ? "resolved" : "nothing_open";
 }
 
+/** Whether the outcome counts against the caps: it makes an issue or a comment. */
+export function isCounted(outcome: UpsertOutcome | ResolveOutcome): boolean {
+  return outcome === "created" || outcome === "replaced" || outcome === "commented";
+}
+
 /** The record once the outcome has been carried out. */
 export function keyAfter(key: KeyRecord, cause: KeyCause, outcome: UpsertOutcome | ResolveOutcome): KeyRecord {
   const { state, count, resolved_at, last_order, last_cause_order } = key;

@@ -129,7 +129,13 @@ export function decideHeld({ db }: CatalogueStore, id: string, verdict: "release
 /** Retries the run that `id` names. For a definition it retries all its failed runs, and with no id everyone's. */
 export async function retryFailed(store: CatalogueStore, id?: string): Promise<string[]> {
   if (id !== undefined && (await kindOfId(store, id)) === "run") return [await retryRun(store, id)];
-  return steerEach(store, await runIds(store, { lineage: await lineageOf(store, id), status: "failed" }), retryRun);
+  return retryRunsOf(store, id);
+}
+
+/** Retries the failed runs of a definition, or with none everyone's. */
+export async function retryRunsOf(store: CatalogueStore, definition: string | undefined): Promise<string[]> {
+  const where = { lineage: await lineageOf(store, definition), status: "failed" };
+  return steerEach(store, await runIds(store, where), retryRun);
 }
 
 /** Oldest first. */

@@ -1,6 +1,12 @@
 import * as z from "zod";
-import { lineageOf } from "../../operations/definitions.ts";
-import { cancelRun, cancelRunsOf, retryFailed, rollBackRun, setRunPaused } from "../../operations/run-control.ts";
+import {
+  cancelRun,
+  cancelRunsOf,
+  retryFailed,
+  retryRunsOf,
+  rollBackRun,
+  setRunPaused,
+} from "../../operations/run-control.ts";
 import { listRuns, showRun } from "../../operations/runs.ts";
 import { RUN_STATUSES } from "../../store/runs.ts";
 import { definitionFilter, paging, statusFilter } from "../fields.ts";
@@ -69,10 +75,6 @@ export const runRoutes = [
     command: "retry",
     summary: "Retry every failed run",
     input: { definition: definitionFilter },
-    async answer({ store, input }) {
-      // Says so when there is no such definition, where `retryFailed` would look for a run.
-      await lineageOf(store, input.definition);
-      return { runs: await retryFailed(store, input.definition) };
-    },
+    answer: async ({ store, input }) => ({ runs: await retryRunsOf(store, input.definition) }),
   }),
 ];

@@ -1,6 +1,6 @@
 /** `make release-fixtures`: drives the built product, and keeps what it stored under the version in package.json. */
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { jetstreamManager } from "@nats-io/jetstream";
@@ -26,6 +26,8 @@ import { EVENT_TYPES, FILES, OTHER_ROWS } from "./project.ts";
 import { createScrubber } from "./scrub.ts";
 
 test("records this release", async () => {
+  const folder = join(RELEASES, JSON.parse(readFileSync(packagePath("package.json"), "utf8")).version);
+  expect(existsSync(folder), "This version is recorded already. Raise the one in package.json").toBe(false);
   const stage = await setStage();
   const { instance, tracker, scrub } = stage;
   const service = await instance.start();
@@ -37,13 +39,11 @@ test("records this release", async () => {
     ...{ builds: stage.builds, issues: tracker.issues, ...open },
   };
 
-  const folder = join(RELEASES, JSON.parse(readFileSync(packagePath("package.json"), "utf8")).version);
   const files = [
     ["database.sql", scrub.dump(database)],
     ["surroundings.json", `${scrub.text(JSON.stringify(surroundings, null, 2))}\n`],
     ...Object.entries(histories).map(([name, history]) => [`histories/${name}.json`, scrub.history(history)]),
   ];
-  rmSync(folder, { recursive: true, force: true });
   for (const [file, text] of files) {
     mkdirSync(dirname(join(folder, file)), { recursive: true });
     writeFileSync(join(folder, file), text);

@@ -89,6 +89,7 @@ export const settingsSchema = z.object({
   ISSUE_CORE_TOKEN: text,
   TRACKER_TIMEOUT_SECONDS: timerSeconds.default(20),
   TRACKER_SETTLE_SECONDS: seconds.optional(),
+  CATCH_UP_SECONDS: seconds.positive().default(120),
 
   HTTP_ALLOWED_HOSTS: list(","),
 

@@ -5,7 +5,7 @@ import { validatorCompiler } from "fastify-type-provider-zod";
 import { eventRoute } from "../ingest/event-route.ts";
 import type { IngestOptions } from "../ingest/http.ts";
 import { UserError } from "../language/errors.ts";
-import { parseJson } from "../language/events/delivery.ts";
+import { parseJson } from "../language/events/parse-json.ts";
 import { requireToken } from "./access.ts";
 import { openApiOptions } from "./openapi.ts";
 import type { ApiParts } from "./route.ts";

@@ -1,8 +1,8 @@
 /** The body of `POST /api/events`: an EventEnvelope, or a CloudEvent 1.0 in structured or binary mode. */
 import { unescape as percentDecode } from "node:querystring";
 import type { EventType } from "../language/event.ts";
-import { parseJson } from "../language/events/delivery.ts";
 import { type ReadEnvelope, readEnvelope } from "../language/events/envelope.ts";
+import { parseJson } from "../language/events/parse-json.ts";
 import { type Headers, header } from "../language/events/sources.ts";
 import { digest, isJsonObject, type JsonObject } from "../language/json.ts";
 

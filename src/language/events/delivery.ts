@@ -1,9 +1,9 @@
 /** A webhook's headers and body become envelopes. The receiver and `simulate` both come through here. */
 import { messageOf } from "../errors.ts";
 import type { EventEnvelope, EventType, Refusal } from "../event.ts";
-import type { Json } from "../json.ts";
 import { memoizeWeakly } from "../memoize.ts";
 import { type CompiledMapping, compileMapping, type Received } from "./mapping.ts";
+import { parseJson } from "./parse-json.ts";
 import { deliveryId, eventHeader, FORGES, forgeRoute, type Headers, jsonBytes, sourceOfRoute } from "./sources.ts";
 import { AttributeReader, cleanText, formatTimestamp, show } from "./values.ts";
 
@@ -83,29 +83,6 @@ function normaliseFromAnySource(delivery: Delivery, eventTypes: EventTypes, now:
     status: 404,
     reason: 'Cannot tell who sent this. Add its event header, like X-Gitea-Event, or a "source" beside "headers".',
   };
-}
-
-const decoder = new TextDecoder();
-
-/** A list or an object takes many times its two bytes in memory. The largest push has about 15,000. */
-const MAX_BRACKETS = 2_000_000;
-
-function countOf(character: string, bytes: Uint8Array): number {
-  const byte = character.charCodeAt(0);
-  let count = 0;
-  for (let at = bytes.indexOf(byte); at >= 0 && count <= MAX_BRACKETS; at = bytes.indexOf(byte, at + 1)) count++;
-  return count;
-}
-
-export function parseJson(bytes: Uint8Array): { value: Json } | Refusal {
-  if (bytes.length > MAX_BRACKETS && countOf("[", bytes) + countOf("{", bytes) > MAX_BRACKETS) {
-    return { status: 413, reason: "The body has more than 2 million opening brackets and braces." };
-  }
-  try {
-    return { value: JSON.parse(decoder.decode(bytes)) };
-  } catch (error) {
-    return { status: 400, reason: cleanText(`The body is not JSON: ${messageOf(error)}`) };
-  }
 }
 
 export function isKnownSource(route: string, eventTypes: EventTypes): boolean {

@@ -49,7 +49,7 @@ export function configureDeliveries(settings: Settings, signal: () => AbortSigna
   return settings.GITHUB_APP_ID || settings.GITHUB_TOKEN ? githubDeliveries(githubAccess(settings), signal) : null;
 }
 
-function giteaAccess(settings: Settings): GiteaAccess {
+export function giteaAccess(settings: Settings): GiteaAccess {
   return {
     url:
       address(settings, "GITEA_URL") ??

@@ -11,7 +11,7 @@ import { fit } from "./fit.ts";
 import { callTracker } from "./line.ts";
 import { ANY_MARKER, markedWrites, markerOf, withMarkers } from "./marker.ts";
 import { postOnce } from "./post.ts";
-import { forgottenIssues } from "./restores.ts";
+import { forgottenIssues, latestRestore } from "./restores.ts";
 
 export type MadeIssue = Pick<Issue, "repo" | "number" | "url" | "created_at"> & { losses: string[] };
 
@@ -84,10 +84,12 @@ export class TrackerWriter {
       about: { kind: "commented", repo, issue_number: number, labels: [] },
       send: (creation) => this.sink.createComment(ref, withMarkers(body, [creation.idempotencyKey]), creation),
       find: (lookup) => this.sink.findComments(ref, lookup),
-      recall: async (id, { restored_at, known_until: since }) =>
-        restored_at < inMs(-RECALL_COMMENTS_MS)
-          ? []
-          : this.call((sink, call) => sink.findComments(ref, { ...call, marker: markerOf(id), since })),
+      recall: async (id) => {
+        const restore = await latestRestore(this.attempt.ledger.db);
+        if (!restore || restore.restored_at < inMs(-RECALL_COMMENTS_MS)) return [];
+        const lookup = { marker: markerOf(id), since: restore.known_until };
+        return this.call((sink, call) => sink.findComments(ref, { ...call, ...lookup }));
+      },
     });
   }
 

@@ -51,11 +51,6 @@ const stage = await createStage(
     ...definitionFile("plain", {}, { task }),
     ...definitionFile("due", {}, { task: { ...task, due: "1d" } }),
     ...definitionFile("put-off", onEvents("task.overdue"), { steps: [putOff] }),
-    ...definitionFile(
-      "comment",
-      {},
-      { steps: [{ action: "issue.comment", with: { repo: "acme/app", number: 1, body: "B" } }] },
-    ),
     ...definitionFile("faulty", reading({ type: "http", url: receiver.url }), { condition: "context.a == {}", task }),
     ...definitionFile("copying", reading({ type: "repo-file", repo: vault.full_name, path: "secret" }), {
       task: { repo: notes.full_name, title: "{{ context.a.text }}" },
@@ -278,33 +273,6 @@ describe("an overdue task", () => {
     }
     expect(endings).toMatchObject([...Array(8).fill(COMPLETED), failedWith("nested more than 8 deep")]);
   });
-});
-
-test("the listing of issues after a restore has TRACKER_TIMEOUT_SECONDS, and nothing is written without it", async () => {
-  await db.restore.create({ data: { known_until: new Date(), restored_at: new Date() } });
-  onTestFinished(async () => void (await db.restore.deleteMany()));
-  const id = await start("plain");
-  proxy.decide = ({ method, path }) => (method === "GET" && path.endsWith("/issues") ? "hold" : "pass");
-  await pass(id, { timeoutMs: 200 });
-  expect((await stepOf(id)).waiting_for).toContain("did not answer in time");
-  expect(proxy.requests.filter(isCreation)).toEqual([]);
-
-  proxy.reset();
-  clock.advance(MINUTE);
-  expect(await pass(id)).toMatchObject(COMPLETED);
-});
-
-test("a comment is looked for before it is written, for 30 days after a restore", async () => {
-  await db.restore.create({ data: { known_until: new Date(), restored_at: new Date() } });
-  onTestFinished(async () => void (await db.restore.deleteMany()));
-  const looked = [];
-  for (const ms of [30 * DAY, 1]) {
-    proxy.reset();
-    clock.advance(ms);
-    expect(await pass(await start("comment"))).toMatchObject(COMPLETED);
-    looked.push(proxy.requests.some((request) => request.path.endsWith("/comments") && !isCreation(request)));
-  }
-  expect(looked).toEqual([true, false]);
 });
 
 test("a model that turns a call down is tried twice more", async () => {

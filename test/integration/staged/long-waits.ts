@@ -25,7 +25,7 @@ import { type Clock, stopClock } from "../../support/clock.ts";
 import { fence, markdown } from "../../support/definitions.ts";
 import { startFakeGitHub } from "../../support/fake-github.ts";
 import { type Answer, startFakeModel } from "../../support/fake-model.ts";
-import { isCreation, startFaultProxy } from "../../support/fault-proxy.ts";
+import { startFaultProxy } from "../../support/fault-proxy.ts";
 import { definitionFile, onEvents } from "../../support/manual.ts";
 import { startNats } from "../../support/servers.ts";
 import { COMPLETED, createStage } from "../../support/stage.ts";

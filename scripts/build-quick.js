@@ -3,9 +3,9 @@ import { spawnSync } from "node:child_process";
 import { readFile, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
-/** Loaded on first use elsewhere. Every calendar needs them, so here they are compiled with the rest. */
-const CALENDAR_LIBRARIES = ["luxon", "croner"];
-const LAZY_CALL = new RegExp(`lazy<[^>]*>\\(("(?:${CALENDAR_LIBRARIES.join("|")})")\\)`, "g");
+/** Loaded on first use elsewhere. Most checks need them, so here they are compiled with the rest. */
+const USUAL_LIBRARIES = ["luxon", "croner", "ajv/dist/2020.js"];
+const LAZY_CALL = new RegExp(`lazy<[^>]*>\\(("(?:${USUAL_LIBRARIES.join("|")})")\\)`, "g");
 
 // Zod would generate code for each schema, which pays only over many files.
 const PREAMBLE = `(function (require, __filename) { "use strict";
@@ -27,7 +27,7 @@ export async function buildQuick(common) {
     entryPoints: ["src/cli/main.ts"],
     outfile: "dist/quick.js",
     format: "cjs",
-    external: common.external.filter((name) => !CALENDAR_LIBRARIES.includes(name)),
+    external: common.external.filter((name) => !USUAL_LIBRARIES.some((path) => path.split("/")[0] === name)),
     minifyWhitespace: true,
     minifySyntax: true,
     legalComments: "none",

@@ -6,6 +6,7 @@ import { eventRoute } from "../ingest/event-route.ts";
 import type { IngestOptions } from "../ingest/http.ts";
 import { UserError } from "../language/errors.ts";
 import { parseJson } from "../language/events/parse-json.ts";
+import { writeJson } from "../language/json.ts";
 import { requireToken } from "./access.ts";
 import { openApiOptions } from "./openapi.ts";
 import type { ApiParts } from "./route.ts";
@@ -46,7 +47,7 @@ export function apiRoutes(parts: ApiParts, intake: IngestOptions): FastifyPlugin
     });
     api.setValidatorCompiler(validatorCompiler);
     // The type checker has held each reply to its schema.
-    api.setSerializerCompiler(() => (reply) => JSON.stringify(reply));
+    api.setSerializerCompiler(() => (reply) => writeJson(reply));
     takeJsonBodies(api);
 
     for (const route of ROUTES) api.route(route(parts));

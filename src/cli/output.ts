@@ -1,4 +1,5 @@
 /** How commands print. Text from events is shown as text: it cannot move the cursor or change colours. */
+import { writeJson } from "../language/json.ts";
 
 export interface JsonOption {
   json?: boolean;
@@ -20,7 +21,7 @@ export function note(text: string): void {
 
 /** Prints `data` as JSON under `--json`, else what `describe` makes of it. */
 export function print<T>(options: JsonOption, data: T, describe: (data: T) => string): void {
-  if (options.json) console.log(JSON.stringify(data, null, 2));
+  if (options.json) console.log(writeJson(data, 2));
   else say(describe(data));
 }
 

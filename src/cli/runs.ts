@@ -1,5 +1,6 @@
 /** How commands show a run. */
 import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
+import { writeJson } from "../language/json.ts";
 import type { RunDetail } from "../operations/runs.ts";
 import { describeAsking } from "./instructions.ts";
 import { table } from "./output.ts";
@@ -21,7 +22,7 @@ export function describeRun(run: RunDetail): string {
     step.outcome ?? step.status,
     step.url ??
       (step.output && !step.action.startsWith("issue.") && step.action !== INSTRUCTION_ACTION
-        ? JSON.stringify(step.output)
+        ? writeJson(step.output)
         : null),
   ]);
   return [

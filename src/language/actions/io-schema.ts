@@ -1,5 +1,6 @@
 /** An action's `input` and `output`. A misspelt keyword, which JSON Schema would let pass, is an error here. */
 import * as z from "zod";
+import { fitting } from "../definitions/json-schema.ts";
 import { unknownName } from "../definitions/messages.ts";
 import { paramSchema } from "../definitions/params.ts";
 import { anyJson, anyObject } from "../definitions/schema.ts";
@@ -10,12 +11,15 @@ import type { Json, JsonObject, JsonSchema } from "../json.ts";
 import { validateJson } from "../planning/schema.ts";
 
 const ANNOTATIONS = "format contentMediaType examples deprecated readOnly writeOnly $schema $comment".split(" ");
-/** Only the validator can judge these. It is slow to load, so it is asked only when one is used. */
+/** Their values are taken as they are. Whether they can be used shows when the schema is compiled. */
 const ADVANCED = (
   "const anyOf oneOf allOf not if then else $ref $defs $id $anchor definitions prefixItems contains minContains " +
   "maxContains minProperties maxProperties patternProperties propertyNames dependentRequired dependentSchemas " +
   "unevaluatedItems unevaluatedProperties"
 ).split(" ");
+
+/** With one of these, an object's keys may be declared elsewhere than under its `properties`. */
+const COMPOSING = ["allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas"];
 
 const typeName = z.enum(["string", "integer", "number", "boolean", "array", "object", "null"]);
 const keywordsSchema = paramSchema.extend({
@@ -25,14 +29,18 @@ const keywordsSchema = paramSchema.extend({
 });
 
 export function readIoSchema(yaml: Yaml, key: "input" | "output", written: JsonObject): JsonSchema {
-  let advanced = false;
+  const defaults: [Path, JsonSchema][] = [];
 
   function read(path: Path, value: Json): JsonSchema {
     const keywords = yaml.read(keywordsSchema, path, typeof value === "string" ? { type: value } : value);
     if (!keywords) return {};
     const { items, properties, additionalProperties: others, required = [] } = keywords;
     const schema = { ...keywords } as JsonSchema;
-    advanced ||= ADVANCED.some((keyword) => keyword in schema);
+    const { type } = schema;
+    if (type && schema.enum)
+      schema.enum = yaml.read(fitting({ items: { type } }), [...path, "enum"], schema.enum) ?? schema.enum;
+    if (type && "const" in schema) schema.const = yaml.read(fitting({ type }), [...path, "const"], schema.const);
+    if ("default" in schema) defaults.push([[...path, "default"], schema]);
     if (items) schema.items = read([...path, "items"], items);
     if (properties)
       schema.properties = mapValues(properties, (part, name) => read([...path, "properties", name], part));
@@ -46,14 +54,28 @@ export function readIoSchema(yaml: Yaml, key: "input" | "output", written: JsonO
   const schema: JsonSchema = { type: "object", ...read([key], written) };
   if (schema.type !== "object")
     yaml.report([key, "type"], `the ${key} is an object; list its parts under "properties"`);
-  if (advanced) {
-    try {
-      validateJson(schema, {});
-    } catch (error) {
-      yaml.report([key], `this is not a JSON Schema that can be used: ${messageOf(error)}`);
-      return { type: "object" };
-    }
+  const whole = key === "input" ? closed(schema) : schema;
+  try {
+    validateJson(whole, {});
+  } catch (error) {
+    yaml.report([key], `this is not a JSON Schema that can be used: ${messageOf(error)}`);
+    return { type: "object" };
   }
-  // Closed unless it says otherwise, so that `check` finds a misspelt key in a step's `with`.
-  return key === "input" && !advanced ? { properties: {}, additionalProperties: false, ...schema } : schema;
+  // A default that does not fit would fail every step that relies on it. A `$ref` has no meaning in a part alone.
+  for (const [path, part] of defaults.filter(
+    ([, one]) => one.default !== null && !JSON.stringify(one).includes('"$ref"'),
+  )) {
+    part.default = yaml.read(fitting({ ...part }), path, part.default);
+  }
+  // A copy, since the validator that was compiled for `whole` has the defaults as they were before mending.
+  return { ...whole };
+}
+
+/** Closed unless it says otherwise, so that `check` finds a misspelt key in a step's `with`. */
+function closed(schema: JsonSchema): JsonSchema {
+  const takesAnyKey =
+    !schema.properties && ["propertyNames", "minProperties", "maxProperties"].some((key) => key in schema);
+  if (takesAnyKey || "unevaluatedProperties" in schema) return schema;
+  if (COMPOSING.some((keyword) => keyword in schema)) return { unevaluatedProperties: false, ...schema };
+  return { properties: {}, additionalProperties: false, ...schema };
 }

@@ -1,5 +1,5 @@
 /** The input of the action that takes another back. */
-import { toZodObject } from "../definitions/json-schema.ts";
+import { fitting } from "../definitions/json-schema.ts";
 import { unknownName } from "../definitions/messages.ts";
 import { Scope } from "../expressions/scope.ts";
 import { own } from "../expressions/types.ts";
@@ -24,7 +24,7 @@ export function checkUndo(yaml: Yaml, { undo, input, output }: OperatorAction, a
   } else if (target.status === "draft") {
     yaml.report(["undo", "action"], `${actionId(target)} is a draft; publish it first`);
   } else if (undo.with) {
-    yaml.read(toZodObject(target.input, true), ["undo", "with"], undo.with);
+    yaml.read(fitting(target.input, true), ["undo", "with"], undo.with);
   } else {
     const known = [...propertiesOf(input), ...propertiesOf(output)];
     const missing = ((target.input.required ?? []) as string[]).filter((name) => !known.includes(name));

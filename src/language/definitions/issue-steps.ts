@@ -4,6 +4,7 @@ import { parseDuration } from "../duration.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import type { Json, JsonObject } from "../json.ts";
 import { describeCause } from "../planning/scope-types.ts";
+import { isRepository } from "../planning/setting.ts";
 import { isLiteral, isTemplate } from "../templates/template.ts";
 import type { Place } from "./place.ts";
 import { readBy } from "./schema.ts";
@@ -11,9 +12,11 @@ import { readBy } from "./schema.ts";
 export const KEY_OPTIONS = ["on_repeat", "carry_over", "on_closed", "reopen_within", "order"];
 
 export function checkRepoName(yaml: Yaml, path: Path, repo: Json | undefined): void {
-  if (isLiteral(repo) && !/^[^\s/:*]+\/[^\s/:*]+$/.test(repo)) {
-    yaml.report(path, `"${repo}" is not a repository; write owner/name, as in acme/app`);
-  }
+  if (typeof repo !== "string") return;
+  // A `{{ }}` may give nothing, a part of a name, or the slash too. If no such value makes a name, none does.
+  const texts = repo.trim().split(/\{\{.*\}\}/s);
+  if (texts.at(-1)?.includes("{{") || ["", "x", "x/x"].some((value) => isRepository(texts.join(value)))) return;
+  yaml.report(path, `"${repo}" is not a repository; write owner/name, as in acme/app`);
 }
 
 /** `key: event.branch` means the branch. As fixed text it would make one of everything that it should keep apart. */

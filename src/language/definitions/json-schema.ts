@@ -1,80 +1,113 @@
-/** JSON Schemas as zod schemas, so that params and action inputs are read, and worded, like the rest of a file. */
-import * as z from "zod";
-import { messageOf } from "../errors.ts";
-import { fitsPattern } from "../expressions/written-patterns.ts";
-import { canonicalJson, isJsonObject, type Json, type JsonSchema } from "../json.ts";
-import { isTemplate } from "../templates/template.ts";
-import { anyJson } from "./schema.ts";
-
 /**
- * Covers types, bounds, choices and patterns. Other keywords accept everything here.
- * With `templates`, any part may be a `{{ }}` text, whose type is checked later.
+ * Holds what a file says to a JSON Schema, with the validator of a run. Its errors become zod's issues, so that params
+ * and action inputs are mended, and worded, like the rest of a file.
  */
-export function toZod(schema: Json | undefined, templates: boolean): z.ZodType {
-  if (!isJsonObject(schema)) return anyJson;
-  const exact = withChoices(schema) ?? ofType(schema, templates);
-  // One template where a list is wanted becomes a list of one, which it then spreads into.
-  const spreads = schema.type === "array" && Object(schema.items).type !== "array";
-  return templates && !spreads ? z.union([z.custom(isTemplate), exact]) : exact;
+import type { ErrorObject } from "ajv";
+import * as z from "zod";
+import { ExpressionError } from "../expressions/error.ts";
+import type { Path } from "../files/yaml.ts";
+import type { Json, JsonSchema } from "../json.ts";
+import { requirementOf, schemaErrors } from "../planning/schema.ts";
+import { isTemplate } from "../templates/template.ts";
+
+/** With `templates`, any part may be a `{{ }}` text. What depends on its value is left to the run. */
+export function fitting<Value extends Json = Json>(schema: JsonSchema, templates = false): z.ZodType<Value> {
+  return z.custom<Value>().check(({ value, issues }) => {
+    const add = (issue: object): number => issues.push({ input: value, ...issue } as z.core.$ZodRawIssue);
+    try {
+      // On a copy, because defaults are filled in when a step runs and are no part of the file.
+      const errors = schemaErrors(schema, structuredClone(value));
+      for (const issue of issuesOf(errors, templates, value)) add(issue);
+    } catch (error) {
+      if (!(error instanceof ExpressionError)) throw error;
+      add({ code: "custom", message: error.message });
+    }
+  });
 }
 
-function withChoices({ enum: choices }: JsonSchema): z.ZodType | null {
-  if (!Array.isArray(choices)) return null;
-  const plain = choices.filter((choice) => typeof choice !== "object");
-  return plain.length > 0 && plain.length === choices.length ? z.literal(plain) : null;
-}
+/** These report the errors of their subschemas first, and then one of their own. */
+const COMBINING = /^(anyOf|oneOf|if|contains|propertyNames)$/;
+/** These judge a list or an object by the values inside it. */
+const BY_CONTENT = /^(oneOf|if|not|const|enum|uniqueItems|minItems|contains)$/;
 
-function ofType(schema: JsonSchema, templates: boolean): z.ZodType {
-  const bounds = (checks: Record<string, (limit: number) => z.core.$ZodCheck<never>>): z.core.$ZodCheck<unknown>[] =>
-    Object.entries(checks).flatMap(([keyword, check]) => {
-      const limit = schema[keyword];
-      return typeof limit === "number" ? [check(limit) as z.core.$ZodCheck<unknown>] : [];
-    });
-
-  switch (schema.type) {
-    case "string": {
-      const { pattern } = schema;
-      const bounded = z.string().check(...bounds({ minLength: z.minLength, maxLength: z.maxLength }));
-      if (typeof pattern !== "string") return bounded;
-      return bounded.superRefine((text, context) => {
-        try {
-          if (!fitsPattern(pattern, text)) context.addIssue(`must match ${pattern}`);
-        } catch (error) {
-          context.addIssue(messageOf(error));
-        }
-      });
-    }
-    case "integer":
-    case "number": {
-      const checks = { minimum: z.gte, maximum: z.lte, exclusiveMinimum: z.gt, exclusiveMaximum: z.lt };
-      return (schema.type === "integer" ? z.int() : z.number()).check(
-        ...bounds({ ...checks, multipleOf: z.multipleOf }),
-      );
-    }
-    case "boolean":
-      return z.boolean();
-    case "array":
-      return z
-        .array(toZod(schema.items, templates))
-        .check(...bounds({ minItems: templates ? () => z.minLength(0) : z.minLength, maxItems: z.maxLength }))
-        .refine(
-          (items) => !schema.uniqueItems || new Set(items.map(canonicalJson)).size === items.length,
-          "must not hold the same item twice",
-        );
-    case "object":
-      return toZodObject(schema, templates);
-    default:
-      return anyJson;
+function issuesOf(errors: ErrorObject[], templates: boolean, whole: Json): object[] {
+  const remaining = [...errors];
+  const issues: object[] = [];
+  for (let error = remaining.pop(); error; error = remaining.pop()) {
+    const causes: ErrorObject[] = [];
+    while (COMBINING.test(error.keyword) && isCause(remaining.at(-1), error)) causes.unshift(...remaining.splice(-1));
+    if (templates && dependsOnTemplate(error, causes)) continue;
+    issues.unshift(...(error.keyword === "if" ? issuesOf(causes, templates, whole) : [issueOf(error, causes, whole)]));
   }
+  return issues;
 }
 
-export function toZodObject(schema: JsonSchema, templates: boolean): z.ZodObject {
-  const { properties, required, additionalProperties: others } = schema;
-  const shape = Object.fromEntries(
-    Object.entries(isJsonObject(properties) ? properties : {}).map(([name, property]) => {
-      const part = toZod(property, templates);
-      return [name, Array.isArray(required) && required.includes(name) ? part : part.optional()];
-    }),
-  );
-  return others === false ? z.strictObject(shape) : z.object(shape).catchall(toZod(others, templates));
+function isCause(error: ErrorObject | undefined, combining: ErrorObject): boolean {
+  if (!error || !`${error.instancePath}/`.startsWith(`${combining.instancePath}/`)) return false;
+  const branch = combining.schemaPath.replace(/if$/, combining.params.failingKeyword);
+  // Behind a `$ref`, the path is that of its target.
+  return error.schemaPath.startsWith(`${branch}/`) || /^#\/(\$defs|definitions)\//.test(error.schemaPath);
+}
+
+function holdsTemplate(value: unknown): boolean {
+  return typeof value === "object" && value !== null ? Object.values(value).some(holdsTemplate) : isTemplate(value);
+}
+
+function dependsOnTemplate(error: ErrorObject, causes: ErrorObject[] = []): boolean {
+  const { keyword, data, parentSchema, params } = error;
+  // One template where a list is wanted is mended to a list of one, which it then spreads into.
+  if (isTemplate(data))
+    return !(keyword === "type" && params.type === "array" && parentSchema?.items?.type !== "array");
+  const fitsNone = keyword === "anyOf" || (keyword === "oneOf" && !params.passingSchemas);
+  if (fitsNone) return causes.some((cause) => isTemplate(cause.data) || dependsOnTemplate(cause));
+  return BY_CONTENT.test(keyword) && holdsTemplate(data);
+}
+
+function pathOf({ instancePath }: ErrorObject, whole: Json): Path {
+  let holder: unknown = whole;
+  return instancePath
+    .split("/")
+    .slice(1)
+    .map((part) => {
+      const key = Array.isArray(holder) ? Number(part) : part.replaceAll("~1", "/").replaceAll("~0", "~");
+      holder = Object(holder)[key];
+      return key;
+    });
+}
+
+const BOUND = /^(?:exclusiveM|m)(in|ax)(imum|Length|Items)$/;
+const ORIGINS: Record<string, string> = { imum: "number", Length: "string", Items: "array" };
+
+function issueOf(error: ErrorObject, causes: ErrorObject[], whole: Json): object {
+  const { keyword, params, parentSchema } = error;
+  const path = pathOf(error, whole);
+  const types = [params.type].flat().filter((type) => type !== "null");
+  const [, side, measure = ""] = BOUND.exec(keyword) ?? [];
+  const choices: unknown[] = keyword === "const" ? [params.allowedValue] : (params.allowedValues ?? []);
+
+  if (keyword === "required") return { code: "invalid_type", path: [...path, params.missingProperty] };
+  if (/^(additional|unevaluated)Properties$/.test(keyword)) {
+    const keys = [params.additionalProperty ?? params.unevaluatedProperty];
+    return { code: "unrecognized_keys", path, keys, accepted: Object.keys(parentSchema?.properties ?? {}) };
+  }
+  if (keyword === "type" && types.length === 1) {
+    return { code: "invalid_type", path, expected: types[0] === "integer" ? "int" : types[0] };
+  }
+  if (choices.length > 0 && choices.every((choice) => typeof choice !== "object")) {
+    return { code: "invalid_value", path, values: choices };
+  }
+  if (side) {
+    const bound = { path, origin: ORIGINS[measure], inclusive: !keyword.startsWith("exclusive") };
+    return { ...bound, code: side === "in" ? "too_small" : "too_big", minimum: params.limit, maximum: params.limit };
+  }
+  return { code: "custom", path, message: explain(error, causes) };
+}
+
+function explain(error: ErrorObject, causes: ErrorObject[]): string {
+  if (error.keyword === "pattern") return `must match ${error.params.pattern}`;
+  if (error.keyword === "uniqueItems") return "must not hold the same item twice";
+  if (causes.length === 0 || error.params.passingSchemas) return requirementOf(error);
+  const inner = (cause: ErrorObject): string => cause.instancePath.slice(error.instancePath.length + 1);
+  const reasons = new Set(causes.map((cause) => `${inner(cause) || "it"} ${requirementOf(cause)}`));
+  return `${error.keyword.endsWith("Of") ? "fits none of its forms" : error.message}: ${[...reasons].slice(0, 5).join("; ")}`;
 }

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { checkPattern } from "../expressions/written-patterns.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import type { Json, JsonObject, JsonSchema } from "../json.ts";
-import { toZod } from "./json-schema.ts";
+import { fitting } from "./json-schema.ts";
 import { anyJson, anyObject, NAME, NAME_RULE, readBy } from "./schema.ts";
 
 const count = z.int().min(0).optional();
@@ -79,16 +79,13 @@ function readSchema(yaml: Yaml, path: Path, value: Json): JsonSchema | null {
       ]),
     );
   }
-  if (choices) schema.enum = yaml.read(z.array(toZod(schema, false)), [...path, "enum"], choices) as Json;
-  if (fallback !== undefined) schema.default = yaml.read(toZod(schema, false), [...path, "default"], fallback) as Json;
+  if (choices) schema.enum = yaml.read(fitting({ type: "array", items: schema }), [...path, "enum"], choices) as Json;
+  if (fallback !== undefined)
+    schema.default = yaml.read(fitting({ ...schema }), [...path, "default"], fallback) as Json;
   return schema;
 }
 
 /** The schema of a whole set of params. One without a `default` is required. */
 export function paramsSchema(params: Record<string, JsonSchema>): z.ZodType<JsonObject> {
-  const shape = Object.entries(params).map(([name, schema]) => {
-    const part = toZod(schema, false);
-    return [name, schema.default === undefined ? part : part.default(schema.default)];
-  });
-  return z.strictObject(Object.fromEntries(shape)) as z.ZodType<JsonObject>;
+  return fitting({ type: "object", properties: params, required: Object.keys(params), additionalProperties: false });
 }

@@ -5,11 +5,12 @@
 import * as z from "zod";
 import { DAY, parseDuration, SECOND } from "../duration.ts";
 import { messageOf } from "../errors.ts";
-import type { Json, JsonObject } from "../json.ts";
+import { isLargeInt, type Json, type JsonObject, writeJson } from "../json.ts";
 import { APPROVALS, DEFAULT_CAPS } from "../policy/policy.ts";
 
 export const anyJson = z.custom<Json>((value) => value !== undefined, "is required");
 export const anyObject: z.ZodType<JsonObject> = z.record(z.string(), anyJson);
+export const wholeNumber = z.union([z.custom(isLargeInt), z.int()]);
 const part = anyJson;
 
 export const text = z.string().trim().min(1);
@@ -163,7 +164,7 @@ const steps = z.array(part).max(100).default([]);
 export const ruleSchema = z.strictObject({
   id,
   on: neverEmpty(texts.min(1)),
-  for_each: neverEmpty(z.union([z.custom<Json[]>(Array.isArray).transform((list) => JSON.stringify(list)), text])),
+  for_each: neverEmpty(z.union([z.custom<Json[]>(Array.isArray).transform((list) => writeJson(list)), text])),
   context_sources: z.array(part).max(50).default([]),
   condition: neverEmpty(text),
   task: optional(anyObject),

@@ -9,16 +9,15 @@ import { isJsonObject, type Json, type JsonObject } from "../json.ts";
 import { memoizeWeakly } from "../memoize.ts";
 import { isLiteral, isTemplate } from "../templates/template.ts";
 import { checkIssueInput, requireEventRepo, withImpliedBraces } from "./issue-steps.ts";
-import { toZodObject } from "./json-schema.ts";
+import { fitting } from "./json-schema.ts";
 import { unknownName } from "./messages.ts";
 import type { Place } from "./place.ts";
 
-const schemaOf = memoizeWeakly((action: ActionSignature) => toZodObject(action.input, true));
+const schemaOf = memoizeWeakly((action: ActionSignature) => fitting<JsonObject>(action.input, true));
 
 export function readInput(place: Place, path: Path, action: ActionSignature, written: JsonObject): JsonObject {
   const isIssueStep = action.name.startsWith("issue.");
-  const read = place.yaml.readKeys(schemaOf(action), path, isIssueStep ? withImpliedBraces(written) : written) ?? {};
-  const input = Object.fromEntries(Object.entries(read).filter(([, value]) => value !== undefined)) as JsonObject;
+  const input = place.yaml.readRightKeys(schemaOf(action), path, isIssueStep ? withImpliedBraces(written) : written);
 
   checkTemplates(place, path, input, action.input);
   if (isIssueStep) checkIssueInput(place, path, input);

@@ -10,7 +10,7 @@ import { attributesType, causesOf, hasEvent } from "../planning/scope-types.ts";
 import { unknownName } from "./messages.ts";
 import { paramsSchema } from "./params.ts";
 import type { Surroundings } from "./place.ts";
-import { anyJson, anyObject, filled, readBy, text } from "./schema.ts";
+import { anyJson, anyObject, filled, readBy, text, wholeNumber } from "./schema.ts";
 
 /** What `now` is in a test without `at`, so that a result never depends on the day. It is a Monday. */
 const DEFAULT_TIME = "2027-01-04T09:00:00Z";
@@ -165,7 +165,7 @@ function valueSchema(type: ValueType): z.ZodType {
     case "timestamp":
       return timeIn("UTC");
     case "int":
-      return z.int();
+      return wholeNumber;
     case "double":
       return z.number();
     case "bool":

@@ -1,7 +1,7 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { readAtMost } from "../../read-file.ts";
 import { messageOf, UserError } from "../errors.ts";
-import { isJsonObject, type Json } from "../json.ts";
+import { isJsonObject, type Json, readJson, writeJson } from "../json.ts";
 
 /** Room for a delivery's body of 25 MiB with every character escaped by a backslash. */
 const MAX_JSON_BYTES = 64 * 1024 * 1024;
@@ -25,7 +25,7 @@ export function readDeliveryFile(file: string): DeliveryFile {
 /** A delivery file or an envelope, before it is known which. Throws a UserError. */
 export function readJsonFile(file: string): Json {
   try {
-    return JSON.parse(legacyHookDecode(readAtMost(file, MAX_JSON_BYTES)));
+    return readJson(legacyHookDecode(readAtMost(file, MAX_JSON_BYTES)));
   } catch (cause) {
     throw new UserError(`Cannot read ${file} as JSON: ${messageOf(cause)}`, "failed", { cause });
   }
@@ -42,6 +42,6 @@ export function asDelivery(value: Json): DeliveryFile | null {
     headers: Object.fromEntries(
       Object.entries(headers).map(([name, text]) => [name.toLowerCase(), `${text ?? ""}`.trim()]),
     ),
-    body: typeof body === "string" ? body : JSON.stringify(body),
+    body: typeof body === "string" ? body : writeJson(body),
   };
 }

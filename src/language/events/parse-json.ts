@@ -1,7 +1,7 @@
 /** Reads the JSON that a sender has posted. */
 import { messageOf } from "../errors.ts";
 import type { Refusal } from "../event.ts";
-import type { Json } from "../json.ts";
+import { type Json, readJson } from "../json.ts";
 import { cleanText } from "./values.ts";
 
 const decoder = new TextDecoder();
@@ -21,7 +21,7 @@ export function parseJson(bytes: Uint8Array): { value: Json } | Refusal {
     return { status: 413, reason: "The body has more than 2 million opening brackets and braces." };
   }
   try {
-    return { value: JSON.parse(decoder.decode(bytes)) };
+    return { value: readJson(decoder.decode(bytes)) };
   } catch (error) {
     return { status: 400, reason: cleanText(`The body is not JSON: ${messageOf(error)}`) };
   }

@@ -1,6 +1,6 @@
 /** Every attribute of every envelope passes through here: checked against its type, and made safe to store. */
 import type { EventType, ValueType } from "../event.ts";
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, isLargeInt, type Json, type JsonObject } from "../json.ts";
 import { memoize } from "../memoize.ts";
 import { suggestion } from "../nearest.ts";
 
@@ -85,12 +85,15 @@ export class AttributeReader {
       case "string":
       case "duration":
         if (value === null || typeof value === "string") return this.text(value ?? "");
+        if (isLargeInt(value)) return this.text(value.$int);
         throw mismatch(name, "text", value);
       case "int":
         if (typeof value === "number" && Number.isSafeInteger(value)) return value;
-        throw mismatch(name, "a whole number below 2^53", value);
+        if (isLargeInt(value)) return { $int: this.text(value.$int) };
+        throw mismatch(name, "a whole number", value);
       case "double":
         if (typeof value === "number" && Number.isFinite(value)) return value;
+        if (isLargeInt(value)) return Number(value.$int);
         throw mismatch(name, "a number", value);
       case "bool":
         if (typeof value === "boolean") return value;
@@ -115,6 +118,7 @@ export class AttributeReader {
     if (value === null || typeof value === "boolean") return value;
     if (typeof value === "string") return this.text(value);
     if (typeof value === "number") return this.value(value, { kind: "double" }, name, depth);
+    if (isLargeInt(value)) return this.value(value, { kind: "int" }, name, depth);
     return this.value(value, { kind: Array.isArray(value) ? "list" : "map", of: { kind: "dyn" } }, name, depth);
   }
 
@@ -145,5 +149,6 @@ export function mismatch(name: string, wanted: string, value: unknown): InvalidV
 export function show(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value);
   if (value === null || typeof value !== "object") return String(value ?? "empty");
+  if (isLargeInt(value)) return value.$int;
   return Array.isArray(value) ? "a list" : "an object";
 }

@@ -87,7 +87,7 @@ function createEnvironment(options: ConstructorParameters<typeof Environment>[0]
     environment.registerOperator(`int ${operator} double: double`, calculate);
     environment.registerOperator(`double ${operator} int: double`, calculate);
   }
-  environment.registerOperator("int == double", (a: bigint, b: number) => Number(a) === b);
+  environment.registerOperator("int == double", (a: bigint, b: number) => Number.isInteger(b) && a === BigInt(b));
   register(environment, CONVERSIONS);
   return environment;
 }

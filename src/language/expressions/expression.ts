@@ -1,5 +1,5 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
-import type { Json } from "../json.ts";
+import { type Json, writeJson } from "../json.ts";
 import { runningEnvironment } from "./environment.ts";
 import { ExpressionError, shorten } from "./error.ts";
 import { currentScope, evaluateIn } from "./functions/current.ts";
@@ -50,7 +50,7 @@ export function compileExpression(source: string): Expression {
 /** A value as a message quotes it. */
 export function showValue(value: Json): string {
   const start = typeof value === "string" || Array.isArray(value) ? value.slice(0, 120) : value;
-  return shorten(JSON.stringify(start), 120);
+  return shorten(writeJson(start), 120);
 }
 
 function link(node: ASTNode): (scope: Scope) => unknown {

@@ -1,6 +1,6 @@
 import type { ValueType } from "../event.ts";
 import { groupBy } from "../group-by.ts";
-import { isJsonObject, type Json } from "../json.ts";
+import { isJsonObject, isLargeInt, type Json } from "../json.ts";
 
 /** What an expression may read. */
 export interface ScopeTypes {
@@ -81,6 +81,7 @@ export function typeOfJson(value: Json): ValueType {
   if (typeof value === "string") return STRING;
   if (typeof value === "boolean") return BOOL;
   if (typeof value === "number") return Number.isSafeInteger(value) ? INT : { kind: "double" };
+  if (isLargeInt(value)) return INT;
   if (Array.isArray(value)) return listOf(commonType(value.map(typeOfJson)));
   return value === null ? DYN : objectOf(mapValues(value, typeOfJson));
 }

@@ -4,7 +4,7 @@ import { Duration, UnsignedInt } from "@marcbachmann/cel-js/evaluator";
 import { formatDuration, parseDuration } from "../duration.ts";
 import type { ValueType } from "../event.ts";
 import { formatTimestamp } from "../events/values.ts";
-import { isJsonObject, type Json } from "../json.ts";
+import { intOf, isJsonObject, isLargeInt, type Json, writeJson } from "../json.ts";
 import { ExpressionError, shorten } from "./error.ts";
 import { DYN, memberType, own } from "./types.ts";
 
@@ -43,6 +43,7 @@ export function fromJson(given: Json | undefined, type: ValueType, depth = 0): u
     const whole = type.kind === "int" ? Number.isInteger(value) : type.kind !== "double" && Number.isSafeInteger(value);
     return whole ? BigInt(value) : value;
   }
+  if (isLargeInt(value)) return type.kind === "double" ? Number(value.$int) : BigInt(value.$int);
   if (depth > MAX_DEPTH) throw new ExpressionError(`a value is nested more than ${MAX_DEPTH} levels deep`);
   if (Array.isArray(value)) {
     const of = memberType(type, 0) ?? DYN;
@@ -67,7 +68,7 @@ export function fromJson(given: Json | undefined, type: ValueType, depth = 0): u
 
 export function toJson(value: unknown): Json {
   if (typeof value === "string" || typeof value === "boolean" || value === null) return value;
-  if (typeof value === "bigint" || value instanceof UnsignedInt) return Number(value);
+  if (typeof value === "bigint" || value instanceof UnsignedInt) return intOf(value.valueOf());
   if (typeof value === "number" && Number.isFinite(value)) return value;
   if (Array.isArray(value)) return value.map(toJson);
   if (value instanceof Map) return Object.fromEntries(keysOf(value).map((key) => [key, toJson(value.get(key))]));
@@ -81,7 +82,7 @@ export function toJson(value: unknown): Json {
 /** How a value reads inside text: null as nothing, a list with commas, an object as JSON. */
 export function textOf(value: Json): string {
   if (Array.isArray(value)) return value.map(textOf).join(", ");
-  return isJsonObject(value) ? JSON.stringify(value) : String(value ?? "");
+  return typeof value === "object" && value !== null ? writeJson(value) : String(value ?? "");
 }
 
 /** Sorted, because Postgres does not keep the order of an object's keys and results must not depend on it. */

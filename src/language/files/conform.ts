@@ -11,7 +11,7 @@
  */
 import type { z } from "zod";
 import { show as showJson } from "../events/values.ts";
-import { isJsonObject } from "../json.ts";
+import { isJsonObject, isLargeInt } from "../json.ts";
 import { nearest, suggestion } from "../nearest.ts";
 import { readBoolean } from "./text.ts";
 
@@ -37,12 +37,12 @@ const KINDS: Record<string, string> = {
   record: "a mapping of keys to values",
 };
 
-/** Without success, `mended` is the value as far as it could be put right. */
+/** Without success, `mended` is the value as far as it could be put right, and `wrong` are the places that could not. */
 export function conform<T>(
   schema: z.ZodType<T>,
   value: unknown,
   source: Source,
-): { success: true; data: T } | { success: false; mended: unknown } {
+): { success: true; data: T } | { success: false; mended: unknown; wrong: Path[] } {
   const root = { value };
   for (let round = 1; ; round++) {
     const result = schema.safeParse(root.value, { error: keepOwnWords });
@@ -50,15 +50,23 @@ export function conform<T>(
 
     // Mending works on a copy, in which aliases no longer share their values.
     if (round === 1 && value !== undefined) root.value = JSON.parse(JSON.stringify(value));
-    const issues = result.error.issues.flatMap(withoutUnions);
+    const issues = firstAtEachPlace(result.error.issues.flatMap(withoutUnions));
     const unmended = issues.filter((issue) => !mend(issue, root, source));
     if (unmended.length === issues.length || round === MAX_ROUNDS) {
       for (const issue of issues) {
         source.report(issue.path as Path, describe(issue, slotOf(root, issue).found, source.name));
       }
-      return { success: false, mended: root.value };
+      return { success: false, mended: root.value, wrong: issues.map(({ path }) => path as Path) };
     }
   }
+}
+
+/** A value of the wrong type is also none of its choices. It is mended, or reported, only once. */
+function firstAtEachPlace(issues: Issue[]): Issue[] {
+  const places = new Set<string>();
+  return issues.filter(
+    ({ code, path }) => !/^invalid_(type|value)$/.test(code) || places.size < places.add(JSON.stringify(path)).size,
+  );
 }
 
 function withoutUnions(issue: Issue): Issue[] {
@@ -68,7 +76,9 @@ function withoutUnions(issue: Issue): Issue[] {
 
 /** Zod asks this only when the schema has no message. An unknown key's carries the accepted keys to `mend`. */
 function keepOwnWords(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code === "unrecognized_keys") return Object.keys((issue.inst as z.ZodObject).shape).join(", ");
+  if (issue.code === "unrecognized_keys") {
+    return ((issue.accepted as string[] | undefined) ?? Object.keys((issue.inst as z.ZodObject).shape)).join(", ");
+  }
   return ["invalid_type", "invalid_value", "invalid_union", "too_small", "too_big"].includes(issue.code)
     ? ""
     : undefined;
@@ -126,10 +136,13 @@ function reread(issue: Issue, found: unknown, source: Source): unknown {
     case "array":
       return [found];
     case "string":
+      if (isLargeInt(found)) return found.$int;
       return typeof found === "object" ? undefined : (source.typedText(issue.path as Path) ?? String(found));
     case "boolean":
       return readBoolean(text ?? "");
+    case "int":
     case "number":
+      if (isLargeInt(found)) return issue.expected === "number" ? Number(found.$int) : undefined;
       return text !== null && /^-?\d{1,15}(\.\d{1,2})?$/.test(text) ? Number(text) : undefined;
     default:
       return undefined;
@@ -146,7 +159,8 @@ function describe(issue: Issue, found: unknown, whole: string | undefined): stri
   }
   if (issue.message) return key === undefined ? issue.message : `${String(key)}: ${issue.message}`;
   if (choices) {
-    const cure = suggestion(String(found), choices) || `; it is one of ${choices.join(", ")}`;
+    const cure =
+      suggestion(String(found), choices) || `; it is ${choices[1] ? "one of" : "always"} ${choices.join(", ")}`;
     return `${name} cannot be ${show(found)}${cure}`;
   }
   if (issue.code === "invalid_type") {

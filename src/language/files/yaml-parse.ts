@@ -1,7 +1,7 @@
 /** YAML text to JSON, refusing what YAML would misread in silence. */
 import { Document, isAlias, isMap, isScalar, isSeq, type Node, parseDocument, type Scalar } from "yaml";
 import { messageOf } from "../errors.ts";
-import type { Json } from "../json.ts";
+import { intOf, type Json } from "../json.ts";
 import { whyYamlTooLarge } from "./yaml-size.ts";
 import { diagnose, HARD_SPACE, misreading, startsWithSign } from "./yaml-traps.ts";
 
@@ -35,6 +35,11 @@ export function parseYamlText(text: string): { document: Document; value: Json |
       : `this YAML cannot be read: ${messageOf(error)}`;
     return { document, value: undefined, mistakes: [...mistakes, { offset: 0, message }] };
   }
+}
+
+/** An id of up to 64 bits keeps its digits. Anything else of that size, such as the commit `12e4567`, is text. */
+function outsized(source: string): Json {
+  return /^-?[1-9]\d{0,19}$/.test(source) ? intOf(BigInt(source)) : source;
 }
 
 function endOfLine(text: string, offset: number): number {
@@ -77,8 +82,7 @@ function inspect(text: string, document: Document): { mistakes: Mistake[]; reada
 
   function inspectScalar(node: Scalar, key: unknown): void {
     const { value, source = "", range: [, end] = [0, 0] } = node as Scalar.Parsed;
-    // JSON cannot hold these numbers, so they stay as they were typed.
-    if (typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) node.value = source;
+    if (typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) node.value = outsized(source);
     if (typeof value === "string" && /[\0\p{Cs}]/u.test(value)) {
       refuse(node, "this text has an escape for NUL or for half a character, which cannot be stored; remove it");
     }

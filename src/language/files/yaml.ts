@@ -1,7 +1,7 @@
 /** A block of YAML in a file: its value, and the way from any part of that value back to a line. */
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
 import type { z } from "zod";
-import { isJsonObject, type Json } from "../json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../json.ts";
 import { memoizeWeakly } from "../memoize.ts";
 import type { Problem } from "../problem.ts";
 import { conform, type Path } from "./conform.ts";
@@ -71,6 +71,14 @@ export class Yaml {
     if (!isJsonObject(mended)) return null;
     const parts = Object.entries(schema.shape).map(([key, part]) => [key, part.safeParse(mended[key]).data]);
     return Object.fromEntries(parts);
+  }
+
+  /** Like `readKeys`, for a schema that checks an object and changes nothing of it. The wrong keys are left out. */
+  readRightKeys(schema: z.ZodType<JsonObject>, path: Path, value: JsonObject): JsonObject {
+    const result = this.conform(schema, path, value);
+    if (result.success) return result.data;
+    const wrong = new Set(result.wrong.map(([key]) => key));
+    return Object.fromEntries(Object.entries(result.mended as JsonObject).filter(([key]) => !wrong.has(key)));
   }
 
   report(path: Path, message: string, { severity = "error", offset }: ReportOptions = {}): void {

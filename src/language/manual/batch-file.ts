@@ -3,7 +3,7 @@
 import { messageOf, UserError } from "../errors.ts";
 import { show } from "../events/values.ts";
 import { splitLines } from "../files/text.ts";
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, type Json, type JsonObject, readJson } from "../json.ts";
 import { whyTooLarge } from "./params.ts";
 
 export const MAX_BATCH_BYTES = 16 * 1024 * 1024;
@@ -34,7 +34,7 @@ function readLine(text: string): { params: JsonObject } | { problem: string } {
   let value: Json;
   try {
     // Lines that were cut out of a list still end in a comma.
-    value = JSON.parse(text.replace(/,$/, ""));
+    value = readJson(text.replace(/,$/, ""));
   } catch (error) {
     return { problem: `this is not JSON: ${messageOf(error)}` };
   }

@@ -6,7 +6,7 @@ import { cleanJson, show } from "../events/values.ts";
 import { Scope } from "../expressions/scope.ts";
 import { own, TIMESTAMP } from "../expressions/types.ts";
 import { readBoolean } from "../files/text.ts";
-import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../json.ts";
+import { intOf, isJsonObject, type Json, type JsonObject, type JsonSchema, readJson } from "../json.ts";
 import { memoizeWeakly } from "../memoize.ts";
 import { suggestion } from "../nearest.ts";
 import { compiledFor } from "../planning/compiled.ts";
@@ -63,6 +63,7 @@ function readAs(schema: JsonSchema, value: Json): Json {
   switch (schema.type) {
     case "integer":
     case "number":
+      if (schema.type === "integer" && /^[+-]?\d{1,100}$/.test(text)) return intOf(BigInt(text));
       return DECIMAL.test(text) && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : value;
     case "boolean":
       return readBoolean(text) ?? value;
@@ -80,7 +81,7 @@ function readAs(schema: JsonSchema, value: Json): Json {
 
 function parsed(text: string): Json {
   try {
-    return JSON.parse(text);
+    return readJson(text);
   } catch {
     return text;
   }
@@ -99,7 +100,7 @@ export function whyTooLarge(params: JsonObject): string | null {
 function withValue(problem: string, params: JsonObject, declared: ActivityDefinition["params"]): string {
   const [name = ""] = problem.split(" ");
   const value = own(params, name);
-  if (value === undefined || (typeof value === "object" && value !== null)) return problem;
+  if (value === undefined || isJsonObject(value) || Array.isArray(value)) return problem;
   const choices = own(declared, name)?.enum;
   const cure = Array.isArray(choices) && typeof value === "string" ? suggestion(value, choices.map(String)) : "";
   return `${problem} (it is ${show(value)})${cure}`;

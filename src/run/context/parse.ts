@@ -2,7 +2,7 @@
 import { parse } from "yaml";
 import { messageOf, UserError } from "../../language/errors.ts";
 import { whyYamlTooLarge } from "../../language/files/yaml-size.ts";
-import type { Json } from "../../language/json.ts";
+import { intOf, type Json, readJson } from "../../language/json.ts";
 
 const MAX_DEPTH = 64;
 const MAX_VALUES = 1_000_000;
@@ -15,8 +15,8 @@ export function parseData(text: string, format: "json" | "yaml", what: string): 
   let value: unknown;
   try {
     // The library's search for duplicate keys takes quadratic time. As in JSON, the last one counts.
-    const options = { merge: true, uniqueKeys: false, logLevel: "error" } as const;
-    value = format === "json" ? JSON.parse(text) : parse(text, options);
+    const options = { merge: true, uniqueKeys: false, logLevel: "error", intAsBigInt: true } as const;
+    value = format === "json" ? readJson(text) : parse(text, options);
   } catch (error) {
     // Without the lines that the parsers quote: the text may be private, and this message goes to the log.
     const [cause] = messageOf(error).split(/:?\n|, (?:\.\.\.)?"/);
@@ -24,7 +24,8 @@ export function parseData(text: string, format: "json" | "yaml", what: string): 
   }
   checkShape(value, what);
   // YAML also has dates, binary data and infinite numbers.
-  return format === "json" ? (value as Json) : JSON.parse(JSON.stringify(value ?? null));
+  if (format === "json") return value as Json;
+  return JSON.parse(JSON.stringify(value ?? null, (_key, part) => (typeof part === "bigint" ? intOf(part) : part)));
 }
 
 /** Aliases can make a short YAML text endless. */

@@ -128,7 +128,7 @@ describe("the registry", () => {
     ["revrt", 'did you mean "revert"'],
     ["revert@2", "revert@1"],
     ["revert", "needs id"],
-    [{ action: "revert", with: { id: "one" } }, "must be a number"],
+    [{ action: "revert", with: { id: "one" } }, "must be a whole number"],
   ])("checks the undo %j", (undo, message) => {
     const { actions, problems } = registry({
       "actions/ship.md": actionFile({ ...RUNS, undo }),

@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { afterAll, beforeEach, describe, expect, it } from "vitest";
 import { readActions } from "../../../src/language/actions/registry.ts";
 import { scaffoldAction } from "../../../src/language/actions/scaffold.ts";
+import { readJson, writeJson } from "../../../src/language/json.ts";
 import { redactorOf } from "../../../src/redact.ts";
 import { invoke } from "../../../src/run/actions/operator/invoke.ts";
 import { actionFile, having, isRunning, startReceiver } from "../../support/actions.ts";
@@ -44,6 +45,30 @@ function fn(code: string, keys = {}) {
 }
 
 const PRINT_ARGS = "console.log(JSON.stringify({ args: process.argv.slice(2) }))";
+
+describe("a whole number of 2^53 or more keeps its digits", () => {
+  const schema = having({ id: { type: "integer", minimum: 1 } });
+  const keys = { input: schema, output: schema };
+  const text = '{"id":1234567890123456789}';
+
+  it("to and from a service", async () => {
+    receiver.answer = ({ body }) => ({ body });
+    const { output } = await action({ http: { url: receiver.url }, ...keys })(readJson(text));
+    expect([receiver.requests[0].body, writeJson(output)]).toEqual([text, text]);
+  });
+
+  it("to and from a command", async () => {
+    const code =
+      'console.log(require("fs").readFileSync(0, "utf8").replace("789}", "789,\\"arg\\":" + process.argv[2] + "}"))';
+    const { output } = await script(code, ["{{ input.id }}"], keys)(readJson(text));
+    expect(writeJson(output)).toBe('{"id":1234567890123456789,"arg":1234567890123456789}');
+  });
+
+  it("to and from a function, as a BigInt", async () => {
+    const { output } = await fn("export default ({ id }) => ({ id: id + 1n, rest: id % 10n })", keys)(readJson(text));
+    expect(writeJson(output)).toBe('{"id":1234567890123456790,"rest":9}');
+  });
+});
 
 it.each(["function", "command", "http"] as const)("runs the %s that is scaffolded", async (runner) => {
   receiver.answer = () => ({ body: { text: "Hello, you" } });

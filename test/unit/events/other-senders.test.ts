@@ -89,7 +89,7 @@ describe("a source of the operator's", () => {
     const types = typesWith(typeFile("a", "int", "attributes: { value: payload.count }"));
     expect(normaliseDelivery(post({ count: "3" }), types)).toEqual({
       status: 422,
-      reason: 'The mapping of a failed: value must be a whole number below 2^53, not "3"',
+      reason: 'The mapping of a failed: value must be a whole number, not "3"',
     });
     expect(normaliseDelivery(post({}), types).reason).toMatch(/^The mapping of a failed: value: .*count/);
   });

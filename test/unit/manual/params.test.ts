@@ -78,7 +78,9 @@ describe("params", () => {
     };
     expect(checkParams(deploy, given, NOW).errors).toEqual([
       'unknown param "replcas"; did you mean "replicas"?',
-      expect.stringMatching(/^stage .*: staging, production \(it is "Production"\); did you mean "production"\?$/),
+      expect.stringMatching(
+        /^stage must be one of staging, production \(it is "Production"\); did you mean "production"\?$/,
+      ),
       expect.stringMatching(/^note .* 5 characters/),
       "replicas must be <= 9 (it is 10)",
       'force must be boolean (it is "maybe")',

@@ -25,7 +25,7 @@ function sort(list: unknown[]): unknown[] {
   if (list.some((element) => typeof element === "string" || element instanceof Map || Array.isArray(element))) {
     throw new ExpressionError("sort() takes a list of strings, of numbers or of timestamps");
   }
-  return list.toSorted((a, b) => Number(a) - Number(b));
+  return (list as (bigint | number)[]).toSorted((a, b) => Number(a > b) - Number(a < b));
 }
 
 function sum(list: unknown[]): bigint | number {

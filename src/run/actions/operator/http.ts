@@ -5,6 +5,7 @@ import { BASE_URL } from "../../../language/actions/runner.ts";
 import { fillValue } from "../../../language/actions/templates.ts";
 import { ExpressionError } from "../../../language/expressions/error.ts";
 import { textOf } from "../../../language/expressions/values.ts";
+import { writeJson } from "../../../language/json.ts";
 import { fillText, fillUrl } from "../../../language/templates/fill.ts";
 import { compileTemplate } from "../../../language/templates/template.ts";
 import { exchangeOnce, Unanswered } from "./exchange.ts";
@@ -16,7 +17,7 @@ export async function runHttp(http: HttpRunner, invocation: Invocation): Promise
   const url = fillAddress(http.url, invocation);
   const content = http.body === undefined ? invocation.input : fillValue(http.body, scope);
   const hasBody = http.body !== undefined || (method !== "GET" && method !== "DELETE");
-  const body = hasBody ? JSON.stringify(content) : undefined;
+  const body = hasBody ? writeJson(content) : undefined;
 
   const timestamp = String(Math.floor(Date.now() / 1000));
   const signed = [timestamp, idempotencyKey, method, url.pathname + url.search, body ?? ""].join("\n");

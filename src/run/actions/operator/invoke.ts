@@ -6,6 +6,7 @@ import { formatDuration } from "../../../language/duration.ts";
 import { messageOf } from "../../../language/errors.ts";
 import { Scope } from "../../../language/expressions/scope.ts";
 import { own } from "../../../language/expressions/types.ts";
+import { writeJson } from "../../../language/json.ts";
 import { validateJson } from "../../../language/planning/schema.ts";
 import { redactorOf } from "../../../redact.ts";
 import type { Settings } from "../../../settings.ts";
@@ -46,7 +47,7 @@ export async function invoke(host: Host, request: Request): Promise<Reply> {
     });
     const problems = validateJson(action.output, output);
     if (problems.length === 0) return { code, output: redact.json(output) };
-    const said = `${problems.slice(0, 10).join("; ")}. It was ${JSON.stringify(output)}`;
+    const said = `${problems.slice(0, 10).join("; ")}. It was ${writeJson(output)}`;
     throw new AttemptFailure("it ran, but its output does not fit the schema", { final: true, said });
   } catch (error) {
     if (request.signal.aborted && error === request.signal.reason) throw error;

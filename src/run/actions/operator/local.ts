@@ -5,6 +5,7 @@ import type { CommandRunner, FunctionRunner } from "../../../language/actions/op
 import { fillValue } from "../../../language/actions/templates.ts";
 import { mapValues } from "../../../language/expressions/types.ts";
 import { textOf } from "../../../language/expressions/values.ts";
+import { writeJson } from "../../../language/json.ts";
 import { packagePath } from "../../../package-root.ts";
 import { runProgram } from "./process.ts";
 import { AttemptFailure, type Invocation, outputOf, type Reply } from "./runner.ts";
@@ -15,7 +16,7 @@ export async function runCommand(command: CommandRunner, invocation: Invocation)
   const { scope, input } = invocation;
   const argv = fillArgv(command, scope);
   const env = mapValues(command.env, (value) => textOf(fillValue(value, scope)));
-  const { code, output, log } = await runProgram({ argv, env, stdin: JSON.stringify(input), outputOn: 1 }, invocation);
+  const { code, output, log } = await runProgram({ argv, env, stdin: writeJson(input), outputOn: 1 }, invocation);
   if (code === 0 || command.accept.includes(code)) return { code, output: outputOf(output) };
   throw new AttemptFailure(`${argv[0]} exited with ${code}`, { code, said: log.trim() || output });
 }

@@ -1,7 +1,7 @@
 /** What the three ways of running an action have in common. */
 import type { OperatorAction } from "../../../language/actions/operator-action.ts";
 import type { Scope } from "../../../language/expressions/scope.ts";
-import { isJsonObject, type JsonObject } from "../../../language/json.ts";
+import { isJsonObject, type JsonObject, readJson } from "../../../language/json.ts";
 
 export const MAX_OUTPUT_BYTES = 1024 * 1024;
 const MAX_DEPTH = 64;
@@ -60,7 +60,7 @@ export function outputOf(text: string): JsonObject {
   if (text.trim() === "") return {};
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = readJson(text);
   } catch {
     // Plain text, then.
   }

@@ -1,6 +1,7 @@
 /**
  * A local stand-in for GitHub's REST API, at the address that Enterprise Server uses. It keeps GitHub's documented
- * limits and statuses for the endpoints that the sink calls.
+ * limits and statuses for the endpoints that the sink calls. `close` throws if a request or a reply has disagreed with
+ * GitHub's OpenAPI description.
  *
  *   const github = await startFakeGitHub();
  *   const repo = github.addRepo("acme/app", { assignable: ["ana"] });
@@ -8,10 +9,14 @@
  */
 import { createPublicKey, generateKeyPairSync, randomUUID, verify } from "node:crypto";
 import Fastify, { type FastifyInstance } from "fastify";
+import { checkTraffic } from "./fake-github/conformance.ts";
+import { contentRoutes } from "./fake-github/contents.ts";
+import { hookRoutes } from "./fake-github/hooks.ts";
 import { Refusal, refuse } from "./fake-github/http.ts";
 import { issueRoutes } from "./fake-github/issues.ts";
-import { contentRoutes, hookRoutes, repositoryRoutes } from "./fake-github/repos.ts";
-import { createState, type GitHubState } from "./fake-github/state.ts";
+import { repositoryRoutes } from "./fake-github/repos.ts";
+import { createState, type FakeIssue, type FakeRepo, type GitHubState } from "./fake-github/state.ts";
+import { transferIssue } from "./fake-github/transfer.ts";
 
 const TOKEN = "ghp_tokenOfTheFakeGitHub";
 const APP = { id: "4711", slug: "activity-app" };
@@ -28,7 +33,12 @@ export function fakeAppKey(): string {
 
 export async function startFakeGitHub() {
   const state = createState();
-  const server = Fastify({ forceCloseConnections: true, routerOptions: { maxParamLength: 500 } });
+  const server = Fastify({
+    forceCloseConnections: true,
+    exposeHeadRoutes: false,
+    routerOptions: { maxParamLength: 500 },
+  });
+  const disagreements = checkTraffic(server);
   server.setErrorHandler((error: any, _request, reply) =>
     reply.code(error instanceof Refusal ? error.status : 500).send({ message: error.message, errors: error.errors }),
   );
@@ -47,7 +57,13 @@ export async function startFakeGitHub() {
     app: APP,
     /** The settings that point the service at this server. */
     settings: { ISSUE_SINK: "github", GITHUB_API_URL: url, GITHUB_TOKEN: TOKEN },
-    close: () => server.close(),
+    disagreements,
+    transferIssue: (from: FakeRepo, issue: FakeIssue, to: FakeRepo, sender?: string) =>
+      transferIssue(state, from, issue, to, sender),
+    async close() {
+      await server.close();
+      if (disagreements.size > 0) throw new Error(["Against GitHub's description:", ...disagreements].join("\n"));
+    },
   });
 }
 
@@ -56,7 +72,7 @@ function authenticate(app: FastifyInstance, state: GitHubState) {
     const now = new Date(state.now());
     reply.header("date", now.toUTCString());
     const token = request.headers.authorization?.split(" ")[1] ?? "";
-    if (/\/app($|\/)|\/installation$/.test(request.routeOptions.url)) {
+    if (/^\/api\/v3\/app($|\/)|\/installation$/.test(request.routeOptions.url)) {
       if (!isAppJwt(token)) refuse(401, "A JSON web token could not be decoded");
       return;
     }
@@ -89,7 +105,10 @@ function accountRoutes(app: FastifyInstance, state: GitHubState) {
   app.get("/user", async (request: any) =>
     request.installedFor ? refuse(403, "Resource not accessible by integration") : { login: state.user },
   );
-  app.get("/app", async () => APP);
+  app.get("/app", async () => {
+    const events = state.hooks.find(({ path }) => path === "/app")?.events ?? [];
+    return { id: Number(APP.id), slug: APP.slug, events };
+  });
   app.get("/orgs/:owner/installation", async ({ params }: any) =>
     params.owner === state.user ? refuse() : installation(params.owner),
   );

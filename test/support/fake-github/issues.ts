@@ -1,24 +1,10 @@
 import type { FastifyInstance } from "fastify";
 import { invalid, page, refuse, repoRoutes, same } from "./http.ts";
+import { issueUrl, showIssue as show, showLabel } from "./shapes.ts";
 import type { FakeIssue, FakeRepo, GitHubState } from "./state.ts";
 
 export function issueRoutes(app: FastifyInstance, state: GitHubState) {
   const route = repoRoutes(app, state);
-  const issueUrl = (repo: FakeRepo, issue: FakeIssue) =>
-    `https://github.example/${repo.full_name}/issues/${issue.number}`;
-
-  function show(repo: FakeRepo, issue: FakeIssue) {
-    const { id, number, title, body, state_reason, created_at, updated_at, milestone } = issue;
-    return {
-      ...{ id, number, title, body, state: issue.state, state_reason, created_at, updated_at },
-      html_url: issueUrl(repo, issue),
-      user: { login: issue.author },
-      labels: issue.labels.map((name) => ({ name })),
-      assignees: issue.assignees.map((login) => ({ login })),
-      milestone: milestone && { number: milestone, title: repo.milestones[milestone - 1] },
-      ...(issue.pull && { pull_request: {} }),
-    };
-  }
 
   function showComment(repo: FakeRepo, issue: FakeIssue, { id, body, author }: FakeIssue["comments"][number]) {
     return { id, body, user: { login: author }, html_url: `${issueUrl(repo, issue)}#issuecomment-${id}` };
@@ -75,9 +61,6 @@ export function issueRoutes(app: FastifyInstance, state: GitHubState) {
     return page(request, reply, direction === "asc" ? issues : issues.reverse()).map((issue) => show(repo, issue));
   });
 
-  // The index lags for ever, so nothing that relies on it can pass a test.
-  app.get("/search/issues", async () => ({ total_count: 0, incomplete_results: false, items: [] }));
-
   route("GET", "/issues/:number", (repo, request) => show(repo, issueOf(repo, request)));
 
   route("PATCH", "/issues/:number", (repo, request) => {
@@ -88,6 +71,23 @@ export function issueRoutes(app: FastifyInstance, state: GitHubState) {
     }
     return show(repo, issue);
   });
+
+  /** `change` gives the issue's new labels. */
+  function relabel(repo: FakeRepo, request: any, change: (labels: string[]) => string[]) {
+    const issue = issueOf(repo, request);
+    if (!repo.can_push) refuse(403, "Must have push access to change labels.");
+    Object.assign(issue, { labels: [...new Set(change(issue.labels))], updated_at: state.now() });
+    return issue.labels.map((name) => showLabel(repo, name));
+  }
+  route("POST", "/issues/:number/labels", (repo, request) =>
+    relabel(repo, request, (labels) => [...labels, ...validated(repo, request.body).labels]),
+  );
+  route("DELETE", "/issues/:number/labels/:label", (repo, request) =>
+    relabel(repo, request, (labels) => {
+      const kept = labels.filter((name) => !same(name, request.params.label));
+      return kept.length < labels.length ? kept : refuse(404, "Label does not exist");
+    }),
+  );
 
   route("POST", "/issues/:number/comments", (repo, request, reply) => {
     const issue = issueOf(repo, request);
@@ -110,10 +110,13 @@ export function issueRoutes(app: FastifyInstance, state: GitHubState) {
     issue.comments = issue.comments.filter((comment) => comment.id !== id);
   });
 
+  const anyRoute = route;
   for (const [field, path, key, removal] of [
     ["blocked_by", "dependencies/blocked_by", "issue_id", "dependencies/blocked_by/:id"],
     ["sub_issues", "sub_issues", "sub_issue_id", "sub_issue"],
   ] as const) {
+    const route: typeof anyRoute = (method, below, handle) =>
+      anyRoute(method, below, (...args) => (state.links.includes(field) ? handle(...args) : refuse()));
     const everyIssue = () => state.repos.flatMap((repo) => repo.issues.map((issue) => ({ repo, issue })));
     route("GET", `/issues/:number/${path}`, (repo, request, reply) => {
       const linked = everyIssue().filter(({ issue }) => issueOf(repo, request)[field].includes(issue.id));
@@ -139,7 +142,7 @@ export function issueRoutes(app: FastifyInstance, state: GitHubState) {
     page(
       request,
       reply,
-      repo.labels.map((name, id) => ({ id, name })),
+      repo.labels.map((name) => showLabel(repo, name)),
     ),
   );
   route("GET", "/milestones", (repo, request, reply) =>

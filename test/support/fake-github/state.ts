@@ -13,7 +13,9 @@ export interface FakeIssue {
   assignees: string[];
   milestone: number | null;
   pull: boolean;
+  /** Also true once it has been transferred. */
   deleted: boolean;
+  moved_to?: { repo: FakeRepo; number: number };
   created_at: string;
   updated_at: string;
   comments: { id: number; body: string; author: string; updated_at: string }[];
@@ -24,9 +26,9 @@ export interface FakeIssue {
 
 export interface FakeCommit {
   sha: string;
-  parent: FakeCommit | undefined;
-  /** Null removes the file. */
-  changes: Record<string, string | null>;
+  parents: FakeCommit[];
+  /** The content of each path. */
+  files: Record<string, string>;
 }
 
 export interface FakeRepo {
@@ -34,6 +36,8 @@ export interface FakeRepo {
   full_name: string;
   former_names: string[];
   private: boolean;
+  /** From our account, which gets 404 for it. */
+  hidden?: boolean;
   archived: boolean;
   has_issues: boolean;
   /** Without it, labels, assignees and milestones are dropped in silence. */
@@ -65,8 +69,12 @@ export function createState() {
     scopes: "repo, admin:org_hook",
     /** Requests left in this hour. */
     remaining: 5000,
-    /** Issues and comments that may still be made before the secondary limit. GitHub allows 80 a minute. */
+    /** Issues and comments that may still be made before the secondary limit. */
     creationsLeft: Number.POSITIVE_INFINITY,
+    /** The most entries that a recursive tree lists. */
+    treeLimit: 100_000,
+    /** Enterprise Server 3.19 has only the first, and older ones have neither. */
+    links: ["blocked_by", "sub_issues"],
     /** How far this server's clock is ahead. */
     skewMs: 0,
     repos: [] as FakeRepo[],
@@ -94,6 +102,23 @@ export function createState() {
       };
       hook.deliveries.unshift(attempt);
       return attempt;
+    },
+
+    /** Delivers an event to each hook that covers the repository. Only the App's gets `installation`. */
+    async announce(repo: FakeRepo, event: string, payload: object) {
+      const [owner] = repo.full_name.split("/");
+      const id = state.installations.indexOf(owner) + 1;
+      const paths = [`/orgs/${owner}`, `/repos/${repo.full_name}`, ...(id > 0 ? ["/app"] : [])];
+      const hooks = state.hooks.filter(
+        (hook) => hook.active && paths.includes(hook.path) && hook.events.includes(event),
+      );
+      const guid = randomUUID();
+      const attempts = [];
+      for (const hook of hooks) {
+        const installation = hook.path === "/app" ? { id, node_id: btoa(`Installation${id}`) } : undefined;
+        attempts.push(await state.deliver(hook, event, JSON.stringify({ ...payload, installation }), guid));
+      }
+      return attempts;
     },
 
     addRepo(full_name: string, fields: Partial<FakeRepo> = {}): FakeRepo {
@@ -149,13 +174,15 @@ export function createState() {
       return issue;
     },
 
-    /** Commits on `branch`, on top of the branch `from`. Returns the commit's id. */
-    commit(name: string, changes: FakeCommit["changes"], branch = "main", from = branch): string {
+    /** Commits on `branch`, on top of the branch `from`. Null removes a file. Returns the commit's id. */
+    commit(name: string, changes: Record<string, string | null>, branch = "main", from = branch, merged?: string) {
       const repo = state.repo(name);
+      const parents = [repo.branches[from], repo.branches[merged]].filter(Boolean);
+      const files = Object.entries({ ...parents[0]?.files, ...parents[1]?.files, ...changes });
       const commit = {
         sha: createHash("sha1").update(String(state.nextId())).digest("hex"),
-        parent: repo.branches[from],
-        changes,
+        parents,
+        files: Object.fromEntries(files.filter(([, content]) => content !== null)),
       };
       repo.commits.push(commit);
       repo.branches[branch] = commit;

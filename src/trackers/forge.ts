@@ -30,12 +30,19 @@ export interface BoundedRead extends Call {
   max: number;
 }
 
+export interface Push {
+  /** All zeros for a new branch. */
+  before: string;
+  after: string;
+  onDefaultBranch: boolean;
+}
+
 export interface Forge extends IssueSink {
   getRepository(repo: string, call: Call): Promise<Repository>;
   listRepositories(owner: string, read: BoundedRead): Promise<Repository[]>;
   listIssues(repo: string, query: IssueQuery, read: BoundedRead): Promise<Issue[]>;
   /** Null only when the repository can be read and has no such file. `ref` null is the default branch. */
   readFile(repo: string, path: string, ref: string | null, read: BoundedRead): Promise<string | null>;
-  /** Every path that the commits of a push touched. `before` is all zeros for a new branch. */
-  changedFiles(repo: string, before: string, after: string, read: BoundedRead): Promise<string[]>;
+  /** The paths at which the branch differs from what it was. A new branch is compared with where it began. */
+  changedFiles(repo: string, push: Push, read: BoundedRead): Promise<string[]>;
 }

@@ -41,11 +41,17 @@ async function push(commits: Commit[]): Promise<string[]> {
     (await execa("git", ["-c", "user.name=Test", "-c", "user.email=test@example.com", ...args], { cwd })).stdout;
   const ids: string[] = [];
   await git("init", "-b", "main");
-  for (const { branch, from, changes } of commits) {
-    if (from) await git("checkout", "-b", branch, from);
+  for (const { branch, from, merges, changes } of commits) {
+    if (from)
+      await git(
+        "switch",
+        ...(commits.some((one) => one.branch === from) ? ["-c", branch, from] : ["--orphan", branch]),
+      );
+    else if (ids.length > 0) await git("switch", branch);
+    if (merges) await git("merge", "--no-ff", "--no-commit", merges);
     for (const [name, content] of Object.entries(changes)) {
       mkdirSync(dirname(join(cwd, name)), { recursive: true });
-      if (content === null) rmSync(join(cwd, name));
+      if (content === null) rmSync(join(cwd, name), { force: true });
       else writeFileSync(join(cwd, name), content);
     }
     await git("add", "--all");
@@ -176,15 +182,18 @@ describe("Gitea", () => {
 
   it("pages to the end on a server that gives fewer to a page than was asked for", async () => {
     const whole = await the.sink.listIssues(repo, everyIssue, call());
-    const [{ sha }] = await api("GET", `/repos/${repo}/commits?limit=1`);
+    const [{ sha }] = await api("GET", `/repos/${repo}/commits?limit=1&sha=fix/a%231`);
     the.proxy.decide = ({ path, query }) => {
+      if (path.includes("/git/trees/")) query.set("per_page", "3");
       if (query.has("limit")) query.set("limit", path.endsWith("/issues") ? "15" : "1");
       return "pass";
     };
     expect(whole.length).toBeGreaterThan(15);
     expect(await the.sink.listIssues(repo, everyIssue, call())).toEqual(whole);
     expect(await the.sink.listRepositories(org, call())).toHaveLength(2);
-    expect(await the.sink.changedFiles(repo, "0".repeat(40), sha, call())).toHaveLength(4);
+    const push = { before: "0".repeat(40), after: sha };
+    expect(await the.sink.changedFiles(repo, { ...push, onDefaultBranch: true }, call())).toHaveLength(4);
+    expect(await the.sink.changedFiles(repo, { ...push, onDefaultBranch: false }, call())).toEqual(["README.md"]);
   });
 
   it("misses no issue that slips onto an earlier page when another is deleted", async () => {

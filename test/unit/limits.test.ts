@@ -318,18 +318,22 @@ describe("context", () => {
   });
 
   test.each([
-    ["commits", 1],
-    ["files", 10_000],
-  ])("is refused for a push of endless %s", async (_limit, filesInCommit) => {
+    ["commits", "1000 commits", 0],
+    ["folders", "1000 listings", 0],
+    ["files", "100000 files", 10_000],
+  ])("is refused for a push of endless %s", async (endless, limit, filesInFolder) => {
     let count = 0;
-    const commit = () => ({ sha: `${count++}`, files: numbers(filesInCommit).map(() => ({ filename: `${count++}` })) });
+    const entry = (type) => ({ path: `${count++}`, sha: `${count}`, mode: "", type });
+    const repository = { id: 1, full_name: "a/b", owner: { login: "a" }, private: false, default_branch: "main" };
     const url = await serve(({ url }, response) => {
-      const page = () => numbers(filesInCommit > 1 ? 1 : 50).map(commit);
+      const tree = [entry("tree"), ...numbers(filesInFolder).map(() => entry("blob"))];
+      const listing = url.includes("recursive") ? { tree: [], total_count: 1 } : { tree, total_count: tree.length };
+      const commits = numbers(50).map(() => entry("commit"));
       response.setHeader("content-type", "application/json");
-      response.end(JSON.stringify(url.includes("/git/commits/") ? commit() : page()));
+      response.end(JSON.stringify(url.includes("/commits?") ? commits : { ...repository, ...commits[0], ...listing }));
     });
-    const push = event({ before: "a".repeat(40), after: "b".repeat(40) });
-    expect(await read(gitea(url), "completeList", push, "changed_files")).toContain("1000 commits and 100000 files");
+    const push = event({ before: "0".repeat(40), after: "b".repeat(40), on_default_branch: endless !== "commits" });
+    expect(await read(gitea(url), "completeList", push, "changed_files")).toContain(limit);
   });
 
   test("is refused for a large file, and for too many issues or repositories", async () => {

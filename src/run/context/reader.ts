@@ -1,6 +1,7 @@
 /** Reads what the planner asks for. It needs no database and no stored run. The policy is the planner's to apply. */
 import { UserError } from "../../language/errors.ts";
 import type { EventEnvelope } from "../../language/event.ts";
+import { listedFiles } from "../../language/events/listed-files.ts";
 import { cleanJson } from "../../language/events/values.ts";
 import type { Json } from "../../language/json.ts";
 import type { ContextRequest, PlanInputs } from "../../language/plan.ts";
@@ -8,6 +9,7 @@ import { forgeOf } from "../../language/planning/setting.ts";
 import type { Settings } from "../../settings.ts";
 import { configureForges } from "../../trackers/configure.ts";
 import type { BoundedRead, Forge } from "../../trackers/forge.ts";
+import { TrackerError } from "../../trackers/sink.ts";
 import { fetchText } from "./http.ts";
 import { parseData } from "./parse.ts";
 
@@ -72,13 +74,21 @@ export function contextReader(
     return found.map(({ repo: _repo, milestone: _milestone, due: _due, ...issue }) => issue);
   }
 
-  function changedFiles(event: EventEnvelope, attribute: string): Promise<string[]> {
-    const { repo_full_name: repo, before, after } = event.attributes;
+  async function changedFiles(event: EventEnvelope, attribute: string): Promise<string[]> {
+    const { repo_full_name: repo, before, after, on_default_branch } = event.attributes;
     const tracker = forgeOf(event);
     if (attribute !== "changed_files" || !tracker || typeof repo !== "string") {
       throw new UserError("only the changed_files of a push can be fetched from its forge");
     }
-    return ask(tracker, "changedFiles", (forge, bounds) => forge.changedFiles(repo, `${before}`, `${after}`, bounds));
+    const push = { before: `${before}`, after: `${after}`, onDefaultBranch: on_default_branch === true };
+    try {
+      return await ask(tracker, "changedFiles", (forge, bounds) => forge.changedFiles(repo, push, bounds));
+    } catch (error) {
+      const isFinal = !forges.has(tracker) || (error instanceof TrackerError && error.kind === "permanent");
+      const listed = isFinal && listedFiles(event, attribute);
+      if (listed) return listed;
+      throw error;
+    }
   }
 
   function fetchValue(request: ContextRequest): Promise<Json> {

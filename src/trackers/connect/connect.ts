@@ -80,7 +80,7 @@ async function findTarget({ connector, name, signal }: Connection): Promise<Targ
   const path = `/${isOrganisation ? "orgs" : "users"}/${component(owner)}`;
   const samples = await api.read(listOf(sampleReply), {
     path: `${path}/repos`,
-    query: { limit: 50, per_page: 50 },
+    query: api.server.shortList?.(50),
     signal,
   });
   return target(isOrganisation ? `${path}/hooks` : await connector.userHooksPath(owner, { signal }), samples);

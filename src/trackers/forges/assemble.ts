@@ -3,7 +3,8 @@ import { sameName } from "../losses.ts";
 import { type Call, TrackerError } from "../sink.ts";
 import type { Dialect } from "./dialect.ts";
 import { findComments, findIssues, getIssue, listIssues } from "./lookups.ts";
-import { changedFiles, getRepository, listRepositories, readFile } from "./reads.ts";
+import { changedFiles } from "./pushes.ts";
+import { getRepository, listRepositories, readFile } from "./reads.ts";
 import { createComment, createIssue, deleteComment, updateIssue } from "./writes.ts";
 
 /** An account can be renamed. */

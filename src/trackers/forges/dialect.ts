@@ -4,13 +4,26 @@ import type { IssueQuery } from "../forge.ts";
 import type { Api, ApiRequest } from "../http/api.ts";
 import { type Query, repoPath } from "../http/url.ts";
 import type { Call, Issue, IssueDraft, IssuePatch, IssueRef, IssueSink } from "../sink.ts";
+import type { Commit, TreeEntry } from "./pushes.ts";
 import type { IssueReply, RepositoryReply } from "./replies.ts";
 
 /** The items of a list, fetched page by page as they are asked for. One may come twice if the list changes. */
 export type Pager = <T>(item: z.ZodType<T>, request: ApiRequest) => AsyncGenerator<T>;
 
+/** A tree's id may be that of its commit. */
+export interface GitDialect {
+  /** The commits that `head` has and `base` lacks, in any order. */
+  commits(repo: string, base: string, head: string, call: Call): AsyncGenerator<Commit>;
+  /** With all that is below it. Null when that is more than one reply holds. */
+  wholeTree(repo: string, id: string, call: Call): Promise<TreeEntry[] | null>;
+  treeLevel(repo: string, id: string, call: Call): Promise<TreeEntry[]>;
+  /** The paths at which two commits differ, where the forge can say so exactly in one reply. */
+  compare?(repo: string, base: string, head: string, call: Call): Promise<string[] | null>;
+}
+
 export interface Dialect
-  extends Pick<IssueSink, "name" | "limits" | "settleMs" | "writeGapMs" | "isLinked" | "link" | "unlink"> {
+  extends GitDialect,
+    Pick<IssueSink, "name" | "limits" | "settleMs" | "writeGapMs" | "isLinked" | "link" | "unlink"> {
   api: Api;
   list: Pager;
   fetchAccount(call: Call): Promise<string>;
@@ -28,8 +41,6 @@ export interface Dialect
   assignable(repo: string, logins: string[], call: Call): Promise<string[]>;
 
   repositories(owner: string, call: Call): AsyncGenerator<RepositoryReply>;
-  /** For each commit that `head` has and `base` lacks, the paths that it touched. With no `base`, for all. */
-  commitFiles(repo: string, head: string, base: string | null, call: Call): AsyncGenerator<string[]>;
 }
 
 export function issuePath(ref: IssueRef): string {

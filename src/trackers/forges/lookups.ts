@@ -21,7 +21,13 @@ export async function findIssues(forge: Dialect, repo: string, author: string, l
   let read = 0;
   const query: IssueQuery = { state: "all", labels: [], author, assignee: null };
   const glance = lookup.depth === "glance";
-  for await (const issue of newestFirst(forge, repo, query, lookup, glance ? { limit: GLANCE } : {})) {
+  for await (const issue of newestFirst(
+    forge,
+    repo,
+    query,
+    lookup,
+    glance ? forge.api.server.shortList?.(GLANCE) : {},
+  )) {
     await lookup.onProgress?.();
     if (issue.body.includes(lookup.marker)) found.set(issue.number, issue);
     read += 1;
@@ -67,7 +73,7 @@ export async function getIssue(forge: Dialect, ref: IssueRef, call: Call): Promi
 
 /** A forge also answers 404 for what we may not see. This throws unless that can be ruled out. */
 export async function requireIssues(api: Api, repo: string, { signal }: Call): Promise<void> {
-  await api.send({ path: `${repoPath(repo)}/issues`, query: { limit: 1, per_page: 1 }, signal });
+  await api.send({ path: `${repoPath(repo)}/issues`, query: api.server.shortList?.(1), signal });
   const repository = await api.find(repositoryReply, { path: repoPath(repo), tolerate: [403], signal });
   if (repository?.has_issues === false) {
     throw new TrackerError(

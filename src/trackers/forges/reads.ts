@@ -1,4 +1,4 @@
-/** Reading repositories, files and pushes. */
+/** Reading repositories and files. */
 import { posix } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
@@ -9,7 +9,6 @@ import { type Call, TrackerError } from "../sink.ts";
 import type { Dialect } from "./dialect.ts";
 import { repositoryReply, toRepository, userReply } from "./replies.ts";
 
-const MAX_COMMITS = 1000;
 const MAX_SYMLINKS = 5;
 
 const blobReply = z.object({ encoding: z.literal("base64"), content: z.string() });
@@ -98,7 +97,7 @@ export async function requireCode(
   ref: string | null,
   call: Call,
 ): Promise<void> {
-  const query = { sha: ref, limit: 1, per_page: 1, stat: "false", files: "false", verification: "false" };
+  const query = { sha: ref, ...forge.api.server.shortList?.(1) };
   // 409 is an empty repository.
   const reply = await forge.api.send({
     path: `${repoPath(repo)}/commits`,
@@ -112,37 +111,4 @@ export async function requireCode(
     "permanent",
     `${repo} has no branch, tag or commit "${ref ?? default_branch}", or our account may not read its code. Check both.`,
   );
-}
-
-export function pushTooLarge(repo: string, why: string): TrackerError {
-  return new TrackerError("permanent", `The push to ${repo} is too large to list: ${why}.`);
-}
-
-export async function changedFiles(
-  forge: Dialect,
-  repo: string,
-  before: string,
-  after: string,
-  read: BoundedRead,
-): Promise<string[]> {
-  const wrong = [before, after].find((id) => !/^[0-9a-f]{7,64}$/i.test(id));
-  if (wrong !== undefined) throw new TrackerError("permanent", `${JSON.stringify(wrong)} is not a commit id.`);
-
-  async function touchedSince(base: string | null): Promise<string[] | null> {
-    const paths = new Set<string>();
-    let commits = 0;
-    for await (const files of forge.commitFiles(repo, after, base, read)) {
-      for (const file of files) paths.add(file);
-      if (++commits > MAX_COMMITS || paths.size > read.max) {
-        throw pushTooLarge(repo, `the limits are ${MAX_COMMITS} commits and ${read.max} files`);
-      }
-    }
-    return commits === 0 ? null : [...paths].sort();
-  }
-
-  if (!/^0+$/.test(before)) return (await touchedSince(before)) ?? [];
-  // A new branch brings what the default branch lacks. If that is nothing, it is the default branch or has been
-  // merged since, and only its whole history is sure to hold all that was pushed.
-  const { default_branch } = await getRepository(forge, repo, read);
-  return (await touchedSince(default_branch)) ?? (await touchedSince(null)) ?? [];
 }

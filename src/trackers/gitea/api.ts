@@ -12,6 +12,8 @@ export interface GiteaAccess {
 }
 
 const PAGE_SIZE = 50;
+/** Without these, Gitea works out each commit's diff and signature. */
+export const BRIEF_COMMITS = { stat: "false", files: "false", verification: "false" };
 
 export function createGiteaApi({ url, token }: GiteaAccess, prefix = "/api/v1"): Api {
   const base = url.replace(/\/api\/v1$/, "") + prefix;
@@ -19,6 +21,7 @@ export function createGiteaApi({ url, token }: GiteaAccess, prefix = "/api/v1"):
     name: "Gitea",
     url: base,
     settings: { url: "GITEA_URL", token: "GITEA_TOKEN" },
+    shortList: (limit) => ({ limit, ...BRIEF_COMMITS }),
     relocate(target) {
       const rest = /\/api\/v1(\/.*)/.exec(target.pathname)?.[1];
       return rest ? new URL(base + rest + target.search) : target;

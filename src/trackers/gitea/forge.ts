@@ -1,19 +1,17 @@
 /** Gitea and Forgejo. */
-import * as z from "zod";
 import type { Forge } from "../forge.ts";
 import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";
 import { fetchUser } from "../forges/reads.ts";
 import { issueReply, labelReply, listOf, repositoryReply, toIssue } from "../forges/replies.ts";
-import { component, repoPath } from "../http/url.ts";
+import { component } from "../http/url.ts";
 import { foundIn, missingFrom, sameName } from "../losses.ts";
 import type { Call, IssueRef } from "../sink.ts";
 import { createGiteaApi, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
 import { createAssignees } from "./assignees.ts";
+import { giteaGit } from "./git.ts";
 import { createLabels } from "./labels.ts";
 import { giteaLinks } from "./links.ts";
-
-const commitReply = z.object({ sha: z.string(), files: z.array(z.object({ filename: z.string() })).nullable() });
 
 export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge {
   const api = createGiteaApi(access);
@@ -41,6 +39,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     toIssue,
     assignable: assignees.offered,
     ...giteaLinks(api, list),
+    ...giteaGit(api, list),
 
     fetchAccount: (call) => fetchUser(api, call),
 
@@ -97,22 +96,6 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     async *repositories(owner, { signal }) {
       const kind = (await isOrganisation(api, owner, { signal })) ? "orgs" : "users";
       yield* list(repositoryReply, { path: `/${kind}/${component(owner)}/repos`, signal });
-    },
-
-    async *commitFiles(repo, head, base, { signal }) {
-      const brief = { stat: "false", verification: "false" };
-      // The list answers 500 for a base that is gone, as after a force push. This gives a 404 instead.
-      const start =
-        base &&
-        (await api.read(z.object({ sha: z.string() }), {
-          path: `${repoPath(repo)}/git/commits/${component(base)}`,
-          query: { ...brief, files: "false" },
-          signal,
-        }));
-      const query = { ...brief, files: "true", sha: head, not: start ? start.sha : null };
-      for await (const commit of list(commitReply, { path: `${repoPath(repo)}/commits`, query, signal })) {
-        yield commit.files?.map((file) => file.filename) ?? [];
-      }
     },
   });
 }

@@ -34,7 +34,12 @@ const refusal = z.object({
 
 export function createGitHubApi(access: GitHubAccess): GitHubApi {
   const token = "token" in access ? "GITHUB_TOKEN" : "the App's key (GITHUB_APP_ID, GITHUB_APP_PRIVATE_KEY_FILE)";
-  const server = { name: "GitHub", url: access.url, settings: { url: "GITHUB_API_URL", token } };
+  const server: Server = {
+    name: "GitHub",
+    url: access.url,
+    settings: { url: "GITHUB_API_URL", token },
+    shortList: (per_page) => ({ per_page }),
+  };
   const send = octokitSender(server);
   if ("token" in access) return { ...createApi(server, (request) => send(request, access.token)), app: null };
 

@@ -9,8 +9,8 @@ import { component, repoPath } from "../http/url.ts";
 import { sameName } from "../losses.ts";
 import type { Issue, IssuePatch } from "../sink.ts";
 import { createGitHubApi, fetchAccount, type GitHubAccess, githubPager, isOrganisation, pages } from "./api.ts";
-import { commitFiles } from "./commits.ts";
 import { DUE_LINE_LENGTH, splitDue, withDue } from "./due.ts";
+import { githubGit } from "./git.ts";
 import { githubLinks } from "./links.ts";
 
 const MAX_ASSIGNEES = 10;
@@ -31,6 +31,7 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
     fetchAccount: (call) => fetchAccount(api, call),
     toIssue: toGitHubIssue,
     ...githubLinks(api, list),
+    ...githubGit(api),
 
     issueFilter: async (_repo, { state, author, assignee, labels }) => ({
       state,
@@ -99,8 +100,6 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
         }
       }
     },
-
-    commitFiles: (...args) => commitFiles(api, ...args),
   });
 }
 

@@ -1,6 +1,7 @@
 /** One request over the wire, with the care that `fetch` does not take: redirects, size, and whether it was sent. */
 import { messageOf } from "../../language/errors.ts";
 import { type Call, TrackerError } from "../sink.ts";
+import type { Query } from "./url.ts";
 import { isRedirect, networkError, neverConnected, readText } from "./wire.ts";
 
 export interface Server {
@@ -10,6 +11,8 @@ export interface Server {
   url: string;
   /** The settings that hold its address and its credentials. */
   settings: { url: string; token: string };
+  /** The query that asks a forge for the first few items of a list, as cheaply as it can give them. */
+  shortList?(size: number): Query;
   /** Corrects a same-origin redirect from a server that does not know the address at which we reach it. */
   relocate?(target: URL): URL;
 }

@@ -21,6 +21,15 @@ export function forgeContract(world: () => ForgeWorld) {
       { branch: "fix/a#1", from: "main", changes: { "README.md": "fixed", scratch: "x" } },
       { branch: "fix/a#1", changes: { scratch: null } },
       { branch: "rewritten", from: "main", changes: { "db/2.sql": "two" } },
+      // A branch that changes only its own file is updated from its base, and then merged into that.
+      { branch: "docs", from: "main", changes: { "docs/ü.md": "new" } },
+      { branch: "main", changes: { "db/3.sql": "three" } },
+      { branch: "docs", merges: "main", changes: {} },
+      { branch: "next", from: "main", changes: { "db/3.sql": null, "db/three.sql": "three" } },
+      { branch: "next", merges: "docs", changes: { "db/3.sql": null } },
+      { branch: "merged", from: "main", changes: { "merged.txt": "m" } },
+      { branch: "main", merges: "merged", changes: {} },
+      { branch: "pages", from: "nothing", changes: { "index.html": "page" } },
     ]);
   });
 
@@ -177,7 +186,8 @@ export function forgeContract(world: () => ForgeWorld) {
       for (const path of ["../../other/contents/a", "a/../b", "a//b", ""]) {
         expect((await failure(the.sink.readFile(world().repo, path, null, call()))).kind).toBe("permanent");
       }
-      expect((await failure(the.sink.changedFiles(world().repo, "--all", commits[0], call()))).kind).toBe("permanent");
+      const push = { before: "--all", after: commits[0], onDefaultBranch: true };
+      expect((await failure(the.sink.changedFiles(world().repo, push, call()))).kind).toBe("permanent");
       expect((await failure(create(task({ title: " " })))).kind).toBe("permanent");
       expect(the.proxy.requests).toEqual([]);
     });
@@ -186,8 +196,8 @@ export function forgeContract(world: () => ForgeWorld) {
   describe("reading", () => {
     const read = (path: string, ref: string | null = null, max = 1000) =>
       the.sink.readFile(world().repo, path, ref, call({ max }));
-    const changed = (before: string, after: string, max = 1000) =>
-      the.sink.changedFiles(world().repo, before, after, call({ max }));
+    const changed = (before: string, after: string, max = 1000, onDefaultBranch = false) =>
+      the.sink.changedFiles(world().repo, { before, after, onDefaultBranch }, call({ max }));
 
     it("reads files by any name at any ref", async () => {
       expect(await read("README.md")).toBe("Grüße\n");
@@ -205,18 +215,38 @@ export function forgeContract(world: () => ForgeWorld) {
       expect((await failure(read("README.md", null, 3))).message).toContain("at most 3");
     });
 
-    it("lists every path that a push touched, also one that it added and removed again", async () => {
-      expect(await changed(commits[0], commits[3])).toEqual(["README.md", "db/1.sql", "scratch"]);
+    it("leaves out a file that a push added and removed again", async () => {
+      expect(await changed(commits[0], commits[3])).toEqual(["README.md", "db/1.sql"]);
     });
 
-    it("lists a new branch, a first push and a force push", async () => {
-      expect(await changed(NEW_BRANCH, commits[3])).toEqual(["README.md", "scratch"]);
-      expect(await changed(NEW_BRANCH, commits[1])).toEqual(["README.md", "db/1.sql", ODD_NAME, "empty"]);
-      expect(await changed(commits[3], commits[4])).toEqual(["db/2.sql"]);
+    it("leaves out what a merged branch had only taken from its base", async () => {
+      expect(await changed(commits[6], commits[7])).toEqual(["docs/ü.md"]);
+      expect(await changed(commits[8], commits[9])).toEqual(["docs/ü.md"]);
+    });
+
+    it("gives both names of a renamed file, and what a force push took away", async () => {
+      expect(await changed(commits[6], commits[8])).toEqual(["db/3.sql", "db/three.sql"]);
+      expect(await changed(commits[3], commits[4])).toEqual(["README.md", "db/2.sql"]);
+      expect(await changed(commits[1], commits[0])).toEqual(["db/1.sql"]);
+    });
+
+    it.each([
+      ["that the default branch has left behind", 3, ["README.md"]],
+      ["that was updated before its first push", 7, ["docs/ü.md"]],
+      ["that has been merged since", 10, ["merged.txt"]],
+      ["at an old commit of the default branch", 1, []],
+      ["at the default branch's newest commit", 11, []],
+      ["with a history of its own", 12, ["index.html"]],
+    ])("lists a new branch %s", async (_, index, files) => {
+      expect(await changed(NEW_BRANCH, commits[index])).toEqual(files);
+    });
+
+    it("lists every file of a repository's first push", async () => {
+      expect(await changed(NEW_BRANCH, commits[1], 1000, true)).toEqual(["README.md", "db/1.sql", ODD_NAME, "empty"]);
     });
 
     it("fails rather than give a part of the list", async () => {
-      expect((await failure(changed(commits[0], commits[3], 2))).kind).toBe("permanent");
+      expect((await failure(changed(commits[0], commits[3], 1))).kind).toBe("permanent");
       expect((await failure(changed("1".repeat(40), commits[3]))).kind).toBe("permanent");
       expect((await failure(changed(commits[0], "1".repeat(40)))).kind).toBe("permanent");
     });

@@ -194,7 +194,7 @@ export function sinkContract(world: () => World) {
     it.each([301, 307, 308])("%i is followed with the same method and body", async (status) => {
       const made = task();
       the.proxy.decide = ({ path, query }) =>
-        query.has("moved") ? "pass" : { status, headers: { location: `${path}?moved` } };
+        the.proxy.requests.length > 1 ? "pass" : { status, headers: { location: `${path}?${query}` } };
       await create(made);
       expect(the.proxy.requests.map(({ method }) => method)).toEqual(["POST", "POST"]);
       expect(await world().count(made.marker)).toBe(1);

@@ -21,8 +21,10 @@ export interface World {
 
 export interface Commit {
   branch: string;
-  /** The branch that it starts from, when that is another. */
+  /** The branch that it starts from, when that is another. One that does not exist gives a commit without a parent. */
   from?: string;
+  /** Makes it a merge commit. */
+  merges?: string;
   /** Null removes the file. */
   changes: Record<string, string | null>;
 }

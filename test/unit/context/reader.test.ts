@@ -6,6 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseData } from "../../../src/run/context/parse.ts";
 import { contextReader } from "../../../src/run/context/reader.ts";
 import { loadSettings } from "../../../src/settings.ts";
+import { TrackerError } from "../../../src/trackers/sink.ts";
 import { folderWith } from "../../support/definitions.ts";
 import { event } from "../../support/planning.ts";
 
@@ -96,6 +97,14 @@ describe("http", () => {
 test("without the forge, a read is an error that names the cure", async () => {
   await expect(readerWith().completeList(event(), "changed_files")).rejects.toThrow(/gitea is not set up.*ISSUE_SINK/);
   await expect(readerWith().completeList(event(), "labels")).rejects.toThrow("only the changed_files");
+});
+
+test("the files of a push's commits stand in for its net change, unless waiting for the forge would help", async () => {
+  const push = event({ all_listed: true, changed_files: ["a"], before: "a".repeat(40), after: "b".repeat(40) });
+  const refusing = (kind) => new Map([["gitea", { changedFiles: () => Promise.reject(new TrackerError(kind, kind)) }]]);
+  const filesFrom = (forges) => contextReader(loadSettings({}, "."), forges).completeList(push, "changed_files");
+  expect([await filesFrom(new Map()), await filesFrom(refusing("permanent"))]).toEqual([["a"], ["a"]]);
+  await expect(filesFrom(refusing("unavailable"))).rejects.toThrow("unavailable");
 });
 
 describe("YAML", () => {

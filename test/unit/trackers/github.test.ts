@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
-import { afterAll, afterEach, describe, expect, it } from "vitest";
+import { afterAll, afterEach, describe, expect, it, onTestFinished } from "vitest";
 import { splitDue, withDue } from "../../../src/trackers/github/due.ts";
 import { forgeContract } from "../../support/contract/forge.ts";
 import { sinkContract } from "../../support/contract/sink.ts";
@@ -18,7 +18,7 @@ afterAll(async () => {
   rmSync(folder, { recursive: true });
 });
 afterEach(() => {
-  Object.assign(github, { remaining: 5000, creationsLeft: Number.POSITIVE_INFINITY, skewMs: 0 });
+  Object.assign(github, { remaining: 5000, creationsLeft: Number.POSITIVE_INFINITY, skewMs: 0, treeLimit: 100_000 });
 });
 
 const withToken = (url, token = github.token) => ({ ...github.settings, GITHUB_API_URL: url, GITHUB_TOKEN: token });
@@ -40,7 +40,7 @@ function worldOf(owner: string, settings: ForgeWorld["settings"], us: string): (
       (number ? repo.issues[number - 1].comments : repo.issues).filter(({ body }) => body?.includes(text)).length,
     freshRepo: async () => freshRepo({}, owner).full_name,
     push: async (commits) =>
-      commits.map(({ changes, branch, from }) => github.commit(repo.full_name, changes, branch, from)),
+      commits.map(({ changes, branch, from, merges }) => github.commit(repo.full_name, changes, branch, from, merges)),
     personOpens: async (issue) => github.addIssue(repo, { ...issue, author: "ana" }).number,
     personComments: async (number, body) =>
       void repo.issues[number - 1].comments.push({
@@ -69,6 +69,9 @@ describe("GitHub", () => {
   const the = throughProxy(worldOf("acme", withToken, github.user));
   const create = (repo, { draft, attempt } = task()) => the.sink.createIssue(repo.full_name, draft, attempt);
   const everyIssue = { state: "all", labels: [], author: null, assignee: null } as const;
+
+  const changed = (repo, before, after) =>
+    the.sink.changedFiles(repo, { before, after, onDefaultBranch: true }, call({ max: 10_000 }));
 
   it("waits for the reset of the hourly limit, on GitHub's clock", async () => {
     Object.assign(github, { remaining: 0, skewMs: -7_200_000 });
@@ -186,15 +189,61 @@ describe("GitHub", () => {
     expect(await the.sink.readFile(full_name, "big", null, call({ max: 2_000_000 }))).toHaveLength(1_100_000);
   });
 
-  it("pages a commit's files, and fails where GitHub stops listing", async () => {
+  it("lists a push in one request, and one with more files than GitHub compares in three", async () => {
     const { full_name } = freshRepo();
-    const files = (length) => Object.fromEntries(Array.from({ length }, (_, index) => [`f${index}`, "x"]));
-    const ids = [1, 301, 3001].map((length) => github.commit(full_name, files(length)));
-    const changed = (before, after) => the.sink.changedFiles(full_name, before, after, call({ max: 10_000 }));
-    expect(await changed(ids[0], ids[1])).toHaveLength(301);
-    expect((await failure(changed(ids[1], ids[2]))).message).toContain("only 3000 files");
-    const many = Array.from({ length: 251 }, () => github.commit(full_name, files(1)));
-    expect((await failure(changed(ids[2], many[250]))).message).toContain("250 commits");
+    const files = (length) => Object.fromEntries(Array.from({ length }, (_, index) => [`f${index}`, `${length}`]));
+    const ids = [1, 299, 3001].map((length) => github.commit(full_name, files(length)));
+    expect([(await changed(full_name, ids[0], ids[1])).length, the.proxy.requests.length]).toEqual([299, 1]);
+    expect([(await changed(full_name, ids[1], ids[2])).length, the.proxy.requests.length]).toEqual([3001, 4]);
+  });
+
+  it("finds the difference of any two trees, however much of them GitHub lists at once", async () => {
+    const path = fc.array(fc.constantFrom("a", "b", "c"), { minLength: 1, maxLength: 3 }).map((at) => at.join("/"));
+    const isFolder = (files, name) => Object.keys(files).some((other) => other.startsWith(`${name}/`));
+    const tree = fc
+      .dictionary(path, fc.constantFrom("x", "y"))
+      .map((files) => Object.fromEntries(Object.entries(files).filter(([name]) => !isFolder(files, name))));
+    const agrees = async (old, now, treeLimit) => {
+      github.treeLimit = treeLimit;
+      const { full_name } = freshRepo();
+      const [before, after] = [github.commit(full_name, old, "one"), github.commit(full_name, now, "other")];
+      const differing = Object.keys({ ...old, ...now }).filter((name) => old[name] !== now[name]);
+      expect(await changed(full_name, before, after)).toEqual(differing.sort());
+    };
+    await fc.assert(fc.asyncProperty(tree, tree, fc.nat(12), agrees), { seed: 1, numRuns: 30 });
+  });
+
+  it("redirects a transferred issue, and announces it with `installation` only to an App's hook", async () => {
+    const [from, to] = [freshRepo(), freshRepo()];
+    const hookAt = (path) => ({ id: 1, path, active: true, events: ["issues"], config: {}, deliveries: [] });
+    const hooks = [hookAt("/app"), hookAt("/orgs/acme")];
+    github.hooks.push(...hooks);
+    onTestFinished(() => void github.hooks.splice(0));
+    github.addIssue(to, {});
+    const { issue } = await create(from);
+    await github.transferIssue(from, from.issues[0], to);
+    expect(await the.sink.getIssue(issue, call())).toMatchObject({ repo: to.full_name, number: 2, body: issue.body });
+    const [ofApp, ofOwner] = hooks.map(({ deliveries }) => deliveries.map(({ body }) => JSON.parse(body)));
+    expect(ofOwner).toMatchObject([
+      { changes: { old_issue: { number: 1 } } },
+      { changes: { new_issue: { number: 2 } } },
+    ]);
+    expect(ofApp).toEqual(ofOwner.map((payload) => ({ ...payload, installation: expect.any(Object) })));
+    expect(ofOwner[0]).not.toHaveProperty("installation");
+  });
+
+  it("is held to GitHub's description by the fake", async () => {
+    expect([...github.disagreements]).toEqual([]);
+    const repo = freshRepo({ topics: [7] });
+    const headers = { authorization: `Bearer ${github.token}`, "content-type": "application/json" };
+    const url = `${github.url}/repos/${repo.full_name}`;
+    await fetch(`${url}?limit=1`, { headers });
+    await fetch(`${url}/issues`, { method: "POST", headers, body: '{"title":"T","due_date":"2027-03-01"}' });
+    await fetch(`${url}/nothing`, { headers });
+    const found = [...github.disagreements].join("\n");
+    github.disagreements.clear();
+    repo.topics = [];
+    expect(found).toMatch(/no parameter "limit".*topics\/0 must be string.*due_date.*no such endpoint/s);
   });
 
   it("lists a user's private repositories too", async () => {

@@ -1,5 +1,5 @@
 /** What Gitea, Forgejo and GitHub offer beyond issues. Lists are paged to the end. */
-import type { Call, Issue, IssueSink } from "./sink.ts";
+import type { Call, Issue, IssueSink, Lookup } from "./sink.ts";
 
 export interface Repository {
   /** The same after a rename or a transfer. */
@@ -39,6 +39,8 @@ export interface Push {
 
 export interface Forge extends IssueSink {
   getRepository(repo: string, call: Call): Promise<Repository>;
+  /** The names that the repository had before, as far as the forge tells. */
+  formerNames(repo: string, lookup: Omit<Lookup, "marker">): Promise<string[]>;
   listRepositories(owner: string, read: BoundedRead): Promise<Repository[]>;
   listIssues(repo: string, query: IssueQuery, read: BoundedRead): Promise<Issue[]>;
   /** Null only when the repository can be read and has no such file. `ref` null is the default branch. */

@@ -11,7 +11,7 @@ import { createComment, createIssue, deleteComment, updateIssue } from "./writes
 const ACCOUNT_TTL_MS = 10 * 60_000;
 
 export function assembleForge(dialect: Dialect): Forge {
-  const { name, limits, settleMs, writeGapMs, isLinked, unlink } = dialect;
+  const { name, limits, settleMs, writeGapMs, isLinked, unlink, formerNames } = dialect;
   let known = { login: "", until: 0 };
 
   async function account(call: Call): Promise<string> {
@@ -38,6 +38,7 @@ export function assembleForge(dialect: Dialect): Forge {
     },
     isLinked,
     unlink,
+    formerNames,
     createIssue: (...args) => createIssue(dialect, ...args),
     findIssues: async (repo, lookup) => findIssues(dialect, repo, await account(lookup), lookup),
     getIssue: (...args) => getIssue(dialect, ...args),

@@ -1,9 +1,9 @@
 /** Where the forges differ. What they do alike is written once, in this folder, on top of a Dialect. */
 import type { z } from "zod";
-import type { IssueQuery } from "../forge.ts";
+import type { Forge, IssueQuery } from "../forge.ts";
 import type { Api, ApiRequest } from "../http/api.ts";
 import { type Query, repoPath } from "../http/url.ts";
-import type { Call, Issue, IssueDraft, IssuePatch, IssueRef, IssueSink } from "../sink.ts";
+import type { Call, Issue, IssueDraft, IssuePatch, IssueRef } from "../sink.ts";
 import type { Commit, TreeEntry } from "./pushes.ts";
 import type { IssueReply, RepositoryReply } from "./replies.ts";
 
@@ -23,7 +23,7 @@ export interface GitDialect {
 
 export interface Dialect
   extends GitDialect,
-    Pick<IssueSink, "name" | "limits" | "settleMs" | "writeGapMs" | "isLinked" | "link" | "unlink"> {
+    Pick<Forge, "formerNames" | "name" | "limits" | "settleMs" | "writeGapMs" | "isLinked" | "link" | "unlink"> {
   api: Api;
   list: Pager;
   fetchAccount(call: Call): Promise<string>;

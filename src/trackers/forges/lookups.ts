@@ -28,7 +28,6 @@ export async function findIssues(forge: Dialect, repo: string, author: string, l
     lookup,
     glance ? forge.api.server.shortList?.(GLANCE) : {},
   )) {
-    await lookup.onProgress?.();
     if (issue.body.includes(lookup.marker)) found.set(issue.number, issue);
     read += 1;
     if ((lookup.depth && found.size > 0) || (glance && read >= GLANCE)) break;
@@ -47,6 +46,7 @@ export async function findComments(forge: Dialect, ref: IssueRef, author: string
     query,
     signal: lookup.signal,
   })) {
+    await lookup.onProgress?.();
     if (sameName(comment.user?.login ?? "", author) && comment.body.includes(lookup.marker)) {
       found.set(comment.id, { id: comment.id, url: comment.html_url });
     }
@@ -88,7 +88,7 @@ async function* newestFirst(
   forge: Dialect,
   repo: string,
   query: IssueQuery,
-  call: Call,
+  call: Call & Pick<Lookup, "onProgress">,
   page = {},
 ): AsyncGenerator<Issue> {
   const request = {
@@ -97,6 +97,7 @@ async function* newestFirst(
     signal: call.signal,
   };
   for await (const reply of forge.list(issueReply, request)) {
+    await call.onProgress?.();
     const issue = forge.toIssue(repo, reply);
     const matches =
       (query.state === "all" || query.state === issue.state) &&

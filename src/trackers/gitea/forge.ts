@@ -9,6 +9,7 @@ import { foundIn, missingFrom, sameName } from "../losses.ts";
 import type { Call, IssueRef } from "../sink.ts";
 import { createGiteaApi, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
 import { createAssignees } from "./assignees.ts";
+import { formerNames } from "./former-names.ts";
 import { giteaGit } from "./git.ts";
 import { createLabels } from "./labels.ts";
 import { giteaLinks } from "./links.ts";
@@ -41,6 +42,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     ...giteaLinks(api, list),
     ...giteaGit(api, list),
 
+    formerNames: (...args) => formerNames(list, ...args),
     fetchAccount: (call) => fetchUser(api, call),
 
     async issueFilter(repo, query, call) {

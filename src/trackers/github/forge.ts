@@ -29,6 +29,7 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
     api,
     list,
     fetchAccount: (call) => fetchAccount(api, call),
+    formerNames: async () => [],
     toIssue: toGitHubIssue,
     ...githubLinks(api, list),
     ...githubGit(api),

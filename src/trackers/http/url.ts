@@ -1,4 +1,5 @@
 /** Builds API paths in which users' text cannot become anything but the component that it stands for. */
+import { isRepository } from "../../language/planning/setting.ts";
 import { TrackerError } from "../sink.ts";
 
 export type Query = Record<string, string | number | null | undefined>;
@@ -12,7 +13,7 @@ export function component(text: string): string {
 }
 
 export function repoPath(repo: string): string {
-  if (!/^[\w.-]+\/[\w.-]+$/.test(repo)) {
+  if (!isRepository(repo)) {
     throw new TrackerError("permanent", `${JSON.stringify(repo)} is not a repository. Write it as owner/name.`);
   }
   return `/repos/${repo.split("/").map(component).join("/")}`;

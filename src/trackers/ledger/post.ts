@@ -4,7 +4,7 @@
  */
 import { digest } from "../../language/json.ts";
 import { asJson } from "../../store/database.ts";
-import type { Restore, TrackerWrite } from "../../store/generated/client.ts";
+import type { TrackerWrite } from "../../store/generated/client.ts";
 import { backoffMs, inMs } from "../../waits.ts";
 import {
   type Call,
@@ -19,7 +19,6 @@ import { type Attempt, StepWait, Superseded } from "./attempt.ts";
 import { callTracker, inLine } from "./line.ts";
 import { lookFor } from "./look.ts";
 import { takeWriteTurn } from "./outages.ts";
-import { latestRestore } from "./restores.ts";
 import { nextTwinCheck } from "./twins.ts";
 
 type Posted = IssueRef | Comment;
@@ -30,8 +29,8 @@ interface Post<Made> {
   about: Pick<TrackerWrite, "kind" | "repo" | "issue_number" | "labels">;
   send(creation: Creation): Promise<Made>;
   find(lookup: Lookup): Promise<Made[]>;
-  /** Looks for it among the writes that a restore has taken out of the ledger. */
-  recall(id: string, restore: Restore): Promise<Made[]>;
+  /** Looks for it among the writes that the tracker has and the ledger has lost. */
+  recall(id: string): Promise<Made[]>;
 }
 
 /** Makes an issue or a comment, or gives the one that an earlier attempt made. */
@@ -57,8 +56,7 @@ class Poster {
       if (found) return found;
       if (!settled) throw waitToSettle(earlier, "the earlier reply was unclear");
     }
-    const restore = await latestRestore(ledger.db);
-    const [recalled] = restore ? await post.recall(id, restore) : [];
+    const [recalled] = await post.recall(id);
     if (!recalled) await takeWriteTurn(ledger.db, this.sink);
     return callTracker(this.attempt, this.sink, (call) =>
       this.send(id, recalled ? { ...post, send: async () => recalled } : post, earlier, call),

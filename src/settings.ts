@@ -1,13 +1,12 @@
 /** Every setting, in one table. `docs/settings.md` is tested against it. */
 
 import { resolve } from "node:path";
-import { parseEnv } from "node:util";
 import * as z from "zod";
+import { readEnvFile } from "./env-file.ts";
 import { messageOf, UserError } from "./language/errors.ts";
 import { DEFAULT_TOKENS_PER_CALL } from "./language/instructions/constants.ts";
 import { parseRepositories } from "./language/repositories.ts";
 import { TRACKER_NAMES } from "./language/task.ts";
-import { readAtMost } from "./read-file.ts";
 
 const text = z.string().optional();
 const httpUrl = z
@@ -72,6 +71,7 @@ export const settingsSchema = z.object({
   TEMPORAL_TLS_CA_FILE: text,
   TEMPORAL_TLS_CERT_FILE: text,
   TEMPORAL_TLS_KEY_FILE: text,
+  TEMPORAL_TLS_SERVER_NAME: text,
   TEMPORAL_UI_URL: httpUrl,
   TEMPORAL_DOWNLOAD_URL: httpUrl,
   WORKER_CONCURRENCY: count.default(16),
@@ -132,16 +132,6 @@ export function loadSettings(environment: NodeJS.ProcessEnv = process.env, root:
     root,
     variables,
   };
-}
-
-function readEnvFile(file: string): object {
-  try {
-    return parseEnv(new TextDecoder().decode(readAtMost(file)));
-  } catch (error) {
-    // A folder of this name is often Python's virtual environment.
-    if (["ENOENT", "EISDIR"].includes(Object(error).code)) return {};
-    throw new UserError(`Cannot read the settings in ${file}: ${messageOf(error)}`, "invalid");
-  }
 }
 
 /** The namespace's workflows in Temporal's UI, if its address is known. */

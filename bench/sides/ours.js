@@ -30,7 +30,7 @@ export async function createProject(lab, files, { nats, temporal, tracker } = {}
     TEMPORAL_NAMESPACE: temporal?.namespace,
     ISSUE_CORE_URL: tracker?.url,
     WEBHOOK_SECRET_GITHUB: SECRET,
-    ACTIVITY_API_TOKEN: "bench-token",
+    ACTIVITY_API_TOKEN: "token-of-the-benchmark",
   };
   const ready = (output) => output.includes("activity-core is ready");
   return {

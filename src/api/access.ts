@@ -15,31 +15,16 @@ declare module "fastify" {
 
 const LOOKUP_MS = 5000;
 
-const SHORTEST_REMOTE_TOKEN = 16;
-const PROXY_HEADERS = ["forwarded", "x-forwarded-for", "x-real-ip"];
-const LOOPBACK = /^(::1$|(::ffff:)?127\.)/;
+export const UNKNOWN_TOKEN = "The token is unknown or revoked.";
 
-export const UNKNOWN_TOKEN =
-  "The token is unknown or revoked. " +
-  `From another machine, ACTIVITY_API_TOKEN works only if it has at least ${SHORTEST_REMOTE_TOKEN} characters.`;
-
-/**
- * Failed tries are not limited, since a limit would let anyone lock the admin out. Instead a token that is short enough
- * to be guessed counts for nothing outside this machine.
- */
+/** A token from a file of secrets often ends in a line break. */
 export function authenticateRequest(
   store: { db: Queries },
   { ACTIVITY_API_TOKEN = "" }: Readonly<Record<string, string>>,
-  { ip, headers }: FastifyRequest,
+  _request: FastifyRequest,
   token: string,
 ): Promise<Caller | null> {
-  const admin = ACTIVITY_API_TOKEN.trim();
-  const local = LOOPBACK.test(ip) && !PROXY_HEADERS.some((name) => name in headers);
-  return authenticate(
-    store,
-    local || admin.length >= SHORTEST_REMOTE_TOKEN ? { ACTIVITY_API_TOKEN: admin } : {},
-    token,
-  );
+  return authenticate(store, { ACTIVITY_API_TOKEN: ACTIVITY_API_TOKEN.trim() }, token);
 }
 
 const callers = new WeakMap<FastifyRequest, Caller>();

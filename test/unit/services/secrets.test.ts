@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { ensureSecrets } from "../../../src/services/secrets.ts";
+import { ensureSecrets, refuseShortToken } from "../../../src/services/secrets.ts";
 import { loadSettings } from "../../../src/settings.ts";
 
 let root: string;
@@ -46,4 +46,16 @@ test("a file saved with a BOM, CRLF and quotes reads the same", () => {
 test("an emptied secret is an error, never an unchecked webhook", () => {
   writeFileSync(secretsWith().file, "WEBHOOK_SECRET_GITEA=\n");
   expect(secretsWith).toThrow(/has no WEBHOOK_SECRET_GITEA/);
+});
+
+test("a token of under 16 characters is refused, also in the file of generated secrets", () => {
+  const check = (ACTIVITY_API_TOKEN?: string) => () => refuseShortToken(loadSettings({ ACTIVITY_API_TOKEN }, root));
+  for (const short of ["abc", "s".repeat(15), `abc${" ".repeat(20)}`, " ", "😀".repeat(8)]) {
+    expect(check(short)).toThrow("ACTIVITY_API_TOKEN must have at least 16 characters");
+  }
+  expect(check("l".repeat(16))).not.toThrow();
+  const { file } = secretsWith();
+  expect(check()).not.toThrow();
+  writeFileSync(file, "ACTIVITY_API_TOKEN=abc\n");
+  expect(check()).toThrow(/in .*secrets\.env must have/);
 });

@@ -1,6 +1,7 @@
 /** Builds the parts that a process's roles need, hands them their dependencies, and takes them down in reverse. */
 
 import { setFlagsFromString } from "node:v8";
+import { shared } from "./deadline.ts";
 import { openBus } from "./ingest/bus/patient.ts";
 import { messageOf } from "./language/errors.ts";
 import type { Logger } from "./log.ts";
@@ -15,7 +16,8 @@ import type { RunServices } from "./run/services.ts";
 import type { RunningWorker } from "./run/worker.ts";
 import { WorkerIdentity } from "./run/workers/identity.ts";
 import { recordSetup } from "./run/workers/setup.ts";
-import { type Parts, serve } from "./serve.ts";
+import { type Parts, type Stage, serve } from "./serve.ts";
+import type { Servers } from "./services/index.ts";
 import { generatedSigningSecret } from "./services/secrets.ts";
 import { createCatalogues } from "./store/catalogue.ts";
 import { createDatabase, migrate, reasonOf } from "./store/database.ts";
@@ -32,6 +34,10 @@ export interface AppOptions {
   log: Logger;
   /** Ends the wait for a server that is away. */
   stopping: AbortSignal;
+  /** The first look for the worker's Temporal, which rejects when that refuses us or cannot be started. */
+  temporal?: Promise<{ arrival: Promise<Omit<Servers<"temporal">, "release">> }>;
+  /** The files of a managed NATS that acknowledges an event before it is on disk. */
+  unsyncedFolder?: string;
   /** Runs once the database is migrated, before any work is taken. */
   prepare?(store: CatalogueStore): Promise<void>;
 }
@@ -75,7 +81,10 @@ export async function startApp(options: AppOptions): Promise<App> {
   }
 }
 
-/** Waits for the servers that are away. Deliveries are taken meanwhile, since no forge sends one twice by itself. */
+/**
+ * Listens first, since no forge sends a delivery twice by itself. It migrates and syncs only when it has the port and no
+ * server has refused it, so that a start that fails changes nothing. For a server that is away, it waits.
+ */
 async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWorker | undefined> {
   const { db, log } = parts;
   const awaitDrain = whilePostgresAnswers(db);
@@ -84,43 +93,50 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
   const { settings, roles, prepare, stopping: signal } = options;
   const has = (role: Role): boolean => roles.includes(role);
   let worker: RunningWorker | undefined;
-  let prepared = false;
+  let stage: Stage = "listening";
+  const migrateOnce = shared(async () => {
+    if (stage !== "listening") return;
+    await migrate(db, settings.DATABASE_URL);
+    stage = "migrated";
+  });
 
   const bus = has("ingest") || has("router") || has("api") ? await openBus(settings, log) : undefined;
   if (bus) onStop(() => bus.close());
-  let serving: Promise<void> | undefined;
-  const serveOnce = (): Promise<void> => {
-    serving ??= serve(parts, roles, bus, {
-      Postgres: () => (prepared ? db.$queryRaw`SELECT 1` : Promise.reject()),
-      NATS: bus?.backlog,
-      Temporal: () => worker?.client.workflowService.getSystemInfo({}) ?? Promise.reject(),
-    });
-    return serving;
-  };
+  await serve(parts, {
+    roles,
+    bus,
+    migrateOnce,
+    unsyncedFolder: options.unsyncedFolder,
+    syncs: prepare !== undefined,
+    stage: () => stage,
+    probeTemporal: () => worker?.client.workflowService.getSystemInfo({}),
+  });
 
+  const temporal = await options.temporal;
   if (prepare || roles.some((role) => role !== "ingest")) {
-    await patiently(() => migrate(db, settings.DATABASE_URL), { log, signal, onAway: serveOnce });
-    await recordSetup(db, settings, has("worker") && !isSpecialist(options) ? "worker" : "other");
+    await patiently(migrateOnce, { log, signal });
     await prepare?.(parts);
+    await recordSetup(db, settings, has("worker") && !isSpecialist(options) ? "worker" : "other");
   } else {
-    await migrate(db, settings.DATABASE_URL).catch((error: unknown) => {
-      log.warn(`Receiving without Postgres: ${messageOf(error)}`);
-    });
+    await migrateOnce().catch((error: unknown) => log.warn(`Receiving without Postgres: ${messageOf(error)}`));
   }
-  prepared = true;
+  stage = "prepared";
 
   if (bus && has("router")) {
-    onStop(startRouter({ ...parts, bus, onRuns: () => worker?.nudge() }).stop);
+    const router = startRouter({ ...parts, bus, onRuns: () => worker?.nudge() });
+    onStop(router.stop);
     onStop(startAlerts(parts, log).stop);
     onStop(followRepositories(parts, settings, log).stop);
     onStop(startPruning(db, settings, log).stop);
   }
-  await serveOnce();
   if (has("ingest")) onStop(startRedeliveries(db, settings, log).stop);
-  if (has("worker")) {
-    const { withTemporal } = await import("./run/temporal.ts");
-    await patiently(() => withTemporal(settings, settings.TEMPORAL_ADDRESS, async () => {}), { log, signal });
-    worker = await startWorkerRole({ ...parts, onStop }, options);
+  if (temporal) {
+    const { temporalAddress, temporalUiUrl } = await temporal.arrival;
+    settings.TEMPORAL_UI_URL = temporalUiUrl;
+    // It may have gone again while Postgres was awaited.
+    const { requireNamespace } = await import("./run/temporal.ts");
+    await patiently(() => requireNamespace(settings, temporalAddress), { log, signal });
+    worker = await startWorkerRole({ ...parts, onStop }, temporalAddress, options);
   }
   return worker;
 }
@@ -130,7 +146,11 @@ function isSpecialist({ roles, capabilities }: AppOptions): boolean {
   return capabilities !== undefined && roles.length === 1;
 }
 
-async function startWorkerRole({ onStop, ...parts }: Parts, options: AppOptions): Promise<RunningWorker> {
+async function startWorkerRole(
+  { onStop, ...parts }: Parts,
+  address: string,
+  options: AppOptions,
+): Promise<RunningWorker> {
   const { settings } = parts;
   const services: RunServices = {
     ...parts,
@@ -142,7 +162,7 @@ async function startWorkerRole({ onStop, ...parts }: Parts, options: AppOptions)
   };
   // Temporal's worker is large, and the other roles have no use for it.
   const { startWorker } = await import("./run/worker.ts");
-  const worker = await startWorker(services, settings.TEMPORAL_ADDRESS, {
+  const worker = await startWorker(services, address, {
     specialist: isSpecialist(options),
   });
   onStop(worker.stop);

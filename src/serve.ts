@@ -1,40 +1,78 @@
 /** The HTTP side of a process: which routes its roles get, and what those are handed. */
+import { once } from "node:events";
+import { createServer as createNetServer } from "node:net";
 import type { FastifyPluginAsync } from "fastify";
 import { requireToken } from "./api/access.ts";
-import { createReadiness, type Probes } from "./api/readiness.ts";
+import { createReadiness } from "./api/readiness.ts";
 import { metricsRoute } from "./api/scrape.ts";
 import { createServer } from "./api/server.ts";
+import { within } from "./deadline.ts";
+import { createEventStorage, type EventStorage } from "./event-storage.ts";
 import type { Bus } from "./ingest/bus/bus.ts";
 import type { IngestOptions } from "./ingest/http.ts";
 import { type WebhookOptions, webhookRoutes } from "./ingest/webhooks.ts";
 import { messageOf, UserError } from "./language/errors.ts";
-import type { EventEnvelope, EventType } from "./language/event.ts";
+import type { EventType } from "./language/event.ts";
 import { readVocabulary } from "./language/workspace.ts";
 import type { Logger } from "./log.ts";
 import { startLoop } from "./loop.ts";
 import type { Metrics } from "./metrics.ts";
+import { Obstacle } from "./obstacle.ts";
 import { type Overview, overview } from "./operations/overview.ts";
 import { createRedactor } from "./redact.ts";
 import type { Role } from "./roles.ts";
+import { FULL_BYTES } from "./services/disk.ts";
+import { roomForServers, serversFor } from "./services/index.ts";
 import type { Settings } from "./settings.ts";
+import { createCatalogues } from "./store/catalogue.ts";
 import { createRefusalLog } from "./store/deliveries.ts";
-import { sendToRouter } from "./store/events.ts";
 import type { CatalogueStore } from "./store/sync/revise.ts";
+import { requireWritable } from "./store/writable.ts";
 
 /** What the roles of one process share. */
 export interface Parts extends CatalogueStore {
-  /** With the addresses of the servers that its roles need and the generated secrets filled in. */
-  settings: Settings & { DATABASE_URL: string; NATS_URL: string; TEMPORAL_ADDRESS: string };
+  /** With the addresses of Postgres and NATS and the generated secrets filled in. */
+  settings: Settings & { DATABASE_URL: string; NATS_URL: string };
   log: Logger;
   metrics: Metrics;
   /** Registers how to take down something that was just started. */
   onStop(cleanup: () => Promise<unknown>): void;
 }
 
-export async function serve(parts: Parts, roles: Role[], bus: Bus | undefined, probes: Probes): Promise<void> {
+/** How far a start has come. It is `prepared` once it has synced, if it is to. */
+export type Stage = "listening" | "migrated" | "prepared";
+
+interface Serving {
+  roles: Role[];
+  bus?: Bus;
+  unsyncedFolder?: string;
+  migrateOnce(): Promise<void>;
+  syncs: boolean;
+  stage(): Stage;
+  /** Undefined while there is no worker. */
+  probeTemporal(): Promise<unknown> | undefined;
+}
+
+const takesEvents = (roles: Role[]): boolean => roles.includes("ingest") || roles.includes("api");
+
+function cannotListen({ HOST, PORT }: Settings, cause: unknown): UserError {
+  const cure = "If it is not activity-core that runs there already, set another PORT.";
+  return new UserError(`Cannot listen on ${HOST}:${PORT} (${messageOf(cause)}). ${cure}`, "failed", { cause });
+}
+
+export async function requireFreePort(settings: Settings, roles: Role[]): Promise<void> {
+  if (!takesEvents(roles)) return;
+  const probe = createNetServer((socket) => socket.destroy()).listen(settings.PORT, settings.HOST);
+  await once(probe, "listening").catch((cause: unknown) => Promise.reject(cannotListen(settings, cause)));
+  await once(probe.close(), "close");
+}
+
+export async function serve(parts: Parts, serving: Serving): Promise<void> {
   const { db, catalogues, settings, log, metrics, onStop } = parts;
+  const { roles, bus } = serving;
   const store = { db, catalogues };
-  const obstacles = createReadiness(roles, probes);
+  const storage = bus && createEventStorage({ ...parts, ...serving, bus });
+  const obstacles = findObstacles(parts, serving, storage);
   const readOverview = (): Promise<Overview> => overview(store, bus);
   const plugins: FastifyPluginAsync[] = [
     metricsRoute({
@@ -44,9 +82,9 @@ export async function serve(parts: Parts, roles: Role[], bus: Bus | undefined, p
       overview: roles.some((role) => role !== "ingest") ? readOverview : undefined,
     }),
   ];
-  const serves = roles.includes("ingest") || roles.includes("api");
-  if (bus && serves) {
-    const intake = await startIntake(parts, bus);
+  const serves = takesEvents(roles);
+  if (storage && bus && serves) {
+    const intake = { eventTypes: await followEventTypes(parts, serving), publish: storage.publish };
     if (roles.includes("ingest")) plugins.push(webhookRoutes(startIngestRole(parts, intake)));
     if (roles.includes("api")) {
       const { apiRoutes } = await import("./api/plugin.ts");
@@ -62,41 +100,49 @@ export async function serve(parts: Parts, roles: Role[], bus: Bus | undefined, p
   // Several workers or routers can share a machine: they serve health checks and metrics only when given a port.
   if (!serves && !settings.variables.PORT) return;
   await server.listen({ host: settings.HOST, port: settings.PORT }).catch((cause: unknown) => {
-    const message = `Cannot listen on ${settings.HOST}:${settings.PORT} (${messageOf(cause)}). Set another PORT.`;
-    if (serves) throw new UserError(message, "failed", { cause });
-    log.warn(message);
+    if (serves) throw cannotListen(settings, cause);
+    log.warn(cannotListen(settings, cause).message);
   });
 }
 
+function findObstacles({ db, settings }: Parts, serving: Serving, storage?: EventStorage): () => Promise<string[]> {
+  const { roles, bus, stage, probeTemporal } = serving;
+  const ofServers = createReadiness(roles, {
+    async Postgres() {
+      storage?.requireNoRefusal("postgres");
+      await requireWritable(db);
+    },
+    async NATS() {
+      storage?.requireNoRefusal("nats");
+      await bus?.check();
+    },
+    Temporal: () => probeTemporal() ?? Promise.reject(new Obstacle("the worker is waiting for Temporal")),
+  });
+  return async () => {
+    const isFull = roomForServers(settings, serversFor(roles)) < FULL_BYTES;
+    const problems = [...(isFull ? ["the disk of the data folder is full"] : []), ...(await ofServers())];
+    return problems.length === 0 && stage() !== "prepared" ? ["it is still starting"] : problems;
+  };
+}
+
 const CATALOGUE_POLL_MS = 200;
+const FIRST_CATALOGUE_MS = 1500;
 
-/** Taking an event in needs either NATS or Postgres. It holds the event types in memory, from files until a sync is seen. */
-async function startIntake(
-  { db, catalogues, settings, log, metrics, onStop }: Parts,
-  bus: Bus,
-): Promise<IngestOptions> {
-  let eventTypes: ReadonlyMap<string, EventType> = readVocabulary(settings).eventTypes;
-  async function followCatalogue(): Promise<void> {
-    const catalogue = await catalogues.latest();
-    if (catalogue.revision > 0) eventTypes = catalogue.eventTypes;
+/** Holds the event types in memory, so that taking an event in does not need Postgres. */
+async function followEventTypes(parts: Parts, { stage, syncs }: Serving): Promise<IngestOptions["eventTypes"]> {
+  const { db, catalogues, settings, log, onStop } = parts;
+  const ofFiles = readVocabulary(settings).eventTypes;
+  let eventTypes: ReadonlyMap<string, EventType> = ofFiles;
+  // A migration may rewrite the stored documents, so what is read before it must not stay in the process's cache.
+  const unmigrated = createCatalogues(db);
+  async function follow(): Promise<void> {
+    const filesAreNewer = syncs && stage() !== "prepared";
+    const stored = await (stage() === "listening" ? unmigrated.latest().catch(() => null) : catalogues.latest());
+    if (stored?.revision) eventTypes = filesAreNewer ? new Map([...stored.eventTypes, ...ofFiles]) : stored.eventTypes;
   }
-  await followCatalogue().catch(() => {});
-  onStop(startLoop("Following the catalogue", CATALOGUE_POLL_MS, log, followCatalogue).stop);
-
-  async function publish(envelope: EventEnvelope): Promise<void> {
-    try {
-      await bus.publish(envelope);
-      metrics.accepted.inc({ stored_in: "nats" });
-    } catch {
-      await sendToRouter(db, { envelope, chain: [] }).catch((error: unknown) => {
-        log.error({ err: error, event: envelope.id }, "An event could not be stored");
-        // The sender is shown this message.
-        throw new Error("neither NATS nor Postgres took it");
-      });
-      metrics.accepted.inc({ stored_in: "postgres" });
-    }
-  }
-  return { eventTypes: () => eventTypes, publish };
+  await within(FIRST_CATALOGUE_MS, follow()).catch(() => {});
+  onStop(startLoop("Following the catalogue", CATALOGUE_POLL_MS, log, follow).stop);
+  return () => eventTypes;
 }
 
 function startIngestRole({ db, settings, log, metrics, onStop }: Parts, intake: IngestOptions): WebhookOptions {

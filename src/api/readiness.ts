@@ -1,9 +1,10 @@
 /** Whether a process can do the work of its roles. Each server is really asked: an open connection proves nothing. */
 import { shared, within } from "../deadline.ts";
+import { Obstacle } from "../obstacle.ts";
 import type { Role } from "../roles.ts";
 
 type Server = "Postgres" | "NATS" | "Temporal";
-/** A round trip to each server that the process is connected to. */
+/** A round trip to each server that the process is connected to. One that knows what is wrong throws an Obstacle. */
 export type Probes = Partial<Record<Server, () => PromiseLike<unknown>>>;
 
 const PROBE_MS = 1500;
@@ -18,19 +19,20 @@ const NEEDS: Record<Role, Server[]> = {
 /** The function gives what keeps the process from working, and nothing when it is ready. */
 export function createReadiness(roles: Role[], probes: Probes): () => Promise<string[]> {
   const needed = [...new Set(roles.flatMap((role) => NEEDS[role]))];
-  const ask = (server: Server): Promise<unknown> => within(PROBE_MS, probes[server]?.() ?? Promise.reject());
-  const unreachable = (server: Server): string => `${server} cannot be reached`;
+  const ask = (server: Server): Promise<unknown> =>
+    within(PROBE_MS, probes[server]?.() ?? Promise.reject()).catch((error: unknown) =>
+      Promise.reject(error instanceof Obstacle ? error.message : `${server} cannot be reached`),
+    );
 
   return shared(async () => {
     if (needed.length === 0) {
       // A receiver stores a delivery in either.
-      const either: Server[] = ["Postgres", "NATS"];
-      return Promise.any(either.map(ask)).then(
+      return Promise.any([ask("Postgres"), ask("NATS")]).then(
         () => [],
-        () => either.map(unreachable),
+        ({ errors }: AggregateError) => errors,
       );
     }
     const answers = await Promise.allSettled(needed.map(ask));
-    return needed.filter((_server, index) => answers[index]?.status === "rejected").map(unreachable);
+    return answers.flatMap((answer) => (answer.status === "rejected" ? [answer.reason] : []));
   });
 }

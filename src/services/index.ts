@@ -1,7 +1,10 @@
+import { join } from "node:path";
+import type { Role } from "../roles.ts";
 import type { Settings } from "../settings.ts";
+import { freeBytes } from "./disk.ts";
 import type { Report } from "./install/program.ts";
 import { servingState, shareAll } from "./lifecycle/share.ts";
-import { natsServer, natsUrl } from "./nats.ts";
+import { natsServer, natsUrl, unsyncedFolderOf } from "./nats.ts";
 import { postgresServer, postgresUrl } from "./postgres.ts";
 import { temporalAddresses, temporalServer } from "./temporal.ts";
 
@@ -12,8 +15,16 @@ export type Servers<Wanted extends ServerName = ServerName> = {
   /** Stops each managed server that no other process uses. Safe to call twice. */
   release(): Promise<void>;
 } & ("postgres" extends Wanted ? { databaseUrl: string } : unknown) &
-  ("nats" extends Wanted ? { natsUrl: string } : unknown) &
+  ("nats" extends Wanted ? { natsUrl: string; unsyncedFolder?: string } : unknown) &
   ("temporal" extends Wanted ? { temporalAddress: string; temporalUiUrl?: string } : unknown);
+
+export function serversFor(roles: Role[]): ServerName[] {
+  return [
+    "postgres",
+    ...(roles.some((role) => role !== "worker") ? (["nats"] as const) : []),
+    ...(roles.includes("worker") ? (["temporal"] as const) : []),
+  ];
+}
 
 /** For each wanted server: the address in the settings, else that of a managed server, started or joined. */
 export async function acquireServers<Wanted extends ServerName>(
@@ -21,7 +32,7 @@ export async function acquireServers<Wanted extends ServerName>(
   wanted: readonly Wanted[],
   report: Report,
 ): Promise<Servers<Wanted>> {
-  const given = { postgres: settings.DATABASE_URL, nats: settings.NATS_URL, temporal: settings.TEMPORAL_ADDRESS };
+  const given = givenAddresses(settings);
   const kinds = { postgres: postgresServer(settings), nats: natsServer(settings), temporal: temporalServer(settings) };
   const managed = wanted.filter((name) => !given[name]).map((name) => kinds[name]);
   const { ports, release } = await shareAll(managed, report);
@@ -31,6 +42,7 @@ export async function acquireServers<Wanted extends ServerName>(
   const servers = {
     databaseUrl: postgres ? postgresUrl(kinds.postgres.home, postgres) : given.postgres,
     natsUrl: nats ? natsUrl(kinds.nats.home, nats) : given.nats,
+    unsyncedFolder: nats && unsyncedFolderOf(kinds.nats.home),
     temporalAddress: local?.temporalAddress ?? given.temporal,
     temporalUiUrl: settings.TEMPORAL_UI_URL ?? local?.temporalUiUrl,
     release,
@@ -56,4 +68,16 @@ export function runningServers(settings: Settings): Record<ServerName, string | 
     nats: settings.NATS_URL ?? managed(natsServer(settings), natsUrl),
     temporal: runningTemporal(settings),
   };
+}
+
+/** The room that is left for those of the wanted servers that are managed. Endless when none is. */
+export function roomForServers(settings: Settings, wanted: readonly ServerName[]): number {
+  const managed = wanted.filter((name) => !givenAddresses(settings)[name]);
+  const { ACTIVITY_DATA_DIR: data } = settings;
+  // A server's folder may be missing yet, or be on a disk of its own.
+  return Math.min(...managed.flatMap((name) => [data, join(data, name)].map(freeBytes)));
+}
+
+function givenAddresses(settings: Settings): Record<ServerName, string | undefined> {
+  return { postgres: settings.DATABASE_URL, nats: settings.NATS_URL, temporal: settings.TEMPORAL_ADDRESS };
 }

@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../settings.ts";
+import { FULL_BYTES, freeBytes } from "./disk.ts";
 import { cacheFolder } from "./install/cache.ts";
 import { aptSource, condaSource, fileAt, homebrewSource, installCommand } from "./install/packages.ts";
 import { type Program, programOnPath, type Report, run, withArguments } from "./install/program.ts";
@@ -15,13 +17,19 @@ export function natsUrl(home: string, [port]: number[]): string {
   return `nats://${USER}:${passwordIn(home)}@${LOOPBACK}:${port}`;
 }
 
-/** Before 2.10 there is no `sync_interval`, so a power cut can lose an event that was acknowledged. */
+/** Before 2.10 there is no `sync_interval`, so an event is acknowledged before it is on disk. */
 export function canSyncEachEvent(version: string): boolean {
   return !/(^|v)2\.\d\./.test(version);
 }
 
+/** Where the managed server, which must be running, has its events, if it does not sync them itself. */
+export function unsyncedFolderOf(home: string): string | undefined {
+  return readFileSync(join(home, "nats.conf"), "utf8").includes("sync_interval") ? undefined : join(home, "storage");
+}
+
 export function natsServer(settings: Settings): Server {
   const home = join(settings.ACTIVITY_DATA_DIR, "nats");
+  let diskWasFull = false;
   return {
     title: "NATS",
     home,
@@ -38,6 +46,13 @@ export function natsServer(settings: Settings): Server {
       ];
       writePrivateFile(join(home, "nats.conf"), `${configuration.join("\n")}\n`);
       return { ...withArguments(nats, "--config", join(home, "nats.conf")), cwd: home };
+    },
+    // After a write that found no room, JetStream stays off or hangs. On a full disk it cannot even log that.
+    needsRestart() {
+      const full = freeBytes(home) < FULL_BYTES;
+      const hasRoomAgain = diskWasFull && !full;
+      diskWasFull = full;
+      return hasRoomAgain;
     },
   };
 }

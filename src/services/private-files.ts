@@ -57,7 +57,12 @@ export function makePrivateFolder(folder: string): void {
 
 function writeDraft(file: string, text: string): string {
   const draft = `${file}.${randomBytes(6).toString("hex")}`;
-  writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
+  try {
+    writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
+  } catch (cause) {
+    rmSync(draft, { force: true });
+    throw new UserError(`Cannot write ${file}: ${messageOf(cause)}`, "failed", { cause });
+  }
   return draft;
 }
 

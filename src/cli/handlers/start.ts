@@ -5,13 +5,15 @@ import { UserError } from "../../language/errors.ts";
 import { createLogger } from "../../log.ts";
 import { syncFiles } from "../../operations/sync.ts";
 import { ROLES, type Role } from "../../roles.ts";
-import { acquireServers, type ServerName } from "../../services/index.ts";
+import { requireFreePort } from "../../serve.ts";
+import { acquireServers, type Servers, serversFor } from "../../services/index.ts";
 import { FATAL_SIGNALS } from "../../services/lifecycle/exit.ts";
-import { ensureSecrets } from "../../services/secrets.ts";
+import { ensureSecrets, refuseShortToken } from "../../services/secrets.ts";
 import { loadSettings, type Settings } from "../../settings.ts";
 import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { configureSinks } from "../../trackers/configure.ts";
 import { say } from "../output.ts";
+import { reachTemporal } from "./reach-temporal.ts";
 import { describeSync } from "./sync.ts";
 import { watchFiles } from "./watch.ts";
 import { welcome } from "./welcome.ts";
@@ -33,34 +35,34 @@ export async function start(options: StartOptions): Promise<void> {
     throw new UserError("--capabilities is for a worker. Add worker to --roles.", "invalid");
   }
   const given = loadSettings();
-  // A mistake in the trackers' settings shows before any server is started.
+  // What can be found wrong without a server shows before anything is started or written.
   const sinks = roles.includes("worker") ? configureSinks(given).map((sink) => sink.name) : [];
+  refuseShortToken(given);
+  await requireFreePort(given, roles);
+
   const secrets = roles.includes("ingest") || roles.includes("api") ? ensureSecrets(given) : undefined;
-  const wanted: ServerName[] = [
-    "postgres",
-    ...(roles.some((role) => role !== "worker") ? (["nats"] as const) : []),
-    ...(roles.includes("worker") ? (["temporal"] as const) : []),
-  ];
-  const servers = await acquireServers(given, wanted, console.log);
-  const stopping = stopSignal();
-  const stopAsked = once(stopping, "abort");
+  const variables = secrets?.variables ?? given.variables;
+  const log = createLogger({ ...given, variables });
+  const stopping = new AbortController();
+  const stopAsked = once(stopping.signal, "abort");
+  // Temporal is by far the slowest to start, and no delivery needs it.
+  const temporal = roles.includes("worker") ? reachTemporal(given, log, stopping.signal) : undefined;
+  let servers: Servers<"postgres" | "nats"> | undefined;
   try {
-    const settings = {
-      ...given,
-      variables: secrets?.variables ?? given.variables,
-      DATABASE_URL: servers.databaseUrl,
-      NATS_URL: servers.natsUrl,
-      TEMPORAL_ADDRESS: servers.temporalAddress,
-      TEMPORAL_UI_URL: servers.temporalUiUrl,
-    };
-    const log = createLogger(settings);
+    const wanted = serversFor(roles).filter((name) => name !== "temporal");
+    servers = await acquireServers(given, wanted, console.log);
+    // Later signals change nothing: make and npm pass on the one that the terminal has already sent.
+    for (const signal of FATAL_SIGNALS) process.on(signal, () => stopping.abort());
+    const settings = { ...given, variables, DATABASE_URL: servers.databaseUrl, NATS_URL: servers.natsUrl };
     const syncs = !options.roles || options.sync || options.watch;
     const app = await startApp({
       settings,
       roles,
       capabilities,
       log,
-      stopping,
+      stopping: stopping.signal,
+      temporal: temporal?.look,
+      unsyncedFolder: servers.unsyncedFolder,
       prepare: syncs ? (store) => syncAndTell(store, settings) : undefined,
     });
     const watcher = options.watch ? await watchFiles(settings, log, () => syncAndTell(app.store, settings)) : undefined;
@@ -75,21 +77,14 @@ export async function start(options: StartOptions): Promise<void> {
     }
   } catch (error) {
     // It was stopped while it waited for a server.
-    if (error !== stopping.reason) throw error;
+    if (error !== stopping.signal.reason) throw error;
   } finally {
-    await servers.release();
+    await Promise.all([servers?.release(), temporal?.release()]);
+    // Once an error is shown. A step that outlived the drain, or a server that is still awaited, would keep us alive.
+    setImmediate(() => process.exit());
   }
-  // A step that outlived the drain would otherwise keep the process alive.
-  process.exit();
 }
 
 async function syncAndTell(store: CatalogueStore, settings: Settings): Promise<void> {
   say(describeSync(await syncFiles(store, settings, { what: "everything" })));
-}
-
-/** Later signals change nothing: make and npm pass on the one that the terminal has already sent. */
-function stopSignal(): AbortSignal {
-  const controller = new AbortController();
-  for (const signal of FATAL_SIGNALS) process.on(signal, () => controller.abort());
-  return controller.signal;
 }

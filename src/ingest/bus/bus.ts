@@ -3,8 +3,9 @@ import type { ObjectStore } from "@nats-io/obj";
 import pRetry from "p-retry";
 import { messageOf, ServerAway } from "../../language/errors.ts";
 import type { EventEnvelope } from "../../language/event.ts";
+import { writeJson } from "../../language/json.ts";
 import type { Logger } from "../../log.ts";
-import { type BusSettings, connectNats } from "./connection.ts";
+import { type BusSettings, connectNats, requireJetStream } from "./connection.ts";
 import { BatchConsumer, type BatchHandler } from "./consumer.ts";
 import { openObjects, putObject } from "./large-envelopes.ts";
 import { createPublisher } from "./publisher.ts";
@@ -13,6 +14,8 @@ import { provision, STREAM } from "./stream.ts";
 /** NATS's default limit. A server that allows more would only make the routers' queues larger. */
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 const REPAIR_EVERY_MS = 2000;
+const BELL = "activity.outbox";
+const CHECK_MS = 1200;
 
 /** The JetStream stream between those who accept events and the routers. */
 export interface Bus {
@@ -24,6 +27,11 @@ export interface Bus {
   ready(): boolean;
   /** How many events no router has finished with. */
   backlog(): Promise<number>;
+  /** Rejects unless NATS and its JetStream answer. */
+  check(): Promise<void>;
+  /** Tells the routers that the outbox has events, if they are connected just now. */
+  ring(): void;
+  onRing(listener: () => void): void;
   close(): Promise<void>;
 }
 
@@ -35,7 +43,7 @@ export async function connectBus(settings: BusSettings, log: Logger): Promise<Bu
   // In a cluster, a stream that another process is making right now does not answer yet.
   const objects = await pRetry(prepare, { retries: 3, minTimeout: 250 }).catch(async (cause: unknown) => {
     await connection.close();
-    const cure = "JetStream must be on (nats-server -js), with at least NATS_REPLICAS servers.";
+    const cure = "JetStream must be on (nats-server -js), with room on its disk and at least NATS_REPLICAS servers.";
     throw new ServerAway(`Cannot set up the NATS stream ${STREAM}: ${messageOf(cause)}. ${cure}`, cause);
   });
 
@@ -83,7 +91,7 @@ export async function connectBus(settings: BusSettings, log: Logger): Promise<Bu
   return {
     publish(envelope: EventEnvelope): Promise<void> {
       if (!connected) return Promise.reject(new Error("NATS is not connected"));
-      const data = Buffer.from(JSON.stringify(envelope));
+      const data = Buffer.from(writeJson(envelope));
       if (data.length <= Math.min(connection.info?.max_payload ?? 0, MAX_MESSAGE_BYTES)) return publisher.send(data);
       const { id, type, publisher: sender } = envelope;
       const summary = Buffer.from(JSON.stringify({ id, type, publisher: sender }));
@@ -96,6 +104,11 @@ export async function connectBus(settings: BusSettings, log: Logger): Promise<Bu
     },
     ready: () => connected && provisioned,
     backlog: async () => (await manager.streams.info(STREAM)).state.messages,
+    check: () => requireJetStream(connection, () => manager.streams.info(STREAM), CHECK_MS).then(() => {}),
+    ring(): void {
+      if (connected) connection.publish(BELL);
+    },
+    onRing: (listener) => void connection.subscribe(BELL, { callback: listener }),
     async close(): Promise<void> {
       await Promise.all(consumers.splice(0).map((consumer) => consumer.stop()));
       // Acknowledgements that do not get out only cause a redelivery.

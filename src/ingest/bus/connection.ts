@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { JetStreamApiError } from "@nats-io/jetstream";
 import {
   AuthorizationError,
   connect,
@@ -6,7 +7,9 @@ import {
   type NatsConnection,
   type NodeConnectionOptions,
 } from "@nats-io/transport-node";
+import { within } from "../../deadline.ts";
 import { messageOf, ServerAway, UserError } from "../../language/errors.ts";
+import { Obstacle } from "../../obstacle.ts";
 import { readAtMost } from "../../read-file.ts";
 import type { Settings } from "../../settings.ts";
 
@@ -38,6 +41,20 @@ export async function connectNats(settings: BusSettings): Promise<NatsConnection
     const ourFault = cause instanceof AuthorizationError || Object(cause).syscall === "open";
     throw ourFault ? new UserError(message, "failed", { cause }) : new ServerAway(message, cause);
   }
+}
+
+/** When its disk is full, NATS turns JetStream off or, in 2.9, lets it hang, and still answers everything else. */
+export async function requireJetStream<Result>(
+  connection: NatsConnection,
+  request: () => Promise<Result>,
+  ms: number,
+): Promise<Result> {
+  await connection.flush();
+  return within(ms, request()).catch((cause: unknown) => {
+    if (cause instanceof JetStreamApiError && cause.status === 404) throw cause;
+    const message = "NATS answers, but its JetStream does not: it is off, or it met a full disk and needs a restart";
+    throw new Obstacle(message, { cause });
+  });
 }
 
 function readUrls(list: string): URL[] {

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { type JetStreamManager, type JsMsg, StorageType } from "@nats-io/jetstream";
 import { type ObjectStore, Objm } from "@nats-io/obj";
 import { deadline, headers, type MsgHdrs } from "@nats-io/transport-node";
-import { STREAM } from "./stream.ts";
+import { STREAM, sizeLimit } from "./stream.ts";
 
 const BUCKET = "activity-large-events";
 export const POINTER_HEADER = "Activity-Object";
@@ -14,8 +14,13 @@ const OBJECT_NAME = /^[0-9a-f-]{36}$/;
 const READ_MS = 60_000;
 const ORPHAN_AGE_MS = 60 * 60 * 1000;
 
-export function openObjects(manager: JetStreamManager, replicas: number): Promise<ObjectStore> {
-  return new Objm(manager.jetstream()).create(BUCKET, { storage: StorageType.File, replicas });
+export async function openObjects(manager: JetStreamManager, replicas: number): Promise<ObjectStore> {
+  const options = { storage: StorageType.File, replicas, max_bytes: await sizeLimit(manager, replicas) };
+  const objects = await new Objm(manager.jetstream()).create(BUCKET, options);
+  // A bucket that is there is left as it is.
+  const { config } = (await objects.status()).streamInfo;
+  if (config.num_replicas < replicas) await manager.streams.update(config.name, { num_replicas: replicas });
+  return objects;
 }
 
 /** Stores the bytes, and gives the headers of the message that points to them. */

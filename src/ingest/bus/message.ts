@@ -3,6 +3,7 @@ import { messageOf } from "../../language/errors.ts";
 import type { EventType } from "../../language/event.ts";
 import { type ReadEnvelope, readEnvelope } from "../../language/events/envelope.ts";
 import { cleanText } from "../../language/events/values.ts";
+import { readJson } from "../../language/json.ts";
 
 /** A message from `activity.events`. Any service may have sent it, so nothing about it is checked yet. */
 export interface BusMessage {
@@ -31,7 +32,7 @@ export function readMessage(message: JsMsg, data: Uint8Array): BusMessage {
     text: cleanText(raw),
   };
   try {
-    read.value = JSON.parse(raw);
+    read.value = readJson(raw);
   } catch (error) {
     read.error = cleanText(`The message is not JSON: ${messageOf(error)}`);
   }

@@ -1,4 +1,5 @@
 import { createInbox, type Msg, type MsgHdrs, type NatsConnection } from "@nats-io/transport-node";
+import { Obstacle } from "../../obstacle.ts";
 import { STREAM, SUBJECT } from "./stream.ts";
 
 /** Gitea gives up on a delivery after five seconds, and should see our answer first. */
@@ -30,11 +31,11 @@ export function createPublisher(connection: NatsConnection, onStreamMissing: () 
   let unsent: { reply: string; data: Uint8Array; headers?: MsgHdrs }[] = [];
   let count = 0;
 
-  function settle(reply: string, failure: string | null): void {
+  function settle(reply: string, failure: string | Obstacle | null): void {
     const waiting = pending.get(reply);
     pending.delete(reply);
     if (failure === null) waiting?.resolve();
-    else waiting?.reject(new Error(failure));
+    else waiting?.reject(failure instanceof Obstacle ? failure : new Error(failure));
   }
 
   function flush(): void {
@@ -56,7 +57,7 @@ export function createPublisher(connection: NatsConnection, onStreamMissing: () 
       return;
     }
     const ack = readAck(message);
-    if (ack?.error) settle(message.subject, `NATS refused the event: ${ack.error.description}`);
+    if (ack?.error) settle(message.subject, refusalFor(ack.error.description));
     else if (ack?.stream === STREAM) settle(message.subject, null);
   }
 
@@ -97,4 +98,10 @@ function readAck(message: Msg): { stream?: string; error?: { description: string
   } catch {
     return null;
   }
+}
+
+/** A failure to write comes with the name of the file. */
+function refusalFor(description: string): Obstacle {
+  const full = /no space left|insufficient (storage )?resources/i.test(description);
+  return new Obstacle(full ? "the disk of NATS is full" : `NATS refuses events: ${description.split(": ").at(-1)}`);
 }

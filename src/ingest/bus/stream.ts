@@ -1,4 +1,5 @@
 import {
+  type AccountLimits,
   AckPolicy,
   DiscardPolicy,
   JetStreamApiCodes,
@@ -18,7 +19,7 @@ export const ACK_WAIT_MS = 15_000;
 
 /** Creates the stream and its consumer where they are missing. Limits that an operator has set are kept. */
 export async function provision(manager: JetStreamManager, replicas: number): Promise<void> {
-  const { config } = await manager.streams.info(STREAM).catch((error: unknown) => {
+  const { config } = await manager.streams.info(STREAM).catch(async (error: unknown) => {
     rethrowUnless(error, JetStreamApiCodes.StreamNotFound);
     return manager.streams.add({
       name: STREAM,
@@ -27,6 +28,7 @@ export async function provision(manager: JetStreamManager, replicas: number): Pr
       retention: RetentionPolicy.Workqueue,
       discard: DiscardPolicy.New,
       num_replicas: replicas,
+      max_bytes: await sizeLimit(manager, replicas),
     });
   });
   // Discarding old messages, by size or by age, would lose accepted events.
@@ -43,6 +45,19 @@ export async function provision(manager: JetStreamManager, replicas: number): Pr
       max_ack_pending: 20_000,
     });
   });
+}
+
+const NO_LIMIT = -1;
+const USUAL_LIMIT_BYTES = 1024 ** 3;
+
+/** For a new stream. Some accounts take none without a limit, and reserve all of it for each copy. */
+export async function sizeLimit(manager: JetStreamManager, replicas: number): Promise<number> {
+  const account = await manager.getAccountInfo();
+  const tiers: Record<string, { limits: AccountLimits } | undefined> = account.tiers ?? {};
+  const { max_bytes_required, max_storage, storage_max_stream_bytes } = (tiers[`R${replicas}`] ?? account).limits;
+  if (!max_bytes_required) return NO_LIMIT;
+  const limits = [USUAL_LIMIT_BYTES, storage_max_stream_bytes, Math.floor(max_storage / replicas / 4)];
+  return Math.min(...limits.filter((bytes) => bytes > 0));
 }
 
 function rethrowUnless(error: unknown, code: number): void {

@@ -2,7 +2,9 @@
 import { UserError } from "../../language/errors.ts";
 import type { TrackerName } from "../../language/task.ts";
 import { createRedactor } from "../../redact.ts";
+import { temporalOptions } from "../../run/temporal.ts";
 import { runningServers } from "../../services/index.ts";
+import { refuseShortToken } from "../../services/secrets.ts";
 import { loadSettings, type Settings } from "../../settings.ts";
 import { createCatalogues } from "../../store/catalogue.ts";
 import { createDatabase } from "../../store/database.ts";
@@ -10,7 +12,7 @@ import type { CatalogueStore } from "../../store/sync/revise.ts";
 import { configureSinks } from "../../trackers/configure.ts";
 import { attempt, type Finding, failed, ok, skipped } from "./finding.ts";
 import { checkModel, checkTracker, trackerPatience } from "./outside.ts";
-import { checkNats, checkPostgres, checkService, checkTemporal } from "./servers.ts";
+import { checkDisk, checkNats, checkPostgres, checkService, checkTemporal } from "./servers.ts";
 import { checkFiles, checkWork } from "./work.ts";
 
 export interface Diagnosis {
@@ -49,6 +51,8 @@ async function examine(settings: Settings, servers: ReturnType<typeof runningSer
   let trackers: TrackerName[] = [];
   const configured = await attempt("Check the trackers' settings.", async () => {
     trackers = configureSinks(settings).map(({ name }) => name);
+    refuseShortToken(settings);
+    temporalOptions(settings, "");
     return [ok("They are valid.")];
   });
 
@@ -63,7 +67,13 @@ async function examine(settings: Settings, servers: ReturnType<typeof runningSer
     return findings;
   });
   // Reading the files blocks the process, which would use up the time of checks that are still under way.
-  const others = { postgres, nats: await nats, temporal: await temporal, service: await service };
+  const others = {
+    disk: checkDisk(settings),
+    postgres,
+    nats: await nats,
+    temporal: await temporal,
+    service: await service,
+  };
   const { files, ...rest } = await examineWith(settings, trackers, store);
   return { settings: configured, files, ...others, ...rest };
 }

@@ -1,20 +1,44 @@
 /** The servers and the service itself, as `doctor` sees them. These only read. */
 import { JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
 import * as z from "zod";
-import { connectNats } from "../../ingest/bus/connection.ts";
+import { connectNats, requireJetStream } from "../../ingest/bus/connection.ts";
 import { CONSUMER, STREAM } from "../../ingest/bus/stream.ts";
 import { SECOND } from "../../language/duration.ts";
+import { Obstacle } from "../../obstacle.ts";
 import { withTemporal } from "../../run/temporal.ts";
 import { TASK_QUEUE } from "../../run/workflows/protocol.ts";
+import { FULL_BYTES } from "../../services/disk.ts";
+import { roomForServers } from "../../services/index.ts";
 import { canSyncEachEvent } from "../../services/nats.ts";
 import { localUrl, type Settings } from "../../settings.ts";
 import { type Database, pendingMigrations } from "../../store/database.ts";
+import { requireWritable } from "../../store/writable.ts";
 import { type Finding, failed, get, ok, warning } from "./finding.ts";
 
 const START = "Run `activity-core start`";
 
+const MIB = 1024 * 1024;
+const LITTLE_ROOM_BYTES = 500 * MIB;
+const JETSTREAM_MS = 10_000;
+
+/** Nothing when no server is managed. */
+export function checkDisk(settings: Settings): Finding[] {
+  const room = roomForServers(settings, ["postgres", "nats", "temporal"]);
+  if (room === Number.POSITIVE_INFINITY) return [];
+  const [disk, free] = [`The disk of ${settings.ACTIVITY_DATA_DIR}`, `${Math.floor(room / MIB)} MiB are free`];
+  if (room < FULL_BYTES) return [failed(`${disk} is full: ${free}. Make room, and the service goes on by itself.`)];
+  return [room < LITTLE_ROOM_BYTES ? warning(`${disk} is nearly full: ${free}. Make room.`) : ok(`${free}.`)];
+}
+
+function failureOf(error: unknown): Finding[] {
+  if (error instanceof Obstacle) return [failed(`It cannot store events: ${error.message}.`)];
+  throw error;
+}
+
 export async function checkPostgres(db: Database): Promise<Finding[]> {
   const pending = await pendingMigrations(db);
+  const refusal = await requireWritable(db).catch(failureOf);
+  if (refusal) return refusal;
   if (pending.length > 0) {
     return [
       failed(`It answers, but lacks ${pending.length} of this release's migrations. ${START}, which applies them.`),
@@ -31,8 +55,8 @@ export async function checkPostgres(db: Database): Promise<Finding[]> {
 export async function checkNats(settings: Settings, url: string): Promise<Finding[]> {
   const connection = await connectNats({ ...settings, NATS_URL: url });
   try {
-    const manager = await jetstreamManager(connection);
-    const { state, config } = await manager.streams.info(STREAM);
+    const manager = await jetstreamManager(connection, { checkAPI: false });
+    const { state, config } = await requireJetStream(connection, () => manager.streams.info(STREAM), JETSTREAM_MS);
     const { num_waiting, num_ack_pending } = await manager.consumers.info(STREAM, CONSUMER);
     const reaches = (used: number, limit: number): boolean => limit > 0 && used > 0.9 * limit;
     const findings = [
@@ -46,14 +70,14 @@ export async function checkNats(settings: Settings, url: string): Promise<Findin
       findings.push(warning(`The stream ${STREAM} is nearly full. Add routers, or raise its limits.`));
     }
     const version = connection.info?.version ?? "";
-    if (!canSyncEachEvent(version)) {
+    if (settings.NATS_URL && !canSyncEachEvent(version)) {
       const risk = "so a power cut can lose those that no router has stored yet";
       findings.push(warning(`NATS ${version} cannot sync each event to disk, ${risk}. Use 2.10 or later.`));
     }
     return findings;
   } catch (error) {
     const missing: number[] = [JetStreamApiCodes.StreamNotFound, JetStreamApiCodes.ConsumerNotFound];
-    if (!(error instanceof JetStreamApiError && missing.includes(error.code))) throw error;
+    if (!(error instanceof JetStreamApiError && missing.includes(error.code))) return failureOf(error);
     return [failed(`It answers, but has no stream ${STREAM} yet. ${START}, which makes it.`)];
   } finally {
     await connection.close();

@@ -17,7 +17,7 @@ function versionedFolders(parent: string, pattern: RegExp): string[] {
     .map((name) => join(parent, name, "bin"));
 }
 
-function systemFolders(): string[] {
+export function systemFolders(): string[] {
   const onPath = findOnPath("postgres");
   return [
     ...(onPath ? [dirname(realpathSync(onPath))] : []),

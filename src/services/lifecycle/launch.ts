@@ -1,13 +1,11 @@
 import { once } from "node:events";
 import { closeSync, openSync, renameSync, statSync } from "node:fs";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../language/errors.ts";
 import { lastLines, type Program, type Report, spawnProgram } from "../install/program.ts";
 import { type Reservation, reserveFirstFree, sparePorts } from "./ports.ts";
 import { identify, isAlive, stopProcess } from "./processes.ts";
-import { type Server, type ServerState, writeState } from "./server.ts";
+import { followLog, logFileOf, type Server, type ServerState, writeState } from "./server.ts";
 
 const START_TIMEOUT_MINUTES = 5;
 const LOG_ROTATION_BYTES = 5_000_000;
@@ -25,7 +23,7 @@ export async function launch(
   keepPorts: boolean,
   report: Report,
 ): Promise<ServerState> {
-  const logFile = join(server.home, "server.log");
+  const logFile = logFileOf(server);
   for (let attempt = 1; ; attempt += 1) {
     const reserved: Reservation[] = [];
     try {
@@ -37,7 +35,7 @@ export async function launch(
       const ports = reserved.map(({ port }) => port);
       const outcome = await runUntilReady(server, await server.prepare(ports, report), ports, logFile);
       if ("ready" in outcome) return outcome;
-      if (attempt === ATTEMPTS || !PASSING_FAILURE.test(outcome.log)) {
+      if (attempt === ATTEMPTS || !(PASSING_FAILURE.test(outcome.log) || server.needsRestart?.(outcome.log))) {
         throw new UserError(`${server.title} ${outcome.failure}. The end of ${logFile}:\n${lastLines(outcome.log)}`);
       }
     } finally {
@@ -57,7 +55,7 @@ async function runUntilReady(
     renameSync(logFile, `${logFile}.old`);
   }
   const output = openSync(logFile, "a", 0o600);
-  const logStart = statSync(logFile).size;
+  const readLog = followLog(server);
   // Detached, so that a terminal's Ctrl-C reaches the service alone, which drains before it lets go of its servers.
   const child = spawnProgram({ ...program, command: [...GATE, ...program.command] }, output, { detached: true });
   closeSync(output);
@@ -72,10 +70,10 @@ async function runUntilReady(
   }
 
   const deadline = Date.now() + START_TIMEOUT_MINUTES * 60_000;
-  for (;;) {
+  for (let log = ""; ; ) {
     await sleep(20);
     const alive = isAlive(state.process);
-    const log = (await readFile(logFile)).subarray(logStart).toString();
+    log += await readLog();
     if (!alive) return { failure: "stopped while starting", log };
     if (server.readyText.test(log)) {
       server.onReady?.();

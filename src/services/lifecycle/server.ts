@@ -1,5 +1,6 @@
-import { readFileSync, statSync } from "node:fs";
+import { createReadStream, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import type { Program, Report } from "../install/program.ts";
 import { writePrivateFile } from "../private-files.ts";
 import type { ProcessIdentity } from "./processes.ts";
@@ -18,6 +19,11 @@ export interface Server {
   prepare(ports: number[], report: Report): Promise<Program>;
   /** Called once it serves, before anyone is given its address. */
   onReady?(): void;
+  /**
+   * Whether the server has met something that only a new start mends, although it may live on. It is asked twice a
+   * second and when a start fails, with what the server has logged meanwhile.
+   */
+  needsRestart?(log: string): boolean;
 }
 
 export interface ServerState {
@@ -25,6 +31,22 @@ export interface ServerState {
   ports: number[];
   /** False while it starts or stops. Whoever finds it so, with the lock free, replaces the server. */
   ready: boolean;
+}
+
+export function logFileOf({ home }: Server): string {
+  return join(home, "server.log");
+}
+
+/** Each call of the function gives what the server has logged since the last. */
+export function followLog(server: Server): () => Promise<string> {
+  const file = logFileOf(server);
+  const sizeNow = (): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  let seen = sizeNow();
+  return async () => {
+    const start = seen;
+    seen = sizeNow();
+    return seen > start ? text(createReadStream(file, { start, end: seen - 1 })) : "";
+  };
 }
 
 /** Tells a folder from a copy of it. Undefined when there is none. */

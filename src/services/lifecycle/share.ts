@@ -11,7 +11,7 @@ import { claim, countClaims, tryLock, withLock } from "./claims.ts";
 import { beforeDeath } from "./exit.ts";
 import { launch } from "./launch.ts";
 import { isAlive, signalProcess, stopProcess } from "./processes.ts";
-import { folderId, readState, type Server, type ServerState, writeState } from "./server.ts";
+import { folderId, followLog, logFileOf, readState, type Server, type ServerState, writeState } from "./server.ts";
 
 const WATCH_INTERVAL_MS = 500;
 const LONGEST_RETRY_MS = 30_000;
@@ -69,10 +69,14 @@ export async function share(server: Server, report: Report): Promise<Lease> {
   });
 
   const watching = new AbortController();
+  let readLog = followLog(server);
   const watcher = repeatUntil(watching.signal, report, async () => {
-    if (isAlive(current.process) || folderIsGone()) return;
-    report(`${server.title} has stopped. Starting it again; its log is ${join(server.home, "server.log")}`);
+    if (folderIsGone()) return;
+    if (server.needsRestart?.(await readLog())) await stopProcess(current.process, "SIGKILL");
+    if (isAlive(current.process)) return;
+    report(`${server.title} has stopped. Starting it again; its log is ${logFileOf(server)}`);
     current = await underLock(() => ensureServing(server, true, report));
+    readLog = followLog(server);
   });
 
   async function release(): Promise<void> {

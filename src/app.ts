@@ -125,6 +125,7 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
   if (bus && has("router")) {
     const router = startRouter({ ...parts, bus, onRuns: () => worker?.nudge() });
     onStop(router.stop);
+    if (options.unsyncedFolder) bus.onRing(router.nudge);
     onStop(startAlerts(parts, log).stop);
     onStop(followRepositories(parts, settings, log).stop);
     onStop(startPruning(db, settings, log).stop);

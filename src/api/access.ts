@@ -21,7 +21,6 @@ export const UNKNOWN_TOKEN = "The token is unknown or revoked.";
 export function authenticateRequest(
   store: { db: Queries },
   { ACTIVITY_API_TOKEN = "" }: Readonly<Record<string, string>>,
-  _request: FastifyRequest,
   token: string,
 ): Promise<Caller | null> {
   return authenticate(store, { ACTIVITY_API_TOKEN: ACTIVITY_API_TOKEN.trim() }, token);
@@ -37,7 +36,7 @@ export function requireToken(
   return async (request, reply) => {
     const bearer = /^Bearer +(\S.*)$/i.exec(request.headers.authorization ?? "")?.[1];
     if (!bearer) return turnAway(reply, "Send the header `Authorization: Bearer TOKEN`.");
-    const caller = await within(LOOKUP_MS, authenticateRequest(store, variables, request, bearer));
+    const caller = await within(LOOKUP_MS, authenticateRequest(store, variables, bearer));
     if (!caller) return turnAway(reply, UNKNOWN_TOKEN);
     if (!request.is404) requireScope(caller, request.routeOptions.config.scope ?? "admin");
     callers.set(request, caller);

@@ -80,7 +80,7 @@ function addSignIn(server: FastifyInstance, site: Site): void {
   server.post("/sign-in", async (request, reply) => {
     requireOwnOrigin(request.headers, settings.PUBLIC_URL);
     const { token = "", next } = fieldsOf(request);
-    const caller = await authenticateRequest(store, settings.variables, request, token.trim());
+    const caller = await authenticateRequest(store, settings.variables, token.trim());
     if (!caller) return send(reply.code(401), form(next, UNKNOWN_TOKEN));
     if (!caller.scopes.includes("read")) {
       return send(

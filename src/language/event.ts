@@ -14,6 +14,33 @@ export interface EventEnvelope {
   delivery_id?: string;
   /** List attributes that the sender cut short. A rule that reads one needs the rest first. */
   incomplete?: string[];
+  /** Other ids of the same event. It is a repeat when an event is stored under one of them. */
+  aliases?: string[];
+  activity?: ForgeActivity;
+  /** It was rebuilt from the forge's API, and did not come as a webhook. */
+  caught_up?: boolean;
+  /** From a sender that reports the state of a thing again and again: a digest of the thing, and one of its state. */
+  report?: { subject: string; state: string };
+  /** Set by the router: what the ids of its runs and steps are made of, in place of `id`. */
+  cause?: string;
+  /** Set by the router on a report of the state that was reported last: whether any attribute is different. */
+  repeat?: "changed" | "unchanged";
+  /** Set by the router when `timestamp` lies after it. */
+  received_at?: string;
+}
+
+/** What was done on a forge, in terms that its webhook and its API share. The same thing can be done more than once. */
+export interface ForgeActivity {
+  key: string;
+  /** By the forge's clock, where the webhook says when. */
+  at?: string;
+  /** The keys of changes just before, which catch-up reports together with this one. */
+  includes?: string[];
+}
+
+/** The time of an event as a cause. A sender's clock cannot put it after its receipt. */
+export function timeOf({ timestamp, received_at }: Pick<EventEnvelope, "timestamp" | "received_at">): string {
+  return received_at && Date.parse(received_at) < Date.parse(timestamp) ? received_at : timestamp;
 }
 
 /** The static type of an attribute, a param, a context value or an expression. */
@@ -39,6 +66,7 @@ export interface Mapping {
   when: string | null;
   for_each: string | null;
   identity: string | null;
+  subject?: string;
   timestamp: string | null;
   attributes: Record<string, string>;
   /** For a list attribute, the condition under which the sender has cut it short. */

@@ -4,6 +4,7 @@ import { secretVariable, signDelivery, type Variables } from "../ingest/signatur
 import { DAY } from "../language/duration.ts";
 import { UserError } from "../language/errors.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
+import { isRepository } from "../language/planning/setting.ts";
 import { ensureSecrets } from "../services/secrets.ts";
 import type { Settings } from "../settings.ts";
 import type { Queries } from "../store/database.ts";
@@ -37,7 +38,7 @@ const LOOK_BACK_MS = DAY;
 
 export async function connectForge(settings: Settings, db: Queries, request: ConnectRequest): Promise<ConnectReport> {
   const { forge, name, waitMs } = request;
-  if (!/^[\w.-]+(\/[\w.-]+)?$/.test(name)) {
+  if (!isRepository(name.includes("/") ? name : `${name}/any`)) {
     throw new UserError(`"${name}" is no organisation or repository. Give a name such as acme or acme/app.`, "invalid");
   }
   const signal = expiring(waitMs + SETUP_MS, new UserError("The forge took too long."), request.signal);

@@ -3,7 +3,7 @@ import { UserError } from "../language/errors.ts";
 import type { EventType } from "../language/event.ts";
 import { readEnvelope } from "../language/events/envelope.ts";
 import { cleanText } from "../language/events/values.ts";
-import { digest } from "../language/json.ts";
+import { digest, readJson } from "../language/json.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import { type Queries, reasonOf, sqlStateOf } from "../store/database.ts";
 import { type ArrivingEvent, sendToRouter } from "../store/events.ts";
@@ -42,7 +42,8 @@ export async function routeApart(
   return { ...all, failed };
 }
 
-function parkedEvent({ envelope, ...origin }: ArrivingEvent, error: unknown): Parked {
+function parkedEvent({ envelope, received_at, ...rest }: ArrivingEvent, error: unknown): Parked {
+  const origin = { ...rest, received_at: received_at?.toISOString() };
   const payload = JSON.stringify(envelope);
   const reason = cleanText(`The event could not be routed: ${reasonOf(error)}`);
   return { id: `event-${digest(payload).slice(0, 16)}`, payload, origin, reason };
@@ -55,16 +56,18 @@ export async function resendParked(
   eventTypes: ReadonlyMap<string, EventType>,
 ): Promise<void> {
   if (payload === null) throw new UserError(`The message ${id} has been pruned.`, "conflict");
-  if (origin)
-    return sendToRouter(tx, { ...(origin as Omit<ArrivingEvent, "envelope">), envelope: JSON.parse(payload) });
+  if (origin) {
+    const checked = { ...Object(origin), envelope: readJson(payload) } as ArrivingEvent;
+    return sendToRouter(tx, checked);
+  }
   const read = readEnvelope(parseOrNull(payload), eventTypes, { via: "bus", id, timestamp: parked_at.toISOString() });
   if ("reason" in read) throw new UserError(`It is still not an event. ${read.reason}`, "conflict");
-  await sendToRouter(tx, { envelope: read.envelope, chain: [] });
+  await sendToRouter(tx, { envelope: read.envelope, chain: [], received_at: parked_at });
 }
 
 function parseOrNull(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return readJson(text);
   } catch {
     return null;
   }

@@ -2,6 +2,7 @@
 import type { EventEnvelope } from "../language/event.ts";
 import { memoizeWeakly } from "../language/memoize.ts";
 import { createMatcher } from "../language/planning/matcher.ts";
+import { hasKeys } from "../language/planning/repeats.ts";
 import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/catalogue.ts";
 import { lock, type Queries } from "../store/database.ts";
 import { type ArrivingEvent, causeIdOf, type NewEvent, storeEvents } from "../store/events.ts";
@@ -9,6 +10,8 @@ import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
 import { claimEcho } from "../trackers/ledger/echoes.ts";
 import { noteReport } from "./chains/sightings.ts";
 import { joinBurst } from "./debounce.ts";
+import { identifyEvents } from "./identity/identify.ts";
+import { triggerFor } from "./trigger.ts";
 
 export interface Routed {
   stored: number;
@@ -18,8 +21,19 @@ export interface Routed {
 
 const matcherOf = memoizeWeakly((catalogue: StoredCatalogue) => createMatcher(catalogue));
 
-/** The active definitions of which the event alone does not rule out every rule. */
+/**
+ * The active definitions of which the event alone does not rule out every rule. A repeat of a state with nothing new in
+ * it has none: it matters only where a person has closed or reopened an issue since, which a live run looks at.
+ */
 export function candidatesFor(catalogue: StoredCatalogue, event: EventEnvelope): StoredDefinition[] {
+  if (event.repeat === "unchanged") return [];
+  // A burst is a cause of its own, so its unkeyed steps would not know that they have acted on this state before.
+  const wants = (definition: StoredDefinition): boolean =>
+    !event.repeat || hasKeys(definition) || !triggerFor(definition, event)?.debounce;
+  return matching(catalogue, event).filter(wants);
+}
+
+function matching(catalogue: StoredCatalogue, event: EventEnvelope): StoredDefinition[] {
   return matcherOf(catalogue).match(event) as StoredDefinition[];
 }
 
@@ -33,7 +47,7 @@ export async function beginRouting(tx: Queries, catalogues: Catalogues): Promise
 }
 
 export async function routeEvents(tx: Queries, catalogue: StoredCatalogue, events: ArrivingEvent[]): Promise<Routed> {
-  const fresh = events.length > 0 ? await storeEvents(tx, events, catalogue.revision) : [];
+  const fresh = events.length > 0 ? await storeEvents(tx, await identifyEvents(tx, events), catalogue.revision) : [];
   const routed: Routed = { stored: fresh.length, echoes: 0, runs: [] };
   const runs: NewRun[] = [];
   for (const event of fresh) {
@@ -44,9 +58,13 @@ export async function routeEvents(tx: Queries, catalogue: StoredCatalogue, event
       continue;
     }
     await noteReport(tx, catalogue, event.envelope);
-    for (const definition of candidatesFor(catalogue, event.envelope)) {
+    const unchanged = event.envelope.repeat === "unchanged";
+    const definitions = unchanged
+      ? matching(catalogue, event.envelope).filter(hasKeys)
+      : candidatesFor(catalogue, event.envelope);
+    for (const definition of definitions) {
       const run = runFor(catalogue, definition, event);
-      const burst = await joinBurst(tx, catalogue, run, event);
+      const burst = unchanged ? null : await joinBurst(tx, catalogue, run, event);
       if (!burst) runs.push(run);
       routed.runs.push({ event: event.envelope.id, run: burst ?? runIdOf(run) });
     }

@@ -2,7 +2,7 @@
 import type { Bus } from "../ingest/bus/bus.ts";
 import { type BusMessage, envelopeOf } from "../ingest/bus/message.ts";
 import type { Logger } from "../log.ts";
-import { startLoop } from "../loop.ts";
+import { type Loop, startLoop } from "../loop.ts";
 import type { Metrics } from "../metrics.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import { type Queries, reasonOf } from "../store/database.ts";
@@ -20,7 +20,7 @@ export interface RouterParts extends CatalogueStore {
 }
 
 const OUTBOX_POLL_MS = 250;
-const OUTBOX_BATCH = 50;
+const OUTBOX_BATCH = 250;
 /** A batch ends with the envelope that takes it past this. */
 const OUTBOX_BYTES = 4 * 1024 * 1024;
 
@@ -32,7 +32,7 @@ interface Batch {
 
 type Take = (tx: Queries, catalogue: StoredCatalogue) => Batch | Promise<Batch>;
 
-export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: RouterParts): { stop(): Promise<void> } {
+export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: RouterParts): Loop {
   async function attempt(take: Take, how: "together" | "apart"): Promise<void> {
     const { taken, stored, echoes, runs, parked } = await db.$transaction(async (tx) => {
       const catalogue = await beginRouting(tx, catalogues);
@@ -73,6 +73,7 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
   });
 
   return {
+    nudge: outbox.nudge,
     async stop() {
       await Promise.all([consumer.stop(), outbox.stop()]);
     },
@@ -83,7 +84,8 @@ function readBatch({ eventTypes }: StoredCatalogue, messages: BusMessage[]): Bat
   const batch: Batch = { events: [], invalid: [] };
   for (const message of messages) {
     const read = envelopeOf(message, eventTypes);
-    if ("envelope" in read) batch.events.push({ envelope: read.envelope, chain: [] });
+    if ("envelope" in read)
+      batch.events.push({ envelope: read.envelope, chain: [], received_at: new Date(message.timestamp) });
     else
       batch.invalid.push({ id: message.id, payload: message.text, reason: read.reason, parked_at: message.timestamp });
   }
@@ -99,5 +101,5 @@ export function takeFromOutbox(tx: Queries): Promise<ArrivingEvent[]> {
     ), taken AS (
       DELETE FROM event_outbox WHERE seq = ANY(ARRAY(SELECT seq FROM batch WHERE before < ${OUTBOX_BYTES})) RETURNING *
     )
-    SELECT envelope, chain, private_reads FROM taken ORDER BY seq`;
+    SELECT envelope, chain, private_reads, received_at FROM taken ORDER BY seq`;
 }

@@ -3,50 +3,82 @@ import { stepOf } from "../language/instructions/allow.ts";
 import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
 import { buildRequest, instructionNamed } from "../language/instructions/request.ts";
 import { digest, type JsonObject } from "../language/json.ts";
-import type { Plan, PlannedStep } from "../language/plan.ts";
+import type { Cause, Plan, PlannedStep } from "../language/plan.ts";
+import { isKeyed } from "../language/planning/repeats.ts";
 import { TRACKER_NAMES } from "../language/task.ts";
 import { asJson, type Queries } from "../store/database.ts";
+import { sharedCauseIdOf } from "../store/events.ts";
 import type { Prisma } from "../store/generated/client.ts";
 import { keyIdOf, type Step } from "../store/steps.ts";
 import type { IssueSink } from "../trackers/sink.ts";
 import { type AddedStep, holdForApproval } from "./approvals.ts";
-import { causeOf, type LoadedRun } from "./load.ts";
+import type { LoadedRun } from "./load.ts";
 import { storedReads } from "./private-reads.ts";
 import type { RunServices } from "./services.ts";
 
 export type NewStep = Omit<Prisma.LedgerStepCreateManyInput, "id">;
 
-export async function addPlan(services: RunServices, tx: Queries, loaded: LoadedRun, plan: Plan): Promise<void> {
-  await addSteps(services, tx, loaded, plan.steps, null);
-  if (plan.instructions.length === 0) return;
-  const cause = await causeOf(tx, loaded.run);
+/** Gives the steps that were not in the ledger yet. */
+export async function addPlan(services: RunServices, tx: Queries, loaded: LoadedRun, plan: Plan): Promise<AddedStep[]> {
+  const added = await storeSteps(services, tx, loaded, plan.steps, null);
+  if (plan.instructions.length === 0) return added;
+  const cause = await loaded.cause(tx);
   const asking = plan.instructions.map((planned) => {
     const instruction = instructionNamed(loaded.definition, planned.id);
     const input = buildRequest(instruction, planned, cause, services.settings.LLM_TOKENS_PER_CALL);
     const write = { step: "ask", action: INSTRUCTION_ACTION, input };
-    return rowOf(services, loaded, stepOf(instruction, cause, "", write));
+    return rowOf(services, loaded, cause, stepOf(instruction, cause, "", write));
   });
-  await insertSteps(tx, asking);
+  return [...added, ...(await insertSteps(tx, asking))];
 }
 
-/** `instruction` is the one whose model proposed the steps. They wait for a person where the definition says so. */
+/** For the steps that the model of this instruction has proposed. */
 export async function addSteps(
   services: RunServices,
   tx: Queries,
   loaded: LoadedRun,
   steps: PlannedStep[],
-  instruction: string | null,
+  instruction: string,
 ): Promise<void> {
-  const rows = steps.map((step, index) => rowOf(services, loaded, step, steps[index - 1]));
-  await holdForApproval(services, tx, loaded, await insertSteps(tx, rows), instruction);
+  await storeSteps(services, tx, loaded, steps, instruction);
 }
 
-function rowOf({ sinks }: RunServices, { run }: LoadedRun, step: PlannedStep, previous?: PlannedStep): NewStep {
+/** The new ones wait for a person where the definition says so. */
+async function storeSteps(
+  services: RunServices,
+  tx: Queries,
+  loaded: LoadedRun,
+  steps: PlannedStep[],
+  instruction: string | null,
+): Promise<AddedStep[]> {
+  if (steps.length === 0) return [];
+  const cause = await loaded.cause(tx);
+  const rows = steps.map((step, index) => rowOf(services, loaded, cause, step, steps[index - 1]));
+  const added = await insertSteps(tx, rows);
+  await holdForApproval(services, tx, loaded, added, instruction);
+  return added;
+}
+
+/** For the repeat of a state, a rule without a key has the cause that it had at first, and so does not act twice. */
+function stepCauseId({ run, definition }: LoadedRun, cause: Cause, step: PlannedStep): string {
+  const [first] = cause.kind === "event" && cause.events.every(({ repeat }) => repeat) ? cause.events : [];
+  const keyed = first && definition.rules.some((rule) => rule.id === step.rule && isKeyed(rule));
+  return first && !keyed ? sharedCauseIdOf(first) : run.cause_id;
+}
+
+function rowOf(
+  { sinks }: RunServices,
+  loaded: LoadedRun,
+  cause: Cause,
+  step: PlannedStep,
+  previous?: PlannedStep,
+): NewStep {
+  const { run } = loaded;
   const tracker = step.action.startsWith("issue.") ? trackerFor(sinks, step) : "";
   return {
     run_id: run.id,
     tracker,
-    cause_id: run.cause_id,
+    cause_id: stepCauseId(loaded, cause, step),
     lineage: run.lineage,
     rule_id: step.rule,
     item: step.item,
@@ -66,7 +98,7 @@ function rowOf({ sinks }: RunServices, { run }: LoadedRun, step: PlannedStep, pr
 }
 
 /** The tracker that a step names, else the forge that its event came from if that is set up, else the default. */
-function trackerFor(sinks: ReadonlyMap<string, IssueSink>, step: Pick<PlannedStep, "input" | "origin">): string {
+export function trackerFor(sinks: ReadonlyMap<string, IssueSink>, step: Pick<PlannedStep, "input" | "origin">): string {
   const [fallback = "null"] = sinks.keys();
   if (sinks.size === 1 && fallback === "null") return fallback;
   const named = TRACKER_NAMES.find((name) => name === step.input.tracker);

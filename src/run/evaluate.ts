@@ -13,6 +13,7 @@ import { shownError } from "./faults.ts";
 import { type LoadedRun, loadRun } from "./load.ts";
 import { capNesting } from "./nesting.ts";
 import { privateReadsOfPlan } from "./private-reads.ts";
+import { isUnchangedRepeat, outOfStep, withKeyedRules } from "./repeats.ts";
 import type { RunServices } from "./services.ts";
 
 const NOTHING: Plan = { outcomes: [], steps: [], instructions: [] };
@@ -64,9 +65,12 @@ async function storePlan(services: RunServices, loaded: LoadedRun): Promise<void
   const cause = loaded.run.cancelled ? null : await loaded.cause();
   const inputs = liveInputs(services);
   const { policy } = await services.catalogues.latest();
-  const whole = cause
-    ? capNesting(cleanJson(await planRun(definition, cause, { ...catalogue, policy }, inputs)), loaded.run)
+  const repeats = cause !== null && isUnchangedRepeat(cause);
+  const rules = repeats ? withKeyedRules(definition) : definition;
+  const planned = cause
+    ? capNesting(cleanJson(await planRun(rules, cause, { ...catalogue, policy }, inputs)), loaded.run)
     : NOTHING;
+  const whole = repeats ? await outOfStep(services, definition.lineage, planned) : planned;
 
   const stored = await services.db.$transaction(async (tx) => {
     // Two attempts may have read different context. The first plan to be stored is the plan.
@@ -76,8 +80,8 @@ async function storePlan(services: RunServices, loaded: LoadedRun): Promise<void
     const undecided = inputs.metOutage() ? plan.outcomes.filter(isError).map((outcome) => outcome.rule) : [];
     const kept = run.outcomes.filter((old) => !plan.outcomes.some((outcome) => outcome.rule === old.rule));
 
-    await addPlan(services, tx, loaded, plan);
-    const makesSomething = plan.instructions.length > 0 || plan.steps.some((step) => step.action !== "issue.resolve");
+    const added = await addPlan(services, tx, loaded, plan);
+    const makesSomething = added.some((step) => step.action !== "issue.resolve");
     await tx.activityRun.updateMany({
       where: { id: runId },
       data: {

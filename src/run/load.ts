@@ -1,4 +1,5 @@
 import { UserError } from "../language/errors.ts";
+import { timeOf } from "../language/event.ts";
 import type { Cause } from "../language/plan.ts";
 import { type Catalogues, definitionNamed, type StoredCatalogue, type StoredDefinition } from "../store/catalogue.ts";
 import type { Database, Queries } from "../store/database.ts";
@@ -10,8 +11,8 @@ export interface LoadedRun {
   run: Run;
   catalogue: StoredCatalogue;
   definition: StoredDefinition;
-  /** Read when it is first needed. */
-  cause(): Promise<Cause>;
+  /** Read when it is first needed. Inside a transaction, give that. */
+  cause(queries?: Queries): Promise<Cause>;
 }
 
 export async function loadRun(
@@ -28,8 +29,8 @@ export async function loadRun(
     run,
     catalogue,
     definition: definitionNamed(catalogue, run.definition_id),
-    cause: () => {
-      cause ??= causeOf(db, run);
+    cause: (queries = db) => {
+      cause ??= causeOf(queries, run);
       return cause;
     },
   };
@@ -37,14 +38,11 @@ export async function loadRun(
 
 export async function causeOf(queries: Queries, run: Pick<Run, "cause" | "event_seqs">): Promise<Cause> {
   if (run.cause) return run.cause;
-  const rows = await queries.event.findMany({
-    where: { seq: { in: run.event_seqs } },
-    orderBy: [{ timestamp: "asc" }, { seq: "asc" }],
-  });
-  const events = rows.map(envelopeOf);
+  const rows = await queries.event.findMany({ where: { seq: { in: run.event_seqs } }, orderBy: { seq: "asc" } });
+  const events = rows.map(envelopeOf).sort((a, b) => Date.parse(timeOf(a)) - Date.parse(timeOf(b)));
   const newest = events.at(-1);
   if (!newest || rows.some((row) => row.attributes === null)) {
     throw new UserError("What caused this run has been pruned, so it cannot go on.", "conflict");
   }
-  return { kind: "event", now: newest.timestamp, events };
+  return { kind: "event", now: timeOf(newest), events };
 }

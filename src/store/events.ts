@@ -11,39 +11,57 @@ export interface ArrivingEvent {
   chain: string[];
   /** What the step that published it had read. The runs that it causes inherit that. */
   private_reads?: string[];
+  /** When NATS or the outbox took it. By default now. */
+  received_at?: Date;
 }
 
 export interface NewEvent extends ArrivingEvent {
   seq: bigint;
 }
 
+type CauseOfEvent = Pick<EventEnvelope, "id" | "publisher" | "cause" | "repeat">;
+
 /** Names an event as the cause of runs. */
-export function causeIdOf(event: Pick<EventEnvelope, "id" | "publisher">): string {
-  return `event ${event.publisher} ${event.id}`;
+export function causeIdOf(event: CauseOfEvent): string {
+  return sharedCauseIdOf(event.repeat ? { ...event, cause: undefined } : event);
+}
+
+/** The same for a report of a subject's state and for all its repeats. */
+export function sharedCauseIdOf({ id, publisher, cause }: CauseOfEvent): string {
+  return `event ${publisher} ${cause ?? id}`;
+}
+
+export function eventKey({ id, publisher }: Pick<EventEnvelope, "id" | "publisher">): string {
+  return `${publisher} ${id}`;
 }
 
 /** Stores the events that are new, in order, and gives those. Of a repeat, only the delivery id is kept. */
-export async function storeEvents(tx: Queries, events: ArrivingEvent[], revision: number): Promise<NewEvent[]> {
+export async function storeEvents(tx: Queries, arriving: ArrivingEvent[], revision: number): Promise<NewEvent[]> {
+  const events = arriving.map(({ received_at = new Date(), ...event }) => ({
+    ...event,
+    envelope: { ...event.envelope, ...receiptIfEarlier(new Date(event.envelope.timestamp), received_at) },
+  }));
   const rows = JSON.stringify(
     events.map(({ envelope, chain, private_reads = [] }) => ({ ...envelope, chain, private_reads })),
   );
   const stored = await tx.$queryRaw<{ seq: bigint; id: string; publisher: string }[]>`
     INSERT INTO events (id, publisher, type, version, timestamp, attributes, incomplete, delivery_id, chain,
-                        private_reads, revision)
+                        private_reads, revision, caught_up, cause, repeat, received_at)
     SELECT id, publisher, type, version, timestamp, attributes, coalesce(incomplete, '{}'), delivery_id, chain,
-           private_reads, ${revision}
+           private_reads, ${revision}, coalesce(caught_up, false), cause, repeat, coalesce(received_at, clock_timestamp())
     FROM json_to_recordset(${rows}::json) AS arriving(
       id text, publisher text, type text, version integer, timestamp timestamptz,
-      attributes json, incomplete text[], delivery_id text, chain text[], private_reads text[])
+      attributes json, incomplete text[], delivery_id text, chain text[], private_reads text[],
+      caught_up boolean, cause text, repeat text, received_at timestamptz)
     ON CONFLICT (id, publisher) DO NOTHING
     RETURNING seq, id, publisher`;
 
-  const seqs = new Map(stored.map((row) => [causeIdOf(row), row.seq]));
+  const seqs = new Map(stored.map((row) => [eventKey(row), row.seq]));
   const fresh: NewEvent[] = [];
   const repeats: EventEnvelope[] = [];
   for (const event of events) {
-    const seq = seqs.get(causeIdOf(event.envelope));
-    seqs.delete(causeIdOf(event.envelope));
+    const seq = seqs.get(eventKey(event.envelope));
+    seqs.delete(eventKey(event.envelope));
     if (seq !== undefined) fresh.push({ ...event, seq });
     else if (event.envelope.delivery_id) repeats.push(event.envelope);
   }
@@ -72,12 +90,23 @@ export function envelopeOf(row: Event): EventEnvelope {
     attributes: (row.attributes ?? {}) as JsonObject,
     ...(row.delivery_id ? { delivery_id: row.delivery_id } : {}),
     ...(row.incomplete.length > 0 ? { incomplete: row.incomplete } : {}),
+    ...(row.caught_up ? { caught_up: true } : {}),
+    ...(row.cause ? { cause: row.cause } : {}),
+    ...(row.repeat ? { repeat: row.repeat as EventEnvelope["repeat"] } : {}),
+    ...receiptIfEarlier(row.timestamp, row.received_at),
   };
+}
+
+function receiptIfEarlier(timestamp: Date, receipt: Date): Pick<EventEnvelope, "received_at"> {
+  return receipt < timestamp ? { received_at: formatTimestamp(receipt) } : {};
 }
 
 /** Hands an event to the router through Postgres, so that it exists exactly if the transaction commits. */
 export async function sendToRouter(queries: Queries, { envelope, ...origin }: ArrivingEvent): Promise<void> {
-  await queries.outboxEvent.create({ data: { envelope: asJson(envelope), ...origin }, select: { seq: true } });
+  await queries.outboxEvent.create({
+    data: { envelope: asJson(envelope), received_at: new Date(), ...origin },
+    select: { seq: true },
+  });
 }
 
 export interface BuiltInEvent {

@@ -211,7 +211,7 @@ describe("a delivery", () => {
   const repeating = JSON.stringify({ items: numbers(1000), text: long(5 * MIB) });
 
   test.each([
-    ["items", `for_each: payload\n${value("item")}`, listOf(1_000_000, 1), "over 1000 items"],
+    ["items", `for_each: payload\n${value("item")}`, listOf(1_000_000, 1), "over 200000 items"],
     ["text", `for_each: payload.items\n${value("payload.text")}`, repeating, "more than 64 MiB"],
     ["nesting", value("payload"), nested(90), "nested more than 32 levels"],
     ["nesting beyond the stack", value("payload"), nested(1_000_000), "nested more than"],

@@ -86,7 +86,7 @@ function verdictsCard({ event, definitions }: ExplainedCause, oneOfMany: boolean
   );
 }
 
-function eventCard({ event, repeats, echo_of }: ExplainedCause, asked: string, oneOfMany: boolean): Content {
+function eventCard({ event, repeats, echo_of, notes }: ExplainedCause, asked: string, oneOfMany: boolean): Content {
   if (!event) return null;
   const about = facts({
     Id: event.id !== asked && code(event.id),
@@ -97,6 +97,7 @@ function eventCard({ event, repeats, echo_of }: ExplainedCause, asked: string, o
     "Sent again as": codes(repeats),
     "Echo of": echo_of && eventLink(echo_of),
     Revision: event.revision,
+    Note: notes.join(" "),
   });
   const attributes = event.status === "pruned" ? note("They have been pruned.") : data(event.attributes);
   if (oneOfMany)

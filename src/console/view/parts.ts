@@ -1,7 +1,7 @@
 /** The pieces that pages are made of. */
 import { DateTime } from "luxon";
 import { stringify } from "yaml";
-import type { Json, JsonObject } from "../../language/json.ts";
+import { isLargeInt, type Json, type JsonObject } from "../../language/json.ts";
 import { type Content, type Html, html } from "./html.ts";
 import { isWebAddress, outsideLink } from "./links.ts";
 
@@ -115,7 +115,9 @@ function datum(value: Json): Content {
     return value.includes("\n") ? verbatim(value) : html`<span class="text">${value}</span>`;
   }
   if (Array.isArray(value) && value.every((item) => typeof item === "string")) return codes(value);
-  return typeof value === "object" && value ? verbatim(stringify(value, { lineWidth: 0 })) : code(String(value));
+  if (isLargeInt(value)) return code(value.$int);
+  const exact = (_key: unknown, part: unknown): unknown => (isLargeInt(part) ? BigInt(part.$int) : part);
+  return typeof value === "object" && value ? verbatim(stringify(value, exact, { lineWidth: 0 })) : code(String(value));
 }
 
 export function codes(names: readonly string[]): Content {

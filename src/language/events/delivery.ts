@@ -47,7 +47,7 @@ export function normaliseDelivery(delivery: Delivery, eventTypes: EventTypes, no
     headers,
     receivedAt: formatTimestamp(now),
     deliveryId: deliveryId(route, headers),
-    forgeJson: forge ? json : null,
+    forge: forge ? forge.identify(event, payload, json) : null,
     reader: new AttributeReader(),
   };
   return applyMappings(mappingsBySource(eventTypes).get(sourceOfRoute(route)) ?? [], event, received);
@@ -59,7 +59,7 @@ function applyMappings(mappings: CompiledMapping[], event: string, received: Rec
   for (const mapping of mappings) {
     if (mapping.events.length > 0 && !mapping.events.includes(event)) continue;
     try {
-      envelopes.push(...mapping.apply(received));
+      for (const envelope of mapping.apply(received)) envelopes.push(envelope);
     } catch (error) {
       failures.push(cleanText(`The mapping of ${mapping.type} failed: ${messageOf(error).slice(0, 500)}`));
     }

@@ -1,10 +1,20 @@
 import { randomUUID } from "node:crypto";
+import * as z from "zod";
 import { type EventEnvelope, type EventType, OWN_PUBLISHER, type Refusal } from "../event.ts";
 import { isJsonObject, type JsonObject } from "../json.ts";
 import { nearest } from "../nearest.ts";
 import { AttributeReader, cleanText, formatTimestamp, InvalidValue, mismatch, readTimestamp, show } from "./values.ts";
 
 const KEYS = ["id", "type", "version", "publisher", "timestamp", "attributes", "delivery_id", "incomplete"];
+const storedId = z.string().regex(/^[\w-]{1,100}$/);
+/** What a receiver tells the router about an event's identity. */
+const receiverKeys = z
+  .object({
+    aliases: z.array(storedId).max(10),
+    activity: z.object({ key: storedId, at: z.iso.datetime().optional() }),
+    report: z.object({ subject: storedId, state: storedId }),
+  })
+  .partial();
 export const MAX_ID_LENGTH = 200;
 
 export type ReadEnvelope = { envelope: EventEnvelope } | Refusal;
@@ -51,7 +61,9 @@ function whyForbidden(value: JsonObject, { type, publisher, mappings }: EventTyp
 }
 
 function readFields(value: JsonObject, eventType: EventType, origin: Origin): EventEnvelope {
-  const unknown = Object.keys(value).find((key) => !KEYS.includes(key));
+  const unknown = Object.keys(value).find(
+    (key) => !KEYS.includes(key) && !(origin.via !== "api" && key in receiverKeys.shape),
+  );
   if (unknown !== undefined) throw new InvalidValue(`${show(unknown)} is not one of the keys ${KEYS.join(", ")}`);
   const attributes = value.attributes ?? {};
   if (!isJsonObject(attributes)) throw mismatch("attributes", "an object", attributes);
@@ -65,7 +77,10 @@ function readFields(value: JsonObject, eventType: EventType, origin: Origin): Ev
   };
   if (value.delivery_id != null) envelope.delivery_id = readId(value.delivery_id, "delivery_id");
   if (value.incomplete != null) envelope.incomplete = readIncomplete(value.incomplete, eventType);
-  return envelope;
+  const identity = receiverKeys.safeParse(value);
+  if (!identity.success)
+    throw new InvalidValue(`${String(identity.error.issues[0]?.path[0])} is not as a receiver writes it`);
+  return { ...envelope, ...identity.data };
 }
 
 /** An id is refused rather than cleaned or cut, which could make two ids one. */

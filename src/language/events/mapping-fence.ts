@@ -19,6 +19,7 @@ const mappingSchema = z.strictObject({
   when: optionalExpression,
   for_each: optionalExpression,
   identity: optionalExpression,
+  subject: expression.optional(),
   timestamp: optionalExpression,
   attributes: z.record(z.string(), expression).default({}),
   incomplete: z.record(z.string(), expression).default({}),
@@ -50,6 +51,7 @@ export function readMapping(yaml: Yaml, declared: Record<string, Attribute> | nu
   check(["for_each"], mapping.for_each, listOf(DYN), WHOLE);
   check(["when"], mapping.when, BOOL);
   check(["identity"], mapping.identity, DYN);
+  check(["subject"], mapping.subject ?? null, DYN);
   check(["timestamp"], mapping.timestamp, TIMESTAMP);
   for (const [name, source] of Object.entries(mapping.attributes)) {
     check(["attributes", name], source, declared?.[name]?.type ?? DYN);
@@ -65,7 +67,10 @@ function asSent(type: ValueType): ValueType {
   return type.kind === "timestamp" ? STRING : type;
 }
 
-function checkSource(yaml: Yaml, { source, events, for_each, identity }: Mapping): void {
+function checkSource(yaml: Yaml, { source, events, for_each, identity, subject }: Mapping): void {
+  if (subject !== undefined && identity === null) {
+    yaml.report(["subject"], 'add an "identity", which tells one state of the subject from the next');
+  }
   if (sourceOfRoute(source) !== source) {
     yaml.report(["source"], `write "${sourceOfRoute(source)}", whose mappings also take deliveries from ${source}`);
   }

@@ -1,15 +1,17 @@
 /** Runs a `mapping` fence over a delivery. */
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { messageOf } from "../errors.ts";
 import type { EventEnvelope, EventType, Mapping } from "../event.ts";
 import { Budget, MAPPING_WORK } from "../expressions/budget.ts";
 import { compileExpression, type Expression } from "../expressions/expression.ts";
 import { Scope } from "../expressions/scope.ts";
 import { digest, type Json, type JsonObject } from "../json.ts";
+import { type ForgeDelivery, type Identity, identifyDelivery, ofItem, withDeclaredId } from "./identity.ts";
 import type { Headers } from "./sources.ts";
 import { type AttributeReader, InvalidValue, mismatch, readTimestamp } from "./values.ts";
 
-const MAX_EVENTS = 1000;
+/** More alerts than the largest body can hold. */
+const MAX_EVENTS = 200_000;
 
 /** One delivery, as the mappings that look at it share it. */
 export interface Received {
@@ -17,8 +19,8 @@ export interface Received {
   headers: Headers;
   receivedAt: string;
   deliveryId: string | undefined;
-  /** The JSON text, when a forge sent it: a forge's events are known by it. */
-  forgeJson: Buffer | null;
+  /** Null from any other sender. */
+  forge: ForgeDelivery | null;
   reader: AttributeReader;
 }
 
@@ -32,18 +34,19 @@ export interface CompiledMapping {
 export function compileMapping(eventType: EventType, mapping: Mapping): CompiledMapping {
   const { type, version, publisher } = eventType;
   const readsHeaders = /\bheaders\b/.test(JSON.stringify(mapping));
-  const [when, forEach, identity, timestamp] = (["when", "for_each", "identity", "timestamp"] as const).map((key) =>
-    mapping[key] === null ? null : new Part(key, mapping[key]),
+  const keys = ["when", "for_each", "identity", "subject", "timestamp"] as const;
+  const [when, forEach, identity, subject, timestamp] = keys.map((key) =>
+    mapping[key] ? new Part(key, mapping[key]) : null,
   );
   const attributes = Object.entries(mapping.attributes).map(([name, source]) => new Part(name, source));
   const incomplete = Object.entries(mapping.incomplete).map(([name, source]) => new Part(name, source));
 
-  function envelopeOf(scope: Scope, id: string, received: Received): EventEnvelope {
+  function envelopeOf(scope: Scope, ids: Identity, received: Received): EventEnvelope {
     const given: JsonObject = {};
     for (const attribute of attributes) given[attribute.name] = attribute.value(scope);
     const time = timestamp?.value(scope) ?? null;
     const envelope: EventEnvelope = {
-      id,
+      ...ids,
       type,
       version,
       publisher,
@@ -56,16 +59,19 @@ export function compileMapping(eventType: EventType, mapping: Mapping): Compiled
     return envelope;
   }
 
-  /** Stored events are known by these ids, so the way to make them must never change. */
-  function ownId(declared: Json): string {
+  function digestOf(part: Part, scope: Scope, ...names: string[]): string {
+    const value = part.value(scope);
     // Every delivery that lacks it would be taken for one and the same event.
-    if (declared === null || declared === "") throw mismatch("identity", "a value", declared);
-    return digest([mapping.source, type, declared]);
+    if (value === null || value === "") throw mismatch(part.name, "a value", value);
+    return digest([mapping.source, ...names, value]);
   }
 
-  function deliveryKey({ forgeJson }: Received): string {
-    if (!forgeJson) return randomUUID();
-    return createHash("sha256").update(`${mapping.source}\n${type}\n`).update(forgeJson).digest("hex").slice(0, 32);
+  /** Stored events are known by these ids, so the way to make them must never change. */
+  function identify(scope: Scope, byDelivery: Identity, { forge }: Received): Identity {
+    if (!identity) return byDelivery;
+    const id = digestOf(identity, scope, type);
+    if (subject) return { id: randomUUID(), report: { subject: digestOf(subject, scope), state: id } };
+    return forge ? withDeclaredId(id, byDelivery, forge) : { id };
   }
 
   function apply(received: Received): EventEnvelope[] {
@@ -74,12 +80,12 @@ export function compileMapping(eventType: EventType, mapping: Mapping): Compiled
     const whole = new Scope(values, { budget: new Budget(MAPPING_WORK) });
     const scopes = forEach ? forEach.items(whole).map((item) => whole.with("item", item)) : [whole];
     const envelopes: EventEnvelope[] = [];
-    let key = "";
+    let ofDelivery: Identity | undefined;
     for (const [index, scope] of scopes.entries()) {
       if (when && !when.holds(scope)) continue;
-      if (!identity) key ||= deliveryKey(received);
-      const id = identity ? ownId(identity.value(scope)) : key + (forEach ? `-${index}` : "");
-      envelopes.push(envelopeOf(scope, id, received));
+      ofDelivery ??= identifyDelivery(mapping.source, type, received.forge);
+      const byDelivery = forEach ? ofItem(ofDelivery, index) : ofDelivery;
+      envelopes.push(envelopeOf(scope, identify(scope, byDelivery, received), received));
     }
     return envelopes;
   }

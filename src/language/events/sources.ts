@@ -2,6 +2,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Json } from "../json.ts";
 import { MAX_ID_LENGTH } from "./envelope.ts";
+import { type ForgeDelivery, identifyGitea, identifyGitHub } from "./identity.ts";
 import { cleanText } from "./values.ts";
 
 /** With names in lower case, as Node gives them. */
@@ -17,12 +18,14 @@ interface Forge {
   /** Gitea signs the JSON inside a form, GitHub the form itself. */
   signs: "json" | "body";
   isPing(event: string, payload: Json): boolean;
+  identify(event: string, payload: Json, json: Buffer): ForgeDelivery;
 }
 
 function giteaLike(own: string, other: string): Forge {
   return {
     source: "gitea",
-    event: [`x-${own}-event`, `x-${other}-event`],
+    // Some versions leave the first header empty for a package, which `connect` uses as its test.
+    event: [`x-${own}-event`, `x-${other}-event`, `x-${own}-event-type`, `x-${other}-event-type`],
     delivery: [`x-${own}-delivery`, `x-${other}-delivery`],
     signature: [`x-${own}-signature`, `x-${other}-signature`],
     signs: "json",
@@ -31,6 +34,7 @@ function giteaLike(own: string, other: string): Forge {
       const { before, after } = Object(payload);
       return event === "push" && typeof after === "string" && before === after;
     },
+    identify: identifyGitea,
   };
 }
 
@@ -47,6 +51,7 @@ export const FORGES: ReadonlyMap<string, Forge> = new Map([
       signature: ["x-hub-signature-256"],
       signs: "body",
       isPing: (event) => event === "ping",
+      identify: identifyGitHub,
     },
   ],
 ]);

@@ -1,8 +1,11 @@
 /** Why each definition did or did not act on a stored event, by the revision that the event was stamped with. */
 import { breathe } from "../../breathe.ts";
+import { MINUTE } from "../../language/duration.ts";
 import { planRun } from "../../language/planning/plan-run.ts";
+import { hasKeys } from "../../language/planning/repeats.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
 import { causeOfEvents, offlineInputs } from "../../language/testing/rehearse.ts";
+import { candidatesFor } from "../../routing/route.ts";
 import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts";
 import type { Event } from "../../store/generated/client.ts";
 import { type Run, runsOfEvents } from "../../store/runs.ts";
@@ -19,6 +22,8 @@ export interface ExplainedCause {
   repeats: string[];
   /** The id of the step whose write the event reports. */
   echo_of: string | null;
+  /** What is unusual about how the event came, in sentences. */
+  notes: string[];
   /** A definition is here once, or once for each of its runs if the event was replayed. */
   definitions: Verdict[];
 }
@@ -69,8 +74,21 @@ async function causeWith({ db }: CatalogueStore, row: Event | null, definitions:
     event: row && eventItemOf(row),
     repeats: repeats.map((repeat) => repeat.delivery_id),
     echo_of: row?.echo_of ?? null,
+    notes: row ? notesOn(row) : [],
     definitions,
   };
+}
+
+function notesOn({ caught_up, repeat, timestamp, received_at }: Event): string[] {
+  return [
+    caught_up && "It was caught up: its webhook had not arrived, so it was rebuilt from the forge's API.",
+    repeat === "changed" &&
+      "It repeats the state that was reported before, with other details. No rule without a key acts twice on that state.",
+    repeat === "unchanged" &&
+      "It repeats the report before it word for word, so it only concerns a keyed issue that was closed or reopened since.",
+    timestamp.getTime() > received_at.getTime() + MINUTE &&
+      "Its time lies after its receipt, so rules see the time of receipt as `now`.",
+  ].filter((note) => note !== false);
 }
 
 async function verdictsOfRuns(store: CatalogueStore, runs: Run[]): Promise<Verdict[]> {
@@ -90,6 +108,13 @@ async function whyNoRun(catalogue: StoredCatalogue, definition: StoredDefinition
   }
   if (event.status === "echo")
     return verdictWithoutRun(id, "echo", "The event reports our own write, and starts no run.");
+  if (event.repeat && !hasKeys(definition) && !candidatesFor(catalogue, event).includes(definition)) {
+    return verdictWithoutRun(
+      id,
+      "ignored",
+      "The event repeats a state that was reported before, and no rule has a key.",
+    );
+  }
   if (event.status === "stored") {
     const { outcomes } = await planRun(definition, causeOfEvents([event]), catalogue, OFFLINE);
     if (outcomes.every(({ outcome }) => outcome === "not_matched")) {

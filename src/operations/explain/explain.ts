@@ -1,5 +1,6 @@
 /** Finds what an id or an address names, and explains that. */
 import { UserError } from "../../language/errors.ts";
+import { editAlias } from "../../language/events/identity.ts";
 import { cleanText } from "../../language/events/values.ts";
 import type { Queries } from "../../store/database.ts";
 import type { Event, ParkedMessage } from "../../store/generated/client.ts";
@@ -46,7 +47,13 @@ export async function explain(
 
   const refused = await db.refusedDelivery.findMany({ where: { delivery_id: id }, orderBy: { seq: "asc" } });
   const parked = causes.length > 0 ? [] : await parkedNamed(db, id);
-  if (causes.length + refused.length + parked.length === 0) throw new UserError(unknown(id), "not_found");
+  if (causes.length + refused.length + parked.length === 0) {
+    const edit = await db.eventAlias.count({ where: { id: editAlias(id), event_id: null } });
+    throw new UserError(
+      edit ? `${id} is the edit of a release from before the first contact, which is no event.` : unknown(id),
+      "not_found",
+    );
+  }
   const truncated = events.length + runIds.length > MAX_CAUSES;
   return { id, causes, truncated, refusals: refused.map(refusalItemOf), parked: parked.map(parkedItemOf) };
 }
@@ -56,6 +63,8 @@ export function eventsNamed(queries: Queries, id: string): Promise<Event[]> {
   return queries.$queryRaw<Event[]>`
     SELECT * FROM events WHERE seq = ANY(ARRAY(
       SELECT seq FROM events WHERE id = ${id}
+      UNION SELECT seq FROM event_aliases alias JOIN events ON (events.id, events.publisher) = (event_id, alias.publisher)
+        WHERE alias.id = ${id}
       UNION SELECT seq FROM events WHERE delivery_id = ${id}
       UNION SELECT event_seq FROM event_repeats WHERE delivery_id = ${id}))
     ORDER BY seq`;

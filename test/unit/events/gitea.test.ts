@@ -141,12 +141,14 @@ describe("changed_files", () => {
       attributes: { commits_count: 8 },
       incomplete: ["changed_files"],
     });
-    expect(push({ total_commits: 5 }).incomplete).toBeUndefined();
+    expect([5, 12].map((total_commits) => push({ total_commits }).attributes.all_listed)).toEqual([true, false]);
   });
 
   test("is incomplete when the forge may have stopped counting", () => {
     expect(push({ total_commits: 10, commits: ten, before: ZERO }).incomplete).toEqual(["changed_files"]);
-    expect(push({ total_commits: 10, commits: ten }).incomplete).toBeUndefined();
+    expect(
+      [ZERO, "a".repeat(40)].map((before) => push({ total_commits: 10, commits: ten, before }).attributes.all_listed),
+    ).toEqual([false, true]);
     expect(push({ total_commits: undefined }).incomplete).toEqual(["changed_files"]);
     expect(push({ total_commits: 1, commits: [{ added: null }] }).incomplete).toEqual(["changed_files"]);
   });

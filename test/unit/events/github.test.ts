@@ -84,6 +84,12 @@ const SAMPLES = [
     { severity: "high", path: "a.js", line: 8, branch: "main", on_default_branch: true },
   ],
   ["code_scanning_alert.resolved", "code_scanning_alert", { action: "fixed", alert: scanning }, { alert_number: 3 }],
+  [
+    "code_scanning_alert.fixed_in_branch",
+    "code_scanning_alert",
+    { action: "fixed", alert: scanning, ref: "refs/pull/11/merge" },
+    { branch: "refs/pull/11/merge", on_default_branch: false },
+  ],
 ];
 
 test("every GitHub type has a sample here", () => {
@@ -125,11 +131,31 @@ test("a push has its time in Unix seconds", () => {
 });
 
 test.each([
-  ["2,048 commits", Array(2048).fill(commit(["a"])), ["changed_files"]],
-  ["3,000 files in a commit", [commit(Array(2000).fill("a"), Array(1000).fill("b"))], ["changed_files"]],
-  ["less than either", Array(2047).fill(commit(["a"])), undefined],
-])("changed_files with %s", (_name, commits, incomplete) => {
-  expect(eventsOf(fromGithub("push", { ...push, commits }))[0].incomplete).toEqual(incomplete);
+  ["one commit", { commits: [commit(["a"])] }, undefined, true],
+  ["a forced commit", { commits: [commit(["a"])], forced: true }, ["changed_files"], true],
+  ["2,047 commits", { commits: Array(2047).fill(commit(["a"])) }, ["changed_files"], true],
+  ["2,048 commits", { commits: Array(2048).fill(commit(["a"])) }, ["changed_files"], false],
+  ["3,000 files", { commits: [commit(Array(2000).fill("a"), Array(1000).fill("b"))] }, ["changed_files"], false],
+])("changed_files with %s", (_name, fields, incomplete, all_listed) => {
+  const [event] = eventsOf(fromGithub("push", { ...push, ...fields }));
+  expect([event.incomplete, event.attributes.all_listed]).toEqual([incomplete, all_listed]);
+});
+
+test("an issue that is transferred here is not opened", () => {
+  const arrived = fromGithub("issues", {
+    action: "opened",
+    issue: githubIssue(),
+    changes: { old_issue: githubIssue() },
+  });
+  const result = normaliseDelivery(arrived, builtInTypes);
+  expect((result.envelopes ?? []).map(({ type }) => type)).not.toContain("github.issue.opened");
+});
+
+test("a dismissal ends a code-scanning alert, whichever branch it names", () => {
+  const dismissal = { action: "closed_by_user", alert: scanning, ref: "refs/pull/11/merge" };
+  expect(eventsOf(fromGithub("code_scanning_alert", dismissal))).toMatchObject([
+    { type: "github.code_scanning_alert.resolved" },
+  ]);
 });
 
 test("a push of nearly 25 MiB keeps all its files", () => {

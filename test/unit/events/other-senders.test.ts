@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { normaliseDelivery } from "../../../src/language/events/delivery.ts";
+import { MAX_DELIVERY_BYTES, normaliseDelivery } from "../../../src/language/events/delivery.ts";
 import { readEnvelope } from "../../../src/language/events/envelope.ts";
 import { builtInTypes, eventsOf, recorded, typesWith } from "../../support/deliveries.ts";
 
@@ -18,22 +18,23 @@ describe("Alertmanager", () => {
 
   test("each alert of a notification is an event", () => {
     const resolved = alert({ status: "resolved", fingerprint: "f2", endsAt: "2027-01-04T10:00:00Z" });
-    expect(eventsOf(notify(alert(), resolved))).toMatchObject([
+    expect(eventsOf(notify(alert(), resolved), builtInTypes, new Date("2027-01-04T11:00:00Z"))).toMatchObject([
       {
         type: "alertmanager.alert.firing",
-        timestamp: "2027-01-04T09:00:00.123Z",
+        timestamp: "2027-01-04T11:00:00Z",
         attributes: { alertname: "DiskFull", severity: "", summary: "The disk is full", labels: { instance: "db-1" } },
       },
-      { type: "alertmanager.alert.resolved", timestamp: "2027-01-04T10:00:00Z" },
+      { type: "alertmanager.alert.resolved", attributes: { ends_at: "2027-01-04T10:00:00Z" } },
     ]);
   });
 
-  test("an alert sent again is one event, and firing again is a new one", () => {
+  test("an alert sent again reports the same state, and firing again another", () => {
     const [first] = eventsOf(notify(alert()));
     const [, again] = eventsOf(notify(alert({ fingerprint: "f0" }), alert({ annotations: { summary: "97%" } })));
     const [later] = eventsOf(notify(alert({ startsAt: "2027-01-05T09:00:00Z" })));
-    expect(again.id).toBe(first.id);
-    expect(later.id).not.toBe(first.id);
+    expect(again.report).toEqual(first.report);
+    expect(later.report.subject).toBe(first.report.subject);
+    expect(later.report.state).not.toBe(first.report.state);
   });
 
   test("labels may have any name", () => {
@@ -46,12 +47,10 @@ describe("Alertmanager", () => {
     expect(normaliseDelivery({ headers: {}, body: "{}" }, builtInTypes)).toMatchObject({ status: 404 });
   });
 
-  test("one delivery gives at most 1,000 events", () => {
-    expect(eventsOf(notify(...Array(1000).fill(alert())))).toHaveLength(1000);
-    expect(normaliseDelivery(notify(...Array(1001).fill(alert())), builtInTypes)).toMatchObject({
-      status: 422,
-      reason: expect.stringContaining("over 1000 items"),
-    });
+  test("a notification may have as many alerts as a body can hold", () => {
+    const count = Math.floor(MAX_DELIVERY_BYTES / (JSON.stringify(alert()).length + 2));
+    const body = JSON.stringify({ alerts: Array(count).fill(alert()) });
+    expect(eventsOf({ source: "alertmanager", headers: {}, body }).length).toBe(count);
   });
 });
 

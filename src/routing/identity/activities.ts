@@ -1,0 +1,89 @@
+/**
+ * A webhook and catch-up can both report one activity, in either order. The same activity can also be done again, such
+ * as deleting a branch of one name. So each report is paired with at most one from the other side, and what has no
+ * partner is a new event. A webhook that takes the wrong partner loses nothing: catch-up then finds no partner for it.
+ */
+import { MINUTE, SECOND } from "../../language/duration.ts";
+import type { EventEnvelope } from "../../language/event.ts";
+import { groupBy } from "../../language/group-by.ts";
+import type { Queries } from "../../store/database.ts";
+import type { EventActivity } from "../../store/generated/client.ts";
+
+/** A webhook can seem to arrive this long before its activity, when the forge's clock or its queue is off. */
+const EARLY_WEBHOOK_MS = 10 * MINUTE;
+/** The forge's times for one activity differ by up to this. */
+const ROUNDING_MS = 2 * SECOND;
+
+interface Activities {
+  /** The id of the stored event that the other side has reported, if there is one. */
+  pair(envelope: EventEnvelope): string | undefined;
+  /** For a new event. Its cause is the same whichever side reports it, so that a restored database finds its issues. */
+  add(envelope: EventEnvelope, receivedAt: Date): Pick<EventEnvelope, "cause">;
+  save(): Promise<void>;
+}
+
+export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): Promise<Activities> {
+  const rows = groupBy(await relevantRows(tx, envelopes), (row) => row.activity);
+  const changed = new Set<EventActivity>();
+
+  function append(activity: string, row: Pick<EventActivity, "event_id" | "caught_up" | "at">): number {
+    const earlier = rows.get(activity) ?? [];
+    const added = { ...row, activity, ordinal: (earlier.at(-1)?.ordinal ?? 0) + 1, paired: false };
+    rows.set(activity, [...earlier, added]);
+    changed.add(added);
+    return added.ordinal;
+  }
+
+  return {
+    pair(envelope) {
+      const { activity, caught_up = false } = envelope;
+      const from = earliestPartner(envelope);
+      const partner =
+        activity && rows.get(activity.key)?.find((row) => !row.paired && row.caught_up !== caught_up && row.at >= from);
+      if (!partner) return undefined;
+      partner.paired = true;
+      changed.add(partner);
+      return partner.event_id;
+    },
+
+    add({ id: event_id, activity, timestamp, caught_up = false }, receivedAt) {
+      if (!activity) return {};
+      // Some webhooks carry the time of the issue's previous change.
+      const at = new Date(Math.max(Date.parse(timestamp), caught_up ? 0 : receivedAt.getTime()));
+      for (const key of activity.includes ?? []) append(key, { event_id, caught_up, at });
+      return { cause: `${activity.key}-${append(activity.key, { event_id, caught_up, at })}` };
+    },
+
+    async save() {
+      if (changed.size === 0) return;
+      await tx.$executeRaw`
+        INSERT INTO event_activities
+        SELECT * FROM json_populate_recordset(NULL::event_activities, ${JSON.stringify([...changed])}::json)
+        ON CONFLICT (activity, ordinal) DO UPDATE SET paired = excluded.paired`;
+    },
+  };
+}
+
+function earliestPartner({ activity, timestamp, caught_up }: EventEnvelope): Date {
+  if (caught_up) return new Date(Date.parse(timestamp) - EARLY_WEBHOOK_MS);
+  return new Date(activity?.at ? Date.parse(activity.at) - ROUNDING_MS : 0);
+}
+
+/** Of each activity, the latest time that it was done and those that could be partners, oldest first. */
+async function relevantRows(tx: Queries, envelopes: EventEnvelope[]): Promise<EventActivity[]> {
+  const wanted = envelopes.flatMap((envelope) => {
+    const { activity, caught_up = false } = envelope;
+    const keys = activity ? [activity.key, ...(activity.includes ?? [])] : [];
+    return keys.map((key) => ({ key, caught_up, earliest: earliestPartner(envelope) }));
+  });
+  if (wanted.length === 0) return [];
+  return tx.$queryRaw<EventActivity[]>`
+    SELECT DISTINCT found.*
+    FROM json_to_recordset(${JSON.stringify(wanted)}::json) AS wanted(key text, caught_up boolean, earliest timestamptz),
+    LATERAL (
+      (SELECT * FROM event_activities WHERE activity = key ORDER BY ordinal DESC LIMIT 1)
+      UNION ALL
+      SELECT * FROM event_activities
+      WHERE activity = key AND NOT paired AND caught_up = (NOT wanted.caught_up) AND at >= earliest) found
+    ORDER BY ordinal`;
+}

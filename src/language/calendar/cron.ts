@@ -46,12 +46,24 @@ export function readCron(text: string): string {
 }
 
 /** The five fields, with no nickname and no long names. */
-export function plainCron(cron: string): string {
+function plainCron(cron: string): string {
   return NICKNAMES.get(cron) ?? cron.replace(LONG_NAME, (name) => name.slice(0, 3));
 }
 
 function parse(cron: string): CronPattern {
   return new (croner().CronPattern)(plainCron(cron), undefined, OPTIONS);
+}
+
+/** For a description. A step starts anew in each month, week or year, so "every 5 months" would be untrue. */
+export function spelledOutCron(cron: string): string {
+  const { day, month, dayOfWeek } = parse(cron);
+  const fields = plainCron(cron).replaceAll("?", "*").replace(/#L/gi, "L").split(" ");
+  const dates = chosen(day).map((index) => index + 1);
+  const months = chosen(month).map((index) => index + 1);
+  const lists = [null, null, dates.length <= 6 && dates, months, chosen(dayOfWeek.slice(0, 7))];
+  return fields
+    .map((field, index) => (/^[^LW#]*\/[^LW#]*$/i.test(field.replace(/WED|JUL/gi, "")) && lists[index]) || field)
+    .join(" ");
 }
 
 /** Whether both day fields are restricted, in which case cron fires when either matches. */

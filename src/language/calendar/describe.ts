@@ -2,9 +2,10 @@
 import type { DaysOff, TimeTrigger } from "../definition.ts";
 import { formatDuration, HOUR } from "../duration.ts";
 import { lazy } from "../lazy.ts";
-import { hasBothDayFields, plainCron } from "./cron.ts";
+import { hasBothDayFields, spelledOutCron } from "./cron.ts";
+import { describeRecurrence } from "./describe-recurrence.ts";
 import { formatWall } from "./instant.ts";
-import { describeRecurrence } from "./recurrence.ts";
+import { recurrenceOptions } from "./recurrence.ts";
 import { toWall } from "./zone.ts";
 
 const cronstrue = lazy<typeof import("cronstrue").default>("cronstrue");
@@ -17,7 +18,7 @@ export function describeTrigger(trigger: TimeTrigger): string {
 function describeCalendar(trigger: TimeTrigger): string {
   switch (trigger.type) {
     case "cron": {
-      const text = cronstrue().toString(plainCron(trigger.cron), {
+      const text = cronstrue().toString(spelledOutCron(trigger.cron), {
         use24HourTimeFormat: true,
         verbose: true,
         throwExceptionOnParseError: false,
@@ -27,7 +28,7 @@ function describeCalendar(trigger: TimeTrigger): string {
     case "interval":
       return `every ${formatDuration(trigger.every)}${HOUR % trigger.every === 0 ? "" : ", counted from 1970-01-01 00:00 UTC"}`;
     case "recurrence":
-      return `${describeRecurrence(trigger.rrule, trigger.start, trigger.timezone)}, from ${trigger.start.slice(0, 10)}`;
+      return `${describeRecurrence(recurrenceOptions(trigger.rrule, trigger.start, trigger.timezone))}, from ${trigger.start.slice(0, 10)}`;
     case "scheduled":
       return `once, on ${describeTime(Date.parse(trigger.at), trigger.timezone)}`;
   }

@@ -20,10 +20,15 @@ const EXAMPLE = "Write it as 2027-01-04, 2027-01-04 09:00 or 2027-01-04T08:00:00
 
 /** What the text spells, and its offset from UTC if it gives one. */
 function parse(text: string): { wall: number; offset: number | null; dateOnly?: true } {
-  const tidy = text.trim().toLowerCase().replace(/\s+/g, " ").replace(WEEKDAY, "");
+  const spaced = text.trim().toLowerCase().replace(/\s+/g, " ");
+  const tidy = spaced.replace(WEEKDAY, "");
   const date = DATES.map((pattern) => pattern.exec(tidy)).find(Boolean);
   if (!date?.groups) refuse(`"${text}" is not a date. ${EXAMPLE}`);
   const day = readDay(date.groups, text);
+  const weekday = new Date(day).toUTCString().slice(0, 3);
+  if (tidy !== spaced && !spaced.startsWith(weekday.toLowerCase())) {
+    refuse(`"${text}" contradicts itself: ${formatDate(day)} is a ${weekday}. Correct the weekday or the date`);
+  }
   const rest = tidy.slice(date[0].length);
   if (rest === "") return { wall: day, offset: null, dateOnly: true };
 
@@ -32,6 +37,8 @@ function parse(text: string): { wall: number; offset: number | null; dateOnly?: 
   if (hour > (time.half ? 12 : 23) || minute > 59 || second >= 60) refuse(`"${text}" has no such time of day`);
   const hours = time.half ? (hour % 12) + (time.half === "pm" ? 12 : 0) : hour;
   const offset = Number(time.hours ?? 0) * HOUR + Number(time.minutes ?? 0) * MINUTE;
+  if (offset > (time.sign === "-" ? 12 : 14) * HOUR)
+    refuse(`"${text}" has an offset that no zone has. Give one time, and no range`);
   return {
     wall: day + hours * HOUR + minute * MINUTE + Math.round(second * SECOND),
     offset: time.sign === "-" ? -offset : time.sign || time.utc ? offset : null,

@@ -5,10 +5,9 @@ import { messageOf, refuse } from "../errors.ts";
 import { lazy } from "../lazy.ts";
 import { suggestion } from "../nearest.ts";
 import { formatWall, readWall } from "./instant.ts";
-import { type Days, greatestCommonDivisor, type Outline, type Pattern, upTo } from "./pattern.ts";
+import { type Days, greatestCommonDivisor, modulo, type Outline, type Pattern, upTo } from "./pattern.ts";
 
 const rrule = lazy<typeof import("rrule-temporal")>("rrule-temporal");
-const rruleText = lazy<typeof import("rrule-temporal/totext")>("rrule-temporal/totext");
 
 const FREQUENCIES = ["SECONDLY", "MINUTELY", "HOURLY", "DAILY", "WEEKLY", "MONTHLY", "YEARLY"];
 const WEEKDAYS = ["SU", "MO", "TU", "WE", "TH", "FR", "SA"];
@@ -111,24 +110,61 @@ function explained<T>(work: () => T): T {
 }
 
 export function recurrencePattern(text: string, start: string, zone: string): Pattern {
-  let rule = compile(text, start, zone);
+  const written = compile(text, start, zone);
+  const beforeStart = written.options().dtstart.epochMilliseconds - 1;
+  let rule = explained(() => fromYearOfItsWeek(written));
   if (rule.options().count) {
     // Found once, so that no later look-up counts from the start again.
     const until = explained(() => rule.all()).at(-1);
     rule = rule.with({ count: undefined, until });
   }
   return {
-    next: (wall) => explained(() => rule.next(new Date(wall)))?.epochMilliseconds ?? null,
+    next: (wall) => explained(() => rule.next(new Date(Math.max(wall, beforeStart))))?.epochMilliseconds ?? null,
     last: rule.options().until?.epochMilliseconds ?? null,
-    outline: outlineOf(rule),
+    outline: outlineOf(written),
   };
 }
 
-export function describeRecurrence(text: string, start: string, zone: string): string {
-  return rruleText().toText(compile(text, start, zone), "en", { excludeTzAbbreviation: true });
+/**
+ * The library counts years by their weeks, from the calendar year of the start. But 2 January 2027 is in the last week of
+ * 2026. When the rule names the week of such a start, this moves it back by whole weeks into a year that counts.
+ */
+function fromYearOfItsWeek(rule: RRuleTemporal): RRuleTemporal {
+  const { dtstart, byWeekNo, wkst = "MO", interval = 1, count } = rule.options();
+  const middle = dtstart.add({ days: 3 - modulo(dtstart.dayOfWeek - WEEKDAYS.indexOf(wkst), 7) });
+  const numbers = [Math.ceil(middle.dayOfYear / 7), -Math.ceil((middle.daysInYear - middle.dayOfYear + 1) / 7)];
+  if (middle.year === dtstart.year || !byWeekNo?.some((number) => numbers.includes(number))) return rule;
+  const years = middle.year < dtstart.year ? 0 : interval - 1;
+  const moved = rule.with({ dtstart: dtstart.subtract({ weeks: 26 + Math.round(years * 52.1775) }), count: undefined });
+  if (!count) return moved;
+  const tooEarly = moved.between(
+    new Date(moved.options().dtstart.epochMilliseconds - 1),
+    new Date(dtstart.epochMilliseconds),
+  );
+  return moved.with({ count: count + tooEarly.length });
 }
 
-type Options = ReturnType<RRuleTemporal["options"]>;
+export type RecurrenceOptions = ReturnType<RRuleTemporal["options"]>;
+
+export function recurrenceOptions(text: string, start: string, zone: string): RecurrenceOptions {
+  return compile(text, start, zone).options();
+}
+
+/** Calendar programs and people write these for one day in a year or a month, and RFC 5545 reads them otherwise. */
+export function doubtAboutRecurrence(options: RecurrenceOptions): string | null {
+  const { freq, dtstart, byDay, byMonthDay, byMonth, byWeekNo, byYearDay, bySetPos } = options;
+  if (byWeekNo ?? byYearDay ?? bySetPos) return null;
+  const places = byDay?.map((entry) => Number(entry.slice(0, -2))) ?? [];
+  if (freq === "MONTHLY" && !byMonthDay && byDay?.length === 1 && places[0] === 0) {
+    return `it fires on every such weekday of the month. For one of them give its place, as in BYDAY=${Math.ceil(dtstart.day / 7)}${byDay}`;
+  }
+  if (freq !== "YEARLY" || byMonth) return null;
+  const cure = `For one month add BYMONTH, as in BYMONTH=${dtstart.month}`;
+  if (byMonthDay) return `it fires in every month of the year. ${cure}, and for all of them write FREQ=MONTHLY`;
+  if (places.includes(0)) return `it fires in every week of the year. ${cure}`;
+  const isElsewhere = (place: number): boolean => Math.abs(place) <= 5 && dtstart.month !== (place > 0 ? 1 : 12);
+  return places.some(isElsewhere) ? `BYDAY counts through the whole year here, and not through a month. ${cure}` : null;
+}
 
 function outlineOf(rule: RRuleTemporal): Outline {
   const options = rule.options();
@@ -147,7 +183,7 @@ function outlineOf(rule: RRuleTemporal): Outline {
   };
 }
 
-function daysOf({ freq, dtstart, byDay, byMonth, byMonthDay, byYearDay, byWeekNo }: Options): Days[] {
+function daysOf({ freq, dtstart, byDay, byMonth, byMonthDay, byYearDay, byWeekNo }: RecurrenceOptions): Days[] {
   const namesDays = Boolean(byDay ?? byMonthDay ?? byYearDay ?? byWeekNo);
   const months = byMonth ?? (freq === "YEARLY" && !namesDays ? [dtstart.month] : undefined);
   const dates = byMonthDay ?? ((freq === "YEARLY" || freq === "MONTHLY") && !namesDays ? [dtstart.day] : undefined);

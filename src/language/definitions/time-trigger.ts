@@ -4,7 +4,7 @@ import { hasBothDayFields, readCron } from "../calendar/cron.ts";
 import { readHolidayRegion } from "../calendar/days-off.ts";
 import { formatDate, formatInstant, formatWall, readInstant, readWall } from "../calendar/instant.ts";
 import { nextOccurrence } from "../calendar/occurrences.ts";
-import { readRrule } from "../calendar/recurrence.ts";
+import { doubtAboutRecurrence, readRrule, recurrenceOptions } from "../calendar/recurrence.ts";
 import { fromWall, readZone } from "../calendar/zone.ts";
 import type { TimeTrigger } from "../definition.ts";
 import { DAY, HOUR, parseDuration, SECOND } from "../duration.ts";
@@ -68,15 +68,22 @@ type Finding = [severity: Problem["severity"], key: string, message: string];
 
 function findingsOf(trigger: TimeTrigger, now: number): Finding[] {
   const key = MAIN_KEYS[trigger.type];
-  const eitherDay = trigger.type === "cron" && hasBothDayFields(trigger.cron);
-  const findings: Finding[] = eitherDay ? [["warning", key, EITHER_DAY]] : [];
+  const findings: Finding[] = [];
   try {
+    const doubt = doubtAbout(trigger);
+    if (doubt) findings.push(["warning", key, doubt]);
     if (!firesAllYear(trigger, now) && !nextOccurrence(trigger, now)) findings.push(whySilent(trigger, key, now));
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     findings.push(["error", key, error.message]);
   }
   return findings;
+}
+
+function doubtAbout(trigger: TimeTrigger): string | null {
+  if (trigger.type === "cron") return hasBothDayFields(trigger.cron) ? EITHER_DAY : null;
+  if (trigger.type !== "recurrence") return null;
+  return doubtAboutRecurrence(recurrenceOptions(trigger.rrule, trigger.start, trigger.timezone));
 }
 
 const EITHER_DAY =

@@ -1,5 +1,6 @@
 /** The part of an action's file that says how it runs. */
 import type { z } from "zod";
+import { checkUntyped } from "../definitions/untyped.ts";
 import type { Yaml } from "../files/yaml.ts";
 import type { Json, JsonSchema } from "../json.ts";
 import { isTemplate } from "../templates/template.ts";
@@ -47,6 +48,7 @@ function readHttp(yaml: Yaml, value: Json, types: Types): HttpRunner | null {
     if (!/^[\w-]+$/.test(name)) yaml.report(path, "a header's name has only letters, digits and -");
     if (OWN_HEADERS.test(name)) yaml.report(path, `${name} is set for you; remove it`);
   }
+  checkUntyped(yaml, ["http", "body"], body, "warning");
   if (method === "GET" && body !== undefined) yaml.report(["http", "body"], "a GET has no body; use the address");
   return { type: "http", ...http };
 }

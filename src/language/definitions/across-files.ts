@@ -1,8 +1,12 @@
 /** The mistakes that show only when definitions are seen together. */
+import type { ActivityDefinition } from "../definition.ts";
+import { mapValues, own } from "../expressions/types.ts";
+import { isJsonObject, type Json } from "../json.ts";
+import { checkParams } from "../manual/params.ts";
 import type { Policy } from "../policy/policy.ts";
 import { whyNotCall } from "../policy/refusals.ts";
 import type { Problem } from "../problem.ts";
-import { isLiteral } from "../templates/template.ts";
+import { holdsTemplate, isLiteral } from "../templates/template.ts";
 import type { DefinitionFile } from "./parse.ts";
 
 function report(file: DefinitionFile, line: number, severity: Problem["severity"], message: string): void {
@@ -55,9 +59,19 @@ export function checkCalls(files: DefinitionFile[], policy: Policy | undefined, 
         const message = !policy?.fault && whyNotCall(file.source.name, ids.get(input.id), policy);
         // As with all that the policy refuses, the definition stays usable.
         if (message) file.problems.push({ file: file.path, line, severity: "error", message });
+        for (const mistake of mistakesInParams(ids.get(input.id), input.params ?? {})) {
+          file.problems.push({ file: file.path, line, severity: "error", message: `to run "${input.id}": ${mistake}` });
+        }
         if (!ids.has(input.id) && !moreElsewhere)
           report(file, line, "warning", `this rule runs the definition "${input.id}", which no file has`);
       }
     }
   }
+}
+
+/** What a run would refuse whatever the `{{ }}` give. The param checks may read those, and are left to the run. */
+function mistakesInParams(called: ActivityDefinition | undefined, given: Json): string[] {
+  if (!called || !isJsonObject(given)) return [];
+  const params = mapValues(called.params, (schema, name) => (holdsTemplate(own(given, name)) ? {} : schema));
+  return checkParams({ ...called, params, param_checks: [] }, given, "1970-01-01T00:00:00Z").errors;
 }

@@ -8,7 +8,7 @@ import { ExpressionError } from "../expressions/error.ts";
 import type { Path } from "../files/yaml.ts";
 import type { Json, JsonSchema } from "../json.ts";
 import { requirementOf, schemaErrors } from "../planning/schema.ts";
-import { isTemplate } from "../templates/template.ts";
+import { holdsTemplate, isTemplate } from "../templates/template.ts";
 
 /** With `templates`, any part may be a `{{ }}` text. What depends on its value is left to the run. */
 export function fitting<Value extends Json = Json>(schema: JsonSchema, templates = false): z.ZodType<Value> {
@@ -47,10 +47,6 @@ function isCause(error: ErrorObject | undefined, combining: ErrorObject): boolea
   const branch = combining.schemaPath.replace(/if$/, combining.params.failingKeyword);
   // Behind a `$ref`, the path is that of its target.
   return error.schemaPath.startsWith(`${branch}/`) || /^#\/(\$defs|definitions)\//.test(error.schemaPath);
-}
-
-function holdsTemplate(value: unknown): boolean {
-  return typeof value === "object" && value !== null ? Object.values(value).some(holdsTemplate) : isTemplate(value);
 }
 
 function dependsOnTemplate(error: ErrorObject, causes: ErrorObject[] = []): boolean {

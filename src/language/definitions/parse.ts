@@ -25,6 +25,8 @@ export interface DefinitionFile extends DefinitionPlace {
   /** Known also for a broken file, unless the id itself cannot be read. */
   id: string | null;
   idLine: number;
+  /** Whether it has `renamed_from: []`, which says that it takes the place of no other definition. */
+  claimsToBeNew?: boolean;
   /** Null when any problem is an error, unless all of those are things that the policy refuses. */
   definition: ActivityDefinition | null;
   tests: DefinitionTest[];
@@ -89,7 +91,7 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
     report(resolving.line, message, "warning");
   }
 
-  const contexts = [surroundings, ...rules].flatMap((owner) => owner.context_sources.map(({ name }) => name));
+  const contexts = [surroundings, ...rules].flatMap((owner) => owner.context_sources);
   const declared = allRead
     ? { ids: [...parts.keys()], instructions: instructions.map(({ id }) => id), contexts }
     : null;
@@ -122,7 +124,7 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
   };
   // The definition stays usable: a run refuses the same things, step by step, and can be retried once they are allowed.
   checkAgainstPolicy(definition, header, parts, vocabulary.policy);
-  return { ...result, definition };
+  return { ...result, definition, claimsToBeNew: Object(header.value).renamed_from?.length === 0 };
 }
 
 function uses(rule: Rule, action: string): boolean {

@@ -3,12 +3,12 @@ import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import type { ValueType } from "../event.ts";
 import { checkExpression } from "../expressions/check.ts";
-import { STRING_LITERAL } from "../expressions/syntax.ts";
 import { BOOL, DYN, type ScopeTypes, STRING } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { causesOf, type Narrowing, scopeTypes } from "../planning/scope-types.ts";
 import { checkTemplate } from "../templates/check.ts";
 import { isTemplate } from "../templates/template.ts";
+import { doubtsAboutExpression, doubtsAboutTemplate } from "./doubts.ts";
 
 /**
  * What the frontmatter gives the fences. When a trigger is wrong, `triggers` is empty,
@@ -19,9 +19,6 @@ export interface Surroundings extends Pick<ActivityDefinition, "timezone" | "tri
   /** The frontmatter cannot be read. Expressions are not checked, as each name that it declares would be unknown. */
   unreadable?: boolean;
 }
-
-/** A variable's field as the whole text, or in single braces. */
-const UNBRACED = /^([a-z]+(?:\.\w+)+)$|(?<!\{)\{ ?([a-z]+(?:\.\w+)+) ?\}(?!\})/;
 
 export class Place {
   private scope: ScopeTypes | undefined;
@@ -47,26 +44,19 @@ export class Place {
     for (const { offset, message } of problems) {
       this.yaml.report(path, message, { offset });
     }
-    if (endsInCommentedCode(source)) {
-      const message =
-        "all after // is a comment, also where YAML has joined lines; to keep them apart, write them after a |";
-      this.yaml.report(path, message, { severity: "warning" });
-    }
+    if (problems.length === 0) this.warn(path, doubtsAboutExpression(source));
     return type;
   }
 
   template(path: Path, text: string | null | undefined): ValueType {
     if (this.surroundings.unreadable) return isTemplate(text) ? DYN : STRING;
-    const [, alone, braced] = UNBRACED.exec(text ?? "") ?? [];
-    const name = alone ?? braced;
-    if (name && checkExpression(name, this.types()).problems.length === 0) {
-      this.yaml.report(path, `${name} stays as it is written; for its value, write {{ ${name} }}`, {
-        severity: "warning",
-      });
-    }
-    if (!isTemplate(text)) return STRING;
-    const { type, problems } = checkTemplate(text, this.types());
+    const { type, problems } = isTemplate(text) ? checkTemplate(text, this.types()) : { type: STRING, problems: [] };
     for (const { offset, message } of problems) this.yaml.report(path, message, { offset });
+    if (text && problems.length === 0)
+      this.warn(
+        path,
+        doubtsAboutTemplate(text, () => this.types()),
+      );
     return type;
   }
 
@@ -80,14 +70,12 @@ export class Place {
     return lacking ? causes.filter((name) => !eventTypes.get(name)?.attributes[lacking]) : causes;
   }
 
+  private warn(path: Path, messages: string[]): void {
+    for (const message of new Set(messages)) this.yaml.report(path, message, { severity: "warning" });
+  }
+
   private types(): ScopeTypes {
     this.scope ??= scopeTypes(this.surroundings, this.surroundings.vocabulary, this.narrowing);
     return this.scope;
   }
-}
-
-function endsInCommentedCode(source: string): boolean {
-  if (!source.includes("//") || source.trim().includes("\n")) return false;
-  const code = source.replace(new RegExp(STRING_LITERAL, "gs"), "");
-  return code.includes("//") && /&&|\|\|/.test(code.slice(code.indexOf("//")));
 }

@@ -5,12 +5,11 @@
 import * as z from "zod";
 import { DAY, parseDuration, SECOND } from "../duration.ts";
 import { messageOf } from "../errors.ts";
-import { isLargeInt, type Json, type JsonObject, writeJson } from "../json.ts";
+import { type Json, type JsonObject, writeJson } from "../json.ts";
 import { APPROVALS, DEFAULT_CAPS } from "../policy/policy.ts";
 
 export const anyJson = z.custom<Json>((value) => value !== undefined, "is required");
 export const anyObject: z.ZodType<JsonObject> = z.record(z.string(), anyJson);
-export const wholeNumber = z.union([z.custom(isLargeInt), z.int()]);
 const part = anyJson;
 
 export const text = z.string().trim().min(1);

@@ -3,15 +3,17 @@
 import type { ActionSignature } from "../action.ts";
 import type { ValueType } from "../event.ts";
 import { readEnvelope } from "../events/envelope.ts";
-import { describeType, fits, typeOfSchema } from "../expressions/types.ts";
+import { describeType, fits, own, typeOfSchema } from "../expressions/types.ts";
 import type { Path } from "../files/yaml.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
 import { memoizeWeakly } from "../memoize.ts";
-import { isLiteral, isTemplate } from "../templates/template.ts";
+import { holdsTemplate, isLiteral, isTemplate } from "../templates/template.ts";
 import { checkIssueInput, requireEventRepo, withImpliedBraces } from "./issue-steps.ts";
 import { fitting } from "./json-schema.ts";
 import { unknownName } from "./messages.ts";
 import type { Place } from "./place.ts";
+import { valueSchema } from "./typed-values.ts";
+import { checkUntyped } from "./untyped.ts";
 
 const schemaOf = memoizeWeakly((action: ActionSignature) => fitting<JsonObject>(action.input, true));
 
@@ -19,15 +21,15 @@ export function readInput(place: Place, path: Path, action: ActionSignature, wri
   const isIssueStep = action.name.startsWith("issue.");
   const input = place.yaml.readRightKeys(schemaOf(action), path, isIssueStep ? withImpliedBraces(written) : written);
 
+  if (action.name === "event.publish") readPublished(place, path, input);
   checkTemplates(place, path, input, action.input);
   if (isIssueStep) checkIssueInput(place, path, input);
   if (isIssueStep && !input.repo && !written.repo) requireEventRepo(place, path);
-  if (action.name === "event.publish") checkPublished(place, path, input);
   return input;
 }
 
 function checkTemplates(place: Place, path: Path, value: Json, schema: Json | undefined): void {
-  const { items, properties, additionalProperties } = isJsonObject(schema) ? schema : ({} as JsonObject);
+  const { type, items, properties, additionalProperties } = isJsonObject(schema) ? schema : ({} as JsonObject);
   if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) checkTemplates(place, [...path, index], item, items);
   } else if (isJsonObject(value)) {
@@ -35,15 +37,17 @@ function checkTemplates(place: Place, path: Path, value: Json, schema: Json | un
       const property = isJsonObject(properties) && Object.hasOwn(properties, key) ? properties[key] : undefined;
       checkTemplates(place, [...path, key], part, property ?? additionalProperties);
     }
+  } else if (typeof value === "number" && !type) {
+    checkUntyped(place.yaml, path, value, "warning");
   } else if (typeof value === "string") {
-    const type = place.template(path, value);
+    const given = place.template(path, value);
     if (!isTemplate(value)) return;
-    const wanted = isJsonObject(schema) ? typeOfSchema(schema) : type;
+    const wanted = isJsonObject(schema) ? typeOfSchema(schema) : given;
     // A list that stands in a list spreads into it.
-    const spreads = typeof path.at(-1) === "number" && type.kind === "list";
-    if (!canFill(type, wanted) && !(spreads && canFill(type.of, wanted))) {
+    const spreads = typeof path.at(-1) === "number" && given.kind === "list";
+    if (!canFill(given, wanted) && !(spreads && canFill(given.of, wanted))) {
       const name = path.findLast((part) => typeof part === "string");
-      place.yaml.report(path, `"${name}" takes ${describeType(wanted)}, but this gives ${describeType(type)}`);
+      place.yaml.report(path, `"${name}" takes ${describeType(wanted)}, but this gives ${describeType(given)}`);
     }
   }
 }
@@ -54,7 +58,9 @@ function canFill(type: ValueType, wanted: ValueType): boolean {
   return fits(type, wanted);
 }
 
-function checkPublished({ yaml, surroundings }: Place, path: Path, { type, attributes }: JsonObject): void {
+/** Changes `input` in place: its written-out attributes become what their types make of them. */
+function readPublished({ yaml, surroundings }: Place, path: Path, input: JsonObject): void {
+  const { type, attributes } = input;
   if (!isLiteral(type)) return;
   const { eventTypes } = surroundings.vocabulary;
   const known = eventTypes.get(type)?.attributes;
@@ -71,6 +77,11 @@ function checkPublished({ yaml, surroundings }: Place, path: Path, { type, attri
   const given = Object.keys(attributes ?? {});
   for (const name of given.filter((name) => !Object.hasOwn(known, name))) {
     yaml.report([...path, "attributes", name], unknownName("attribute", name, Object.keys(known)));
+  }
+  for (const [name, value] of Object.entries(isJsonObject(attributes) ? attributes : {})) {
+    const declared = own(known, name)?.type;
+    if (!declared || value === null || holdsTemplate(value)) continue;
+    Object(attributes)[name] = yaml.read(valueSchema(declared), [...path, "attributes", name], value);
   }
   const missing = Object.keys(known).filter((name) => !known[name]?.optional && !given.includes(name));
   if (missing.length > 0)

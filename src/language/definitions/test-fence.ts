@@ -1,7 +1,6 @@
 import * as z from "zod";
-import { formatInstant, readInstant } from "../calendar/instant.ts";
-import type { DefinitionTest } from "../definition.ts";
-import type { EventType, ValueType } from "../event.ts";
+import type { ContextSource, DefinitionTest } from "../definition.ts";
+import type { EventType } from "../event.ts";
 import { mapValues } from "../expressions/types.ts";
 import type { Yaml } from "../files/yaml.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
@@ -10,7 +9,9 @@ import { attributesType, causesOf, hasEvent } from "../planning/scope-types.ts";
 import { unknownName } from "./messages.ts";
 import { paramsSchema } from "./params.ts";
 import type { Surroundings } from "./place.ts";
-import { anyJson, anyObject, filled, readBy, text, wholeNumber } from "./schema.ts";
+import { anyJson, anyObject, filled, text } from "./schema.ts";
+import { standInSchema, timeIn, valueSchema } from "./typed-values.ts";
+import { checkUntyped } from "./untyped.ts";
 
 /** What `now` is in a test without `at`, so that a result never depends on the day. It is a Monday. */
 const DEFAULT_TIME = "2027-01-04T09:00:00Z";
@@ -72,8 +73,8 @@ export const testSchema = z.strictObject({
 });
 type Written = Partial<z.infer<typeof testSchema>>;
 
-/** The ids and context names that the file's other fences declare. Null: not all of them could be read. */
-export type Declared = { ids: string[]; instructions: string[]; contexts: string[] } | null;
+/** The ids and context sources that the file's other fences declare. Null: not all of them could be read. */
+export type Declared = { ids: string[]; instructions: string[]; contexts: ContextSource[] } | null;
 
 export function readTest(
   yaml: Yaml,
@@ -83,25 +84,36 @@ export function readTest(
 ): DefinitionTest | null {
   const written = yaml.readKeys(testSchema);
   if (!written || surroundings.triggers.length === 0) return null;
-  const { name = `the test in line ${line}`, context = {}, replies = {} } = written;
+  const { name = `the test in line ${line}`, replies = {} } = written;
   for (const id of Object.keys(replies)) {
     if (declared && !declared.instructions.includes(id)) {
       yaml.report(["replies", id], unknownName("instruction", id, declared.instructions));
     }
   }
-  for (const key of Object.keys(context)) {
-    if (declared && !declared.contexts.includes(key)) {
-      yaml.report(["context", key], unknownName("context source", key, declared.contexts));
-    }
-  }
+  const { context: standIns = {} } = written;
+  const context = declared ? readStandIns(yaml, standIns, declared.contexts) : standIns;
   const at = written.at ? yaml.read(timeIn(surroundings.timezone), ["at"], written.at) : DEFAULT_TIME;
   const given = readGiven(yaml, written, surroundings);
   const expect = written.expect && readExpect(yaml, written.expect as JsonObject, declared);
   return given && at && expect ? { name, line, given, at, context, replies, expect } : null;
 }
 
+function readStandIns(yaml: Yaml, written: JsonObject, sources: ContextSource[]): JsonObject {
+  const names = sources.map(({ name }) => name);
+  return mapValues(written, (value, name) => {
+    const path = ["context", name];
+    if (!names.includes(name)) {
+      yaml.report(path, unknownName("context source", name, names));
+      return value;
+    }
+    const read = yaml.read(standInSchema(sources.filter((source) => source.name === name)), path, value);
+    checkUntyped(yaml, path, read, "warning");
+    return read;
+  });
+}
+
 function readGiven(yaml: Yaml, written: Written, surroundings: Surroundings): DefinitionTest["given"] | null {
-  const { event, event_type, delivery, at, params } = written;
+  const { event, event_type, delivery, params } = written;
   const refuse = (key: string, message: string): null => {
     yaml.report([key], message);
     return null;
@@ -114,12 +126,11 @@ function readGiven(yaml: Yaml, written: Written, surroundings: Surroundings): De
     return refuse("params", 'only a manual run has "params"; remove them or the event');
   if (delivery) return { kind: "delivery", file: delivery };
   if (!event && !event_type) {
-    if (at && !params && causes.includes("schedule")) return { kind: "schedule" };
+    if (!params && causes.includes("schedule")) return { kind: "schedule" };
     if (params || causes.includes("manual")) {
       const values = yaml.read(paramsSchema(surroundings.params), ["params"], params ?? {});
       return values && { kind: "manual", params: values };
     }
-    if (types.length === 0) return refuse("at", '"at" is required: the time at which the calendar fires');
   }
 
   const name = event_type ?? types[0];
@@ -145,34 +156,6 @@ function readExpect(yaml: Yaml, expect: JsonObject, declared: Declared): JsonObj
   return rules ? { ...expect, rules } : null;
 }
 
-function timeIn(zone: string): z.ZodType<string> {
-  return readBy((value) => formatInstant(readInstant(value, zone)));
-}
-
 const eventsSchema = memoizeWeakly(
   (type: EventType) => z.array(valueSchema(attributesType(type))) as z.ZodType<JsonObject[]>,
 );
-
-/** Any field of an object may be left out. */
-function valueSchema(type: ValueType): z.ZodType {
-  switch (type.kind) {
-    case "list":
-      return z.array(valueSchema(type.of));
-    case "map":
-      return z.record(z.string(), valueSchema(type.of));
-    case "object":
-      return z.strictObject(mapValues(type.fields, (field) => valueSchema(field).optional()));
-    case "timestamp":
-      return timeIn("UTC");
-    case "int":
-      return wholeNumber;
-    case "double":
-      return z.number();
-    case "bool":
-      return z.boolean();
-    case "dyn":
-      return anyJson;
-    default:
-      return z.string();
-  }
-}

@@ -1,13 +1,16 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { messageOf } from "../errors.ts";
 import type { ValueType } from "../event.ts";
+import { checkWrittenFormat } from "./date-formats.ts";
 import { environmentFor, typeNamed } from "./declarations.ts";
 import { ExpressionError, shorten } from "./error.ts";
-import { checkFormat, readPeriod, readTime } from "./functions/dates.ts";
+import { readPeriod, readTime } from "./functions/dates.ts";
+import { toDouble, toInt } from "./functions/numbers.ts";
 import { globToRegex } from "./functions/patterns.ts";
 import { showPath } from "./scope.ts";
 import { childrenOf, parse, type Reference, referenceOf, referencesIn, sourceOf } from "./syntax.ts";
 import { describeTypeError, noSuchField, noSuchFunction, noSuchVariable } from "./type-errors.ts";
+import { checkTypes } from "./type-rules.ts";
 import { DYN, describeType, fits, memberType, own, type ScopeTypes } from "./types.ts";
 import { readDuration } from "./values.ts";
 import { checkPattern } from "./written-patterns.ts";
@@ -67,7 +70,7 @@ function checkNode(root: ASTNode, types: ScopeTypes): Checked {
 
   const names = references.map(({ path }) => path[0]).sort();
   const environment = environmentFor(Object.fromEntries(names.map((name) => [name, types.variables[name] ?? DYN])));
-  const { type = "dyn", error } = environment.check(root.input);
+  const { type = "dyn", error } = checkTypes(environment, root.input);
   if (error) problems.push({ offset: error.range?.start ?? 0, message: describeTypeError(error) });
   return { type: problems.length > 0 ? DYN : typeNamed(type), problems };
 }
@@ -100,16 +103,32 @@ function follow({ path, offsets }: Reference, types: ScopeTypes, problems: Expre
   return type;
 }
 
+function checkRegex(pattern: string): void {
+  if (pattern.includes("\b"))
+    throw new ExpressionError('in quotes, \\b is a backspace; write the pattern as r"\\bword"');
+  checkPattern(pattern);
+}
+
+function checkGlob(glob: string): void {
+  if (/(?<!\\)(?:!\(|[?*+@]\([^()]*\|)/.test(glob)) {
+    throw new ExpressionError('a glob has no (a|b) or !(a). Write {a,b} for a choice, and ["**", "!a"] to leave out');
+  }
+  const regex = globToRegex(glob.replace(/^!/, ""));
+  if (glob.includes("[")) checkPattern(regex);
+}
+
 /** What each function will make of its first argument, which can be tried now if it is written out. */
 const LITERAL_READERS: Record<string, (text: string) => unknown> = {
-  matches: checkPattern,
-  extract: checkPattern,
-  extractAll: checkPattern,
-  replaceRegex: checkPattern,
-  glob: (glob) => (glob.includes("[") ? checkPattern(globToRegex(glob)) : globToRegex(glob)),
+  matches: checkRegex,
+  extract: checkRegex,
+  extractAll: checkRegex,
+  replaceRegex: checkRegex,
+  glob: checkGlob,
+  int: toInt,
+  double: toDouble,
   duration: readDuration,
   timestamp: (text) => readTime(text, "UTC"),
-  format: checkFormat,
+  format: checkWrittenFormat,
   startOf: readPeriod,
   endOf: readPeriod,
 };
@@ -120,7 +139,13 @@ function checkLiterals(node: ASTNode, problems: ExpressionProblem[]): void {
   const read = own(LITERAL_READERS, node.args[0]);
   const argument = node.op === "call" ? node.args[1].at(-1) : node.args[2][0];
   if (!read || !argument) return;
-  for (const literal of argument.op === "list" ? argument.args : [argument]) {
+  const literals = argument.op === "list" ? argument.args : [argument];
+  const leavesOut = ({ op, args }: ASTNode): boolean => op === "value" && `${args}`.startsWith("!");
+  if (read === checkGlob && literals.length > 0 && literals.every(leavesOut)) {
+    const message = 'a glob with ! only leaves out; add one that takes in, as in ["**", "!docs/**"]';
+    problems.push({ offset: argument.start, message });
+  }
+  for (const literal of literals) {
     try {
       if (literal.op === "value" && typeof literal.args === "string") read(literal.args);
     } catch (error) {

@@ -6,7 +6,7 @@ import type { ASTNode, Environment } from "@marcbachmann/cel-js";
 
 type Handler = (...args: unknown[]) => unknown;
 
-interface Checker {
+export interface Checker {
   check(node: ASTNode, context: unknown): unknown;
   getType(name: string): unknown;
 }

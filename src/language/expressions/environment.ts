@@ -4,6 +4,7 @@ import { registerDirectly } from "./direct.ts";
 import { COLLECTION_FUNCTIONS } from "./functions/collections.ts";
 import { currentScope, type FunctionTable, spend } from "./functions/current.ts";
 import { DATE_FUNCTIONS } from "./functions/dates.ts";
+import { NUMBER_FUNCTIONS } from "./functions/numbers.ts";
 import { PATTERN_FUNCTIONS } from "./functions/patterns.ts";
 import { CONVERSIONS, SEMVER_FIELDS, TEXT_FUNCTIONS } from "./functions/text.ts";
 import { asGiven, keysOf } from "./values.ts";
@@ -11,7 +12,13 @@ import { asGiven, keysOf } from "./values.ts";
 export const CEL_TIMESTAMP = "google.protobuf.Timestamp";
 export const CEL_DURATION = "google.protobuf.Duration";
 
-const FUNCTIONS = { ...TEXT_FUNCTIONS, ...PATTERN_FUNCTIONS, ...COLLECTION_FUNCTIONS, ...DATE_FUNCTIONS };
+const FUNCTIONS = {
+  ...TEXT_FUNCTIONS,
+  ...PATTERN_FUNCTIONS,
+  ...COLLECTION_FUNCTIONS,
+  ...DATE_FUNCTIONS,
+  ...NUMBER_FUNCTIONS,
+};
 const NAME = /\w+(?=\()/;
 
 /**

@@ -3,7 +3,7 @@ import { Document, isAlias, isMap, isScalar, isSeq, type Node, parseDocument, ty
 import { messageOf } from "../errors.ts";
 import { intOf, type Json } from "../json.ts";
 import { whyYamlTooLarge } from "./yaml-size.ts";
-import { diagnose, HARD_SPACE, misreading, startsWithSign } from "./yaml-traps.ts";
+import { diagnose, doubtAboutText, HARD_SPACE, misreading, startsWithSign } from "./yaml-traps.ts";
 
 const MAX_DEPTH = 32;
 const MAX_ALIASES = 100;
@@ -13,6 +13,8 @@ export interface Mistake {
   message: string;
   /** For a duplicate, where the first one is. */
   first?: number;
+  /** The text may be meant as it reads. */
+  severity?: "warning";
 }
 
 /** `value` is undefined when the text cannot be read at all. */
@@ -81,11 +83,13 @@ function inspect(text: string, document: Document): { mistakes: Mistake[]; reada
   }
 
   function inspectScalar(node: Scalar, key: unknown): void {
-    const { value, source = "", range: [, end] = [0, 0] } = node as Scalar.Parsed;
+    const { value, source = "", range: [start, end] = [0, 0] } = node as Scalar.Parsed;
     if (typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) node.value = outsized(source);
     if (typeof value === "string" && /[\0\p{Cs}]/u.test(value)) {
       refuse(node, "this text has an escape for NUL or for half a character, which cannot be stored; remove it");
     }
+    const doubt = typeof value === "string" && doubtAboutText(key, node, text.slice(start, end));
+    if (doubt) mistakes.push({ offset: start, message: doubt, severity: "warning" });
     if (node.type !== "PLAIN") return;
     const trap = misreading(key, node, text.slice(end, end + 200).split("\n", 1)[0] ?? "");
     if (trap) refuse(node, trap);

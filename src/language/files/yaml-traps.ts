@@ -47,7 +47,8 @@ export function misreading(key: unknown, scalar: Scalar, rest: string): string |
     const cutsText = FREE_TEXT.has(String(key)) && /^#[^\s#]|\{\{/.test(comment);
     const cutsString = /^#\S/.test(comment) && text.split('"').length % 2 === 0;
     if (key === "body" && text === "") return `YAML reads "${comment}" as a comment and drops it; ${QUOTE}`;
-    if (cutsText || cutsString || /^#(\d|\s*\{\{)/.test(comment)) {
+    const isColour = text === "" && /^#([\da-f]{3}){1,2}$/i.test(comment);
+    if (cutsText || cutsString || isColour || /^#(\d|\s*\{\{)/.test(comment)) {
       return `YAML reads "${comment}" as a comment and drops it; ${QUOTE}, or leave a space after # if it is a comment`;
     }
   }
@@ -55,4 +56,27 @@ export function misreading(key: unknown, scalar: Scalar, rest: string): string |
     return 'curly quotes do not quote in YAML and would become part of the value; type straight ones, "';
   }
   return null;
+}
+
+/** A line that Markdown takes for an item, a heading, a quote, a row of a table or a fence only if it stays a line. */
+const BLOCK_START = /^(?:[-*+] |\d+\. |#+ |> |\||```|~~~)/;
+
+/** How YAML has changed a text that it did accept. `written` is the text as it stands in the file. */
+export function doubtAboutText(key: unknown, { type, value }: Scalar, written: string): string | null {
+  const text = String(value);
+  if (type === "QUOTE_DOUBLE" && [..."\x07\b\f\v"].some((control) => text.includes(control))) {
+    return "inside double quotes, \\a, \\b, \\f and \\v are control characters; use single quotes, or write \\\\";
+  }
+  if (type === "BLOCK_LITERAL" || !FREE_TEXT.has(String(key)) || !written.includes("\n")) return null;
+  const lines = written
+    .split("\n")
+    .slice(1, 1000)
+    .map((line) => line.trim());
+  const kept = text.split("\n", 1000).map((line) => line.trimStart());
+  const startsLine = (line: string): boolean =>
+    kept.some((start) => start.startsWith(line.split(/["'\\]/, 1).join("")));
+  const joined = lines.find((line) => BLOCK_START.test(line) && !startsLine(line));
+  return joined
+    ? `YAML joins the line "${joined.slice(0, 40)}" to the one before it; to keep the lines, write ${key}: |`
+    : null;
 }

@@ -91,10 +91,15 @@ export class Yaml {
     this.problems.push({ file: this.block.file, ...position, severity, message });
   }
 
-  reportMistake({ offset, first, message }: Mistake): void {
-    if (++this.reported.error > MAX_PROBLEMS) return;
+  reportMistake({ offset, first, message, severity }: Mistake): void {
+    if (++this.reported[severity ?? "error"] > MAX_PROBLEMS) return;
     const also = first === undefined ? "" : `, here and in line ${this.position(first).line}; keep one`;
-    this.problems.push({ file: this.block.file, ...this.position(offset), severity: "error", message: message + also });
+    this.problems.push({
+      file: this.block.file,
+      ...this.position(offset),
+      severity: severity ?? "error",
+      message: message + also,
+    });
   }
 
   /** A single value as it stands in the file: `1.10` where the value is 1.1. */

@@ -69,7 +69,7 @@ export const attributesType = memoizeWeakly((eventType: EventType) =>
 
 export const paramsType = memoizeWeakly((params: Signature["params"]) => objectOf(mapValues(params, typeOfSchema)));
 
-const contextType = memoizeWeakly((source: ContextSource) =>
+export const contextType = memoizeWeakly((source: ContextSource) =>
   source.type === "static" ? typeOfJson(source.value) : CONTEXT_TYPES[source.type],
 );
 

@@ -17,6 +17,11 @@ export function isTemplate(value: unknown): value is string {
   return typeof value === "string" && value.includes("{{");
 }
 
+/** At any depth. */
+export function holdsTemplate(value: unknown): boolean {
+  return typeof value === "object" && value !== null ? Object.values(value).some(holdsTemplate) : isTemplate(value);
+}
+
 export function isLiteral(value: unknown): value is string {
   return typeof value === "string" && !isTemplate(value);
 }

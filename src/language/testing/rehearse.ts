@@ -4,6 +4,7 @@ import type { Catalogue, Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, Phase } from "../definition.ts";
 import { UserError } from "../errors.ts";
 import type { EventEnvelope } from "../event.ts";
+import { listedFiles } from "../events/listed-files.ts";
 import type { JsonObject } from "../json.ts";
 import type { Cause, Plan, PlanInputs, RuleOutcome } from "../plan.ts";
 import { planRun, tasksOf } from "../planning/plan-run.ts";
@@ -31,8 +32,11 @@ export function offlineInputs(context: JsonObject, cure: string): PlanInputs {
   return {
     context,
     fetchContext: ({ type }) => Promise.reject(new UserError(`a source of type ${type} needs the network; ${cure}`)),
-    completeList: (_event, attribute) =>
-      Promise.reject(new UserError(`${attribute} is incomplete in this event, and only the forge has the rest`)),
+    async completeList(event, attribute) {
+      const listed = listedFiles(event, attribute);
+      if (!listed) throw new UserError(`${attribute} is incomplete in this event, and only the forge has the rest`);
+      return listed;
+    },
   };
 }
 

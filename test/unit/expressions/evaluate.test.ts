@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Budget, MAPPING_WORK } from "../../../src/language/expressions/budget.ts";
 import { checkExpression } from "../../../src/language/expressions/check.ts";
@@ -79,6 +80,23 @@ describe("an expression that passes the check gives", () => {
     ["'a-1 b-2'.replaceRegex(r'(\\w)-(\\d)', '$2$$$1')", "1$a 2$b"],
     ["'a.b'.replace('.', '$&')", "a$&b"],
     ["'Acme/My  App_2'.slug()", "acme-my-app-2"],
+    ["['Сборка', 'Тесты', 'ビルド (夜間)', 'हिन्दी'].map(n, n.slug())", ["сборка", "тесты", "ビルド-夜間-", "हिन्दी"]],
+    [
+      "['Caf\u00e9', 'Cafe\u0301', 'Build 🍎', '\u2764\ufe0f'].map(n, n.slug())",
+      ["café", "café", "build-🍎", "\u2764"],
+    ],
+    ["event.files.filter(f, f.glob(['!**/*.md', '**', '!src/*/*.ts']))", ["db/a.sql"]],
+    [String.raw`['!a'.glob(r'\!a'), '!a'.glob(['!a'] + ['b']), 'a(1)'.glob('*(1)')]`, [true, false, true]],
+    ["[int('-12'), int('+007'), int(2.9), int(3u), int(event.at), uint('4')]", [-12, 7, 2, 3, 1798797600, 4]],
+    ["[double('.5'), double('1e3'), double(2), double('-Inf') < 0.0]", [0.5, 1000, 2, true]],
+    ["duration('2h') + event.at > event.at && (duration('2h') + event.at).year() == 2027", true],
+    ["duration('1d') + duration('1d') + now - now", "2d"],
+    [
+      "[[].exists(x, x), [].all(x, x > 1), {}.exists(k, k == 'a'), [[]].exists(l, l.exists(x, x))]",
+      [false, true, false, false],
+    ],
+    ["[[].map(x, x.a), [].filter(x, x), event.count > 5 ? [] : ['a'], [] + [1]]", [[], [], ["a"], [1]]],
+    ["[has(payload.commits[0].by), has(payload.commits[1].by.name), has({'a': 1}.a)]", [false, true, true]],
     ["'refs/heads/x.git'.trimPrefix('refs/heads/').trimSuffix('.git').upper()", "X"],
     ["['a\\r\\nb'.firstLine(), 'a\\r\\nb'.lines(), 'a,b,c'.split(',', 2)]", ["a", ["a", "b"], ["a", "b,c"]]],
     ["['abcdef'.truncate(4), 'ab🚀c'.truncate(4), 'a b/'.urlEncode()]", ["abc…", "ab…", "a%20b%2F"]],
@@ -227,4 +245,29 @@ test("only what a path names is read", () => {
 test("a chain of hundreds of alternatives runs", () => {
   const source = Array.from({ length: 300 }, (_, index) => `event.count == ${index + 3}`).join(" || ");
   expect(evaluate(source)).toBe(true);
+});
+
+test.each([
+  String.raw`int("lts/*".extract(r"\d+"))`,
+  "int(event.body)",
+  "uint(event.body)",
+  "double(event.body)",
+  "int('0b' + '11')",
+  "int('1' + ' ')",
+  "double('0x' + '10')",
+  "int('9223372036854775808' + '')",
+  "int(1e30)",
+])("%s is an error, and not a number", (source) => {
+  expect(checkExpression(source, { variables: types }).problems).toEqual([]);
+  expect(() => evaluate(source)).toThrow(/is not a (whole )?number|does not fit/);
+});
+
+test("the slug of an ASCII text, which stored keys hold, has only a-z, 0-9 and a hyphen for each run of the rest", () => {
+  const slug = compileExpression("text.slug()");
+  fc.assert(
+    fc.property(fc.string({ unit: "binary-ascii" }), (text) => {
+      expect(slug.json(new Scope({ text }))).toBe(text.toLowerCase().replace(/[^a-z0-9]+/g, "-"));
+    }),
+    { seed: 1, numRuns: 500 },
+  );
 });

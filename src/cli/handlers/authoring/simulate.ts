@@ -1,12 +1,16 @@
 import type { Catalogue } from "../../../language/catalogue.ts";
 import type { Instruction } from "../../../language/definition.ts";
+import { unknownName } from "../../../language/definitions/messages.ts";
+import { standInSchema } from "../../../language/definitions/typed-values.ts";
 import { UserError } from "../../../language/errors.ts";
 import type { EventEnvelope } from "../../../language/event.ts";
 import { normaliseDelivery } from "../../../language/events/delivery.ts";
 import { asDelivery, readJsonFile } from "../../../language/events/delivery-file.ts";
 import { readEnvelope } from "../../../language/events/envelope.ts";
+import { mapValues } from "../../../language/expressions/types.ts";
+import { conform, type Path } from "../../../language/files/conform.ts";
 import type { Ask } from "../../../language/instructions/reply.ts";
-import { isJsonObject } from "../../../language/json.ts";
+import { isJsonObject, type JsonObject } from "../../../language/json.ts";
 import { combine, offlineInputs, rehearseEvent } from "../../../language/testing/rehearse.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { modelFor } from "../../../run/instructions/model.ts";
@@ -30,7 +34,7 @@ export async function simulate(file: string, options: Options): Promise<void> {
   if (hasErrors(workspace.problems)) process.exitCode = 1;
 
   const inputs = {
-    ...offlineInputs(readContext(options.context), "give its value with --context FILE"),
+    ...offlineInputs(checkedContext(options.context, catalogue), "give its value with --context FILE"),
     tokensPerCall: settings.LLM_TOKENS_PER_CALL,
     ...(options.askModel && { askFor: (instruction: Instruction) => realModel(settings, instruction) }),
   };
@@ -59,6 +63,31 @@ export async function simulate(file: string, options: Options): Promise<void> {
       return `${event.type} at ${event.timestamp}\n\n${body}`;
     });
     return [...notes, ...sections].join("\n\n");
+  });
+}
+
+/** Each value is held to its source, as in a `test` fence. A file may also serve definitions that are not simulated. */
+function checkedContext(file: string | undefined, { definitions }: Catalogue): JsonObject {
+  const sources = [...definitions.values()].flatMap((one) =>
+    [one, ...one.rules].flatMap((owner) => owner.context_sources),
+  );
+  return mapValues(readContext(file), (value, name) => {
+    const named = sources.filter((source) => source.name === name);
+    if (named.length === 0) {
+      note(
+        `${file}: ${unknownName(
+          "context source",
+          name,
+          sources.map((source) => source.name),
+        )}`,
+      );
+      return value;
+    }
+    const mistakes: string[] = [];
+    const report = (_path: Path, message: string): number => mistakes.push(`${file}, in ${name}: ${message}`);
+    const read = conform(standInSchema(named), value, { name, typedText: () => undefined, report });
+    if (read.success && mistakes.length === 0) return read.data;
+    throw new UserError(mistakes.join("\n"));
   });
 }
 

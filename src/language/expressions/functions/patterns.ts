@@ -87,6 +87,14 @@ function matchesGlob(text: string, glob: string): boolean {
   return prepare(globToRegex(glob), text, STEP_WORK.glob).test(text);
 }
 
+/** As in the policy: one of the globs takes the text in, and none that starts with `!` leaves it out. */
+function matchesGlobs(text: string, globs: string[]): boolean {
+  return (
+    globs.some((glob) => !glob.startsWith("!") && matchesGlob(text, glob)) &&
+    !globs.some((glob) => glob.startsWith("!") && matchesGlob(text, glob.slice(1)))
+  );
+}
+
 function* search(text: string, pattern: string): Generator<ReturnType<RE2JS["matcher"]>> {
   const regex = prepare(pattern, text);
   const matcher = regex.matcher(text);
@@ -122,8 +130,8 @@ function replaceRegex(text: string, pattern: string, replacement: string): strin
 export const PATTERN_FUNCTIONS: FunctionTable = {
   "string.matches(string): bool": matches,
   "matches(string, string): bool": matches,
-  "string.glob(string): bool": matchesGlob,
-  "string.glob(list<string>): bool": (text: string, globs: string[]) => globs.some((glob) => matchesGlob(text, glob)),
+  "string.glob(string): bool": (text: string, glob: string) => matchesGlobs(text, [glob]),
+  "string.glob(list<string>): bool": matchesGlobs,
   "string.extract(string): string": (text: string, pattern: string) => {
     const [first] = search(text, pattern);
     return first ? captured(first) : "";

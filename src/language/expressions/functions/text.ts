@@ -75,6 +75,16 @@ function mention(names: unknown[]): string {
     .join(" ");
 }
 
+/** Slugs are parts of stored keys, so that of an ASCII text must never change. */
+function slug(text: string): string {
+  // One name has one slug, whether its accents are composed and its emoji are marked as colourful or not.
+  const plain = stepped(text)
+    .normalize()
+    .toLowerCase()
+    .replace(/\p{Variation_Selector}/gu, "");
+  return plain.replace(/[^\p{L}\p{M}\p{N}\p{So}]+/gu, "-");
+}
+
 type Version = import("semver").SemVer;
 const semverParse = lazy<typeof import("semver").parse>("semver/functions/parse");
 
@@ -130,7 +140,7 @@ export const TEXT_FUNCTIONS: FunctionTable = {
   "string.truncate(int): string": (text: string, length: bigint) => (length > 0n ? shorten(text, Number(length)) : ""),
   "string.firstLine(): string": (text: string) => text.split(/[\r\n]/, 1).join(""),
   "string.lines(): list<string>": (text: string) => (text ? stepped(text).split(/\r\n?|\n/) : []),
-  "string.slug(): string": (text: string) => stepped(text.toLowerCase()).replace(/[^a-z0-9]+/g, "-"),
+  "string.slug(): string": slug,
   "string.urlEncode(): string": (text: string) => encodeURIComponent(stepped(text)),
   "mention(string): string": (name: string) => mention([name]),
   "mention(list<string>): string": mention,
@@ -144,5 +154,4 @@ export const CONVERSIONS: FunctionTable = {
   "string(timestamp): string": asText,
   "string(duration): string": asText,
   "string(null): string": asText,
-  "int(timestamp): int": (time: Date) => BigInt(Math.floor(time.getTime() / 1000)),
 };

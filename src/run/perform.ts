@@ -11,6 +11,7 @@ import type { Step } from "../store/steps.ts";
 import { Attempt, StepWait, Superseded } from "../trackers/ledger/attempt.ts";
 import { StepHeld } from "../trackers/ledger/caps.ts";
 import { releaseKey, wakeNextInLine } from "../trackers/ledger/keys.ts";
+import { WakeableWait } from "../trackers/ledger/wakeable-wait.ts";
 import { backoffMs, inMs } from "../waits.ts";
 import { type Performed, StepFailure } from "./actions/handler.ts";
 import { handlerOf } from "./actions/handlers.ts";
@@ -24,6 +25,7 @@ import type { RunServices } from "./services.ts";
 interface Ending {
   row: Prisma.LedgerStepUpdateManyMutationInput & { status: Step["status"] };
   commit?: Performed["commit"];
+  waitIsOver?: WakeableWait["isOver"];
 }
 
 /** Watches over a slow step while it works. The signal stops the step; the function ends the watch. */
@@ -127,10 +129,12 @@ function endingOf({ log, settings }: RunServices, step: Step, error: unknown): E
   const since = step.waiting_since ?? new Date();
   const not_before = wait.until ?? inMs(backoffMs(since));
   const waiting_for = shownError(settings, wait.waitingFor);
-  return { row: { status: "pending", not_before, waiting_since: since, waiting_for } };
+  const waitIsOver = wait instanceof WakeableWait ? wait.isOver : undefined;
+  return { row: { status: "pending", not_before, waiting_since: since, waiting_for }, waitIsOver };
 }
 
-async function record({ db, log, metrics }: RunServices, attempt: Attempt, { row, commit }: Ending): Promise<void> {
+async function record({ db, log, metrics }: RunServices, attempt: Attempt, ending: Ending): Promise<void> {
+  const { row, commit, waitIsOver } = ending;
   const { id, key_id, run_id, rule_id, action, decision, waiting_for } = attempt.step;
   // A step that waits half-way keeps its key: nobody else can know what it has written.
   const releases = key_id !== null && (row.status !== "pending" || decision === null);
@@ -141,6 +145,10 @@ async function record({ db, log, metrics }: RunServices, attempt: Attempt, { row
   };
   await (commit || releases ? db.$transaction(write) : write(db));
   if (releases && row.status !== "pending") await wakeNextInLine(db, key_id);
+  if (await waitIsOver?.()) {
+    const where = { id, attempt: attempt.step.attempt, status: "pending" };
+    await db.ledgerStep.updateMany({ where, data: { not_before: null, waiting_for: null } });
+  }
 
   const fields = { run: run_id, rule: rule_id, action };
   if (row.finished_at) metrics.steps.inc({ action, status: row.status });

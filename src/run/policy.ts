@@ -7,10 +7,11 @@ import { governanceOf } from "../language/policy/policy.ts";
 import { whyClosed, whyNotStep } from "../language/policy/refusals.ts";
 import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
-import { FOR_RESUME, isPaused } from "../store/pauses.ts";
+import { FOR_RESUME, isPaused, isResumed } from "../store/pauses.ts";
 import type { Step } from "../store/steps.ts";
 import { recheckToken } from "../store/tokens.ts";
-import { type Attempt, StepWait } from "../trackers/ledger/attempt.ts";
+import type { Attempt } from "../trackers/ledger/attempt.ts";
+import { WakeableWait } from "../trackers/ledger/wakeable-wait.ts";
 import { inMs } from "../waits.ts";
 import { StepFailure } from "./actions/handler.ts";
 import type { LoadedRun } from "./load.ts";
@@ -30,7 +31,7 @@ export async function effectiveGovernance(
   return governanceOf(definition, newest.policy);
 }
 
-/** The end of a pause wakes the step. This is for one that goes to sleep at that very moment. */
+/** The end of a pause wakes the step. This is for one whose worker dies at that very moment. */
 const LOOK_AGAIN_MS = 10 * MINUTE;
 
 /** Makes a step wait while its definition is paused, unless it is half done or cleans up. */
@@ -42,7 +43,7 @@ export async function waitWhilePaused(
 ): Promise<void> {
   if (isExempt(step) || run.cancelled || step.decision !== null) return;
   if (!(await isPaused(services.db, newest, run.lineage)) || (await hasSent(services, step))) return;
-  throw new StepWait(FOR_RESUME, inMs(LOOK_AGAIN_MS));
+  throw new WakeableWait(FOR_RESUME, () => isResumed(services.db, run.lineage), inMs(LOOK_AGAIN_MS));
 }
 
 /** Throws a StepFailure unless the step, with its finished input, is allowed. */

@@ -12,8 +12,15 @@ export const FOR_RESUME = "an operator to resume its definition";
 /** An operator's pause also holds once the file is gone. `newest` spares an active definition the query. */
 export async function isPaused(queries: Queries, newest: StoredCatalogue, lineage: string): Promise<boolean> {
   if (definitionOfLineage(newest, lineage)?.status === "active") return false;
-  const where = { lineage, OR: [{ status: "paused" }, { paused_by: { not: null } }] };
-  return (await queries.activityDefinition.count({ where })) > 0;
+  return !(await isResumed(queries, lineage));
+}
+
+/** The lock waits for a resume that is under way, which may have looked for the sleeping steps already. */
+export async function isResumed(queries: Queries, lineage: string): Promise<boolean> {
+  const pauses = await queries.$queryRaw<unknown[]>`
+    SELECT id FROM activity_definitions
+    WHERE lineage = ${lineage} AND (status = 'paused' OR paused_by IS NOT NULL) FOR SHARE`;
+  return pauses.length === 0;
 }
 
 /** An open burst keeps its time, and a run that is queued with its plan may be a cleanup. */

@@ -24,6 +24,12 @@ const sync = async () => {
   expect(report.problems.filter(({ severity }) => severity === "error")).toEqual([]);
   return report;
 };
+let service: Promise<unknown> | undefined;
+/** The first test that needs a worker starts it, so that each also passes by itself. */
+async function startWorker() {
+  service ??= instance.start([], { WORKER_CONCURRENCY: "1" });
+  await service;
+}
 const runCount = () => instance.db.activityRun.count();
 const newest = (definition_id: string) =>
   instance.db.activityRun.findFirst({ where: { definition_id }, orderBy: { seq: "desc" } });
@@ -97,7 +103,7 @@ describe("with no worker", () => {
     const z = await queue(instance, "z-plain");
     const high = await queue(instance, "a-plain", {}, { priority: 80 });
     const highest = (await instance.json("run", "z-plain", "--async", "--priority", "100")).id;
-    await instance.start([], { WORKER_CONCURRENCY: "1" });
+    await startWorker();
     await quiet(instance);
     const runs = await instance.db.activityRun.findMany({ orderBy: { started_at: "asc" } });
     expect(runs.map((run) => run.id)).toEqual([highest, high, z, a1, a2, low]);
@@ -105,6 +111,8 @@ describe("with no worker", () => {
 });
 
 describe("run", () => {
+  beforeAll(startWorker);
+
   test("waits, prints the result, and exits with 1 when the run fails", async () => {
     const [fine, failed] = await Promise.all([
       instance.cli(["run", "share", "--param", "n=20", "--param", "stage=live", "--json"]),
@@ -126,6 +134,7 @@ describe("run", () => {
     });
     await expect(queue(instance, "share", { n: 2 })).rejects.toThrow("activity-core resume share");
     await setPaused(instance.store, "share", null);
+    expect((await ended(instance, ids[0])).status).toBe("completed");
   });
 
   test("a batch stops at a failure if asked to, and with its key goes on where it stopped", async () => {
@@ -145,6 +154,8 @@ describe("run", () => {
 });
 
 describe("definition.run", () => {
+  beforeAll(startWorker);
+
   test("waits for its child without holding the only worker, and gives its status", async () => {
     const parent = await ended(
       instance,
@@ -211,6 +222,8 @@ describe("definition.run", () => {
 });
 
 describe("renamed_from", () => {
+  beforeAll(startWorker);
+
   const outcome = async (id: string, key = "a") => (await runByHand(instance, id, { key })).steps[0]?.outcome;
   const history = async (definition: string) => (await listRuns(instance.store, { definition })).items.length;
   const calendar = (definition_id: string) =>
@@ -240,14 +253,17 @@ describe("renamed_from", () => {
   });
 
   test("added a sync late, it also keeps what was done under the new id", async () => {
-    await rename("three", "four");
+    instance.write(chore("first"));
+    await sync();
+    expect(await outcome("first")).toBe("created");
+    await rename("first", "four");
     expect(await outcome("four", "b")).toBe("created");
     const { cursor } = await calendar("four");
-    await rename("four", "four", { renamed_from: ["three"] });
+    await rename("four", "four", { renamed_from: ["first"] });
     expect([await outcome("four", "a"), await outcome("four", "b"), await history("four")]).toEqual([
       "repeated",
       "repeated",
-      5,
+      4,
     ]);
     expect(await calendar("four")).toMatchObject({ cursor, temporal_id: "activity-schedule-four" });
 
@@ -258,10 +274,16 @@ describe("renamed_from", () => {
   });
 
   test("a new file that takes an old id starts afresh, and can be renamed in its turn", async () => {
-    instance.write(chore("one"));
+    instance.write(chore("old"));
     await sync();
-    expect(await outcome("one")).toBe("created");
-    await rename("one", "six", { renamed_from: ["one"] });
+    await outcome("old");
+    await rename("old", "new", { renamed_from: ["old"] });
+    await rename("new", "new");
+
+    instance.write(chore("old"));
+    await sync();
+    expect(await outcome("old")).toBe("created");
+    await rename("old", "six", { renamed_from: ["old"] });
     expect([await outcome("six"), await history("six")]).toEqual(["repeated", 2]);
   });
 });

@@ -1,0 +1,4 @@
+/** What ends a wait. These run the service's code in the test's own process, which they share. */
+import { describe } from "vitest";
+
+describe("wake-ups", () => import("./staged/wake-ups.ts"));

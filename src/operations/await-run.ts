@@ -3,16 +3,21 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../language/errors.ts";
 import { waitsForPerson } from "../store/nested-runs.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
+import { liveWorkers } from "../store/workers.ts";
 import { followRun, type RunDetail } from "./runs.ts";
 
 /** Workers report every two seconds, and a busy one may be late. */
 const SILENCE_MS = 20_000;
-/** Time for a worker that has only just started to report. */
+/** Time for a worker that is just starting to report. */
 const FIRST_REPORT_MS = 3000;
 const LOOK_EVERY_MS = 1000;
 
 async function hasWorker({ db }: CatalogueStore): Promise<boolean> {
-  return (await db.scheduleUptime.count({ where: { seen_at: { gt: new Date(Date.now() - SILENCE_MS) } } })) > 0;
+  const uptime = await db.scheduleUptime.findFirst();
+  if (!uptime) return false;
+  const silence = Date.now() - uptime.seen_at.getTime();
+  // A report from the future says only that some clock is wrong, or was.
+  return silence < -SILENCE_MS ? (await liveWorkers(db)).length > 0 : silence < SILENCE_MS;
 }
 
 /** For before a run is queued: one that was left behind would be doubled by whoever starts a worker and asks again. */

@@ -3,7 +3,7 @@ import { formatInstant, readPeriod } from "../language/calendar/instant.ts";
 import { occurrences, requireTimeTrigger, timeTriggerOf } from "../language/calendar/occurrences.ts";
 import type { DefinitionStatus, TimeTrigger } from "../language/definition.ts";
 import { UserError } from "../language/errors.ts";
-import { OVERDUE_AFTER } from "../routing/schedules/alerts.ts";
+import { overdueSchedules } from "../routing/schedules/alerts.ts";
 import { runOf } from "../routing/schedules/wake.ts";
 import { definitionNamed } from "../store/catalogue.ts";
 import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
@@ -45,12 +45,13 @@ export async function listSchedules(
     FROM schedules WHERE trigger IS NOT NULL AND definition_id > ${query.cursor ?? ""}
     ORDER BY definition_id LIMIT ${limitOf(query) + 1}`;
   const { definitions } = await catalogues.latest();
+  const overdue = new Set((await overdueSchedules(db, Date.now())).map(({ lineage }) => lineage));
   const itemOf = (row: Listed): ScheduleItem => {
     const definition = definitions.get(row.definition_id);
     const trigger = (definition && timeTriggerOf(definition)) ?? row.trigger;
     return {
       id: row.definition_id,
-      status: statusOf(row, definition?.status ?? "inactive"),
+      status: statusOf(row, definition?.status ?? "inactive", overdue.has(row.lineage)),
       type: trigger.type,
       description: describeTrigger(trigger),
       timezone: trigger.timezone,
@@ -70,10 +71,10 @@ export async function listSchedules(
   return pageOf(rows, query, (row) => row.definition_id, itemOf);
 }
 
-function statusOf(row: Listed, status: DefinitionStatus): ScheduleItem["status"] {
+function statusOf(row: Listed, status: DefinitionStatus, overdue: boolean): ScheduleItem["status"] {
   if (row.cancelled) return "cancelled";
   if (status !== "active") return status;
-  if (row.next_at && row.next_at.getTime() < Date.now() - OVERDUE_AFTER) return "overdue";
+  if (overdue) return "overdue";
   if (row.failing) return "failing";
   return row.next_at ? "active" : "finished";
 }

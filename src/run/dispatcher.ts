@@ -43,7 +43,7 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
       failure = undefined;
       throw error;
     }
-    for (const [id, since] of places) if (Date.now() - since > PLACE_MS) places.delete(id);
+    for (const [id, since] of places) if (Math.abs(Date.now() - since) > PLACE_MS) places.delete(id);
     const room = Math.min(
       settings.WORKER_CONCURRENCY - Math.max(places.size, starting.size),
       AT_WORK_PER_PLACE * settings.WORKER_CONCURRENCY - new Set([...atWork, ...places.keys()]).size,

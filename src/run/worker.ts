@@ -115,10 +115,16 @@ async function takeRuns(services: RunServices, client: Client, poll: Poll): Prom
     maxCachedWorkflows: 500,
     stickyQueueScheduleToStartTimeout: "3s",
   });
+  const schedules = await startSchedules({ db, temporal: client, taskQueue: TASK_QUEUE }, log).catch(
+    async (error: unknown) => {
+      await worker.stop();
+      throw error;
+    },
+  );
   dispatcher = startDispatcher(services, client);
   const loops = [
     dispatcher,
-    startSchedules({ db, temporal: client, taskQueue: TASK_QUEUE }, log),
+    schedules,
     startLoop("Probing trackers", 1000, log, () => probeTrackers(db)),
     startLoop("Looking for overdue tasks", 2000, log, () => lookForOverdue(services)),
     startLoop("Looking for twins", 1000, log, () => closeTwins(services, sinks, log)),

@@ -3,6 +3,7 @@ import { DAY, HOUR } from "../language/duration.ts";
 import type { Logger } from "../log.ts";
 import { type Loop, startLoop } from "../loop.ts";
 import type { Settings } from "../settings.ts";
+import { confirmedTime } from "./clock.ts";
 import type { Database } from "./database.ts";
 
 const BATCH = 500;
@@ -110,7 +111,7 @@ export function startPruning(db: Database, settings: Settings, log: Logger): Pic
   const age = retentionMs(settings);
   const loop = startLoop("Pruning", HOUR, log, async () => {
     if (age === null) return;
-    const counts = await pruneAll(db, new Date(Date.now() - age), stopping.signal);
+    const counts = await pruneAll(db, new Date((await confirmedTime(db)) - age), stopping.signal);
     if (Object.values(counts).some(Boolean)) log.info(counts, "Pruned old payloads");
   });
   return {

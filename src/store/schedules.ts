@@ -97,6 +97,29 @@ async function saveSchedules(tx: Queries, rows: Omit<Schedule, "applied_version"
         version = excluded.version`;
 }
 
+/**
+ * Takes back the cursors that are ahead of the clock. What was skipped since `lastGood` is decided again. What has run
+ * does not run twice, since a run's id comes from its occurrence.
+ */
+export async function rewindSchedules(tx: Queries, lastGood: Date, now: Date): Promise<void> {
+  const rows = await tx.$queryRaw<
+    Schedule[]
+  >`SELECT * FROM schedules WHERE cursor > ${now} ORDER BY lineage FOR UPDATE`;
+  for (const { lineage, trigger, active, cancelled, last_at } of rows) {
+    const where = { lineage, last_at: { gt: lastGood } };
+    const skips = await tx.scheduleSkip.findMany({ where });
+    await tx.scheduleSkip.deleteMany({ where });
+    // Any other skip belongs to an earlier calendar, or began a pause.
+    const missed = skips.every(({ reason }) => reason === "missed") ? skips : [];
+    const cursor = Math.min(now.getTime(), ...missed.map(({ first_at }) => first_at.getTime() - 1));
+    const goesOn = trigger && active && !cancelled && !(trigger.type === "scheduled" && last_at);
+    await tx.schedule.update({
+      where: { lineage },
+      data: { cursor: new Date(cursor), next_at: goesOn ? nextAt(trigger, cursor) : null, version: { increment: 1 } },
+    });
+  }
+}
+
 /** `missed`: by that policy. The others: it was already due when its calendar was changed, or paused or removed. */
 export type SkipReason = "missed" | "changed" | "stopped";
 

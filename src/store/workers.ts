@@ -29,9 +29,11 @@ export async function forgetWorkers(queries: Queries, id: string): Promise<void>
   await queries.$executeRaw`DELETE FROM workers WHERE id = ${id} OR alive_until < now() - interval '1 hour'`;
 }
 
+/** A lease that ends far from now was written while the clock was ahead, by a worker that has not reported since. */
 export function liveWorkers(queries: Queries): Promise<WorkerRow[]> {
   return queries.$queryRaw`
-    SELECT id, capabilities, runs_with, specialist FROM workers WHERE alive_until > now() ORDER BY id`;
+    SELECT id, capabilities, runs_with, specialist FROM workers
+    WHERE alive_until > now() AND alive_until < now() + interval '1 minute' ORDER BY id`;
 }
 
 /** Those of every revision, since an open run keeps the actions that it began with. */

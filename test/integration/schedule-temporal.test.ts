@@ -12,7 +12,7 @@ import {
 } from "@temporalio/client";
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import pino from "pino";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { formatInstant } from "../../src/language/calendar/instant.ts";
 import { occurrences } from "../../src/language/calendar/occurrences.ts";
 import { cancelScheduled, listSchedules } from "../../src/operations/schedules.ts";
@@ -62,7 +62,10 @@ async function startWorker() {
   const activities = createScheduleActivities(store, () => {});
   const worker = await Worker.create({ connection, workflowBundle, activities, taskQueue: parts.taskQueue });
   const running = worker.run();
-  const schedules = startSchedules(parts, pino({ level: "silent" }));
+  const before = new Date();
+  const schedules = await startSchedules(parts, pino({ level: "silent" }));
+  // Commands tell by this that a worker runs, so it is there before the service says that it is ready.
+  expect(await store.db.scheduleUptime.count({ where: { seen_at: { gte: before } } })).toBe(1);
   return async () => {
     worker.shutdown();
     await Promise.all([running, schedules.stop()]);
@@ -125,6 +128,19 @@ test("a lost Schedule is made again, and one paused in Temporal is left alone", 
   await expect.poll(() => paused("lost")).toBe(true);
   await auditSchedules(parts, Number.MAX_SAFE_INTEGER);
   expect(await applySchedules(parts)).toBe(0);
+});
+
+test("the list of Schedules is read when the server refuses to count them", async () => {
+  await store.put("uncounted", july);
+  await applySchedules(parts);
+  await handle("uncounted").delete();
+  const { count } = parts.temporal.workflow;
+  const refused = vi.spyOn(parts.temporal.workflow, "count").mockImplementation(function () {
+    return count.call(this, 'NoSuchAttribute = "x"');
+  });
+  onTestFinished(() => refused.mockRestore());
+  await expect.poll(() => reconcileSchedules(parts)).toBe(1);
+  expect(refused.mock.settledResults[0].type).toBe("rejected");
 });
 
 test("a Schedule that is soon due is rung as it is written, since a busy server may take it up too late", async () => {

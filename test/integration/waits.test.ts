@@ -2,3 +2,4 @@
 import { describe } from "vitest";
 
 describe("wake-ups", () => import("./staged/wake-ups.ts"));
+describe("a wrong clock", () => import("./staged/wrong-clock.ts"));

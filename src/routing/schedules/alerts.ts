@@ -4,6 +4,7 @@ import { formatInstant } from "../../language/calendar/instant.ts";
 import { MINUTE } from "../../language/duration.ts";
 import type { JsonObject } from "../../language/json.ts";
 import { definitionOfLineage } from "../../store/catalogue.ts";
+import { CLOCK_TOLERANCE } from "../../store/clock.ts";
 import { lock, type Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
 import { chainAfter } from "../../store/runs.ts";
@@ -61,12 +62,29 @@ export async function updateAlerts(
   });
 }
 
+interface OverdueSchedule {
+  lineage: string;
+  /** The definition's id. */
+  id: string;
+  due_at: Date;
+}
+
+/**
+ * The schedules that are not firing, longest first. One whose cursor is ahead of the clock passes over whatever comes
+ * due, and it is not known since when.
+ */
+export function overdueSchedules(queries: Queries, now: number): Promise<OverdueSchedule[]> {
+  return queries.$queryRaw`
+    SELECT lineage, definition_id AS id, least(next_at, ${new Date(now)}) AS due_at FROM schedules
+    WHERE next_at < ${new Date(now - OVERDUE_AFTER)}
+      OR cursor > ${new Date(now + CLOCK_TOLERANCE)} AND active AND NOT cancelled AND trigger IS NOT NULL
+        AND (next_at IS NOT NULL OR last_at IS NULL)
+    ORDER BY due_at, id`;
+}
+
 async function overdue(tx: Queries, now: number): Promise<Troubled> {
-  const rows = await tx.schedule.findMany({
-    where: { next_at: { lt: new Date(now - OVERDUE_AFTER) } },
-    select: { lineage: true, next_at: true },
-  });
-  return new Map(rows.map((row) => [row.lineage, { due_at: formatInstant(Number(row.next_at)) }]));
+  const rows = await overdueSchedules(tx, now);
+  return new Map(rows.map((row) => [row.lineage, { due_at: formatInstant(row.due_at.getTime()) }]));
 }
 
 /** The active definitions whose latest runs all failed. The error stays out: it may quote a private repository. */

@@ -118,7 +118,7 @@ export async function reconcileSchedules(parts: ScheduleParts): Promise<number> 
 
 /** Those of these Schedules that Temporal does not list. */
 async function unlisted(temporal: Client, ids: string[]): Promise<Set<string>> {
-  if (await allAreThere(temporal, ids)) return new Set();
+  if (await allAreThere(temporal, ids).catch(() => false)) return new Set();
   const missing = new Set(ids);
   await withDeadline(temporal, async () => {
     for await (const { scheduleId } of temporal.schedule.list({ pageSize: 1000 })) missing.delete(scheduleId);
@@ -126,7 +126,10 @@ async function unlisted(temporal: Client, ids: string[]): Promise<Set<string>> {
   return missing;
 }
 
-/** Listing Schedules is slow, and counting the workflows behind them is not. By id, so that no other can stand in. */
+/**
+ * Listing Schedules is slow, and counting the workflows behind them is not. By id, so that no other can stand in. These
+ * workflows are internal to Temporal, so a server may have none, or refuse the query.
+ */
 async function allAreThere(temporal: Client, scheduleIds: string[]): Promise<boolean> {
   const ids = scheduleIds.map((id) => JSON.stringify(`temporal-sys-scheduler:${id}`));
   while (ids.length > 0) {

@@ -3,6 +3,7 @@
  * at nine, Temporal wakes the last of them half a minute later, and none was missed.
  */
 import { MINUTE, SECOND } from "../../language/duration.ts";
+import { noteClockGap } from "../../store/clock.ts";
 import type { Queries } from "../../store/database.ts";
 
 export const BEAT_MS = 2 * SECOND;
@@ -13,6 +14,7 @@ const LONGEST_DELAY = 10 * MINUTE;
 
 /** A worker calls this each time that it has reached Temporal. */
 export async function noteAlive(queries: Queries, now: number): Promise<void> {
+  await noteClockGap(queries, now);
   await queries.$executeRaw`
     INSERT INTO schedule_uptime AS old (id, up_since, seen_at) VALUES (true, ${new Date(now)}, ${new Date(now)})
     ON CONFLICT (id) DO UPDATE

@@ -14,7 +14,7 @@ export class WorkerIdentity {
   constructor(readonly capabilities: string[] = [EVERY_CAPABILITY]) {}
 
   noteReported(): void {
-    if (Date.now() - this.reportedAt > STEADY_MS) this.steadySince = Date.now();
+    if (Math.abs(Date.now() - this.reportedAt) > STEADY_MS) this.steadySince = Date.now();
     this.reportedAt = Date.now();
   }
 

@@ -72,12 +72,14 @@ export function runningServers(settings: Settings): Record<ServerName, string | 
 
 /** The room that is left for those of the wanted servers that are managed. Endless when none is. */
 export function roomForServers(settings: Settings, wanted: readonly ServerName[]): number {
-  const managed = wanted.filter((name) => !givenAddresses(settings)[name]);
+  const managed = wanted.filter((name) => !givenAddresses(settings.variables)[name]);
   const { ACTIVITY_DATA_DIR: data } = settings;
   // A server's folder may be missing yet, or be on a disk of its own.
   return Math.min(...managed.flatMap((name) => [data, join(data, name)].map(freeBytes)));
 }
 
-function givenAddresses(settings: Settings): Record<ServerName, string | undefined> {
+type Addresses = Partial<Pick<Settings, "DATABASE_URL" | "NATS_URL" | "TEMPORAL_ADDRESS">>;
+
+function givenAddresses(settings: Addresses): Record<ServerName, string | undefined> {
   return { postgres: settings.DATABASE_URL, nats: settings.NATS_URL, temporal: settings.TEMPORAL_ADDRESS };
 }

@@ -1,16 +1,19 @@
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../settings.ts";
 import { cacheFolder } from "./install/cache.ts";
 import { emulatedSource, isEmulated } from "./install/emulation.ts";
 import { condaSource, fileAt, homebrewSource } from "./install/packages.ts";
-import { type Program, programOnPath, type Report, withArguments } from "./install/program.ts";
+import { type Program, programOnPath, type Report, run, withArguments } from "./install/program.ts";
 import { alreadyInstalled, provide } from "./install/provide.ts";
 import { TEMPORAL_INSTALL_COMMAND, temporalReleaseSource } from "./install/temporal-release.ts";
 import { LOOPBACK } from "./lifecycle/ports.ts";
 import type { Server } from "./lifecycle/server.ts";
+import { writePrivateFile } from "./private-files.ts";
 
 const DATABASE = "temporal.db";
+/** What SQLite says of a file that is damaged, or that lacks part of the schema. */
+const UNUSABLE_FILE = /disk image is malformed|file is not a database|SQL logic error: (no such|.* has no column)/;
 
 export function temporalAddresses([port, uiPort]: number[]): { temporalAddress: string; temporalUiUrl: string } {
   return { temporalAddress: `${LOOPBACK}:${port}`, temporalUiUrl: `http://${LOOPBACK}:${uiPort}` };
@@ -18,8 +21,10 @@ export function temporalAddresses([port, uiPort]: number[]): { temporalAddress: 
 
 export function temporalServer(settings: Settings): Server {
   const home = join(settings.ACTIVITY_DATA_DIR, "temporal");
-  // Temporal creates its tables only when it finds no file, so a file from an interrupted first start would never work.
-  const firstStartMarker = join(home, "first-start");
+  // Temporal creates its tables only when it finds no file, and never migrates them. So its file is kept only for the
+  // version that has served from it. A new one loses nothing: runs and Schedules are made again from Postgres.
+  const versionFile = join(home, "version");
+  let version = "";
   return {
     title: "Temporal",
     home,
@@ -31,8 +36,11 @@ export function temporalServer(settings: Settings): Server {
       if (isEmulated(temporal)) {
         report("Temporal runs as an emulated x86-64 program, which is slow. A native `temporal` on PATH replaces it.");
       }
-      if (existsSync(firstStartMarker) || !existsSync(join(home, DATABASE))) {
-        writeFileSync(firstStartMarker, "");
+      version = await run({ ...withArguments(temporal, "--version"), env: { ...temporal.env, HOME: home } });
+      const hasFile = existsSync(join(home, DATABASE));
+      if (!hasFile || !existsSync(versionFile) || readFileSync(versionFile, "utf8") !== version) {
+        if (hasFile) report("Temporal's file is damaged or of another version. A new one is filled from Postgres.");
+        rmSync(versionFile, { force: true });
         for (const suffix of ["", "-wal", "-shm", "-journal"]) rmSync(join(home, DATABASE + suffix), { force: true });
       }
       const flags = [
@@ -51,7 +59,12 @@ export function temporalServer(settings: Settings): Server {
         env: { ...temporal.env, HOME: home },
       };
     },
-    onReady: () => rmSync(firstStartMarker, { force: true }),
+    onReady: () => writePrivateFile(versionFile, version),
+    needsRestart(log) {
+      const unusable = UNUSABLE_FILE.test(log);
+      if (unusable) rmSync(versionFile, { force: true });
+      return unusable;
+    },
   };
 }
 

@@ -1,6 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -14,6 +24,7 @@ import { acquireServers, runningTemporal, type ServerName } from "../../src/serv
 import { identify, isAlive, stopProcess } from "../../src/services/lifecycle/processes.ts";
 import { readState, writeState } from "../../src/services/lifecycle/server.ts";
 import { canSyncEachEvent } from "../../src/services/nats.ts";
+import { temporalServer } from "../../src/services/temporal.ts";
 import { createDatabase } from "../../src/store/database.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { query, uniqueName } from "../support/servers.ts";
@@ -301,4 +312,34 @@ test("Temporal survives an interrupted first start, serves its UI, and keeps its
 
   await release();
   expect(runningTemporal(managedSettings(folder))).toBeNull();
+});
+
+test("Temporal gets a new file when its own is damaged, or was not written by this version", async () => {
+  const folder = freshFolder();
+  const home = join(folder, "temporal");
+  const [file, versionFile] = [join(home, "temporal.db"), join(home, "version")];
+  const server = temporalServer(managedSettings(folder));
+  mkdirSync(home, { recursive: true });
+  async function keepsItsFile() {
+    writeFileSync(file, "not a database".repeat(1000));
+    await server.prepare([1, 2], () => {});
+    return existsSync(file);
+  }
+  // No version is recorded, as in a folder of 0.1.0.
+  expect(await keepsItsFile()).toBe(false);
+  writeFileSync(versionFile, "temporal version 1.5.1 (Server 1.29.1, UI 2.42.1)\n");
+  expect(await keepsItsFile()).toBe(false);
+  server.onReady();
+  expect(await keepsItsFile()).toBe(true);
+
+  const { temporalUiUrl, lines } = await acquire(folder, "temporal");
+  expect(await (await fetch(`${temporalUiUrl}/api/v1/namespaces`)).text()).toContain('"default"');
+  expect(lines.join()).toContain("damaged or of another version");
+
+  // Temporal lives on without a table, and logs this for ever.
+  const logged = 'level=ERROR error="Select failed. Error: SQL logic error: no such table: timer_tasks (1)"\n';
+  const spoilt = serverIn(folder, "temporal");
+  appendFileSync(join(home, "server.log"), logged);
+  await expect.poll(() => lines.filter((line) => line.includes("damaged")).length).toBe(2);
+  expect(isAlive(spoilt)).toBe(false);
 });

@@ -73,8 +73,13 @@ async function runUntilReady(
   for (let log = ""; ; ) {
     await sleep(20);
     const alive = isAlive(state.process);
-    log += await readLog();
+    const logged = await readLog();
+    log += logged;
     if (!alive) return { failure: "stopped while starting", log };
+    if (server.needsRestart?.(logged)) {
+      await stopProcess(state.process, "SIGKILL");
+      return { failure: "could not use its data", log };
+    }
     if (server.readyText.test(log)) {
       server.onReady?.();
       writeState(server.home, { ...state, ready: true });

@@ -20,8 +20,8 @@ export interface Server {
   /** Called once it serves, before anyone is given its address. */
   onReady?(): void;
   /**
-   * Whether the server has met something that only a new start mends, although it may live on. It is asked twice a
-   * second and when a start fails, with what the server has logged meanwhile.
+   * Whether the server has met something that only a new start mends, although it may live on. It is asked again and
+   * again, with what the server has logged meanwhile.
    */
   needsRestart?(log: string): boolean;
 }

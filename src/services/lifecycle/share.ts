@@ -49,7 +49,12 @@ export async function share(server: Server, report: Report): Promise<Lease> {
   function leaveLast(): ServerState | undefined {
     leave();
     const state = countClaims(users) === 0 ? readState(server.home) : undefined;
-    if (state) writeState(server.home, { ...state, ready: false });
+    try {
+      if (state) writeState(server.home, { ...state, ready: false });
+    } catch (error) {
+      // On a full disk the server has to be stopped all the same.
+      report(messageOf(error));
+    }
     return state;
   }
 

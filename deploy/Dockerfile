@@ -1,5 +1,5 @@
 # From the root of a checkout: docker build -f deploy/Dockerfile -t activity-core .
-FROM node:22-bookworm-slim AS build
+FROM node:22-trixie-slim AS build
 WORKDIR /src
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --include=dev --ignore-scripts
@@ -7,10 +7,10 @@ COPY . .
 # What the npm package holds, with the locked versions of its dependencies.
 RUN npm pack && tar -xzf activity-core-*.tgz && npm prune --omit=dev --ignore-scripts && mv node_modules package/
 
-FROM node:22-bookworm-slim
-# git and ssh fetch definitions from repositories.
+FROM node:22-trixie-slim
+# git and ssh fetch definitions from repositories. `backup` needs pg_dump, which is 17 here, like compose.yaml's server.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates git openssh-client \
+    && apt-get install -y --no-install-recommends ca-certificates git openssh-client postgresql-client \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/package /opt/activity-core
 RUN ln -s /opt/activity-core/bin/activity-core.js /usr/local/bin/activity-core && install -d -o node -m 700 /data

@@ -3,6 +3,7 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
+  # One job for each installation, such as activity-core-staging.
   - job_name: activity-core
     scrape_interval: 30s
     authorization:

@@ -61,7 +61,8 @@ export function createEventStorage({ db, bus, log, metrics, migrateOnce, unsynce
       try {
         const writing = writers[place](envelopes);
         await (place === "postgres" && place === places[0] && bus.ready() ? within(POSTGRES_MS, writing) : writing);
-        refusals.delete(place);
+        // What a later place has refused no longer matters either.
+        for (const well of places.slice(places.indexOf(place))) refusals.delete(well);
         metrics.accepted.inc({ stored_in: place }, envelopes.length);
         return place;
       } catch (error) {

@@ -1,3 +1,4 @@
+import { fstatSync, writeSync } from "node:fs";
 import { type DestinationStream, type Logger, pino } from "pino";
 import pretty from "pino-pretty";
 import { UserError } from "./language/errors.ts";
@@ -25,8 +26,18 @@ export function createLogger(
 }
 
 function standardError(): DestinationStream {
-  if (!process.stderr.isTTY) return pino.destination(2);
-  return pretty({ destination: 2, singleLine: true, sync: true });
+  if (process.stderr.isTTY) return pretty({ destination: 2, singleLine: true, sync: true });
+  const stats = fstatSync(2);
+  if (stats.isFIFO() || stats.isSocket()) return pino.destination(2);
+  return {
+    write(line) {
+      try {
+        writeSync(2, line);
+      } catch {
+        // The file's disk is full. pino's own destination would end the service, or keep it from exiting.
+      }
+    },
+  };
 }
 
 /** Libraries hang whole requests on their errors, with headers and bodies. Those stay out. */

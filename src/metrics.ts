@@ -1,5 +1,7 @@
 /** What this process has done. The figures of the whole service are read when they are scraped: see api/scrape.ts. */
 import { Counter, Registry } from "prom-client";
+import type { EventType } from "./language/event.ts";
+import { FORGES } from "./language/events/sources.ts";
 
 export interface Metrics {
   registry: Registry;
@@ -9,6 +11,9 @@ export interface Metrics {
   runs: Counter<"status">;
   steps: Counter<"action" | "status">;
 }
+
+/** The `source` of what is refused at `POST /api/events`. No webhook's source can have this name. */
+export const API_SOURCE = "/api/events";
 
 export function createMetrics(): Metrics {
   const registry = new Registry();
@@ -24,8 +29,13 @@ export function createMetrics(): Metrics {
   };
   // Prometheus sees no increase in a series that begins at 1, so those that alerts watch begin at 0.
   metrics.runs.inc({ status: "failed" }, 0);
-  for (const source of ["gitea", "forgejo", "github"]) {
-    for (const status of [401, 503]) metrics.refusals.inc({ source, status }, 0);
-  }
   return metrics;
+}
+
+/** Makes the refusals of each source begin at 0 too. */
+export function watchSources({ refusals }: Metrics, eventTypes: ReadonlyMap<string, EventType>): void {
+  const mapped = [...eventTypes.values()].flatMap(({ mappings }) => mappings.map(({ source }) => source));
+  for (const source of new Set([API_SOURCE, ...FORGES.keys(), ...mapped])) {
+    for (const status of [401, 503]) refusals.inc({ source, status }, 0);
+  }
 }

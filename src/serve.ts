@@ -16,7 +16,7 @@ import type { EventType } from "./language/event.ts";
 import { readVocabulary } from "./language/workspace.ts";
 import type { Logger } from "./log.ts";
 import { startLoop } from "./loop.ts";
-import type { Metrics } from "./metrics.ts";
+import { API_SOURCE, type Metrics, watchSources } from "./metrics.ts";
 import { Obstacle } from "./obstacle.ts";
 import { type Overview, overview } from "./operations/overview.ts";
 import { createRedactor } from "./redact.ts";
@@ -88,7 +88,7 @@ export async function serve(parts: Parts, serving: Serving): Promise<void> {
     if (roles.includes("ingest")) plugins.push(webhookRoutes(startIngestRole(parts, intake)));
     if (roles.includes("api")) {
       const { apiRoutes } = await import("./api/plugin.ts");
-      plugins.push(apiRoutes({ store, settings, overview: readOverview }, intake));
+      plugins.push(countingRefusals(metrics, apiRoutes({ store, settings, overview: readOverview }, intake)));
       const { consoleRoutes } = await import("./console/plugin.ts");
       plugins.push(consoleRoutes({ store, settings, log, bus }));
     }
@@ -103,6 +103,16 @@ export async function serve(parts: Parts, serving: Serving): Promise<void> {
     if (serves) throw cannotListen(settings, cause);
     log.warn(cannotListen(settings, cause).message);
   });
+}
+
+function countingRefusals(metrics: Metrics, api: FastifyPluginAsync): FastifyPluginAsync {
+  return async (app) => {
+    app.addHook("onResponse", async ({ method, routeOptions }, { statusCode: status }) => {
+      const isEvent = method === "POST" && routeOptions.url === API_SOURCE;
+      if (isEvent && status >= 400) metrics.refusals.inc({ source: API_SOURCE, status });
+    });
+    await app.register(api);
+  };
 }
 
 function findObstacles({ db, settings }: Parts, serving: Serving, storage?: EventStorage): () => Promise<string[]> {
@@ -130,7 +140,7 @@ const FIRST_CATALOGUE_MS = 1500;
 
 /** Holds the event types in memory, so that taking an event in does not need Postgres. */
 async function followEventTypes(parts: Parts, { stage, syncs }: Serving): Promise<IngestOptions["eventTypes"]> {
-  const { db, catalogues, settings, log, onStop } = parts;
+  const { db, catalogues, settings, log, metrics, onStop } = parts;
   const ofFiles = readVocabulary(settings).eventTypes;
   let eventTypes: ReadonlyMap<string, EventType> = ofFiles;
   // A migration may rewrite the stored documents, so what is read before it must not stay in the process's cache.
@@ -138,8 +148,13 @@ async function followEventTypes(parts: Parts, { stage, syncs }: Serving): Promis
   async function follow(): Promise<void> {
     const filesAreNewer = syncs && stage() !== "prepared";
     const stored = await (stage() === "listening" ? unmigrated.latest().catch(() => null) : catalogues.latest());
-    if (stored?.revision) eventTypes = filesAreNewer ? new Map([...stored.eventTypes, ...ofFiles]) : stored.eventTypes;
+    if (stored?.revision) use(filesAreNewer ? new Map([...stored.eventTypes, ...ofFiles]) : stored.eventTypes);
   }
+  function use(latest: ReadonlyMap<string, EventType>): void {
+    if (latest !== eventTypes) watchSources(metrics, latest);
+    eventTypes = latest;
+  }
+  watchSources(metrics, ofFiles);
   await within(FIRST_CATALOGUE_MS, follow()).catch(() => {});
   onStop(startLoop("Following the catalogue", CATALOGUE_POLL_MS, log, follow).stop);
   return () => eventTypes;

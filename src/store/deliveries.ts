@@ -18,7 +18,7 @@ export interface RefusalLog {
 const KEPT = 200;
 
 export function createRefusalLog(db: Database): RefusalLog {
-  let groups = new Map<
+  const groups = new Map<
     string,
     { source: string; status: number; count: number; recent: Omit<RefusedDelivery, "seq">[] }
   >();
@@ -33,10 +33,14 @@ export function createRefusalLog(db: Database): RefusalLog {
     },
 
     async flush() {
-      const flushed = [...groups.values()];
-      groups = new Map();
-      for (const { source, status, count, recent } of flushed) {
+      for (const [key, group] of [...groups]) {
+        const { source, status, count } = group;
+        const recent = [...group.recent];
+        // A 503 comes just when Postgres cannot write, so it is forgotten only once it is stored.
         await db.refusedDelivery.createMany({ data: recent });
+        group.recent.splice(0, recent.length);
+        group.count -= count;
+        if (group.count === 0) groups.delete(key);
         await db.refusalCount.upsert({
           where: { source_status: { source, status } },
           create: { source, status, count },

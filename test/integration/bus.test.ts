@@ -1,14 +1,22 @@
 import { randomUUID } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { DiscardPolicy, jetstreamManager } from "@nats-io/jetstream";
 import { headers } from "@nats-io/transport-node";
-import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
+import getPort from "get-port";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { connectBus } from "../../src/ingest/bus/bus.ts";
 import { connectNats } from "../../src/ingest/bus/connection.ts";
 import { openObjects, POINTER_HEADER, putObject, removeOrphans } from "../../src/ingest/bus/large-envelopes.ts";
 import { envelopeOf } from "../../src/ingest/bus/message.ts";
 import { STREAM, SUBJECT } from "../../src/ingest/bus/stream.ts";
 import { createLogger } from "../../src/log.ts";
+import type { Server } from "../../src/services/lifecycle/server.ts";
+import { share } from "../../src/services/lifecycle/share.ts";
+import { natsServer, natsUrl } from "../../src/services/nats.ts";
 import { builtInTypes } from "../support/deliveries.ts";
+import { managedSettings } from "../support/managed-settings.ts";
 import { startNats } from "../support/servers.ts";
 
 const log = createLogger({ LOG_LEVEL: "silent" });
@@ -232,4 +240,49 @@ test("NATS_URL may list servers, and a wrong password is named without being sho
   const error = await open(wrong.href).catch((cause) => cause);
   expect(error.message).toMatch(/^Cannot connect to NATS at .*Authorization/i);
   expect(error.message).not.toContain("hunter2");
+});
+
+/** A server of its own, whose configuration is the managed one's after `edit`. Gives its address. */
+async function serverWith(edit: (configuration: string) => string) {
+  const folder = mkdtempSync(join(tmpdir(), "activity-nats-"));
+  const managed = natsServer(managedSettings(folder));
+  const file = join(managed.home, "nats.conf");
+  const prepare: Server["prepare"] = async (ports, report) => {
+    const program = await managed.prepare(ports, report);
+    writeFileSync(file, edit(readFileSync(file, "utf8")));
+    return program;
+  };
+  const { ports, release } = await share({ ...managed, prepare }, console.error);
+  onTestFinished(() => release().then(() => rmSync(folder, { recursive: true })));
+  return natsUrl(managed.home, ports);
+}
+
+test("an account that takes only streams with a size limit gets one", async () => {
+  const limits = "jetstream { max_bytes_required: true, max_file: 64MB }";
+  const account = `accounts { ours { users: [$1], ${limits} } }`;
+  const bus = await open(await serverWith((text) => text.replace(/authorization (.*)/, account)));
+  await bus.publish(envelope("large", "x".repeat(2 * 1024 * 1024)));
+  const messages = collect(bus);
+  await drained(bus);
+  expect(idsOf(messages)).toEqual(["large"]);
+});
+
+test("raising NATS_REPLICAS gives large envelopes more copies too", async () => {
+  const ports = await Promise.all([getPort(), getPort(), getPort()]);
+  const routes = ports.map((port) => `"nats://127.0.0.1:${port}"`).join();
+  const [NATS_URL] = await Promise.all(
+    ports.map((port) =>
+      serverWith(
+        (text) => `${text}server_name: n${port}\ncluster { name: c, listen: "127.0.0.1:${port}", routes: [${routes}] }`,
+      ),
+    ),
+  );
+  for (const NATS_REPLICAS of [1, 3]) {
+    await expect.poll(() => connectBus({ NATS_URL, NATS_REPLICAS }, log).then((bus) => bus.close())).toBeUndefined();
+  }
+  const cluster = await connectNats({ NATS_URL });
+  onTestFinished(() => cluster.close());
+  const { streams } = await jetstreamManager(cluster);
+  const copiesOf = async (name: string) => (await streams.info(name)).config.num_replicas;
+  await expect.poll(() => Promise.all([STREAM, "OBJ_activity-large-events"].map(copiesOf))).toEqual([3, 3]);
 });

@@ -43,6 +43,8 @@ export async function start(options: StartOptions): Promise<void> {
   const secrets = roles.includes("ingest") || roles.includes("api") ? ensureSecrets(given) : undefined;
   const variables = secrets?.variables ?? given.variables;
   const log = createLogger({ ...given, variables });
+  // Unlike a command, the service goes on when its output cannot be written, as on a full disk.
+  process.stdout.removeAllListeners("error").on("error", () => {});
   const stopping = new AbortController();
   const stopAsked = once(stopping.signal, "abort");
   // Temporal is by far the slowest to start, and no delivery needs it.

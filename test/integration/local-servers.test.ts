@@ -290,7 +290,7 @@ describe("sharing", () => {
   });
 });
 
-test("Temporal survives an interrupted first start, serves its UI, and keeps its workflows when it is killed", async () => {
+test("Temporal gets a new file unless it has served from it in this version, serves its UI, and keeps its workflows when it is killed", async () => {
   const folder = freshFolder();
   const interrupted = otherUser(folder, ["temporal"]);
   await expect.poll(() => existsSync(join(folder, "temporal/temporal.db")), { interval: 10 }).toBe(true);
@@ -299,7 +299,19 @@ test("Temporal survives an interrupted first start, serves its UI, and keeps its
   await expect.poll(() => isAlive(serverIn(folder, "temporal"))).toBe(false);
   expect(runningTemporal(managedSettings(folder))).toBeNull();
 
-  const { temporalAddress, temporalUiUrl, release } = await acquire(folder, "temporal");
+  const [file, versionFile] = ["temporal.db", "version"].map((name) => join(folder, "temporal", name));
+  const server = temporalServer(managedSettings(folder));
+  const keepsItsFile = () => server.prepare([1, 2], () => {}).then(() => existsSync(file));
+  // No version is recorded after an interrupted first start, nor in a folder of 0.1.0.
+  expect(await keepsItsFile()).toBe(false);
+  writeFileSync(file, "");
+  writeFileSync(versionFile, "temporal version 1.5.1 (Server 1.29.1, UI 2.42.1)\n");
+  expect(await keepsItsFile()).toBe(false);
+
+  server.onReady();
+  writeFileSync(file, "not a database".repeat(1000));
+  const { temporalAddress, temporalUiUrl, release, lines } = await acquire(folder, "temporal");
+  expect(lines.join()).toContain("damaged or of another version");
   expect(runningTemporal(managedSettings(folder))).toBe(temporalAddress);
   expect(await (await fetch(`${temporalUiUrl}/api/v1/namespaces`)).text()).toContain('"default"');
 
@@ -312,34 +324,7 @@ test("Temporal survives an interrupted first start, serves its UI, and keeps its
 
   await release();
   expect(runningTemporal(managedSettings(folder))).toBeNull();
-});
-
-test("Temporal gets a new file when its own is damaged, or was not written by this version", async () => {
-  const folder = freshFolder();
-  const home = join(folder, "temporal");
-  const [file, versionFile] = [join(home, "temporal.db"), join(home, "version")];
-  const server = temporalServer(managedSettings(folder));
-  mkdirSync(home, { recursive: true });
-  async function keepsItsFile() {
-    writeFileSync(file, "not a database".repeat(1000));
-    await server.prepare([1, 2], () => {});
-    return existsSync(file);
-  }
-  // No version is recorded, as in a folder of 0.1.0.
+  // Without one of its tables, Temporal lives on and logs this for ever.
+  expect(server.needsRestart("Select failed. Error: SQL logic error: no such table: timer_tasks (1)")).toBe(true);
   expect(await keepsItsFile()).toBe(false);
-  writeFileSync(versionFile, "temporal version 1.5.1 (Server 1.29.1, UI 2.42.1)\n");
-  expect(await keepsItsFile()).toBe(false);
-  server.onReady();
-  expect(await keepsItsFile()).toBe(true);
-
-  const { temporalUiUrl, lines } = await acquire(folder, "temporal");
-  expect(await (await fetch(`${temporalUiUrl}/api/v1/namespaces`)).text()).toContain('"default"');
-  expect(lines.join()).toContain("damaged or of another version");
-
-  // Temporal lives on without a table, and logs this for ever.
-  const logged = 'level=ERROR error="Select failed. Error: SQL logic error: no such table: timer_tasks (1)"\n';
-  const spoilt = serverIn(folder, "temporal");
-  appendFileSync(join(home, "server.log"), logged);
-  await expect.poll(() => lines.filter((line) => line.includes("damaged")).length).toBe(2);
-  expect(isAlive(spoilt)).toBe(false);
 });

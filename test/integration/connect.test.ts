@@ -1,4 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import Fastify from "fastify";
 import { afterAll, afterEach, beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { webhookRoutes } from "../../src/ingest/webhooks.ts";
@@ -7,7 +10,7 @@ import { connectForge } from "../../src/operations/connect.ts";
 import { loadSettings } from "../../src/settings.ts";
 import { createDatabase, migrate } from "../../src/store/database.ts";
 import { createRefusalLog } from "../../src/store/deliveries.ts";
-import { startFakeGitHub } from "../support/fake-github.ts";
+import { fakeAppKey, startFakeGitHub } from "../support/fake-github.ts";
 import { startFaultProxy } from "../support/fault-proxy.ts";
 import { gitea } from "../support/gitea.ts";
 import { createInstance } from "../support/instance.ts";
@@ -119,6 +122,26 @@ describe("connect gitea", async () => {
     expect(await api("GET", `/repos/${org}/app/hooks`)).toHaveLength(1);
   });
 
+  it("says what a server did not subscribe to, and keeps an earlier webhook that has it", async () => {
+    const owner = await freshOrg();
+    const older = await startFaultProxy(access.url);
+    onTestFinished(older.close);
+    // As Forgejo up to 13.0.2 does, it drops the events of workflows and packages from a new webhook.
+    older.decide = ({ method, path, body }) => {
+      if (method !== "POST" || !path.endsWith("/hooks")) return "pass";
+      const { events, config } = JSON.parse(body);
+      return { status: 201, body: { id: 0, config, events: events.filter((name) => !/run|package/.test(name)) } };
+    };
+    const findings = async () => (await connect("gitea", owner, { GITEA_URL: older.url })).findings.slice(2);
+    expect(await findings()).toMatchObject([
+      { status: "warning", message: expect.stringMatching(/did not subscribe.*workflow_run/) },
+      { status: "failed", message: expect.stringContaining("a repository with a commit") },
+    ]);
+    const { id } = await access.addOrgHook(owner, `${network.url}/webhooks/gitea`, "secret", ["workflow_run"]);
+    expect(await findings()).toMatchObject([{ message: expect.stringContaining("stays too, for workflow_run") }, {}]);
+    expect(await api("GET", `/orgs/${owner}/hooks`)).toMatchObject([{ id }]);
+  });
+
   it("connects a user's own account, and names the scope that the token lacks", async () => {
     const username = `ben-${org}`;
     const password = randomUUID();
@@ -169,6 +192,26 @@ describe("connect github", () => {
       expect([repo.issues, events]).toEqual([[], []]);
     },
   );
+
+  it("adds no webhook beside the App's own, but gives that the secret and says what it lacks", async () => {
+    const folder = mkdtempSync(join(tmpdir(), "github-app-"));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    writeFileSync(join(folder, "key.pem"), fakeAppKey());
+    const asApp = { GITHUB_APP_ID: github.app.id, GITHUB_APP_PRIVATE_KEY_FILE: join(folder, "key.pem") };
+    const config = { url: `${network.url}/webhooks/github`, secret: "old" };
+    const hook = { id: 1, path: "/app", active: true, events: ["push"], config, deliveries: [] };
+    github.hooks.push(hook);
+    await github.deliver(hook, "ping", '{"zen":"Keep it simple."}');
+    const report = await connect("github", "acme", asApp);
+    expect(outcomes(report)).toEqual(["rights ok", "webhook ok", "webhook warning", "delivery ok"]);
+    expect(report.findings[2].message).toMatch(/not subscribed to .*issues/);
+    expect(github.hooks).toMatchObject([{ config: { secret: secrets.WEBHOOK_SECRET_GITHUB } }]);
+
+    hook.deliveries.length = 0;
+    expect(outcomes(await connect("github", "acme", asApp)).at(-1)).toBe("delivery warning");
+    config.url = "https://other.example/webhooks/github";
+    expect([outcomes(await connect("github", "acme", asApp)), github.hooks.length]).toEqual([ALL_OK, 2]);
+  });
 
   it("passes on what GitHub says of its ping", async () => {
     dropForgeDeliveries();

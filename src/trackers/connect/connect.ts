@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { listOf } from "../forges/replies.ts";
 import { component, repoPath } from "../http/url.ts";
 import { type Call, TrackerError } from "../sink.ts";
-import { type Connector, type Finding, type Hook, sampleReply, type Target } from "./connector.ts";
+import { type Connector, type Finding, type Hook, type SavedHook, sampleReply, type Target } from "./connector.ts";
 import { checkRights } from "./rights.ts";
 
 /** The running service, as far as `connect` needs it. */
@@ -50,13 +50,14 @@ export async function connect(connection: Connection): Promise<Finding[]> {
         { step, status: "failed", message: `Nothing was changed: the service at ${hook.url} ${WRONG_SECRET}` },
       ];
     }
-    const { id, created } = await connector.saveHook(target, hook, connection);
-    await connection.onHook(`${target.hooksPath}/${id}`);
-    const message = `${created ? "Created" : "Updated"} the webhook of ${target.name}: ${hook.url}`;
+    const saved = await connector.saveHook(target, hook, connection);
+    await connection.onHook(saved.path);
+    const message = `${saved.created ? "Created" : "Updated"} the webhook of ${saved.owner}: ${hook.url}`;
     findings.push({ step, status: "ok", message });
+    for (const message of saved.warnings) findings.push({ step, status: "warning", message });
 
     step = "delivery";
-    findings.push({ step, ...(await prove(connection, target, id, answer)) });
+    findings.push({ step, ...(await prove(connection, target, saved, answer)) });
   } catch (error) {
     if (!(error instanceof TrackerError)) throw error;
     findings.push({ step, status: "failed", message: error.message });
@@ -89,11 +90,11 @@ async function findTarget({ connector, name, signal }: Connection): Promise<Targ
 async function prove(
   connection: Connection,
   target: Target,
-  id: number,
+  saved: SavedHook,
   answer: number | null,
 ): Promise<Omit<Finding, "step">> {
   const { connector, receiver, waitMs, signal } = connection;
-  const hook = { ...connection.hook, id };
+  const hook = { ...connection.hook, ...saved };
   const forge = connector.api.server.name;
   const arrived = await receiver.watch();
   const isProof = (statuses: number[]): boolean => statuses.some((status) => ACCEPTED.includes(status));
@@ -108,10 +109,18 @@ async function prove(
   }
 
   const statuses = await connector.sendProbe(target, hook, arrival, connection);
+  if (!statuses) {
+    const message = `${forge} has no way to try this webhook. Cause an event, and look for it with \`activity-core events\`.`;
+    return { status: "warning", message };
+  }
   if (isProof(statuses)) return { status: "ok", message: `A signed delivery from ${forge} arrived at the service.` };
   if (signal.aborted) return { status: "failed", message: "Stopped before a delivery arrived." };
   if (statuses.includes(401))
     return { status: "failed", message: `A delivery arrived, but the service ${WRONG_SECRET}` };
+  if (statuses.length > 0) {
+    const message = `A delivery arrived, but the service answered ${statuses[0]}. \`activity-core deliveries\` says why.`;
+    return { status: "failed", message };
+  }
   const causes = [`No delivery from ${forge} arrived within ${waitMs / 1000} s.`];
   if (!ACCEPTED.includes(answer ?? 0)) {
     causes.push(

@@ -17,6 +17,16 @@ export interface Hook {
   events: string[];
 }
 
+export interface SavedHook {
+  /** In the forge's API. */
+  path: string;
+  /** Whose webhook it is. */
+  owner: string;
+  created: boolean;
+  /** What it will not deliver, each with its cure. */
+  warnings: string[];
+}
+
 /** Whose events are wanted. */
 export interface Target {
   /** `owner` or `owner/name`. */
@@ -34,12 +44,15 @@ export interface Connector {
   /** For a target that is a user: where the webhooks are. Throws when the forge has none for us. */
   userHooksPath(owner: string, call: Call): Promise<string>;
   isOrganisation(owner: string, call: Call): Promise<boolean>;
-  /** Leaves the target with exactly one webhook to `hook.url`. */
-  saveHook(target: Target, hook: Hook, call: Call): Promise<{ id: number; created: boolean }>;
-  /** Has the forge send a delivery that is no event, waits for `arrival`, and removes what it made for that. */
-  sendProbe<T>(target: Target, hook: Hook & { id: number }, arrival: () => Promise<T>, call: Call): Promise<T>;
+  /** Sees to it that the target's events go to `hook.url`, through one webhook where that is possible. */
+  saveHook(target: Target, hook: Hook, call: Call): Promise<SavedHook>;
+  /**
+   * Has the forge send a delivery that is no event, waits for `arrival`, and removes what it made for that. Null for a
+   * webhook that the forge offers no way to try.
+   */
+  sendProbe<T>(target: Target, hook: Hook & SavedHook, arrival: () => Promise<T>, call: Call): Promise<T | null>;
   /** The likely reason why the probe did not arrive. */
-  explainSilence(target: Target, hook: Hook & { id: number }, call: Call): Promise<string>;
+  explainSilence(target: Target, hook: Hook & SavedHook, call: Call): Promise<string>;
 }
 
 export const sampleReply = repositoryReply.extend({

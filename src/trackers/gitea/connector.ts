@@ -31,11 +31,16 @@ export function giteaConnector(access: GiteaAccess): Connector {
     await api.send({ method: "DELETE", path, tolerate: [404], signal: AbortSignal.timeout(CLEANUP_TIMEOUT_MS) });
   }
 
-  async function withProbeHook<T>(path: string, hook: Hook, use: (id: number) => Promise<T>, call: Call): Promise<T> {
+  async function withProbeHook<T>(
+    path: string,
+    hook: Hook,
+    use: (saved: HookReply) => Promise<T>,
+    call: Call,
+  ): Promise<T> {
     const url = hook.url + PROBE;
     for (const { id } of await hooksTo(path, url, call)) await remove(`${path}/${id}`);
-    const { id } = await addHook(path, { ...hook, url }, {}, call);
-    return use(id).finally(() => remove(`${path}/${id}`));
+    const saved = await addHook(path, { ...hook, url }, {}, call);
+    return use(saved).finally(() => remove(`${path}/${saved.id}`));
   }
 
   /** With no commit anywhere, a package is the one thing whose delivery is sent and starts no run. */
@@ -66,15 +71,26 @@ export function giteaConnector(access: GiteaAccess): Connector {
     },
 
     /** Gitea's API cannot change a secret, so the webhook is replaced. The new one is there before the old one goes. */
-    async saveHook({ hooksPath }, hook, call) {
+    async saveHook({ hooksPath, name }, hook, call) {
       const old = await hooksTo(hooksPath, hook.url, call);
       // One subscription covers all that happens to a pull request, under several header values.
       const wanted = hook.events.map((event) => (event.startsWith("pull_request") ? "pull_request" : event));
       const events = [...new Set([...wanted, ...old.flatMap((known) => known.events)])];
       const kept = { branch_filter: old[0]?.branch_filter, authorization_header: old[0]?.authorization_header };
-      const { id } = await addHook(hooksPath, { ...hook, events }, kept, call);
-      for (const known of old) await remove(`${hooksPath}/${known.id}`);
-      return { id, created: old.length === 0 };
+      const saved = await addHook(hooksPath, { ...hook, events }, kept, call);
+      const covered = [...saved.events];
+      const warnings: string[] = [];
+      for (const known of old) {
+        const own = known.events.filter((event) => wanted.includes(event) && !covered.includes(event));
+        covered.push(...own);
+        if (own.length === 0) await remove(`${hooksPath}/${known.id}`);
+        else
+          warnings.push(
+            `The earlier webhook stays too, for ${own.join(", ")}, which this server's API cannot subscribe to. If the secret has changed, set it there by hand.`,
+          );
+      }
+      warnings.push(...lacking(wanted, covered));
+      return { path: `${hooksPath}/${saved.id}`, owner: name, created: old.length === 0, warnings };
     },
 
     /** Only a repository's webhook can be tested, and only with a commit. A temporary twin of ours takes the test. */
@@ -83,10 +99,15 @@ export function giteaConnector(access: GiteaAccess): Connector {
       if (!sample) {
         if (target.name !== target.owner || hook.events.includes("package")) throw cannotProbe(target.name);
         const probe = { ...hook, events: ["package"] };
-        return withProbeHook(target.hooksPath, probe, () => probeWithPackage(target, arrival, call), call);
+        const publish = async ({ events }: HookReply): ReturnType<typeof arrival> => {
+          // Forgejo before 13.0.3 drops that subscription.
+          if (!events.includes("package")) throw cannotProbe(target.name);
+          return probeWithPackage(target, arrival, call);
+        };
+        return withProbeHook(target.hooksPath, probe, publish, call);
       }
       const path = `${repoPath(sample.full_name)}/hooks`;
-      const test = async (id: number): ReturnType<typeof arrival> => {
+      const test = async ({ id }: HookReply): ReturnType<typeof arrival> => {
         await api.send({ method: "POST", path: `${path}/${id}/tests`, signal: call.signal });
         return arrival();
       };
@@ -104,6 +125,19 @@ export function giteaConnector(access: GiteaAccess): Connector {
       ].join(" ");
     },
   };
+}
+
+/** A server drops in silence the events that it does not know. Gitea and Forgejo each know their own for workflows. */
+function lacking(wanted: string[], saved: string[]): string[] {
+  const isOfWorkflows = (event: string): boolean => /^(workflow_run|action_run_\w+)$/.test(event);
+  const missing = wanted.filter(
+    (event) => !saved.includes(event) && !(isOfWorkflows(event) && saved.some(isOfWorkflows)),
+  );
+  if (missing.length === 0) return [];
+  const versions = missing.some(isOfWorkflows) ? " Workflow events need Gitea 1.25 or Forgejo 12." : "";
+  return [
+    `The server did not subscribe the webhook to ${missing.join(", ")}, so rules on those will not fire. Tick them on the webhook's page if it offers them, or upgrade the server.${versions}`,
+  ];
 }
 
 function cannotProbe(name: string): TrackerError {

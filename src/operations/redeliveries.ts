@@ -10,7 +10,9 @@ import type { Database } from "../store/database.ts";
 import type { GithubHook } from "../store/generated/client.ts";
 import { configureDeliveries } from "../trackers/configure.ts";
 import { APP_HOOK, type DeliveryAttempt, type DeliveryRecord } from "../trackers/github/deliveries.ts";
+import { isTrackerPaused } from "../trackers/ledger/outages.ts";
 import { latestRestore } from "../trackers/ledger/restores.ts";
+import { TrackerError } from "../trackers/sink.ts";
 import { inMs } from "../waits.ts";
 
 const EVERY_MS = 5 * MINUTE;
@@ -54,6 +56,7 @@ export function startRedeliveries(db: Database, settings: Settings, log: Logger)
 /** Takes a turn at each hook that has had none for `restMs`. */
 export async function fetchMissedDeliveries(parts: Parts, restMs: number): Promise<void> {
   const { db, github, log, stopping } = parts;
+  if (isTrackerPaused(await db.trackerState.findUnique({ where: { tracker: "github" } }))) return;
   const api_url = github.apiUrl;
   const hooks = await db.githubHook.findMany({ where: { api_url } });
   const warn = (hook: string) => (error: unknown) => {
@@ -67,9 +70,17 @@ export async function fetchMissedDeliveries(parts: Parts, restMs: number): Promi
     if (stopping.aborted || (taken_at && taken_at > inMs(-restMs))) continue;
     const mine = await db.githubHook.updateMany({ where: { path, taken_at }, data: { taken_at: new Date() } });
     if (mine.count === 0) continue;
-    await noteMissed(parts, hook)
-      .then(() => askAgain(parts, path))
-      .catch(warn(path));
+    try {
+      await noteMissed(parts, hook);
+      await askAgain(parts, path);
+    } catch (error) {
+      warn(path)(error);
+      // The hooks share the limit, and a turn that lies ahead keeps every process from them.
+      if (error instanceof TrackerError && error.retryAt) {
+        await db.githubHook.updateMany({ where: { api_url }, data: { taken_at: error.retryAt } });
+        return;
+      }
+    }
   }
 }
 

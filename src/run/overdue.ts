@@ -5,7 +5,7 @@ import { isHeard, knownFields, overdueFrom, raiseTaskEvent } from "../routing/ch
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import { type DueTask, saveTaskState, takeDueTask } from "../store/tasks.ts";
 import { StepWait } from "../trackers/ledger/attempt.ts";
-import { usingTracker } from "../trackers/ledger/outages.ts";
+import { laneOf, usingTracker } from "../trackers/ledger/outages.ts";
 import { TrackerError } from "../trackers/sink.ts";
 import { inMs } from "../waits.ts";
 import { mayBePrivate } from "./actions/task-changes.ts";
@@ -19,7 +19,9 @@ export async function lookForOverdue(services: RunServices): Promise<boolean> {
   const task = await takeDueTask(db, [...sinks.keys()], inMs(3 * timeoutMs));
   if (!task) return false;
   try {
-    await usingTracker(db, task.tracker, () => askTracker(services, catalogue, task));
+    await usingTracker(db, laneOf(sinks.get(task.tracker) ?? { name: task.tracker }, task.repo), () =>
+      askTracker(services, catalogue, task),
+    );
   } catch (error) {
     if (!(error instanceof TrackerError || error instanceof StepWait)) throw error;
     const refused = error instanceof TrackerError;

@@ -7,10 +7,11 @@ import { distinctReads, exposureRefusal, exposuresOf, type Read } from "../langu
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import type { Run } from "../store/runs.ts";
 import type { Step } from "../store/steps.ts";
-import type { Forge } from "../trackers/forge.ts";
+import type { Forge, Repository } from "../trackers/forge.ts";
 import type { Attempt } from "../trackers/ledger/attempt.ts";
-import { usingTracker } from "../trackers/ledger/outages.ts";
-import { TrackerError } from "../trackers/sink.ts";
+import { laneOf, usingTracker } from "../trackers/ledger/outages.ts";
+import { sameName } from "../trackers/losses.ts";
+import { type Call, TrackerError } from "../trackers/sink.ts";
 import { StepFailure } from "./actions/handler.ts";
 import { forgeNamed } from "./context/reader.ts";
 import type { LoadedRun } from "./load.ts";
@@ -36,47 +37,78 @@ function readsOf(run: Run, step: Step): Read[] {
   return distinctReads(all.flatMap(({ rule = step.rule_id, ...read }) => (rule === step.rule_id ? [read] : [])));
 }
 
-/** Why the step would put what is private into a public repository, or null. */
+/** Why the step would put what is private where others can read it, or null. */
 export async function whyLeak(
   services: RunServices,
-  { run, definition: { source } }: LoadedRun,
+  loaded: LoadedRun,
   attempt: Attempt,
   input: JsonObject,
   { policy }: StoredCatalogue,
 ): Promise<string | null> {
   const { forges } = services;
   const { step } = attempt;
+  const { source } = loaded.definition;
   // Only forges have public repositories.
   const forge = forgeNamed(forges, step.tracker);
   if (!forge) return null;
-  const write = { action: step.action, input, reads: readsOf(run, step) };
+  const write = { action: step.action, input, reads: readsOf(loaded.run, step) };
   const isOwnForge = (read: Read): boolean => forgeNamed(forges, read.tracker) === forge;
+  const repository = (repo: string, at = forge): Promise<Repository> =>
+    learn(attempt, at, "repository", repo, (call) => at.getRepository(repo, call));
+  const hasPublicIssues = async (repo: string): Promise<boolean> => {
+    const ask = forge.hasPublicIssues;
+    return ask !== undefined && learn(attempt, forge, "issues", repo, (call) => ask(repo, call));
+  };
 
-  for (const { target, reads } of exposuresOf(source, write, policy, isOwnForge)) {
-    for (const read of reads) {
-      const from = read.surelyPrivate ? undefined : forgeNamed(forges, read.tracker);
-      if (from && !(await isPrivate(attempt, from, read.repo))) continue;
-      if (await isPrivate(attempt, forge, target)) break;
-      return exposureRefusal(source, target, read);
+  async function leaks(read: Read, target: string, reads: Read[]): Promise<boolean> {
+    if (isOwnForge(read) && sameName(read.repo, target)) {
+      if (!(await hasPublicIssues(target)) || (await isOnlyOfIssues(read, loaded))) return false;
+      return (await repository(target)).private;
     }
+    const from = read.surelyPrivate ? undefined : forgeNamed(forges, read.tracker);
+    if (from && !(await repository(read.repo, from)).private) return false;
+    const written = await repository(target);
+    if (!written.private || (await hasPublicIssues(target))) return true;
+    if (!written.open_to_accounts) return false;
+    // Past two repositories that are known to be private, further reads are not recorded.
+    const isRecordWhole = reads.filter(({ surelyPrivate }) => surelyPrivate).length < 2;
+    return !(isRecordWhole && isOwnForge(read) && (await repository(read.repo)).open_to_accounts);
+  }
+
+  // Where a repository's issues can have more readers than its code, what was read from the target itself counts too.
+  const isHarmlessAtHome = (read: Read): boolean => isOwnForge(read) && !forge.hasPublicIssues;
+  for (const { target, reads } of exposuresOf(source, write, policy, isHarmlessAtHome)) {
+    for (const read of reads) if (await leaks(read, target, reads)) return exposureRefusal(source, target, read);
   }
   return null;
 }
 
-/** Long enough to serve the steps of a run, and short enough to notice that a repository was made public. */
-const visibilities = new LRUCache<string, boolean>({ max: 10_000, ttl: 5000 });
+/** Whether the read can have shown no more of a repository than its issues do. */
+async function isOnlyOfIssues(read: Read, { definition, cause }: LoadedRun): Promise<boolean> {
+  if (!read.surelyPrivate) return definition.context_sources.every(({ type }) => type !== "repo-file");
+  const known = await cause();
+  return known.kind !== "event" || known.events.every(({ type }) => /^task\.|^\w+\.issue\./.test(type));
+}
 
-async function isPrivate(attempt: Attempt, forge: Forge, repo: string): Promise<boolean> {
-  const key = `${forge.name} ${repo.toLowerCase()}`;
-  const known = visibilities.get(key);
-  if (known !== undefined) return known;
+/** Long enough to serve the steps of a run, and short enough to notice that a repository was made public. */
+const answers = new LRUCache<string, Repository | boolean>({ max: 10_000, ttl: 5000 });
+
+async function learn<Answer extends Repository | boolean>(
+  attempt: Attempt,
+  forge: Forge,
+  question: string,
+  repo: string,
+  ask: (call: Call) => Promise<Answer>,
+): Promise<Answer> {
+  const key = `${forge.name} ${question} ${repo.toLowerCase()}`;
+  const known = answers.get(key);
+  if (known !== undefined) return known as Answer;
   const { db, timeoutMs } = attempt.ledger;
   await attempt.renew();
   try {
-    const call = { signal: AbortSignal.timeout(timeoutMs) };
-    const found = await usingTracker(db, forge.name, () => forge.getRepository(repo, call));
-    visibilities.set(key, found.private);
-    return found.private;
+    const answer = await usingTracker(db, laneOf(forge, repo), () => ask({ signal: AbortSignal.timeout(timeoutMs) }));
+    answers.set(key, answer);
+    return answer;
   } catch (error) {
     if (!(error instanceof TrackerError)) throw error;
     throw new StepFailure(`Cannot learn whether ${repo} is private. ${error.message}`);

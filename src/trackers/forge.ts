@@ -12,6 +12,8 @@ export interface Repository {
   default_branch: string;
   /** Also true for an internal repository, and for one whose owner is private or limited. */
   private: boolean;
+  /** Private only in that its owner is limited, so that every account of the server can read it. */
+  open_to_accounts: boolean;
   archived: boolean;
   fork: boolean;
   topics: string[];
@@ -39,6 +41,8 @@ export interface Push {
 
 export interface Forge extends IssueSink {
   getRepository(repo: string, call: Call): Promise<Repository>;
+  /** Whether anybody can read them without signing in. Left out by a forge where that follows from `private`. */
+  hasPublicIssues?(repo: string, call: Call): Promise<boolean>;
   /** The names that the repository had before, as far as the forge tells. */
   formerNames(repo: string, lookup: Omit<Lookup, "marker">): Promise<string[]>;
   listRepositories(owner: string, read: BoundedRead): Promise<Repository[]>;

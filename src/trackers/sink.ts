@@ -46,6 +46,8 @@ export interface IssuePatch {
   /** Why it is closed, for trackers that record it. */
   reason?: "completed" | "not_planned" | "duplicate";
   labels?: string[];
+  /** `labels` is the issue's own with some added or removed. Where the tracker can, only those are written. */
+  relabel?: true;
   assignees?: string[];
   milestone?: string | null;
   due?: string | null;
@@ -83,14 +85,25 @@ export interface Lookup extends Call {
   onProgress?(): Promise<void>;
 }
 
+/** What is refused is passed over: reading the issue afterwards shows it. */
+export interface SingleLabels {
+  /** Gives all the labels that the issue then has, or null when none was added. */
+  add(ref: IssueRef, names: string[], call: Call): Promise<string[] | null>;
+  remove(ref: IssueRef, name: string, call: Call): Promise<void>;
+}
+
 export interface IssueSink {
   readonly name: TrackerName;
   /** The longest title and body that arrive whole, in UTF-16 code units. */
   readonly limits: { title: number; body: number };
   /** How long after an unclear reply a write may still appear. Zero where the tracker honours the idempotency key. */
   readonly settleMs: number;
-  /** The least time between two writes that make something, over all workers. */
+  /** The least time between two writes, over all workers. */
   readonly writeGapMs: number;
+  /** The most new issues and comments in any hour. Only for a tracker that has a gap. */
+  readonly creationsPerHour?: number;
+  /** Whether each owner of repositories has a pace and rate limits of its own. */
+  readonly limitsEachOwner?: boolean;
 
   /** The login that our writes carry. */
   account(call: Call): Promise<string>;
@@ -100,6 +113,8 @@ export interface IssueSink {
   /** Null when the issue is gone from a repository that we can read. */
   getIssue(ref: IssueRef, call: Call): Promise<Issue | null>;
   updateIssue(ref: IssueRef, patch: IssuePatch, call: Call): Promise<Written>;
+  /** Left out by a tracker that takes only whole lists. */
+  readonly labels?: SingleLabels;
   createComment(ref: IssueRef, body: string, creation: Creation): Promise<Comment>;
   /** Oldest first. */
   findComments(ref: IssueRef, lookup: Lookup): Promise<Comment[]>;
@@ -127,6 +142,8 @@ export class TrackerError extends Error {
     message: string,
     /** When the tracker said to come back. */
     readonly retryAt?: Date,
+    /** For a rate limit: whether `retryAt` is its end, or only the least wait, which must grow if it goes on. */
+    readonly rateLimit?: "ends" | "at least",
   ) {
     super(message);
   }

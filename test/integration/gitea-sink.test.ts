@@ -231,6 +231,25 @@ describe("Gitea", () => {
     expect((await failure(create(task(), sink))).kind).toBe("unavailable");
   });
 
+  it("asks for the topics where a list of repositories has none, as before Gitea 1.23", async () => {
+    const { topics: _, ...old } = await api("GET", `/repos/${repo}`);
+    the.proxy.next({ status: 200, headers: { "x-total-count": "1" }, body: [old] }, ({ path }) =>
+      path.endsWith("/repos"),
+    );
+    expect(await the.sink.listRepositories(org, call())).toMatchObject([{ topics: ["service"] }]);
+  });
+
+  it("takes a login before the API to mean that the issues are not public, and an outage to mean nothing", async () => {
+    expect(await the.sink.hasPublicIssues(repo, call())).toBe(true);
+    expect(the.proxy.requests[0].headers).not.toHaveProperty("authorization");
+    for (const status of [200, 302, 401, 403]) {
+      the.proxy.next({ status, headers: { location: "https://login.example/" }, body: "<html>" }, () => true);
+      expect(await the.sink.hasPublicIssues(repo, call())).toBe(false);
+    }
+    the.proxy.decide = () => "fail";
+    expect((await failure(the.sink.hasPublicIssues(repo, call()))).kind).toBe("unavailable");
+  });
+
   it("counts a public repository of a limited organisation as private", async () => {
     await api("PATCH", `/orgs/${org}`, { visibility: "limited" });
     expect((await the.sink.getRepository(repo, call())).private).toBe(true);

@@ -4,7 +4,8 @@
  */
 const REDIRECT = "http://127.0.0.1/";
 
-export async function oauthToken(url: string, user: string, password: string): Promise<string> {
+/** Signs in, and gives a way to ask for a page or post a form, for what the API does not offer. */
+export async function signIn(url: string, user: string, password: string) {
   const cookies = new Map<string, string>();
   async function browse(path: string, form?: Record<string, string>) {
     const response = await fetch(url + path, {
@@ -18,6 +19,11 @@ export async function oauthToken(url: string, user: string, password: string): P
     return response;
   }
 
+  await browse("/user/login", { user_name: user, password });
+  return browse;
+}
+
+export async function oauthToken(url: string, user: string, password: string): Promise<string> {
   const made = await fetch(`${url}/api/v1/user/applications/oauth2`, {
     method: "POST",
     headers: { authorization: `Basic ${btoa(`${user}:${password}`)}`, "content-type": "application/json" },
@@ -26,7 +32,7 @@ export async function oauthToken(url: string, user: string, password: string): P
   const { client_id, client_secret } = await made.json();
   const client = { client_id, redirect_uri: REDIRECT, state: "tests" };
 
-  await browse("/user/login", { user_name: user, password });
+  const browse = await signIn(url, user, password);
   await browse(`/login/oauth/authorize?${new URLSearchParams({ ...client, response_type: "code" })}`);
   const granted = await browse("/login/oauth/grant", { ...client, granted: "true" });
   const code = new URL(granted.headers.get("location")).searchParams.get("code");

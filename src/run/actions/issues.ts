@@ -2,8 +2,9 @@
 import type { JsonObject } from "../../language/json.ts";
 import type { TaskSpec } from "../../language/task.ts";
 import { FIELDS } from "../../routing/chains/sightings.ts";
-import { distinctNames, missingFrom, sameValue } from "../../trackers/losses.ts";
-import type { Issue, IssueDraft, IssuePatch, IssueRef, LinkKind } from "../../trackers/sink.ts";
+import { takeWriteTurn } from "../../trackers/ledger/pace.ts";
+import { distinctNames, foundIn, missingFrom, sameValue } from "../../trackers/losses.ts";
+import type { Call, Issue, IssueDraft, IssuePatch, IssueRef, IssueSink, LinkKind } from "../../trackers/sink.ts";
 import { type ActionHandler, type Performed, StepFailure } from "./handler.ts";
 import { changeIssue } from "./task-changes.ts";
 import { about, countStep, type TrackerStep, trackerHandler } from "./tracker-step.ts";
@@ -58,7 +59,13 @@ async function update(step: TrackerStep<UpdateInput>): Promise<Performed> {
     if (names.some((name) => !sameValue(issue[name], patch[name]))) await countStep(step);
     return fieldsOf(issue, names);
   });
-  const after = fieldsOf(await changeIssue(step, issue, patch), names);
+  const relabel = patch.labels && !input.labels ? { relabel: true as const } : {};
+  const after = fieldsOf(await changeIssue(step, issue, { ...patch, ...relabel }), names);
+  // What somebody else has added meanwhile is not ours to take back.
+  after.labels &&= foundIn(
+    [before.labels, input.labels, add_labels].flatMap((given) => given ?? []),
+    after.labels,
+  );
   return { ...about("updated", issue), undo: restoring(issue, before, after) };
 }
 
@@ -87,9 +94,17 @@ async function comment(step: TrackerStep<IssueRef & { body: string }>): Promise<
   };
 }
 
-async function uncomment({ writer, input }: TrackerStep<IssueRef & { id: number }>): Promise<Performed> {
-  const { id, ...ref } = input;
-  await writer.call((sink, call) => sink.deleteComment(ref, id, call));
+/** Makes a write that does no harm when it is repeated, and that causes no event. */
+function write(step: TrackerStep<IssueRef>, request: (sink: IssueSink, call: Call) => Promise<void>): Promise<void> {
+  return step.writer.call(async (sink, call) => {
+    await takeWriteTurn(step.services.db, sink, step.input.repo, "change");
+    await request(sink, call);
+  });
+}
+
+async function uncomment(step: TrackerStep<IssueRef & { id: number }>): Promise<Performed> {
+  const { id, ...ref } = step.input;
+  await write(step, (sink, call) => sink.deleteComment(ref, id, call));
   return { outcome: "comment_deleted", output: {} };
 }
 
@@ -102,23 +117,38 @@ async function setLink(verb: "link" | "unlink", step: TrackerStep<LinkInput>): P
     if (linked !== (verb === "link")) await countStep(step);
     return { was: linked };
   });
-  await step.writer.call((sink, call) => sink[verb](...link, call));
+  await write(step, (sink, call) => sink[verb](...link, call));
   // With nothing changed, an undo would remove somebody else's link, or make one that never was.
   if (was === (verb === "link")) return about(`already_${verb}ed`, issue);
   const action = verb === "link" ? "issue.unlink" : "issue.link";
   return { ...about(`${verb}ed`, issue), undo: { action, input: { repo, number, other, other_repo, kind } } };
 }
 
+/** The same change of labels, from and to what the issue has now. Other people's labels come and go unhindered. */
+function rebased(present: string[], { before, after }: RestoreInput): Pick<RestoreInput, "before" | "after"> {
+  if (!before.labels || !after.labels) return { before, after };
+  const [added, removed] = [missingFrom(before.labels, after.labels), missingFrom(after.labels, before.labels)];
+  const others = missingFrom([...added, ...removed], present);
+  return { before: { ...before, labels: [...others, ...removed] }, after: { ...after, labels: [...others, ...added] } };
+}
+
 /** Puts back the fields that still are as we left them. */
 async function restore(step: TrackerStep<RestoreInput>): Promise<Performed> {
-  const { before, after } = step.input;
   const issue = await existingIssue(step);
+  const { before, after } = rebased(issue.labels, step.input);
   const differing = givenFields(before).filter((name) => !sameValue(issue[name], before[name]));
-  const untouched = differing.filter((name) => sameValue(issue[name], after[name]));
+  // Labels are put back one by one, so an earlier attempt may have ended half-way.
+  const { labelsAreOurs } = await step.attempt.decide(async () => ({
+    labelsAreOurs: sameValue(issue.labels, after.labels),
+  }));
+  const untouched = differing.filter((name) =>
+    name === "labels" ? labelsAreOurs : sameValue(issue[name], after[name]),
+  );
   for (const name of differing.filter((one) => !untouched.includes(one))) {
     step.writer.losses.push(`Somebody has changed the ${name} since, so that was left as it is.`);
   }
-  if (untouched.length > 0) await changeIssue(step, issue, fieldsOf(before, untouched));
+  const relabel = untouched.includes("labels") ? { relabel: true as const } : {};
+  if (untouched.length > 0) await changeIssue(step, issue, { ...fieldsOf(before, untouched), ...relabel });
   return about("restored", issue);
 }
 

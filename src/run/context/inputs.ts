@@ -1,6 +1,6 @@
 import type { PlanInputs } from "../../language/plan.ts";
 import { StepWait } from "../../trackers/ledger/attempt.ts";
-import { usingTracker } from "../../trackers/ledger/outages.ts";
+import { laneOf, usingTracker } from "../../trackers/ledger/outages.ts";
 import type { RunServices } from "../services.ts";
 import { contextReader } from "./reader.ts";
 
@@ -12,8 +12,8 @@ export interface LiveInputs extends PlanInputs {
 
 export function liveInputs({ settings, forges, db }: RunServices): LiveInputs {
   let metOutage = false;
-  const reader = contextReader(settings, forges, (forge, read) =>
-    usingTracker(db, forge.name, read).catch((error: unknown) => {
+  const reader = contextReader(settings, forges, (forge, place, read) =>
+    usingTracker(db, laneOf(forge, place), read).catch((error: unknown) => {
       if (!(error instanceof StepWait)) throw error;
       metOutage = true;
       throw new Error(error.waitingFor);

@@ -22,8 +22,8 @@ const LIST_TIMEOUTS = 10;
 type Forges = ReadonlyMap<string, Forge>;
 type Request<Type> = Extract<ContextRequest, { type: Type }>;
 
-/** Wraps each read of a forge. */
-export type AroundRead = <Result>(forge: Forge, read: () => Promise<Result>) => Promise<Result>;
+/** Wraps each read of a forge. `place` is the repository or owner that is read. */
+export type AroundRead = <Result>(forge: Forge, place: string, read: () => Promise<Result>) => Promise<Result>;
 
 /** The named forge, or for null the first that is set up. */
 export function forgeNamed(forges: Forges, tracker: string | null): Forge | undefined {
@@ -34,12 +34,13 @@ export function forgeNamed(forges: Forges, tracker: string | null): Forge | unde
 export function contextReader(
   settings: Settings,
   forges: Forges = configureForges(settings),
-  around: AroundRead = (_forge, read) => read(),
+  around: AroundRead = (_forge, _place, read) => read(),
 ): PlanInputs {
   let total = 0;
 
   function ask<Result>(
     tracker: string | null,
+    place: string | null,
     limit: keyof typeof MAX,
     read: (forge: Forge, bounds: BoundedRead) => Promise<Result>,
   ): Promise<Result> {
@@ -48,7 +49,9 @@ export function contextReader(
       throw new UserError(`${tracker ?? "a forge"} is not set up to read from; see ISSUE_SINK in docs/trackers.md`);
     }
     const timeoutMs = settings.TRACKER_TIMEOUT_SECONDS * 1000 * (limit === "fileBytes" ? 1 : LIST_TIMEOUTS);
-    return around(forge, () => read(forge, { max: MAX[limit], signal: AbortSignal.timeout(Math.ceil(timeoutMs)) }));
+    return around(forge, place ?? "", () =>
+      read(forge, { max: MAX[limit], signal: AbortSignal.timeout(Math.ceil(timeoutMs)) }),
+    );
   }
 
   async function http({ url, timeout }: Request<"http">): Promise<Json> {
@@ -56,21 +59,23 @@ export function contextReader(
   }
 
   async function file({ tracker, repo, path, ref, parse }: Request<"repo-file">): Promise<Json> {
-    const saved = await ask(tracker, "fileBytes", (forge, bounds) => forge.readFile(repo ?? "", path, ref, bounds));
+    const saved = await ask(tracker, repo, "fileBytes", (forge, bounds) =>
+      forge.readFile(repo ?? "", path, ref, bounds),
+    );
     const text = saved?.replace(/\r\n?/g, "\n") ?? "";
     return { exists: saved !== null, text, data: parse && parseData(text, parse, `${path} in ${repo}`) };
   }
 
   async function repos({ tracker, org, topic, archived }: Request<"repos">): Promise<Json> {
-    const all = await ask(tracker, "repos", (forge, bounds) => forge.listRepositories(org, bounds));
+    const all = await ask(tracker, org, "repos", (forge, bounds) => forge.listRepositories(org, bounds));
     // Both forges keep topics in lower case.
     return all
       .filter((repo) => (archived || !repo.archived) && (topic === null || repo.topics.includes(topic.toLowerCase())))
-      .map(({ id: _id, ...repo }) => repo);
+      .map(({ id: _id, open_to_accounts: _open, ...repo }) => repo);
   }
 
   async function issues({ tracker, repo, ...query }: Request<"issues">): Promise<Json> {
-    const found = await ask(tracker, "issues", (forge, bounds) => forge.listIssues(repo ?? "", query, bounds));
+    const found = await ask(tracker, repo, "issues", (forge, bounds) => forge.listIssues(repo ?? "", query, bounds));
     return found.map(({ repo: _repo, milestone: _milestone, due: _due, ...issue }) => issue);
   }
 
@@ -82,7 +87,7 @@ export function contextReader(
     }
     const push = { before: `${before}`, after: `${after}`, onDefaultBranch: on_default_branch === true };
     try {
-      return await ask(tracker, "changedFiles", (forge, bounds) => forge.changedFiles(repo, push, bounds));
+      return await ask(tracker, repo, "changedFiles", (forge, bounds) => forge.changedFiles(repo, push, bounds));
     } catch (error) {
       const isFinal = !forges.has(tracker) || (error instanceof TrackerError && error.kind === "permanent");
       const listed = isFinal && listedFiles(event, attribute);

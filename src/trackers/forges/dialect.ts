@@ -23,7 +23,20 @@ export interface GitDialect {
 
 export interface Dialect
   extends GitDialect,
-    Pick<Forge, "formerNames" | "name" | "limits" | "settleMs" | "writeGapMs" | "isLinked" | "link" | "unlink"> {
+    Pick<
+      Forge,
+      | "formerNames"
+      | "hasPublicIssues"
+      | "creationsPerHour"
+      | "limitsEachOwner"
+      | "name"
+      | "limits"
+      | "settleMs"
+      | "writeGapMs"
+      | "isLinked"
+      | "link"
+      | "unlink"
+    > {
   api: Api;
   list: Pager;
   fetchAccount(call: Call): Promise<string>;
@@ -37,6 +50,10 @@ export interface Dialect
   mend?(issue: Issue, draft: IssueDraft, call: Call): Promise<Issue>;
   /** Makes any change that has an endpoint of its own, and returns the fields for the PATCH that makes the rest. */
   prepareUpdate(ref: IssueRef, patch: IssuePatch, call: Call): Promise<object>;
+  /** Labels as the forge wants them in a request's body, without those that it would not take. */
+  labelValues(repo: string, names: string[], call: Call): Promise<(string | number)[]>;
+  /** What stands for an issue's label in a path. Several of its labels may have one name. */
+  labelAddresses(ref: IssueRef, name: string, call: Call): Promise<string[]>;
   /** Those of `logins` who can be assigned, asked afresh. */
   assignable(repo: string, logins: string[], call: Call): Promise<string[]>;
 

@@ -55,7 +55,8 @@ export const repositoryReply = z.object({
   archived: z.boolean().default(false),
   fork: z.boolean().default(false),
   has_issues: z.boolean().default(true),
-  topics: listOf(z.string()),
+  /** Gitea before 1.23 and Forgejo 7 leave it out. */
+  topics: z.array(z.string()).nullish(),
 });
 export type RepositoryReply = z.infer<typeof repositoryReply>;
 
@@ -90,8 +91,9 @@ export function toRepository(reply: RepositoryReply): Repository {
     html_url,
     default_branch,
     private: reply.private || reply.internal === true || restricted,
+    open_to_accounts: !reply.private && owner.visibility === "limited",
     archived,
     fork,
-    topics,
+    topics: topics ?? [],
   };
 }

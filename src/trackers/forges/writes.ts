@@ -3,7 +3,7 @@ import { cleanText } from "../../language/events/values.ts";
 import type { ApiRequest } from "../http/api.ts";
 import { complaint, type Reply } from "../http/failures.ts";
 import { repoPath } from "../http/url.ts";
-import { distinctNames, foundIn, lossesOf, sameName } from "../losses.ts";
+import { distinctNames, lossesOf, sameName } from "../losses.ts";
 import {
   type Call,
   type Comment,
@@ -14,9 +14,10 @@ import {
   TrackerError,
   type Written,
 } from "../sink.ts";
-import { collect, type Dialect, issuePath } from "./dialect.ts";
+import { type Dialect, issuePath } from "./dialect.ts";
 import { requireIssues } from "./lookups.ts";
-import { commentReply, issueReply, labelReply, milestoneReply } from "./replies.ts";
+import { existingLabels } from "./relabel.ts";
+import { commentReply, issueReply, milestoneReply } from "./replies.ts";
 
 export async function createIssue(forge: Dialect, repo: string, draft: IssueDraft, call: Call): Promise<Written> {
   const wanted = tidy(draft);
@@ -94,9 +95,7 @@ async function withoutRefused(
     return { assignees: shorter(assignees, await forge.assignable(repo, assignees, call)) };
   }
   if (labels?.length && /label/i.test(complaint(reply))) {
-    const existing = await collect(forge.list(labelReply, { path: `${repoPath(repo)}/labels`, signal: call.signal }));
-    const names = existing.map((label) => label.name);
-    return { labels: shorter(labels, foundIn(names, labels)) };
+    return { labels: shorter(labels, await existingLabels(forge, repo, labels, call)) };
   }
   return null;
 }

@@ -27,7 +27,13 @@ export function createGiteaApi({ url, token }: GiteaAccess, prefix = "/api/v1"):
       return rest ? new URL(base + rest + target.search) : target;
     },
   };
-  return createApi(server, jsonTransport(server, `token ${token}`));
+  return createApi(server, jsonTransport(server, `token ${token}`, asciiJson));
+}
+
+/** Gitea reads long JSON in pieces, and spoils a character whose bytes fall into two of them. It never spoils an escape. */
+function asciiJson(body: object): string {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(body).replace(/[^ -~]/g, escaped);
 }
 
 export async function isOrganisation(api: Api, owner: string, { signal }: Call): Promise<boolean> {

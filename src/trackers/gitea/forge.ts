@@ -4,7 +4,7 @@ import { assembleForge } from "../forges/assemble.ts";
 import { issuePath } from "../forges/dialect.ts";
 import { fetchUser } from "../forges/reads.ts";
 import { issueReply, labelReply, listOf, repositoryReply, toIssue } from "../forges/replies.ts";
-import { component } from "../http/url.ts";
+import { component, repoPath } from "../http/url.ts";
 import { foundIn, missingFrom, sameName } from "../losses.ts";
 import type { Call, IssueRef } from "../sink.ts";
 import { createGiteaApi, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
@@ -13,6 +13,9 @@ import { formerNames } from "./former-names.ts";
 import { giteaGit } from "./git.ts";
 import { createLabels } from "./labels.ts";
 import { giteaLinks } from "./links.ts";
+import { hasPublicIssues } from "./public-issues.ts";
+
+const topicsReply = repositoryReply.pick({ topics: true });
 
 export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge {
   const api = createGiteaApi(access);
@@ -20,10 +23,14 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
   const labels = createLabels(api, list);
   const assignees = createAssignees(api);
 
+  function freshLabelIds(repo: string, names: string[], call: Call): Promise<number[]> {
+    labels.forget(repo);
+    return labels.ids(repo, names, call);
+  }
+
   /** Returns the labels that the issue then has, or undefined when we may not change them. */
   async function replaceLabels(ref: IssueRef, names: string[], call: Call): Promise<string[] | undefined> {
-    labels.forget(ref.repo);
-    const body = { labels: await labels.ids(ref.repo, names, call) };
+    const body = { labels: await freshLabelIds(ref.repo, names, call) };
     const path = `${issuePath(ref)}/labels`;
     const set = await api.find(listOf(labelReply), { method: "PUT", path, body, tolerate: [403], signal: call.signal });
     return set?.map((label) => label.name);
@@ -43,6 +50,13 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     ...giteaGit(api, list),
 
     formerNames: (...args) => formerNames(list, ...args),
+    hasPublicIssues: (...args) => hasPublicIssues(api.server, ...args),
+    labelValues: freshLabelIds,
+    async labelAddresses(ref, name, { signal }) {
+      const present = await api.read(listOf(labelReply), { path: `${issuePath(ref)}/labels`, signal });
+      return present.filter((label) => sameName(label.name, name)).map(({ id }) => String(id));
+    },
+
     fetchAccount: (call) => fetchUser(api, call),
 
     async issueFilter(repo, query, call) {
@@ -97,7 +111,18 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
 
     async *repositories(owner, { signal }) {
       const kind = (await isOrganisation(api, owner, { signal })) ? "orgs" : "users";
-      yield* list(repositoryReply, { path: `/${kind}/${component(owner)}/repos`, signal });
+      for await (const repository of list(repositoryReply, { path: `/${kind}/${component(owner)}/repos`, signal })) {
+        if (repository.topics !== undefined) yield repository;
+        else
+          yield {
+            ...repository,
+            ...(await api.read(topicsReply, {
+              path: `${repoPath(repository.full_name)}/topics`,
+              query: { limit: 50 },
+              signal,
+            })),
+          };
+      }
     },
   });
 }

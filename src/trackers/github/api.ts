@@ -7,7 +7,7 @@ import type { Pager } from "../forges/dialect.ts";
 import { fetchUser } from "../forges/reads.ts";
 import { type Api, type ApiRequest, createApi } from "../http/api.ts";
 import { exchange, type Server } from "../http/exchange.ts";
-import type { Reply } from "../http/failures.ts";
+import { outageOf, type Reply } from "../http/failures.ts";
 import { component, withQuery } from "../http/url.ts";
 import { type Call, TrackerError } from "../sink.ts";
 
@@ -45,44 +45,59 @@ export function createGitHubApi(access: GitHubAccess): GitHubApi {
 
   const auth = createAppAuth({ appId: access.appId, privateKey: access.privateKey });
   const asApp = createApi(server, async (request) => send(request, (await auth({ type: "app" })).token));
-  const tokens = new LRUCache<string, string>({ max: 1000, ttl: TOKEN_TTL_MS });
+  /** By owner, and by repository for one that is no longer with the owner in its name. */
+  const installations = new LRUCache<string, number>({ max: 10_000, ttl: TOKEN_TTL_MS });
+  const tokens = new LRUCache<number, string>({ max: 1000, ttl: TOKEN_TTL_MS });
 
-  async function tokenFor(path: string, { signal }: Call): Promise<string> {
-    const [, kind, owner = "", name] = path.toLowerCase().split("/");
-    const repo = kind === "repos" ? `${owner}/${name}` : "";
-    const known = tokens.get(owner) ?? tokens.get(repo);
+  async function lookUp(place: string, name: string, { signal }: Call): Promise<number | undefined> {
+    const request = { path: `/${place}/${name}/installation`, tolerate: [404], signal };
+    return (await asApp.find(z.object({ id: z.number() }), request))?.id;
+  }
+
+  async function installationOf(owner: string, repo: string, call: Call): Promise<number> {
+    const known = installations.get(repo) ?? installations.get(owner);
     if (known) return known;
     // After an owner's rename, only the repository's address still leads to the installation.
-    const places = [["orgs", owner], ["users", owner], ...(repo ? [["repos", repo]] : [])];
-    for (const [place, key = ""] of places) {
-      const found = await asApp.find(z.object({ id: z.number() }), {
-        path: `/${place}/${key}/installation`,
-        tolerate: [404],
-        signal,
-      });
-      if (!found) continue;
-      const fresh = await asApp.read(z.object({ token: z.string() }), {
-        method: "POST",
-        path: `/app/installations/${found.id}/access_tokens`,
-        signal,
-      });
-      tokens.set(key, fresh.token);
-      return fresh.token;
+    for (const [place = "", name = ""] of [["orgs", owner], ["users", owner], ...(repo ? [["repos", repo]] : [])]) {
+      const id = await lookUp(place, name, call);
+      installations.set(name, id);
+      if (id) return id;
     }
     // Proves that those 404s came from GitHub, and not from a proxy during an outage.
-    await asApp.send({ path: "/app", signal });
+    await asApp.send({ path: "/app", signal: call.signal });
     throw new TrackerError(
       "permanent",
       `The GitHub App is not installed for ${owner}. Install it there, or correct the name.`,
     );
   }
 
+  async function sendAs(id: number, request: ApiRequest): Promise<Reply> {
+    const known = tokens.get(id);
+    if (known) return send(request, known);
+    const issuing = { method: "POST" as const, path: `/app/installations/${id}/access_tokens`, signal: request.signal };
+    const { token } = await asApp.read(z.object({ token: z.string() }), issuing);
+    tokens.set(id, token);
+    return send(request, token);
+  }
+
+  /** A request is sent again only after a clear refusal, so no twin can come of that. */
   async function asInstallation(request: ApiRequest, path = request.path): Promise<Reply> {
-    const reply = await send(request, await tokenFor(path, request));
-    if (reply.status !== 401) return reply;
-    // The token was revoked. A 401 is a clear refusal, so one more try with a new token cannot make a twin.
-    tokens.clear();
-    return send(request, await tokenFor(path, request));
+    const [, kind, owner = "", name] = path.toLowerCase().split("/");
+    const repo = kind === "repos" ? `${owner}/${name}` : "";
+    const id = await installationOf(owner, repo, request);
+    const reply = await sendAs(id, request);
+    if (reply.status === 401) {
+      // The token was revoked, perhaps with its installation.
+      tokens.clear();
+      installations.clear();
+      return sendAs(await installationOf(owner, repo, request), request);
+    }
+    if (!repo || ![403, 404].includes(reply.status) || outageOf(server, reply)) return reply;
+    // The repository may have moved to an owner with another installation.
+    const present = await lookUp("repos", repo, request);
+    if (!present || present === id) return reply;
+    installations.set(repo, present);
+    return sendAs(present, request);
   }
 
   const installedAt = (path: string): Api => createApi(server, (request) => asInstallation(request, path));

@@ -16,6 +16,10 @@ import { githubLinks } from "./links.ts";
 const MAX_ASSIGNEES = 10;
 const MAX_LABELS = 100;
 const MAX_LABEL_LENGTH = 50;
+/** Enterprise Server has no limits unless its operator sets some. */
+const HOSTED = /^api\.github\.com$|\.ghe\.com$/;
+/** A second between writes also keeps below the 80 a minute that GitHub allows. */
+const HOSTED_PACE = { writeGapMs: 1000, creationsPerHour: 500 };
 
 export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): Forge {
   const api = createGitHubApi(access);
@@ -25,7 +29,8 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
     name: "github",
     limits: { title: 256, body: 65_536 - DUE_LINE_LENGTH },
     settleMs,
-    writeGapMs: new URL(api.server.url).hostname === "api.github.com" ? 1000 : 0,
+    ...(HOSTED.test(new URL(api.server.url).hostname) ? HOSTED_PACE : { writeGapMs: 0 }),
+    limitsEachOwner: api.app !== null,
     api,
     list,
     fetchAccount: (call) => fetchAccount(api, call),
@@ -60,6 +65,9 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
         state_reason: patch.state === "closed" ? patch.reason : undefined,
       };
     },
+
+    labelValues: async (_repo, names) => allowedLabels(names),
+    labelAddresses: async (_ref, name) => [name],
 
     assignable: (repo, logins, { signal }) =>
       pMap(
@@ -108,11 +116,15 @@ function toGitHubIssue(repo: string, reply: IssueReply): Issue {
   return { ...toIssue(repo, reply), ...splitDue(reply.body) };
 }
 
+function allowedLabels(names: string[]): string[] {
+  return names.filter((name) => [...name].length <= MAX_LABEL_LENGTH).slice(0, MAX_LABELS);
+}
+
 /** What is over GitHub's limits would cost the whole issue. Left out, it is reported as a loss. */
 function withinLimits({ title, labels, assignees }: IssuePatch): object {
   return {
     title,
-    labels: labels?.filter((name) => [...name].length <= MAX_LABEL_LENGTH).slice(0, MAX_LABELS),
+    labels: labels && allowedLabels(labels),
     assignees: assignees?.slice(0, MAX_ASSIGNEES),
   };
 }

@@ -4,15 +4,31 @@ import { issuePath, type Pager } from "../forges/dialect.ts";
 import { requireIssues } from "../forges/lookups.ts";
 import type { Api, ApiRequest } from "../http/api.ts";
 import { failureOf } from "../http/failures.ts";
-import type { IssueRef, IssueSink, LinkKind } from "../sink.ts";
+import { type IssueRef, type IssueSink, type LinkKind, TrackerError } from "../sink.ts";
 
 const identified = z.object({ id: z.number() });
 const REFUSALS = [400, 404, 422];
+const LACKING: Record<LinkKind, string> = {
+  dependency:
+    "This GitHub has no API for dependencies, which Enterprise Server has from 3.19. Name the other issue in the text instead.",
+  sub_issue:
+    "This GitHub has no API for sub-issues, as Enterprise Server up to 3.19 has none. Use a dependency, or name the other issue in the text.",
+};
 
 export function githubLinks(api: Api, list: Pager): Pick<IssueSink, "isLinked" | "link" | "unlink"> {
   async function isListed(ref: IssueRef, kind: LinkKind, id: number, signal: AbortSignal): Promise<boolean> {
-    for await (const issue of list(identified, { path: listPath(ref, kind), signal })) if (issue.id === id) return true;
-    return false;
+    const request = { path: listPath(ref, kind), signal };
+    try {
+      for await (const issue of list(identified, request)) if (issue.id === id) return true;
+      return false;
+    } catch (error) {
+      if (!(error instanceof TrackerError && error.kind === "permanent")) throw error;
+      // An issue that is there, without this list, is on a server that has no such links.
+      await api.send({ path: issuePath(ref), signal });
+      if ((await api.send({ ...request, tolerate: [404] })).status === 404)
+        throw new TrackerError("permanent", LACKING[kind]);
+      throw error;
+    }
   }
 
   /** A refusal does not say reliably whether there was nothing to do, so the list decides. */

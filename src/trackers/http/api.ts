@@ -65,7 +65,11 @@ export function createApi(server: Server, transport: Transport): Api {
 }
 
 /** JSON over plain HTTP. */
-export function jsonTransport(server: Server, authorization: string | undefined): Transport {
+export function jsonTransport(
+  server: Server,
+  authorization: string | undefined,
+  toJson: (body: object) => string = JSON.stringify,
+): Transport {
   return async (request) => {
     const headers = {
       accept: "application/json",
@@ -74,7 +78,7 @@ export function jsonTransport(server: Server, authorization: string | undefined)
       ...(request.body && { "content-type": "application/json" }),
       ...request.headers,
     };
-    const init = { method: request.method ?? "GET", headers, body: request.body && JSON.stringify(request.body) };
+    const init = { method: request.method ?? "GET", headers, body: request.body && toJson(request.body) };
     const response = await exchange(server, server.url + withQuery(request.path, request.query), init, request);
     return { status: response.status, headers: response.headers, data: jsonOrText(await response.text()) };
   };

@@ -20,6 +20,8 @@ export interface Server {
 export interface Sending extends Call {
   /** This is the very request that makes an issue or a comment. */
   creates?: boolean;
+  /** It has no token, so a redirect to a login elsewhere is its answer. */
+  anonymous?: boolean;
 }
 
 const MAX_REDIRECTS = 5;
@@ -41,15 +43,20 @@ export async function exchange(
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await fetchWhole(server, url, init, sending);
     if (!isRedirect(response)) return response;
+    if (sending.anonymous && locationOf(url, response)?.origin !== url.origin) return response;
     url = redirectTarget(server, url, response, init.method ?? "GET", sending);
   }
   throw new TrackerError("permanent", `${server.name} redirects in a circle. Check ${server.settings.url}.`);
 }
 
+function locationOf(from: URL, response: Response): URL | null {
+  const location = response.headers.get("location");
+  return location && URL.canParse(location, from.href) ? new URL(location, from) : null;
+}
+
 function redirectTarget(server: Server, from: URL, response: Response, method: string, sending: Sending): URL {
   const { status } = response;
-  const location = response.headers.get("location");
-  const target = location && URL.canParse(location, from.href) ? new URL(location, from) : null;
+  const target = locationOf(from, response);
   const message = `${server.name} redirected a ${method} request (${status}) to ${target?.origin ?? "nowhere"}, which is not followed. Set ${server.settings.url} to the address at which its API answers directly.`;
   // These two may mean "done, now see this page", so sending the write again could repeat it.
   if (method !== "GET" && (status === 302 || status === 303)) throw unanswered(sending, message);

@@ -14,7 +14,7 @@ export interface Reply {
 
 const DEFAULT_WAIT_MS = 60_000;
 /** GitHub's longest window is an hour. A header that asks for more must not stop all tasks for that long. */
-const LONGEST_WAIT_MS = 3_660_000;
+export const LONGEST_WAIT_MS = 3_660_000;
 
 const LOCKED_ACCOUNT = /account (is not activated|is prohibited|was suspended)|must change your password/i;
 
@@ -33,11 +33,12 @@ export function outageOf(server: Server, reply: Reply): TrackerError | null {
     );
   }
   if (!isRateLimit(reply)) return null;
-  const retryAt = retryTime(reply.headers) ?? inMs(DEFAULT_WAIT_MS);
+  const stated = retryTime(reply.headers);
   return new TrackerError(
     "unavailable",
-    `${server.name}'s rate limit is reached until ${retryAt.toISOString()}.`,
-    retryAt,
+    `${server.name}'s rate limit is reached.`,
+    stated ?? inMs(DEFAULT_WAIT_MS),
+    stated && !/secondary rate limit/i.test(complaint(reply)) ? "ends" : "at least",
   );
 }
 

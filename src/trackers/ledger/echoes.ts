@@ -6,47 +6,99 @@ import type { EventEnvelope } from "../../language/event.ts";
 import { digest } from "../../language/json.ts";
 import type { Queries } from "../../store/database.ts";
 import type { TrackerWrite } from "../../store/generated/client.ts";
-import { missingFrom, sameName } from "../losses.ts";
-import { type Call, type Issue, type IssuePatch, type IssueSink, TrackerError, type Written } from "../sink.ts";
+import { foundIn, lossesOf, missingFrom, sameName, sameValue } from "../losses.ts";
+import {
+  type Call,
+  type Issue,
+  type IssuePatch,
+  type IssueSink,
+  type SingleLabels,
+  TrackerError,
+  type Written,
+} from "../sink.ts";
 import { markedWrites } from "./marker.ts";
+import { takeWriteTurn } from "./pace.ts";
 
 /** Allows for a forge's clock that differs from ours. */
 const WINDOW_MS = 5 * 60_000;
 const ISSUE_EVENT = /^(gitea|github)\.issue\.(opened|commented|closed|reopened|labeled)$/;
 
-/** Changes an issue, having first recorded the webhooks that this will cause. */
+/** A webhook that a request will cause. `part` tells it from others of its kind in the same step. */
+interface Echo {
+  kind: string;
+  labels?: string[];
+  part?: string;
+}
+
+/** Changes an issue, which is given as it was just read. Each request's webhooks are recorded before it is sent. */
 export async function patchWithEchoes(
   queries: Queries,
   sink: IssueSink,
   stepId: string,
   issue: Issue,
-  patch: IssuePatch,
+  { relabel, ...patch }: IssuePatch,
   call: Call,
 ): Promise<Written> {
-  const kinds = [
-    ...(patch.state && patch.state !== issue.state ? [patch.state === "closed" ? "closed" : "reopened"] : []),
-    ...(patch.labels ? ["labeled"] : []),
-  ];
-  const idOf = (kind: string): string => digest([stepId, kind, issue.number]);
-  for (const kind of kinds) {
-    const now = new Date();
-    const id = idOf(kind);
-    const sent = { last_sent_at: now, settles_at: now, labels: patch.labels ?? [], account: await sink.account(call) };
-    const about = { kind, tracker: sink.name, repo: issue.repo, issue_number: issue.number };
-    await queries.trackerWrite.upsert({
-      where: { id },
-      create: { id, step_id: stepId, sends: 1, first_sent_at: now, ...about, ...sent },
-      // The state has been changed back since an earlier attempt, so there will be another webhook.
-      update: kind === "labeled" ? sent : { ...sent, echoed: false },
-    });
+  const ref = { repo: issue.repo, number: issue.number };
+  const idOf = ({ kind, part }: Echo): string => digest([stepId, kind, issue.number, ...(part ? [part] : [])]);
+  const forget = (echoes: Echo[]): Promise<unknown> =>
+    queries.trackerWrite.deleteMany({ where: { id: { in: echoes.map(idOf) }, echoed: false } });
+  let lastLabelling: Echo[] = [];
+
+  async function send<Result>(echoes: Echo[], request: () => Promise<Result>): Promise<Result> {
+    await takeWriteTurn(queries, sink, issue.repo, "change");
+    for (const echo of echoes) {
+      const [id, now] = [idOf(echo), new Date()];
+      const sent = { last_sent_at: now, settles_at: now, labels: echo.labels ?? [], account: await sink.account(call) };
+      const about = { kind: echo.kind, tracker: sink.name, repo: issue.repo, issue_number: issue.number };
+      await queries.trackerWrite.upsert({
+        where: { id },
+        create: { id, step_id: stepId, sends: 1, first_sent_at: now, ...about, ...sent },
+        // Only a whole list of labels is sent again when an earlier attempt has already made the change.
+        update: echo.kind === "labeled" && !echo.part ? sent : { ...sent, echoed: false },
+      });
+      if (echo.labels) lastLabelling = [echo];
+    }
+    try {
+      return await request();
+    } catch (error) {
+      if (error instanceof TrackerError && error.kind === "permanent") await forget(echoes);
+      throw error;
+    }
   }
-  try {
-    return await sink.updateIssue({ repo: issue.repo, number: issue.number }, patch, call);
-  } catch (error) {
-    const refused = error instanceof TrackerError && error.kind === "permanent";
-    if (refused) await queries.trackerWrite.deleteMany({ where: { id: { in: kinds.map(idOf) }, echoed: false } });
-    throw error;
+
+  function update(fields: IssuePatch): Promise<Written> {
+    const { state, labels } = fields;
+    const echoes: Echo[] = [
+      ...(state && state !== issue.state ? [{ kind: state === "closed" ? "closed" : "reopened" }] : []),
+      ...(labels ? [{ kind: "labeled", labels }] : []),
+    ];
+    return send(echoes, () => sink.updateIssue(ref, fields, call));
   }
+
+  async function updateSingly(single: SingleLabels, { labels = [], ...rest }: IssuePatch): Promise<Written> {
+    const [added, removed] = [missingFrom(issue.labels, labels), missingFrom(labels, issue.labels)];
+    const adding = [{ kind: "labeled", labels: added, part: "add" }];
+    const present = added.length > 0 ? await send(adding, () => single.add(ref, added, call)) : issue.labels;
+    if (!present) await forget(adding);
+    // An exclusive label has already put out the others of its scope.
+    for (const name of foundIn(present ?? issue.labels, removed)) {
+      await send([{ kind: "labeled", labels: [], part: `remove ${name}` }], () => single.remove(ref, name, call));
+    }
+    const written =
+      Object.keys(rest).length > 0
+        ? await update(rest)
+        : { issue: (await sink.getIssue(ref, call)) ?? issue, losses: [] };
+    const kept = foundIn(written.issue.labels, removed).map(
+      (name) => `The label "${name}" was not removed: our account may not set labels in ${issue.repo}.`,
+    );
+    return { ...written, losses: [...lossesOf({ labels: added }, written.issue), ...kept, ...written.losses] };
+  }
+
+  const written = await (relabel && sink.labels ? updateSingly(sink.labels, patch) : update(patch));
+  // Taking away the last label gives no event, so the record would be left for somebody else's.
+  if (lastLabelling.length > 0 && written.issue.labels.length === 0) await forget(lastLabelling);
+  return written;
 }
 
 /** The step whose write this event reports, if it is an echo. Call it once for each event. */
@@ -84,10 +136,11 @@ function reports(event: EventEnvelope, kind: string, marked: string[], write: Tr
       return write.kind === kind && marked.includes(write.id) && (unsure || resultId(write) === comment_id);
     case "labeled": {
       // Both forges also report the labels that an issue is created with. GitHub names one, and Gitea gives the new set.
-      const named = label ? [String(label)] : (labels as string[]);
-      if (!recent || missingFrom(write.labels, named).length > 0) return false;
-      if (label) return ourIssue || write.kind === kind;
-      return ourIssue ? named.length === write.labels.length && named.length > 0 : write.kind === kind && !write.echoed;
+      if (!recent) return false;
+      if (label) return (ourIssue || write.kind === kind) && missingFrom(write.labels, [String(label)]).length === 0;
+      if (ourIssue) return write.labels.length > 0 && sameValue(write.labels, labels);
+      // The set may hold what others have added meanwhile, so each request answers for one event, whatever that shows.
+      return write.kind === kind && !write.echoed;
     }
     default:
       return recent && write.kind === kind && !write.echoed;

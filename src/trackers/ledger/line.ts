@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { memoizeWeakly } from "../../language/memoize.ts";
 import type { Call, IssueSink } from "../sink.ts";
 import type { Attempt } from "./attempt.ts";
-import { checkTracker } from "./outages.ts";
+import { checkTracker, laneOf } from "./outages.ts";
 
 /** For each worker. A small forge stores one issue at a time, and with many requests at once it answers none in time. */
 const CALLS_AT_ONCE = 4;
@@ -14,7 +14,7 @@ export function inLine<Result>(attempt: Attempt, sink: IssueSink, work: () => Pr
   const queued = line.activeCount >= CALLS_AT_ONCE;
   return line(async () => {
     // Those ahead in the line may have been told to wait.
-    if (queued) await checkTracker(attempt.ledger.db, sink.name);
+    if (queued) await checkTracker(attempt.ledger.db, laneOf(sink, attempt.step.repo));
     await attempt.renew();
     return work();
   });

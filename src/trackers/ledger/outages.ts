@@ -1,62 +1,97 @@
-/** What all workers share about a tracker: that it is down or has told us to wait, and when the next write may go. */
-import { setTimeout as sleep } from "node:timers/promises";
+/** What all workers share about a tracker: that it is down, or has told us to wait. */
 import type { Queries } from "../../store/database.ts";
 import type { TrackerState } from "../../store/generated/client.ts";
 import { wakeRunsOf } from "../../store/runs.ts";
 import { backoffMs, inMs } from "../../waits.ts";
-import { type IssueSink, TrackerError } from "../sink.ts";
+import { LONGEST_WAIT_MS } from "../http/failures.ts";
+import { TrackerError } from "../sink.ts";
 import { StepWait } from "./attempt.ts";
+import { WakeableWait } from "./wakeable-wait.ts";
 
 const MAX_PAUSE_MS = 60_000;
 const FORGET_PAUSE_MS = 2 * MAX_PAUSE_MS;
-/** A write whose turn is further away than this gives up its worker meanwhile. */
-const MAX_PACING_MS = 3000;
+/** A rate limit that is met again within this time of its end is the same one going on. */
+const SAME_LIMIT_MS = 10 * 60_000;
 
 /**
- * Reads or writes unless the tracker is paused, and starts or ends its pause by how that goes. Of the tracker's
- * errors only a permanent one comes out: the others become a StepWait.
+ * What shares a pace and a rate limit: a tracker, or one owner's part of it, as `github/acme`. An outage stops all the
+ * lanes of its tracker. `place` is a repository or an owner.
+ */
+export function laneOf(sink: { name: string; limitsEachOwner?: boolean }, place: string | null): string {
+  return sink.limitsEachOwner && place ? `${sink.name}/${place.toLowerCase().split("/")[0]}` : sink.name;
+}
+
+function trackerOf(lane: string): string {
+  return lane.replace(/\/.*/, "");
+}
+
+/**
+ * Reads or writes unless the lane is paused, and starts or ends its pause by how that goes. Of the tracker's errors
+ * only a permanent one comes out: the others become a StepWait.
  */
 export async function usingTracker<Result>(
   queries: Queries,
-  tracker: string,
+  lane: string,
   work: () => Promise<Result>,
+  { writes = false } = {},
 ): Promise<Result> {
-  const { probing } = await checkTracker(queries, tracker);
+  const states = await checkTracker(queries, lane);
   try {
     const result = await work();
-    if (probing) await resumeTracker(queries, tracker);
+    for (const { tracker, paused_until, limit_ends_at } of states) {
+      if (paused_until) await resumeTracker(queries, tracker);
+      // Reads go on working under a limit on writes, so they do not show that it is over.
+      if (writes && limit_ends_at)
+        await queries.trackerState.updateMany({ where: { tracker, limit_ends_at }, data: { limit_ends_at: null } });
+    }
     return result;
   } catch (error) {
     if (!(error instanceof TrackerError) || error.kind === "permanent") throw error;
-    if (error.kind === "unavailable") await pauseTracker(queries, tracker, error);
-    throw waitForTracker(tracker, error.message);
+    const paused = error.rateLimit ? lane : trackerOf(lane);
+    const reason = error.kind === "unavailable" ? await pauseTracker(queries, paused, error) : error.message;
+    throw new StepWait(`${paused}: ${reason}`);
   }
-}
-
-function waitForTracker(tracker: string, reason: string | null): StepWait {
-  return new StepWait(`${tracker}: ${reason}`);
 }
 
 export function isTrackerPaused(state: TrackerState | null): boolean {
   return Number(state?.paused_until) > Date.now();
 }
 
-/** Throws while the tracker is paused. Otherwise says whether the next call is the first since a pause. */
-export async function checkTracker(queries: Queries, tracker: string): Promise<{ probing: boolean }> {
-  const state = await queries.trackerState.findUnique({ where: { tracker } });
-  if (state && isTrackerPaused(state)) throw waitForTracker(tracker, state.reason);
-  return { probing: Boolean(state?.paused_until) };
+/** Throws while the lane or its tracker is paused. Otherwise gives what is known of the two. */
+export async function checkTracker(queries: Queries, lane: string): Promise<TrackerState[]> {
+  const states = await queries.trackerState.findMany({ where: { tracker: { in: [trackerOf(lane), lane] } } });
+  const paused = states.find(isTrackerPaused);
+  if (!paused) return states;
+  const where = { tracker: paused.tracker, paused_until: { not: null } };
+  const isOver = async (): Promise<boolean> => (await queries.trackerState.count({ where })) === 0;
+  throw new WakeableWait(`${paused.tracker}: ${paused.reason}`, isOver);
 }
 
-async function pauseTracker(queries: Queries, tracker: string, error: TrackerError): Promise<void> {
+/** Gives the reason that it has noted. */
+async function pauseTracker(queries: Queries, tracker: string, error: TrackerError): Promise<string> {
   const state = await queries.trackerState.findUnique({ where: { tracker } });
   const since = state?.paused_since ?? new Date();
-  const until = error.retryAt ?? inMs(backoffMs(since, MAX_PAUSE_MS));
+  const asked = error.retryAt ?? inMs(backoffMs(since, MAX_PAUSE_MS));
+  const limit = error.rateLimit === "at least" ? grownLimit(state, asked) : null;
+  const until = limit && limit.limit_ends_at > asked ? limit.limit_ends_at : asked;
+  const reason = error.rateLimit ? `${error.message} Next try at ${until.toISOString()}.` : error.message;
   await queries.$executeRaw`
     INSERT INTO tracker_states (tracker, paused_until, paused_since, reason)
-    VALUES (${tracker}, ${until}, ${since}, ${error.message})
+    VALUES (${tracker}, ${until}, ${since}, ${reason})
     ON CONFLICT (tracker) DO UPDATE
-    SET paused_until = greatest(tracker_states.paused_until, ${until}), paused_since = ${since}, reason = ${error.message}`;
+    SET paused_until = greatest(tracker_states.paused_until, ${until}), paused_since = ${since}, reason = ${reason}`;
+  if (limit) await queries.trackerState.update({ where: { tracker }, data: limit });
+  return reason;
+}
+
+/** Twice the last wait if the limit goes on. Requests that were under way together are refused as one. */
+function grownLimit(state: TrackerState | null, asked: Date): { limit_wait_ms: number; limit_ends_at: Date } {
+  const lastMs = state?.limit_wait_ms ?? 0;
+  const lastEnd = state?.limit_ends_at;
+  if (lastEnd && lastEnd > new Date()) return { limit_wait_ms: lastMs, limit_ends_at: lastEnd };
+  const goesOn = Date.now() - Number(lastEnd ?? 0) < SAME_LIMIT_MS;
+  const limit_wait_ms = Math.min(Math.max(asked.getTime() - Date.now(), goesOn ? 2 * lastMs : 0), LONGEST_WAIT_MS);
+  return { limit_wait_ms, limit_ends_at: inMs(limit_wait_ms) };
 }
 
 /** After a read or a step got through: ends the pause, and wakes everything that waited for the tracker. */
@@ -87,17 +122,4 @@ async function wakeWaiting(queries: Queries, tracker: string, limit: number | nu
       ORDER BY random() LIMIT ${limit} FOR NO KEY UPDATE SKIP LOCKED)
     RETURNING run_id`;
   await wakeRunsOf(queries, woken);
-}
-
-/** Waits for this worker's turn to make something, where the tracker wants a gap between such writes. */
-export async function takeWriteTurn(queries: Queries, sink: IssueSink): Promise<void> {
-  if (sink.writeGapMs === 0) return;
-  const [turn] = await queries.$queryRaw<{ next_write_at: Date }[]>`
-    INSERT INTO tracker_states (tracker, next_write_at) VALUES (${sink.name}, ${inMs(sink.writeGapMs)})
-    ON CONFLICT (tracker) DO UPDATE
-    SET next_write_at = greatest(tracker_states.next_write_at + ${sink.writeGapMs} * interval '1 ms', excluded.next_write_at)
-    WHERE coalesce(tracker_states.next_write_at < ${inMs(MAX_PACING_MS)}, true)
-    RETURNING next_write_at`;
-  if (!turn) throw new StepWait(`its turn to write to ${sink.name}`);
-  await sleep(Math.max(turn.next_write_at.getTime() - sink.writeGapMs - Date.now(), 0));
 }

@@ -18,7 +18,7 @@ import {
 import { type Attempt, StepWait, Superseded } from "./attempt.ts";
 import { callTracker, inLine } from "./line.ts";
 import { lookFor } from "./look.ts";
-import { takeWriteTurn } from "./outages.ts";
+import { takeWriteTurn } from "./pace.ts";
 import { nextTwinCheck } from "./twins.ts";
 
 type Posted = IssueRef | Comment;
@@ -57,7 +57,7 @@ class Poster {
       if (!settled) throw waitToSettle(earlier, "the earlier reply was unclear");
     }
     const [recalled] = await post.recall(id);
-    if (!recalled) await takeWriteTurn(ledger.db, this.sink);
+    if (!recalled) await takeWriteTurn(ledger.db, this.sink, post.about.repo, "creation");
     return callTracker(this.attempt, this.sink, (call) =>
       this.send(id, recalled ? { ...post, send: async () => recalled } : post, earlier, call),
     );

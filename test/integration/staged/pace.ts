@@ -211,6 +211,22 @@ describe("GitHub is asked for failed deliveries", () => {
     expect(flooded().sort((a, b) => a - b)).toEqual(times(103, (index) => index));
   });
 
+  test("and no hook is asked while a rate limit lasts", async () => {
+    const clock = stopClock();
+    const asked = [
+      await hookWith([HOUR], new Date(0), toGithub.url),
+      await hookWith([HOUR], new Date(0), toGithub.url),
+    ];
+    toGithub.next({ status: 429, headers: { "retry-after": "1800" } }, () => true);
+    for (const ms of [30 * MINUTE - 1, 1]) {
+      await turn(recordAt(toGithub.url));
+      expect(toGithub.requests).toHaveLength(1);
+      clock.advance(ms);
+    }
+    await turn(recordAt(toGithub.url));
+    expect(asked.map((places) => places())).toEqual([[0], [0]]);
+  });
+
   test("in turns that are 5 minutes apart", async () => {
     const clock = stopClock();
     const loops = vi.spyOn(loop, "startLoop").mockReturnValue({ nudge() {}, async stop() {} });

@@ -58,6 +58,17 @@ export function forgeContract(world: () => ForgeWorld) {
       expect(losses).toEqual([expect.stringMatching(/^The label "x+" was not set/)]);
     });
 
+    it("adds and removes single labels, whatever their names", async () => {
+      const { issue } = await create(task({ labels: ["Needs Triage"] }));
+      const { add, remove } = the.sink.labels;
+      const odd = "archived/é #1?";
+      expect((await add(issue, [odd, "x".repeat(300)], call())).sort()).toEqual(["Needs Triage", odd]);
+      for (const name of ["needs triage", "absent"]) await remove(issue, name, call());
+      expect((await the.sink.getIssue(issue, call())).labels).toEqual([odd]);
+      await remove(issue, odd, call());
+      expect((await the.sink.getIssue(issue, call())).labels).toEqual([]);
+    });
+
     it("replaces characters that no database stores", async () => {
       const { issue } = await create(task({ title: "a\0b\ud83d" }));
       expect(issue.title).toBe("a\ufffdb\ufffd");

@@ -51,6 +51,18 @@ export function sinkContract(world: () => World) {
       expect([issue.title.length, issue.body.length, losses]).toEqual([title, body, []]);
     });
 
+    it.each([
+      ["Russian", "Сборка упала. ", 7000],
+      ["Japanese and emoji", "ビルドが失敗🚀", 30_000],
+    ])("carries every character of long %s, in each kind of write", async (_, words, length) => {
+      const text = (start: string) => start + words.repeat(length / words.length).trim();
+      const { issue } = await create(task({ body: text("a") }));
+      await the.sink.createComment(issue, text("bc"), task().attempt);
+      expect([await world().count(text("a")), await world().count(text("bc"), issue.number)]).toEqual([1, 1]);
+      await the.sink.updateIssue(issue, { body: text("def") }, call());
+      expect(await world().count(text("def"))).toBe(1);
+    });
+
     it("changes only what a patch names, replaces lists and clears on null", async () => {
       const made = task({ labels: ["old"], assignees: [world().person], milestone: "v1", due: "2027-03-01" });
       const { issue } = await create(made);

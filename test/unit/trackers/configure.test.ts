@@ -32,6 +32,7 @@ describe("configuring trackers", () => {
       [120_000, 1000],
       [0, 0],
     ]);
+    expect(times({ ...all, GITHUB_API_URL: "https://api.acme.ghe.com" })[1]).toEqual([120_000, 1000]);
     expect(times({ ...all, TRACKER_SETTLE_SECONDS: "2", GITHUB_API_URL: "https://ghe.example/api/v3" })).toEqual([
       [2000, 0],
       [2000, 0],

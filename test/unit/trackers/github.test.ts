@@ -154,6 +154,16 @@ describe("GitHub", () => {
     ]);
   });
 
+  it("says which links an Enterprise Server lacks", async () => {
+    const repo = freshRepo();
+    const [one, other] = [(await create(repo)).issue, (await create(repo)).issue];
+    const links = github.links.splice(0);
+    onTestFinished(() => void github.links.push(...links));
+    expect((await failure(the.sink.link(one, other, "sub_issue", call()))).message).toContain("no API for sub-issues");
+    expect((await failure(the.sink.isLinked(one, other, "dependency", call()))).message).toContain("from 3.19");
+    expect((await failure(the.sink.link({ ...one, number: 9 }, other, "sub_issue", call()))).message).toContain("404");
+  });
+
   it("finds an issue among thousands in few requests, on a server whose clock is hours behind", async () => {
     const repo = freshRepo();
     for (let count = 0; count < 5000; count++) github.addIssue(repo, { created_at: "2020-01-01T00:00:00Z" });
@@ -284,6 +294,16 @@ describe("a GitHub App", () => {
   it("follows a repository whose owner was renamed", async () => {
     github.rename(github.addRepo("former/app").full_name, "acme/moved");
     expect((await create("former/app")).issue.repo).toBe("acme/moved");
+  });
+
+  it("follows a repository that has moved to an owner with another installation", async () => {
+    const { full_name } = freshRepo();
+    await create(full_name);
+    github.rename(full_name, "apps/arrived");
+    expect((await create(full_name)).issue).toMatchObject({ repo: "apps/arrived", number: 2 });
+    the.proxy.reset();
+    await create(full_name);
+    expect(the.proxy.requests.filter(({ path }) => path.includes("installation"))).toEqual([]);
   });
 
   it("says where it is not installed", async () => {

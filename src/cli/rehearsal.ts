@@ -1,5 +1,5 @@
-import { stringify } from "yaml";
 import type { Rehearsal } from "../language/testing/rehearse.ts";
+import { writeYaml } from "../language/write-yaml.ts";
 import { describeRequest } from "./instructions.ts";
 
 const OUTCOMES = { matched: "matched", not_matched: "did not match", rule_eval_error: "failed" };
@@ -16,7 +16,7 @@ export function describeRehearsal({ rules, steps, refusals, instructions }: Rehe
     const given = Object.entries(input).filter(
       ([, value]) => value !== "" && !(Array.isArray(value) && value.length === 0),
     );
-    const details = stringify(Object.fromEntries(given), { lineWidth: 0, aliasDuplicateObjects: false }).trimEnd();
+    const details = writeYaml(Object.fromEntries(given));
     const lines = stepsByRule.get(`${definition} ${rule}`) ?? [];
     lines.push(`  ${action}${phase === "main" ? "" : ` (${phase})`}`, details.replace(/^(?=.)/gm, "    "));
     stepsByRule.set(`${definition} ${rule}`, lines);

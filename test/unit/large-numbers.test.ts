@@ -8,7 +8,9 @@ import { Scope } from "../../src/language/expressions/scope.ts";
 import { digest, readJson, writeJson } from "../../src/language/json.ts";
 import { readBatch } from "../../src/language/manual/batch-file.ts";
 import { checkParams } from "../../src/language/manual/params.ts";
+import { differences } from "../../src/language/testing/compare.ts";
 import { runTest } from "../../src/language/testing/run-test.ts";
+import { writeYaml } from "../../src/language/write-yaml.ts";
 import { parseData } from "../../src/run/context/parse.ts";
 import { builtIn, fence, folderWith, markdown, parse } from "../support/definitions.ts";
 
@@ -94,6 +96,12 @@ describe.each([
       expect(result).toMatchObject({ errors: [], differences: [] });
     },
   );
+});
+
+it("a test compares large numbers by their digits, and shows them", () => {
+  const [one, same, other] = [ID, ID, "1234567890123456790"].map((id) => readJson(`{"id": ${id}}`));
+  expect(differences(one, same)).toEqual([]);
+  expect(differences(one, other).map(({ actual }) => writeYaml(actual))).toEqual(["1234567890123456790"]);
 });
 
 it("an integer param is exact as text, in a batch and as a default, and is held to its bounds", () => {

@@ -49,6 +49,9 @@ export function checkIssueInput({ yaml }: Place, path: Path, input: JsonObject):
     // Only its form is in question. The real zone and days off would load libraries for nothing.
     const due = readBy((text) => resolveDue(text, new Date().toISOString(), { timezone: "UTC", triggers: [] }));
     yaml.read(due, [...path, "due"], input.due);
+    if (/^\d+ ?m$/.test(input.due)) {
+      yaml.report([...path, "due"], `${input.due} is minutes; for months write ${input.due}o`, { severity: "warning" });
+    }
   }
   if (isLiteral(input.reopen_within)) yaml.read(readBy(parseDuration), [...path, "reopen_within"], input.reopen_within);
   if (input.carry_over === true && input.on_repeat !== "replace" && !isTemplate(input.on_repeat)) {

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { readAtMost } from "../../read-file.ts";
 import { messageOf, UserError } from "../errors.ts";
@@ -24,10 +25,20 @@ export function readDeliveryFile(file: string): DeliveryFile {
 
 /** A delivery file or an envelope, before it is known which. Throws a UserError. */
 export function readJsonFile(file: string): Json {
+  let text = "";
   try {
-    return readJson(legacyHookDecode(readAtMost(file, MAX_JSON_BYTES)));
+    const bytes = readAtMost(file, MAX_JSON_BYTES);
+    text = legacyHookDecode(bytes);
+    if (text.includes("\ufffd") && !isUtf8(bytes))
+      throw new Error("a character is not valid UTF-8; save the file as UTF-8");
+    return readJson(text);
   } catch (cause) {
-    throw new UserError(`Cannot read ${file} as JSON: ${messageOf(cause)}`, "failed", { cause });
+    const lineAt = (_all: string, position: string): string =>
+      `in line ${text.slice(0, Number(position)).split("\n").length}`;
+    const reason = messageOf(cause)
+      .replace(/(?:in JSON )?at position (\d+).*/, lineAt)
+      .replace(/\s+/g, " ");
+    throw new UserError(`Cannot read ${file} as JSON: ${reason}`, "failed", { cause });
   }
 }
 

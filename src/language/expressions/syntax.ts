@@ -10,14 +10,18 @@ const MAX_SOURCE_LENGTH = 20_000;
 /** A CEL string literal. Its alternatives start differently, so it is matched in linear time. */
 export const STRING_LITERAL = /"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'/s;
 
+/** Pasted text often has no-break spaces, which look like any other. Outside of quotes they count as ordinary ones. */
+const TEXT_OR_ODD_SPACE = new RegExp(`${STRING_LITERAL.source}|(?! )[\\p{Zs}\\u200b]`, "gsu");
+
 export function parse(source: string): ASTNode {
   if (source.length > MAX_SOURCE_LENGTH) {
     throw new ExpressionError(`an expression may have at most ${MAX_SOURCE_LENGTH} characters`);
   }
+  const plain = source.replace(TEXT_OR_ODD_SPACE, (found) => (found.length > 1 ? found : " "));
   try {
-    return checkingEnvironment().parse(source).ast;
+    return checkingEnvironment().parse(plain).ast;
   } catch (error) {
-    throw syntaxError(error, source);
+    throw syntaxError(error, plain);
   }
 }
 

@@ -18,6 +18,7 @@ export function diagnose(line: string, error: YAMLError): string | null {
   if (error.code === "RESOURCE_EXHAUSTION") return "the values are nested too deeply";
   if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line)) return TAB;
   if (/^[\s-]*(?:[\w.-]+:)?\u00a0/.test(line)) return HARD_SPACE;
+  if (line.startsWith("```")) return "this line is a Markdown fence, which came along with pasted YAML; remove it";
   if (error.code === "BAD_DQ_ESCAPE")
     return "inside double quotes, \\ starts an escape; use single quotes, or write \\\\";
   if (value.startsWith("{{")) return startsWithSign("{{");

@@ -1,6 +1,6 @@
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
-import type { EventEnvelope, ValueType } from "../event.ts";
+import { type EventEnvelope, timeOf, type ValueType } from "../event.ts";
 import { Budget, ROUTING_WORK } from "../expressions/budget.ts";
 import { type Path, Scope } from "../expressions/scope.ts";
 import { DYN, listOf, TIMESTAMP } from "../expressions/types.ts";
@@ -21,7 +21,7 @@ export class EventView {
     const eventType = vocabulary.eventTypes.get(event.type);
     const type = eventType ? attributesType(eventType) : DYN;
     this.#event = event;
-    this.#cause = { kind: "event", now: event.timestamp, events: [event] };
+    this.#cause = { kind: "event", now: timeOf(event), events: [event] };
     this.#types = { event: type, events: listOf(type), now: TIMESTAMP };
     this.scope = new Scope(
       { event: event.attributes },

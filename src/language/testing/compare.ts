@@ -1,5 +1,5 @@
 import { own } from "../expressions/types.ts";
-import { isJsonObject, type Json } from "../json.ts";
+import { isJsonObject, isLargeInt, type Json } from "../json.ts";
 import { BREAK } from "../templates/inert.ts";
 
 export interface Difference {
@@ -20,9 +20,12 @@ export function differences(expected: Json, actual: Json, path = ""): Difference
       differences(part, own(actual, key) ?? null, path ? `${path}.${key}` : key),
     );
   }
-  const same =
-    typeof expected === "string" && typeof actual === "string" ? readsAs(expected, actual) : expected === actual;
-  return same ? [] : [{ path, expected, actual }];
+  return isSame(expected, actual) ? [] : [{ path, expected, actual }];
+}
+
+function isSame(expected: Json, actual: Json): boolean {
+  if (isLargeInt(expected)) return expected.$int === (isLargeInt(actual) ? actual.$int : actual);
+  return typeof expected === "string" && typeof actual === "string" ? readsAs(expected, actual) : expected === actual;
 }
 
 /** What nobody can see does not count: white space at the end, and the mark that makes copied text inert. */

@@ -3,7 +3,7 @@
 import type { Catalogue, Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, Phase } from "../definition.ts";
 import { UserError } from "../errors.ts";
-import type { EventEnvelope } from "../event.ts";
+import { type EventEnvelope, timeOf } from "../event.ts";
 import { listedFiles } from "../events/listed-files.ts";
 import type { JsonObject } from "../json.ts";
 import type { Cause, Plan, PlanInputs, RuleOutcome } from "../plan.ts";
@@ -41,7 +41,8 @@ export function offlineInputs(context: JsonObject, cure: string): PlanInputs {
 }
 
 export function causeOfEvents(events: EventEnvelope[]): Cause {
-  return { kind: "event", now: events.at(-1)?.timestamp ?? "", events };
+  const last = events.at(-1);
+  return { kind: "event", now: last ? timeOf(last) : "", events };
 }
 
 /** One definition, whatever its status. */

@@ -42,12 +42,13 @@ function allowedUrl(address: string, from: URL | undefined, allowedHosts: string
   const url = URL.canParse(address, from?.href) ? new URL(address, from) : null;
   if (!url || !/^https?:$/.test(url.protocol)) throw new UserError(`${subject} is no http:// or https:// URL`);
   if (url.username || url.password) throw new UserError(`${subject} holds a login, which is never sent`);
-  if (allowedHosts.some((entry) => allows(entry, url))) return url;
+  const isLeftOut = allowedHosts.some((entry) => entry.startsWith("!") && covers(entry.slice(1), url));
+  if (!isLeftOut && allowedHosts.some((entry) => covers(entry, url))) return url;
   throw new UserError(`${subject} is on ${url.host}, which the operator has not listed in HTTP_ALLOWED_HOSTS`);
 }
 
 /** An entry is a host or a glob of hosts. If it also gives a scheme or a port, the address must have that too. */
-function allows(entry: string, url: URL): boolean {
+function covers(entry: string, url: URL): boolean {
   const [, scheme, host = "", port] = /^(https?:)?(?:\/\/)?(\[.+\]|[^:/]+)(?::(\d+))?\/?$/i.exec(entry) ?? [];
   const actualPort = url.port || (url.protocol === "https:" ? "443" : "80");
   return (

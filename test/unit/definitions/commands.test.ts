@@ -258,4 +258,16 @@ describe("simulate", () => {
       { title: "Storage" },
     ]);
   });
+
+  it("refuses a context with a field that its source does not have", async () => {
+    enter({
+      "activity-definitions/a.md": markdown(
+        "trigger: { type: event, event_type: gitea.push }\ncontext_sources: [{ name: lic, type: repo-file, path: a }]",
+        fence("rule", "id: a\ncondition: context.lic.exists\ntask: { title: T }"),
+      ),
+      "event.json": '{"type": "gitea.push", "attributes": {"repo_full_name": "a/b"}}',
+      "context.json": '{"lic": {"exsits": true}}',
+    });
+    await expect(run("simulate", "event.json", "--context", "context.json")).rejects.toThrow('did you mean "exists"?');
+  });
 });

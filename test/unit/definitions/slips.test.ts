@@ -81,6 +81,7 @@ it.each([
   ["task:\n  title: T\n  body: >\n    - [ ] one\n    - [ ] two", "warning", 'joins the line "- [ ] two"'],
   ['task:\n  title: T\n  body: "To do:\n    1. one"', "warning", "write body: |"],
   ["task:\n  title: T\n  labels: #ff0000", "error", "as a comment"],
+  ["task: { title: T, due: 3m }", "warning", "for months write 3mo"],
   ["for_each: [2.0]\ntask: { title: T }", "warning", 'write "2.0" for the text'],
   ["for_each: [+4930123]\ntask: { title: T }", "warning", "as the number 4930123"],
   ["steps: [{ action: definition.run, with: { id: a, params: { v: 3.10 } } }]", "warning", "as the number 3.1"],

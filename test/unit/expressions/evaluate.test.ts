@@ -46,6 +46,7 @@ describe("an expression that passes the check gives", () => {
     ["event.count + 1", 4],
     ["(1 + 2) * 3 - -1", 10],
     ["event.count / 2", 1],
+    ["\u00a0event.count\u00a0==\u202f3 ? 'a\u00a0b' : ''", "a\u00a0b"],
     ["event.count / event.ratio", 1.5],
     ["event.count * 0.5 + payload.half", 2],
     ["event.ratio == 2 && 2 == event.ratio && payload.n == 7.0 && event.count < 3.5", true],

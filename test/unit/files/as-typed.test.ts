@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { fence, markdown, parse } from "../../support/definitions.ts";
+import { readJsonFile } from "../../../src/language/events/delivery-file.ts";
+import { fence, folderWith, markdown, parse } from "../../support/definitions.ts";
 
 const PUSH = "trigger: { type: event, event_type: gitea.push }";
 const RULE = "id: a\ntask:\n  title: Hello";
@@ -225,4 +227,16 @@ it("never crashes on a mutated file, and keeps each problem inside it", () => {
     }),
     { seed: 2027, numRuns: Number(process.env.PROPERTY_RUNS ?? 600) },
   );
+});
+
+it.each([
+  ["Latin-1", Buffer.from('{"name": "Zoë"}', "latin1"), "save the file as UTF-8"],
+  ["a comma too many", '{\n  "name": "Zoë",\n}', "in line 3"],
+])("a delivery file with %s is refused with the cause", (_, content, cause) => {
+  expect(() => readJsonFile(join(folderWith({ "a.json": content }), "a.json"))).toThrow(cause);
+});
+
+it("names a Markdown fence that was pasted into YAML", () => {
+  const [problem] = parse(markdown(fence("yaml", PUSH))).problems;
+  expect(problem.message).toContain("a Markdown fence");
 });

@@ -1,7 +1,7 @@
-import { stringify } from "yaml";
 import type { Json } from "../../../language/json.ts";
 import { runTest, type TestResult } from "../../../language/testing/run-test.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
+import { writeYaml } from "../../../language/write-yaml.ts";
 import { loadSettings } from "../../../settings.ts";
 import { count, type JsonOption, print } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
@@ -58,5 +58,5 @@ function diff(expected: Json, actual: Json): string[] {
 }
 
 function linesOf(value: Json): string[] {
-  return stringify(value, { lineWidth: 0, aliasDuplicateObjects: false }).trimEnd().split("\n");
+  return writeYaml(value).split("\n");
 }

@@ -18,6 +18,7 @@ export interface Task extends Pick<TaskState, "fields_at" | "state_at" | "due"> 
   id: string;
   lineage: string;
   rule_id: string;
+  key_id: string | null;
   tracker: string;
   repo: string;
   /** Null on the null sink, like the URL. */
@@ -30,6 +31,8 @@ export interface Task extends Pick<TaskState, "fields_at" | "state_at" | "due"> 
   due_chain: string[] | null;
 }
 
+export type IssueAddress = { repo: string; number: number; url: string };
+
 export type TaskRef = { id: string } | { key_id: string } | { tracker: string; repo: string; number: number };
 
 /** Reads a task, and keeps others from changing it until the transaction ends. */
@@ -40,7 +43,7 @@ export async function lockTask(tx: Queries, ref: TaskRef): Promise<Task | undefi
   if (!found) return undefined;
   // A statement of its own, so that it sees what the holder of the lock wrote.
   const [task] = await tx.$queryRaw<Task[]>`
-    SELECT id, lineage, rule_id, tracker, repo, issue_number, issue_url, issue_state, input,
+    SELECT id, lineage, rule_id, key_id, tracker, repo, issue_number, issue_url, issue_state, input,
            fields, fields_at, state_at, due, due_chain
     FROM task_spawn_log LEFT JOIN task_states ON task_id = id WHERE id = ${found.id}`;
   return task;
@@ -63,6 +66,17 @@ export async function saveTaskState(
     update: data,
     select: { task_id: true },
   });
+}
+
+/** The task's issue has another address, after a rename of its repository or a transfer to another. */
+export async function moveTask(tx: Queries, id: string, { repo, number, url }: IssueAddress): Promise<void> {
+  await tx.ledgerStep.updateMany({ where: { id }, data: { repo, issue_number: number, issue_url: url } });
+}
+
+/** The task's issue was transferred to another repository. A key whose issue it is goes on with it there. */
+export async function transferTask(tx: Queries, id: string, to: IssueAddress): Promise<void> {
+  await tx.issueKey.updateMany({ where: { task_id: id }, data: { issue_repo: to.repo, issue_number: to.number } });
+  await moveTask(tx, id, to);
 }
 
 export type DueTask = Pick<Task, "id" | "tracker" | "repo" | "issue_number">;

@@ -1,5 +1,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { keyIdOf } from "../../src/store/steps.ts";
 import { mergeLineage } from "../../src/store/sync/merge-lineage.ts";
+import { markerOf } from "../../src/trackers/ledger/marker.ts";
 import {
   BUILD_ENV,
   BUILD_FILES,
@@ -68,9 +70,10 @@ test("the whole life of a keyed issue, with no webhook from its repository", asy
   expect([await states(), await commentsOn(repo, 2)]).toEqual([["closed", "closed"], ["Green again."]]);
   expect(await build({ ok: true })).toEqual(["nothing_open"]);
 
-  expect(await build({ at: inHours(1) })).toEqual(["reopened"]);
-  expect(await build({ at: inHours(2), ok: true })).toEqual(["resolved"]);
-  expect(await build({ at: inHours(27) })).toEqual(["created"]);
+  expect(await build()).toEqual(["reopened"]);
+  expect(await build({ ok: true })).toEqual(["resolved"]);
+  await instance.db.issueKey.updateMany({ data: { resolved_at: inHours(-25) } });
+  expect(await build()).toEqual(["created"]);
   expect(await states()).toEqual(["closed", "closed", "open"]);
 });
 
@@ -139,6 +142,18 @@ test("a key follows its repository through a rename, and a new one of the old na
     [oldName]: "open",
   });
   expect([await states(), (await issuesIn(oldName)).length]).toEqual([["closed"], 1]);
+});
+
+test("an issue that the ledger lacks is found by a marker with the name from before a rename and a transfer", async () => {
+  const markers = [keyIdOf("main", "gitea", repo, "build"), "0".repeat(32)].map(markerOf);
+  await gitea().api("POST", `/repos/${repo}/issues`, { title: "build fails", body: markers.join("\n\n") });
+  const [name, new_owner] = [`${repo.split("/")[1]}-renamed`, await gitea().freshOrg()];
+  await gitea().api("PATCH", `/repos/${repo}`, { name });
+  // Gitea's feed is sorted by the second.
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+  await gitea().api("POST", `/repos/${org}/${name}/transfer`, { new_owner });
+  repo = `${new_owner}/${name}`;
+  expect([await build(), await build({ ok: true }), await states()]).toEqual([["repeated"], ["resolved"], ["closed"]]);
 });
 
 test("a key that a late `renamed_from` hands over still follows its repository", async () => {

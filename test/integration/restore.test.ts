@@ -88,7 +88,7 @@ test("after a restore onto empty servers, open work goes on and nothing is writt
   }
   await expect.poll(() => fresh.db.activityRun.count({ where: { definition_id: "yearly" } })).toBe(1);
   await settled(fresh, []);
-  expect(outcomes).toEqual(["created", "created", "commented", "stale", "stale", "created", "created"]);
+  expect(outcomes).toEqual(["created", "created", "commented", "stale", "nothing_open", "created", "created"]);
   expect(await tracker()).toEqual(before);
   expect(await fresh.db.activityRun.count({ where: { status: { not: "completed" } } })).toBe(0);
 

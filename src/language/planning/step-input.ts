@@ -15,7 +15,7 @@ import { fillChat, fillMarkdown, fillText, written } from "../templates/fill.ts"
 import { inert } from "../templates/inert.ts";
 import { soleHole, type Template } from "../templates/template.ts";
 import { type Compiled, compiledFor, pathsIn } from "./compiled.ts";
-import { checkPlainIssue, completeIssueInput, isPlainIssueStep } from "./issue-input.ts";
+import { completeIssueInput } from "./issue-input.ts";
 import { validateJson } from "./schema.ts";
 import { NoEventError, type Setting } from "./setting.ts";
 
@@ -54,14 +54,10 @@ export function fillStep(step: Step, setting: Setting, scope: Scope, preview = f
     return value === null && !isIssueStep ? [] : [[name, value]];
   });
   const input = Object.fromEntries(filled);
-  if (isIssueStep) completeIssueInput(step.action, input, setting, open);
-  if (open.length > 0) return input;
-
-  const [problem] = isPlainIssueStep(step.action)
-    ? checkPlainIssue(action.input, input)
-    : validateJson(action.input, input);
+  const derived = isIssueStep ? completeIssueInput(step.action, input, setting, open) : {};
+  const [problem] = open.length > 0 ? [] : validateJson(action.input, input);
   if (problem) throw new ExpressionError(problem);
-  return input;
+  return { ...input, ...derived };
 }
 
 function withoutSteps(template: Template): Template {

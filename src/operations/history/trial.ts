@@ -15,12 +15,19 @@ import { causeOfEvents } from "../../language/testing/rehearse.ts";
 import { triggerFor } from "../../routing/trigger.ts";
 import type { NewEvent } from "../../store/events.ts";
 import { keyIdOf } from "../../store/steps.ts";
-import { decideResolve, decideUpsert, isCounted, type KeyRecord, keyAfter } from "../../trackers/keyed/decide.ts";
+import {
+  decideResolve,
+  decideUpsert,
+  isCounted,
+  type KeyRecord,
+  keyAfter,
+  NEW_KEY,
+  type Observed,
+} from "../../trackers/keyed/decide.ts";
+import { keyCauseOf } from "../../trackers/keyed/order.ts";
 import { isTaskStep } from "../tasks.ts";
 import type { Happening, Recorder, Subject } from "./tally.ts";
 import type { Events, Timeline } from "./timeline.ts";
-
-const NEW_KEY: KeyRecord = { state: "none", last_order: null, last_cause_order: null, count: 0, resolved_at: null };
 
 const CAPS = ["max_tasks_per_run", "max_tasks_per_hour"] as const;
 
@@ -56,7 +63,7 @@ interface TrialRun {
 export class Trial {
   readonly #matcher: Matcher;
   readonly #caps: Governance;
-  readonly #keys = new Map<string, KeyRecord>();
+  readonly #keys = new Map<string, KeyRecord & { title: string }>();
   /** The latest turns of each throttle key, and the latest admissions under the hourly cap. */
   readonly #turns = new Map<string, number[]>();
   readonly #admissions: number[] = [];
@@ -153,16 +160,18 @@ export class Trial {
     const task = input as TaskSpec;
     const about = { rule, repo: task.repo, title: task.title ?? null, key: task.key ?? null };
     const id = task.key === undefined ? null : keyIdOf("", task.tracker ?? origin ?? "", task.repo, task.key);
-    const key = (id !== null && this.#keys.get(id)) || NEW_KEY;
-    const cause = { order: Number(task.order), causeOrder: run.order, now: new Date(run.cause.now) };
+    const key = (id !== null && this.#keys.get(id)) || { ...NEW_KEY, title: "" };
+    const cause = keyCauseOf(task, run.cause, { causeOrder: run.order, receivedAt: new Date(run.arrival) });
     // Nobody but the definition closes an issue here.
-    const observed = key.state === "none" ? null : key.state === "open" ? "open" : "closed";
+    const observed: Observed =
+      key.state === "none" ? null : { state: key.state === "open" ? "open" : "closed", title: key.title };
     const outcome =
       action === "issue.resolve" ? decideResolve(key, cause, observed) : decideUpsert(task, key, cause, observed);
 
     if (isCounted(outcome) && !this.#admit(run, group, about)) return false;
-    if (id !== null) this.#keys.set(id, keyAfter(key, cause, outcome));
     const kind = KINDS[outcome];
+    const title = kind === "opened" || kind === "reopened" ? task.title : key.title;
+    if (id !== null) this.#keys.set(id, { ...keyAfter(key, cause, outcome), title });
     if (outcome === "replaced") this.#note(run, { kind: "closed", ...about, title: null });
     if (kind) this.#note(run, { kind, ...about });
     return true;

@@ -8,12 +8,11 @@ import type { StoredCatalogue } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
 import { lockTask, saveTaskState, type Task, type TaskFields, type TaskRef } from "../../store/tasks.ts";
 import { splitDue } from "../../trackers/github/due.ts";
-import { withoutSeenLine } from "../../trackers/keyed/text.ts";
-import { markedWrites, withoutMarkers } from "../../trackers/ledger/marker.ts";
-import { issueWriteId } from "../../trackers/ledger/writer.ts";
+import { visibleText } from "../../trackers/keyed/text.ts";
 import { sameValue } from "../../trackers/losses.ts";
 import type { Issue, IssuePatch } from "../../trackers/sink.ts";
-import { isHeard, knownFields, NO_FIELDS, overdueFrom, raiseTaskEvent } from "./task-events.ts";
+import { noteTransfer, noteUnreportedMove } from "./moves.ts";
+import { isHeard, isIssueOf, knownFields, NO_FIELDS, overdueFrom, raiseTaskEvent } from "./task-events.ts";
 
 type Field = keyof TaskFields;
 export const FIELDS = Object.keys(NO_FIELDS) as Field[];
@@ -28,6 +27,8 @@ export interface Sighting {
   private: boolean;
   /** The account, when a webhook names one. */
   by?: string;
+  /** The id of the forge's event, when one reports it. */
+  eventId?: string;
   chain: string[];
 }
 
@@ -47,8 +48,14 @@ export async function noteSighting(
 ): Promise<Task | undefined> {
   const task = await lockTask(tx, ref);
   if (!task || !isIssueOf(task, sighting.issue)) return undefined;
-  const { at, chain } = sighting;
-  const isNews = (name: Field): boolean => !at || at >= ((name === "state" ? task.state_at : task.fields_at) ?? at);
+  const { chain } = sighting;
+  // A time that has not come yet would make every report look late until then.
+  const present = new Date();
+  const at = sighting.at && sighting.at > present ? present : sighting.at;
+  const isNews = (name: Field): boolean => {
+    const last = name === "state" ? task.state_at : task.fields_at;
+    return !at || !last || at >= last || last > present;
+  };
   const seen = fieldsIn(sighting.issue, FIELDS.filter(isNews));
   const unsuspected = FIELDS.filter((name) => !sighting.subjects.includes(name));
   const old = knownFields(task, fieldsIn(seen, unsuspected));
@@ -70,6 +77,7 @@ export async function noteSighting(
   if (changed.length > 0) {
     await raiseTaskEvent(tx, catalogue, task, {
       type: changed.includes("state") && now.state === "closed" ? "task.closed" : "task.updated",
+      id: sighting.eventId && `task.changed ${task.id} ${sighting.eventId}`,
       ...{ fields: now, private: sighting.private, chain },
       attributes: { changed, changed_by: sighting.by ?? "", old, new: now },
     });
@@ -77,17 +85,10 @@ export async function noteSighting(
   return { ...task, due, issue_state: now.state, fields: now, due_chain: due === task.due ? task.due_chain : chain };
 }
 
-/** The number may be somebody else's by now, in a new repository of the same name. People also delete our marker. */
-function isIssueOf(task: Task, { title, body }: IssuePatch): boolean {
-  if (task.issue_number === null || title === knownFields(task).title) return true;
-  return markedWrites(body ?? "").includes(issueWriteId(task.id));
-}
-
 function fieldsIn(issue: Partial<Record<Field, unknown>>, names: Field[]): Partial<TaskFields> {
   const given = names.filter((name) => issue[name] !== undefined);
   const fields: Partial<TaskFields> = Object.fromEntries(given.map((name) => [name, issue[name] ?? ""]));
-  // The count of repeats is ours, and an edit in a browser changes the line ends.
-  if (fields.body) fields.body = withoutMarkers(withoutSeenLine(fields.body)).replaceAll("\r\n", "\n");
+  if (fields.body) fields.body = visibleText(fields.body);
   return cleanJson(fields);
 }
 
@@ -95,8 +96,10 @@ const REPORT = /^(gitea|github)\.issue\.(closed|reopened|labeled)$/;
 
 /** For a forge's event that is not the echo of our own write. */
 export async function noteReport(tx: Queries, catalogue: StoredCatalogue, event: EventEnvelope): Promise<void> {
+  if (event.type === "github.issue.transferred") return noteTransfer(tx, event);
   const [, tracker, verb] = REPORT.exec(event.type) ?? [];
   if (!tracker || (verb === "labeled" && !isHeard(catalogue, "task.updated", "task.closed"))) return;
+  await noteUnreportedMove(tx, tracker, event);
   const { repo_full_name, issue_number, issue_title, issue_body, labels, assignees, sender } = event.attributes;
   const state = verb === "closed" ? "closed" : "open";
   const issue = { title: issue_title, body: splitDue(String(issue_body)).body, labels, assignees } as IssuePatch;
@@ -110,6 +113,7 @@ export async function noteReport(tx: Queries, catalogue: StoredCatalogue, event:
       subjects: [verb === "labeled" ? "labels" : "state"],
       private: event.attributes.private !== false,
       by: String(sender),
+      eventId: event.id,
       chain: [],
     },
   );

@@ -10,6 +10,9 @@ import { definitionOfLineage, type StoredCatalogue } from "../../store/catalogue
 import type { Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
 import type { Task, TaskFields } from "../../store/tasks.ts";
+import { markedWrites } from "../../trackers/ledger/marker.ts";
+import { issueWriteId } from "../../trackers/ledger/writer.ts";
+import type { IssuePatch } from "../../trackers/sink.ts";
 
 type TaskEventType = "task.created" | "task.updated" | "task.closed" | "task.overdue";
 
@@ -40,6 +43,12 @@ export function knownFields(task: Task, assumed: Partial<TaskFields> = {}): Task
   return { ...asked, ...assumed, ...task.fields, state: task.issue_state };
 }
 
+/** The number may be somebody else's by now, in a new repository of the same name. People also delete our marker. */
+export function isIssueOf(task: Task, { title, body }: IssuePatch): boolean {
+  if (task.issue_number === null || title === knownFields(task).title) return true;
+  return markedWrites(body ?? "").some((id) => id === issueWriteId(task.id) || id === task.key_id);
+}
+
 /** A task is overdue from the end of its due day, in the zone of the definition that made it. */
 export function overdueFrom(catalogue: StoredCatalogue, { lineage }: Pick<Task, "lineage">, due: string): Date {
   const zone = definitionOfLineage(catalogue, lineage)?.timezone ?? "UTC";
@@ -48,7 +57,7 @@ export function overdueFrom(catalogue: StoredCatalogue, { lineage }: Pick<Task, 
 
 interface TaskEvent {
   type: TaskEventType;
-  /** Given where the same event may be raised again. The others are raised in the transaction that records their cause. */
+  /** Given where the same event may be raised again, as it is when its cause comes anew after a restore. */
   id?: string;
   fields: TaskFields;
   private: boolean;
@@ -62,7 +71,7 @@ export async function raiseTaskEvent(
   task: Task,
   event: TaskEvent,
 ): Promise<void> {
-  const { type, id = randomUUID(), fields, chain } = event;
+  const { type, id = type === "task.created" ? `${type} ${task.id}` : randomUUID(), fields, chain } = event;
   if (!isHeard(catalogue, type)) return;
   const attributes = {
     task_id: task.id,

@@ -17,7 +17,7 @@ export type StoredKey = IssueKey & KeyRecord;
 /** The record of the repository that has the step's name today. The step holds `held`, and then holds the result. */
 export async function anchoredKey(step: KeyedStep, held: StoredKey): Promise<StoredKey> {
   const { lineage, tracker, decision } = step.attempt.step;
-  const repository = decision === null && (await repositoryOf(step));
+  const repository = decision === null && (await repositoryOf(step, step.input.repo));
   if (!repository) return held;
   const anchor = anchorOf(lineage, tracker, repository.id, step.input.key ?? "");
   if (anchor === held.anchor) return held;
@@ -40,17 +40,20 @@ export async function anchoredKey(step: KeyedStep, held: StoredKey): Promise<Sto
       if (moved.count === 0) throw new StepWait("a write to the same key under the repository's other name");
     }
     const key = await tx.issueKey.findUniqueOrThrow({ where });
-    if (key.task_id)
+    if (key.task_id && !key.issue_repo)
       await tx.ledgerStep.updateMany({ where: { id: key.task_id }, data: { repo: repository.full_name } });
     return key as StoredKey;
   });
 }
 
 /** Null where there is no forge, or it will not say. A write to a repository that is missing then fails by itself. */
-async function repositoryOf({ services, attempt, writer, input }: KeyedStep): Promise<Repository | null> {
+export async function repositoryOf(
+  { services, attempt, writer }: TrackerStep<unknown>,
+  repo: string,
+): Promise<Repository | null> {
   const forge = forgeNamed(services.forges, attempt.step.tracker);
   try {
-    return forge ? await writer.call((_sink, call) => forge.getRepository(input.repo, call)) : null;
+    return forge ? await writer.call((_sink, call) => forge.getRepository(repo, call)) : null;
   } catch (error) {
     if (error instanceof TrackerError && error.kind === "permanent") return null;
     throw error;

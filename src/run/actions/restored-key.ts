@@ -1,40 +1,96 @@
-/** After a restore, a key's record may be behind what the tracker holds. */
+/** A key's record may be behind what the tracker holds, or be lost. Its issue's markers say what is missing. */
+import { digest } from "../../language/json.ts";
+import type { FoundIssue } from "../../store/generated/client.ts";
+import { anchorOf, keyIdOf, repositoryIdOf } from "../../store/steps.ts";
+import { type KeyNote, noteIn, noteOf } from "../../trackers/keyed/note.ts";
+import { asLastCause, type KeyCause, leadOver, liesAfter } from "../../trackers/keyed/order.ts";
+import { timesSeen } from "../../trackers/keyed/text.ts";
+import { markerOf } from "../../trackers/ledger/marker.ts";
 import { latestRestore } from "../../trackers/ledger/restores.ts";
 import { issueWriteId } from "../../trackers/ledger/writer.ts";
 import type { Issue } from "../../trackers/sink.ts";
+import { forgeNamed } from "../context/reader.ts";
 import type { StoredKey } from "./anchored-key.ts";
 import type { TrackerStep } from "./tracker-step.ts";
+
+type KeyedStep = TrackerStep<{ repo: string; key?: string }>;
 
 /** Forges give their times in whole seconds. */
 const ROUNDING_MS = 1000;
 
-interface RestoredKey {
-  key: StoredKey;
-  /** Whether the key's issue shows that it has moved on from the step's cause. */
-  outdates(issue: Issue): boolean;
+/** What an issue carries of its key: the id, and on a forge also an id that outlasts a rename, and the note. */
+export function keyMarkers({ services, attempt }: KeyedStep, key: StoredKey, note: KeyNote): string[] {
+  if (!forgeNamed(services.forges, attempt.step.tracker)) return [markerOf(key.id)];
+  return [markerOf(key.id), ...(key.anchor ? [markerOf(digest(key.anchor))] : []), noteOf(note)];
 }
 
-/** Gives the key the issue that it had when this cause came. `now` is the cause's time. */
-export async function restoredKey(
-  { services, attempt, writer, input }: TrackerStep<{ repo: string }>,
-  stored: StoredKey,
-  now: Date,
-): Promise<RestoredKey> {
-  const restore = await latestRestore(services.db);
-  if (!restore) return { key: stored, outdates: () => false };
+export interface RestoredKey {
+  /** With the issue that it had when the step's cause came. */
+  key: StoredKey;
+  /** The issue that this very step made before the ledger lost it. */
+  own?: FoundIssue;
+  /** The key's issue, if only a search knows of it. */
+  found?: FoundIssue;
+}
 
+export async function restoredKey(step: KeyedStep, stored: StoredKey): Promise<RestoredKey> {
+  const { attempt, writer, input } = step;
+  const ownId = issueWriteId(attempt.step.id);
+  const issues = await writer.forgotten(input.repo, (names) => [ownId, ...idsOfKey(step, stored, names)]);
+  const own = issues.find(({ marker }) => marker === ownId);
   // A step that made an issue before must see what it saw then, and will find its own issue when it goes to write.
-  const [own] = await writer.forgotten(input.repo, issueWriteId(attempt.step.id));
-  const newest = (await writer.forgotten(input.repo, stored.id)).findLast(
-    ({ number }) => number > (stored.issue_number ?? 0) && number < (own?.number ?? Infinity),
-  );
-  const taken = newest && { task_id: null, issue_number: newest.number, issue_created_at: newest.created_at };
-  return {
-    key: taken ? { ...stored, ...taken, state: "open", count: 1 } : stored,
-    outdates({ number, state, created_at, updated_at }) {
-      if (own) return number >= own.number;
-      const movedOn = state === "closed" ? Date.parse(updated_at) + ROUNDING_MS : Date.parse(created_at);
-      return now < restore.restored_at && now.getTime() < movedOn;
-    },
-  };
+  const newest = issues.findLast((issue) => issue.number < (own?.number ?? Infinity) && isLater(issue, stored));
+  if (!newest) return { key: stored, own, found: issues.find(({ number }) => number === stored.issue_number) };
+  const issue = { task_id: null, issue_repo: null, issue_number: newest.number, issue_created_at: newest.created_at };
+  return { key: { ...stored, ...issue, state: "open", count: 1 }, own, found: newest };
+}
+
+/** Each id that the key may have had, under any name of its definition and of its repository. */
+function idsOfKey({ attempt, loaded, input }: KeyedStep, { anchor }: StoredKey, formerNames: string[]): string[] {
+  const { lineage, tracker } = attempt.step;
+  const { repo, key = "" } = input;
+  return [...new Set([lineage, loaded.definition.id, ...loaded.definition.renamed_from])].flatMap((name) => [
+    ...[repo, ...formerNames].map((one) => keyIdOf(name, tracker, one, key)),
+    ...(anchor ? [digest(anchorOf(name, tracker, repositoryIdOf(anchor), key))] : []),
+  ]);
+}
+
+/** Numbers do not compare once an issue has been transferred, or a new repository has taken the name. */
+function isLater({ number, created_at }: FoundIssue, key: StoredKey): boolean {
+  if (key.issue_number === null) return true;
+  const after = Date.parse(created_at) - Date.parse(key.issue_created_at ?? "");
+  return after > 0 || (after === 0 && !key.issue_repo && number > key.issue_number);
+}
+
+/** The record with what its issue knows and it does not. */
+export function caughtUp(key: StoredKey, issue: Issue, cause: KeyCause): StoredKey {
+  const note = noteIn(issue.body);
+  const counted = { ...key, count: Math.max(key.count, timesSeen(issue.body)) };
+  // Nothing says who closed it. Were it taken for dismissed, new trouble could go unreported.
+  if (!note) return key.task_id === null && issue.state === "closed" ? { ...counted, state: "cleared" } : counted;
+
+  const now = new Date();
+  const lead = liesAfter(note, now) ? 0 : leadOver(key, note, now);
+  // Its cause was stored after the step's if it happened after that was received.
+  const causeOrder = liesAfter(note, cause.receivedAt) ? cause.causeOrder + 1n : 0n;
+  const placed: StoredKey = lead > 0 ? { ...counted, ...asLastCause(note, causeOrder), state: "open" } : counted;
+  const resolved = lead >= 0 && note.state === "resolved" && issue.state === "closed" && placed.state === "open";
+  return resolved ? { ...placed, state: "resolved", resolved_at: note.beganAt } : placed;
+}
+
+/** Whether the key's issue has moved on from a cause that the ledger has forgotten, where no note can say so. */
+export async function isOutdated(
+  { services }: KeyedStep,
+  { own, found }: RestoredKey,
+  issue: Issue,
+  { now }: KeyCause,
+): Promise<boolean> {
+  if (own) return issue.number >= own.number;
+  if (noteIn(issue.body)) return false;
+  const closed = issue.state === "closed";
+  const movedOn = closed ? Date.parse(issue.updated_at) + ROUNDING_MS : Date.parse(issue.created_at);
+  if (!(now.getTime() < movedOn)) return false;
+  // An open issue is left to a late cause unless a restore was recorded: it may only be that its sender's clock is slow.
+  const lostUntil = closed && found ? found.found_at : (await latestRestore(services.db))?.restored_at;
+  return lostUntil !== undefined && now < lostUntil;
 }

@@ -5,6 +5,7 @@ import { admit } from "../../trackers/ledger/caps.ts";
 import { usingTracker } from "../../trackers/ledger/outages.ts";
 import { TrackerWriter } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
+import { forgeNamed } from "../context/reader.ts";
 import { effectiveGovernance, isExempt } from "../policy.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
 import { withNewTask } from "./task-changes.ts";
@@ -17,11 +18,14 @@ export interface TrackerStep<Input> extends Omit<StepContext, "input"> {
 export function trackerHandler<Input>(perform: (step: TrackerStep<Input>) => Promise<Performed>): ActionHandler {
   return {
     async perform(context) {
-      const { services, attempt } = context;
+      const { services, attempt, loaded } = context;
       const { tracker } = attempt.step;
       const sink = services.sinks.get(tracker);
       if (!sink) throw new StepFailure(`The tracker ${tracker} is not set up. Add it to ISSUE_SINK.`);
-      const writer = new TrackerWriter(attempt, sink);
+      const writer = new TrackerWriter(attempt, sink, {
+        forge: forgeNamed(services.forges, tracker),
+        cause: loaded.cause,
+      });
       const step = { ...context, input: context.input as Input, writer };
       try {
         const performed = await usingTracker(services.db, tracker, () => perform(step));

@@ -1,8 +1,9 @@
 /** The life of a keyed issue, as a pure function. A live run and `backtest` share it. */
 import { parseDuration } from "../../language/duration.ts";
 import type { TaskSpec } from "../../language/task.ts";
+import { asLastCause, hasSameOrder, isStale, type KeyCause, type LastCause } from "./order.ts";
 
-export interface KeyRecord {
+export interface KeyRecord extends LastCause {
   /**
    * - `none`: it has never had an issue.
    * - `open`: it has one, which a person may have closed since.
@@ -10,40 +11,32 @@ export interface KeyRecord {
    * - `cleared`: a person closed it, and a `resolve` came later.
    */
   state: "none" | "open" | "resolved" | "cleared";
-  last_order: number | null;
-  last_cause_order: bigint | null;
   /** How many causes the current issue has had. */
   count: number;
   resolved_at: Date | null;
 }
 
-export interface KeyCause {
-  order: number;
-  /** Breaks a tie in `order`. */
-  causeOrder: bigint;
-  now: Date;
-  /** The issue has moved on from it, although a restored record does not show that. */
-  outdated?: boolean;
-}
+export const NEW_KEY: KeyRecord = {
+  ...{ state: "none", count: 0, resolved_at: null },
+  ...{ last_order: null, last_scale: null, last_began_at: null, last_cause_order: null },
+};
 
 /** The key's issue as the tracker has it. Null when there is none, or it is gone. */
-export type Observed = "open" | "closed" | null;
+export type Observed = { state: "open" | "closed"; title: string } | null;
 
 export type UpsertOutcome = "created" | "repeated" | "commented" | "replaced" | "reopened" | "ignored" | "stale";
 export type ResolveOutcome = "resolved" | "nothing_open" | "stale";
-
-export function isStale(key: KeyRecord, cause: KeyCause): boolean {
-  if (cause.outdated) return true;
-  if (key.last_order === null || key.last_cause_order === null) return false;
-  return cause.order === key.last_order ? cause.causeOrder < key.last_cause_order : cause.order < key.last_order;
-}
 
 const ON_REPEAT = { update: "repeated", comment: "commented", ignore: "ignored", replace: "replaced" } as const;
 
 export function decideUpsert(task: TaskSpec, key: KeyRecord, cause: KeyCause, observed: Observed): UpsertOutcome {
   if (isStale(key, cause)) return "stale";
   if (observed === null) return "created";
-  if (observed === "open") return ON_REPEAT[task.on_repeat ?? "update"];
+  if (observed.state === "open") {
+    // Two different things can happen at one time, so without an `order` the title has to be the same too.
+    const same = hasSameOrder(key, cause) && (cause.explicit || task.title === observed.title);
+    return same && task.on_repeat === "replace" ? "repeated" : ON_REPEAT[task.on_repeat ?? "update"];
+  }
   if (task.on_closed === "reopen") return "reopened";
   if (key.state === "resolved" && key.resolved_at) {
     const since = cause.now.getTime() - key.resolved_at.getTime();
@@ -56,7 +49,7 @@ export function decideUpsert(task: TaskSpec, key: KeyRecord, cause: KeyCause, ob
 
 export function decideResolve(key: KeyRecord, cause: KeyCause, observed: Observed): ResolveOutcome {
   if (isStale(key, cause)) return "stale";
-  return observed === "open" ? "resolved" : "nothing_open";
+  return observed?.state === "open" ? "resolved" : "nothing_open";
 }
 
 /** Whether the outcome counts against the caps: it makes an issue or a comment. */
@@ -66,9 +59,10 @@ export function isCounted(outcome: UpsertOutcome | ResolveOutcome): boolean {
 
 /** The record once the outcome has been carried out. */
 export function keyAfter(key: KeyRecord, cause: KeyCause, outcome: UpsertOutcome | ResolveOutcome): KeyRecord {
-  const { state, count, resolved_at, last_order, last_cause_order } = key;
-  if (outcome === "stale") return { state, count, resolved_at, last_order, last_cause_order };
-  const moved = { count, resolved_at, last_order: cause.order, last_cause_order: cause.causeOrder };
+  const { state, count, resolved_at, last_order, last_scale, last_began_at, last_cause_order } = key;
+  const kept = { state, count, resolved_at, last_order, last_scale, last_began_at, last_cause_order };
+  if (outcome === "stale") return kept;
+  const moved = { ...kept, ...asLastCause(cause, cause.causeOrder) };
   switch (outcome) {
     case "created":
     case "replaced":

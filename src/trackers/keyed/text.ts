@@ -1,38 +1,38 @@
-/** What repeats and replacements write into an issue. */
-import MarkdownIt from "markdown-it";
-import { markedWrites, withMarkers, withoutMarkers } from "../ledger/marker.ts";
+/** What repeats, reopenings and replacements write into an issue. */
+import { markersIn, withMarkers, withoutMarkers } from "../ledger/marker.ts";
+import { boxesLeft, CARRIED_OVER } from "./boxes.ts";
 
 const SEEN_TAG = "<!-- activity-core:seen -->";
-const SEEN_LINE = new RegExp(`_Seen \\d+ times, last at [^_\\n]*_ ${SEEN_TAG}`);
+const SEEN_LINE = new RegExp(`_Seen (\\d+) times, last at [^_\\n]*_ ${SEEN_TAG}`);
 
 /** The body as people have left it, with only our count changed. */
 export function withSeenLine(body: string, count: number, last: Date): string {
   const line = `_Seen ${count} times, last at ${last.toISOString().slice(0, 16).replace("T", " ")} UTC._ ${SEEN_TAG}`;
   if (SEEN_LINE.test(body)) return body.replace(SEEN_LINE, line);
-  return withMarkers(`${withoutMarkers(body)}\n\n${line}`.trimStart(), markedWrites(body));
+  return withMarkers(`${withoutMarkers(body)}\n\n${line}`.trimStart(), markersIn(body));
 }
 
-export function withoutSeenLine(body: string): string {
-  return body.replace(SEEN_LINE, "");
+export function timesSeen(body: string): number {
+  return Math.min(Number(SEEN_LINE.exec(body)?.[1] ?? 1), 1e9);
 }
 
-const markdown = new MarkdownIt("commonmark");
+/** The body without our markers and our count. An edit in a browser changes the line ends, so they are made alike. */
+export function visibleText(body: string): string {
+  return withoutMarkers(body.replace(SEEN_LINE, "")).replaceAll("\r\n", "\n");
+}
 
-/** The text of each box of a task list. What only looks like one, in code, is left out. */
-function boxesOf(body: string): { ticked: boolean; text: string }[] {
-  return markdown.parse(body, {}).flatMap((token, index, tokens) => {
-    const inItem = token.type === "inline" && tokens[index - 2]?.type === "list_item_open";
-    const [, mark, text] = (inItem && /^\[([ xX])\]\s+(.+)$/s.exec(token.content)) || [];
-    return text ? [{ ticked: mark !== " ", text: text.replace(/\s*\n\s*/g, " ") }] : [];
-  });
+/** The body with `fresh` in place of `ours`. Null unless `ours` still stands in it unchanged, as whole lines. */
+export function withTextReplaced(body: string, ours: string, fresh: string): string | null {
+  const [whole, old] = [body, ours].map((text) => text.replaceAll("\r\n", "\n").trim());
+  if (!old) return `${fresh.trim()}\n\n${whole}`.trim();
+  const padded = `\n${whole}\n`;
+  const start = padded.indexOf(`\n${old}\n`) + 1;
+  return start === 0 ? null : `${padded.slice(0, start)}${fresh.trim()}${padded.slice(start + old.length)}`.trim();
 }
 
 /** The body of an issue that follows another: a link to it, and its unticked boxes that the new body lacks. */
-export function successorBody(body: string, previous: { number: number; body: string }, carryOver: boolean): string {
-  const known = new Set(boxesOf(body).map((box) => box.text));
-  const left = carryOver ? boxesOf(previous.body).filter((box) => !box.ticked && !known.has(box.text)) : [];
-  const boxes = [...new Set(left.map((box) => `- [ ] ${box.text}`))];
-  const link =
-    boxes.length > 0 ? `Carried over from #${previous.number}:\n\n${boxes.join("\n")}` : `Follows #${previous.number}.`;
+export function successorBody(body: string, previous: { link: string; body: string }, carryOver: boolean): string {
+  const boxes = carryOver ? boxesLeft(visibleText(previous.body), body) : "";
+  const link = boxes ? `${CARRIED_OVER} ${previous.link}:\n\n${boxes}` : `Follows ${previous.link}.`;
   return `${body.trimEnd()}\n\n${link}`.trimStart();
 }

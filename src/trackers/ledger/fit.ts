@@ -1,7 +1,7 @@
 import type { IssueSink } from "../sink.ts";
 
-/** Room for the marker, and for the line that a repeat adds. */
-const BODY_RESERVE = 300;
+/** Room for the markers, and for the line that a repeat adds. */
+const BODY_RESERVE = 400;
 const SHORTEST_CUT = 250;
 const CUT_NOTE = { title: "…", body: "…\n\n_The rest was too long for this tracker._" };
 

@@ -2,19 +2,18 @@ import type { TrackerWrite } from "../../store/generated/client.ts";
 import type { Lookup } from "../sink.ts";
 import { markerOf } from "./marker.ts";
 
-/** Looks for what a write made. The time-out is for each page: a long list must not make the look fail for ever. */
-export async function lookFor<Found>(
-  write: TrackerWrite,
+export type Reading = Pick<Lookup, "signal" | "onProgress">;
+
+/** Reads a list. The time-out is for each page: a long list must not make the read fail for ever. */
+export async function pageByPage<Found>(
   timeoutMs: number,
-  find: (lookup: Lookup) => Promise<Found>,
+  read: (reading: Reading) => Promise<Found>,
   onProgress?: () => Promise<void>,
 ): Promise<Found> {
   const controller = new AbortController();
   const timer = setTimeout(() => controller.abort(new DOMException("No answer in time", "TimeoutError")), timeoutMs);
   try {
-    return await find({
-      marker: markerOf(write.id),
-      since: write.first_sent_at,
+    return await read({
       signal: controller.signal,
       async onProgress() {
         timer.refresh();
@@ -24,4 +23,15 @@ export async function lookFor<Found>(
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** Looks for what a write made. */
+export function lookFor<Found>(
+  write: TrackerWrite,
+  timeoutMs: number,
+  find: (lookup: Lookup) => Promise<Found>,
+  onProgress?: () => Promise<void>,
+): Promise<Found> {
+  const sought = { marker: markerOf(write.id), since: write.first_sent_at };
+  return pageByPage(timeoutMs, (reading) => find({ ...reading, ...sought }), onProgress);
 }

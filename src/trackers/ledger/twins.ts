@@ -7,7 +7,7 @@ import { type Call, type IssueSink, TrackerError } from "../sink.ts";
 import type { Ledger } from "./attempt.ts";
 import { patchWithEchoes, resultId } from "./echoes.ts";
 import { lookFor } from "./look.ts";
-import { markerOf } from "./marker.ts";
+import { withoutMarkers } from "./marker.ts";
 import { isTrackerPaused } from "./outages.ts";
 
 const WATCH_FOR_MS = DAY;
@@ -15,6 +15,10 @@ const WATCH_FOR_MS = DAY;
 /** Often at first, then more and more rarely. */
 export function nextTwinCheck(write: TrackerWrite): Date {
   return inMs(Math.max(2 * backoffMs(write.last_sent_at, 2 * HOUR), 5000));
+}
+
+export function isClosedTwin(body: string): boolean {
+  return /(^|\n)Duplicate of #\d+$/.test(body.trimEnd());
 }
 
 /** Closes twin issues and deletes twin comments, for the writes whose look is due. */
@@ -60,8 +64,8 @@ async function removeTwins({ db, timeoutMs }: Ledger, sink: IssueSink, write: Tr
   const issues = await lookFor(write, timeoutMs, (lookup) => sink.findIssues(write.repo, lookup));
   const twins = issues.filter((issue) => issue.number !== ours.number);
   for (const twin of twins) {
-    // Without its marker it is not found again, so a person who reopens it is left alone.
-    const body = twin.body.replace(markerOf(write.id), `Duplicate of #${ours.number}`);
+    // Without its markers it is not found again, so a person who reopens it is left alone.
+    const body = `${withoutMarkers(twin.body)}\n\nDuplicate of #${ours.number}`.trimStart();
     await patchWithEchoes(db, sink, write.step_id, twin, { body, state: "closed", reason: "duplicate" }, call());
   }
   return twins.map((twin) => twin.url);

@@ -1,22 +1,27 @@
 /** A step's access to its tracker: what it reads and writes there, with our markers and within the tracker's limits. */
 import { DAY } from "../../language/duration.ts";
 import { digest } from "../../language/json.ts";
-import type { ForgottenIssue } from "../../store/generated/client.ts";
+import type { Cause } from "../../language/plan.ts";
+import type { FoundIssue } from "../../store/generated/client.ts";
 import { inMs } from "../../waits.ts";
+import type { Forge } from "../forge.ts";
+import { visibleText } from "../keyed/text.ts";
 import { lossesOf } from "../losses.ts";
 import type { Call, Comment, Issue, IssueDraft, IssuePatch, IssueRef, IssueSink, Written } from "../sink.ts";
 import type { Attempt } from "./attempt.ts";
 import { patchWithEchoes } from "./echoes.ts";
 import { fit } from "./fit.ts";
 import { callTracker } from "./line.ts";
-import { ANY_MARKER, markedWrites, markerOf, withMarkers } from "./marker.ts";
+import type { Reading } from "./look.ts";
+import { markedWrites, markerOf, markersIn, withMarkers } from "./marker.ts";
 import { postOnce } from "./post.ts";
-import { forgottenIssues, latestRestore } from "./restores.ts";
+import { latestRestore } from "./restores.ts";
+import { forgottenIssues, readAtLength } from "./search.ts";
 
 export type MadeIssue = Pick<Issue, "repo" | "number" | "url" | "created_at"> & { losses: string[] };
 
-/** For so long after a restore, each comment costs a look. */
-const RECALL_COMMENTS_MS = 30 * DAY;
+/** For so long after a restore, the look for a comment reaches back to the backup. */
+const AFTER_RESTORE_MS = 30 * DAY;
 
 /** The id in the marker of the issue that a step makes. */
 export function issueWriteId(stepId: string): string {
@@ -30,6 +35,8 @@ export class TrackerWriter {
   constructor(
     private readonly attempt: Attempt,
     private readonly sink: IssueSink,
+    /** Only a forge can be searched. */
+    private readonly origin: { forge: Forge | undefined; cause(): Promise<Cause> },
   ) {}
 
   /** A read, or a write that does no harm when it is repeated. */
@@ -41,12 +48,11 @@ export class TrackerWriter {
     return this.call((sink, call) => sink.getIssue(ref, call));
   }
 
-  async createIssue(repo: string, wanted: IssueDraft): Promise<MadeIssue> {
-    const title = fit(this.sink, "title", wanted.title, this.losses);
-    const { id, key_id } = this.attempt.step;
-    // By its key's marker, an issue is found again after a restore.
-    const markers = [...(key_id ? [key_id] : []), issueWriteId(id)];
-    const body = withMarkers(fit(this.sink, "body", wanted.body, this.losses), markers);
+  /** `hidden` are the markers of its key, if it has one. */
+  async createIssue(repo: string, wanted: IssueDraft, hidden: string[] = []): Promise<MadeIssue> {
+    const title = this.fitted("title", wanted.title);
+    const markers = [...hidden, markerOf(issueWriteId(this.attempt.step.id))];
+    const body = withMarkers(this.fitted("body", wanted.body), markers);
     const draft = { ...wanted, title, body };
     const brief = ({ issue: { repo, number, url, created_at }, losses }: Written): MadeIssue => ({
       repo,
@@ -62,43 +68,59 @@ export class TrackerWriter {
       find: async (lookup) =>
         (await this.sink.findIssues(repo, lookup)).map((issue) => brief({ issue, losses: lossesOf(draft, issue) })),
       recall: async (id) =>
-        (await this.forgotten(repo, id)).map(({ marker: _, ...issue }) => ({ ...issue, repo, losses: [] })),
+        (await this.forgotten(repo, () => [id])).map(({ number, url, created_at }) => ({
+          ...{ repo, number, url, created_at, losses: [] },
+        })),
     });
     this.losses.push(...made.losses);
     return made;
   }
 
-  /** The issues with this id in a marker that were made between a backup and its restore, oldest first. */
-  forgotten(repo: string, id: string): Promise<ForgottenIssue[]> {
-    const issuesSince = (since: Date): Promise<Issue[]> =>
-      this.call((sink, call) => sink.findIssues(repo, { ...call, marker: ANY_MARKER, since }));
-    return forgottenIssues(this.attempt.ledger.db, { tracker: this.sink.name, repo, issuesSince }, id);
+  /** Our issues that the ledger lacks and that have one of these ids in a marker, oldest first. */
+  async forgotten(repo: string, idsFor: (formerNames: string[]) => string[]): Promise<FoundIssue[]> {
+    return this.origin.forge ? forgottenIssues(this.attempt, this.origin.forge, repo, idsFor) : [];
   }
 
   /** A step makes at most one comment on each issue. */
   comment({ repo, number }: IssueRef, text: string): Promise<Comment> {
     const ref = { repo, number };
-    const body = fit(this.sink, "body", text, this.losses);
+    const body = this.fitted("body", text);
     return postOnce(this.attempt, this.sink, {
       name: `comment ${number}`,
       about: { kind: "commented", repo, issue_number: number, labels: [] },
-      send: (creation) => this.sink.createComment(ref, withMarkers(body, [creation.idempotencyKey]), creation),
+      send: (creation) =>
+        this.sink.createComment(ref, withMarkers(body, [markerOf(creation.idempotencyKey)]), creation),
       find: (lookup) => this.sink.findComments(ref, lookup),
-      recall: async (id) => {
-        const restore = await latestRestore(this.attempt.ledger.db);
-        if (!restore || restore.restored_at < inMs(-RECALL_COMMENTS_MS)) return [];
-        const lookup = { marker: markerOf(id), since: restore.known_until };
-        return this.call((sink, call) => sink.findComments(ref, { ...call, ...lookup }));
-      },
+      recall: (id) => this.forgottenComments(ref, id),
     });
   }
 
-  /** `issue` is its state just before. A new body keeps the old one's marker. */
+  /** A comment is no older than its cause, unless the cause has come again and is timed by its receipt. */
+  private async forgottenComments(ref: IssueRef, id: string): Promise<Comment[]> {
+    if (!this.origin.forge) return [];
+    const restore = await latestRestore(this.attempt.ledger.db);
+    const backup = restore && restore.restored_at >= inMs(-AFTER_RESTORE_MS) ? restore.known_until : new Date();
+    const since = new Date(Math.min(Date.parse((await this.origin.cause()).now), backup.getTime()));
+    const look = (reading: Reading): Promise<Comment[]> =>
+      this.sink.findComments(ref, { ...reading, marker: markerOf(id), since });
+    return (await readAtLength(this.attempt, this.sink, look)) ?? [];
+  }
+
+  /** Whether the tracker takes this body whole, with room to spare for a count of repeats. */
+  fits(body: string): boolean {
+    return fit(this.sink, "body", visibleText(body), []) === visibleText(body);
+  }
+
+  private fitted(field: "title" | "body", text: string): string {
+    return fit(this.sink, field, text, this.losses);
+  }
+
+  /** `issue` is its state just before. A new body keeps the old one's markers. */
   async update(issue: Issue, wanted: IssuePatch): Promise<Issue> {
     const patch = { ...wanted };
-    if (patch.title !== undefined) patch.title = fit(this.sink, "title", patch.title, this.losses);
+    if (patch.title !== undefined) patch.title = this.fitted("title", patch.title);
     if (patch.body !== undefined && markedWrites(patch.body).length === 0) {
-      patch.body = withMarkers(fit(this.sink, "body", patch.body, this.losses), markedWrites(issue.body));
+      patch.body = withMarkers(this.fitted("body", patch.body), markersIn(issue.body));
     }
     const { ledger, step } = this.attempt;
     const written = await this.call((sink, call) => patchWithEchoes(ledger.db, sink, step.id, issue, patch, call));

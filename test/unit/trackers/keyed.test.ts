@@ -1,18 +1,23 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import {
-  decideResolve,
-  decideUpsert,
-  type KeyRecord,
-  keyAfter,
-  type Observed,
-} from "../../../src/trackers/keyed/decide.ts";
-import { successorBody, withSeenLine } from "../../../src/trackers/keyed/text.ts";
+import { decideResolve, decideUpsert, keyAfter, NEW_KEY, type Observed } from "../../../src/trackers/keyed/decide.ts";
+import { isStale, keyCauseOf } from "../../../src/trackers/keyed/order.ts";
+import { successorBody, withSeenLine, withTextReplaced } from "../../../src/trackers/keyed/text.ts";
 import { markerOf } from "../../../src/trackers/ledger/marker.ts";
 
-const FRESH: KeyRecord = { state: "none", last_order: null, last_cause_order: null, count: 0, resolved_at: null };
 const task = (options = {}) => ({ repo: "acme/app", title: "Fails", body: "", labels: [], assignees: [], ...options });
-const at = (hour: number) => ({ order: hour, causeOrder: 1n, now: new Date(hour * 3_600_000) });
+const [OPEN, CLOSED] = (["open", "closed"] as const).map((state) => ({ state, title: "Fails" }));
+const time = (hour: number) => Date.parse("2027-01-04T00:00:00Z") + hour * 3_600_000;
+const iso = (hour: number) => new Date(time(hour)).toISOString();
+
+/** A cause that happened at that hour. By default it is received at once, and stored in the order of receipt. */
+function cause(hour: number, input = {}, { received = hour, attributes = {} } = {}) {
+  const events: any = [{ type: "github.workflow.completed", attributes }];
+  const stored = { causeOrder: BigInt(Math.round(received * 1e7)), receivedAt: new Date(time(received)) };
+  return keyCauseOf({ order: time(hour), ...input }, { kind: "event", now: iso(hour), events }, stored);
+}
+const at = (hour: number) => cause(hour, {}, { received: 1000 });
+const after = (applied) => keyAfter(NEW_KEY, applied, "created");
 
 test("in whatever order causes arrive, one issue is open exactly if the newest cause is a failure", () => {
   const causes = fc.uniqueArray(fc.record({ hour: fc.nat(100), fails: fc.boolean() }), {
@@ -25,7 +30,7 @@ test("in whatever order causes arrive, one issue is open exactly if the newest c
   });
   fc.assert(
     fc.property(causes, options, (arriving, given) => {
-      let key = FRESH;
+      let key = NEW_KEY;
       let observed: Observed = null;
       let open = 0;
       for (const { hour, fails } of arriving) {
@@ -34,7 +39,7 @@ test("in whatever order causes arrive, one issue is open exactly if the newest c
           : decideResolve(key, at(hour), observed);
         key = keyAfter(key, at(hour), outcome);
         open += { created: 1, reopened: 1, resolved: -1 }[outcome] ?? 0;
-        if (outcome !== "stale" && outcome !== "nothing_open") observed = open > 0 ? "open" : "closed";
+        if (outcome !== "stale" && outcome !== "nothing_open") observed = open > 0 ? OPEN : CLOSED;
       }
       expect(open).toBe(Number(arriving.reduce((a, b) => (a.hour > b.hour ? a : b)).fails));
     }),
@@ -43,18 +48,18 @@ test("in whatever order causes arrive, one issue is open exactly if the newest c
 });
 
 test("on_closed decides for an issue that a person closed, and ignore ends with the next recovery", () => {
-  const opened = keyAfter(FRESH, at(1), "created");
+  const opened = keyAfter(NEW_KEY, at(1), "created");
   const outcomes = ["new", "reopen", "ignore"].map((on_closed) =>
-    decideUpsert(task({ on_closed }), opened, at(2), "closed"),
+    decideUpsert(task({ on_closed }), opened, at(2), CLOSED),
   );
   expect(outcomes).toEqual(["created", "reopened", "ignored"]);
-  const recovered = keyAfter(opened, at(3), decideResolve(opened, at(3), "closed"));
-  expect(decideUpsert(task({ on_closed: "ignore" }), recovered, at(4), "closed")).toBe("created");
+  const recovered = keyAfter(opened, at(3), decideResolve(opened, at(3), CLOSED));
+  expect(decideUpsert(task({ on_closed: "ignore" }), recovered, at(4), CLOSED)).toBe("created");
 });
 
 test("causes of the same time go by the order in which they were stored", () => {
-  const key = keyAfter(FRESH, { ...at(1), causeOrder: 5n }, "created");
-  expect([4n, 6n].map((causeOrder) => decideResolve(key, { ...at(1), causeOrder }, "open"))).toEqual([
+  const key = keyAfter(NEW_KEY, { ...at(1), causeOrder: 5n }, "created");
+  expect([4n, 6n].map((causeOrder) => decideResolve(key, { ...at(1), causeOrder }, OPEN))).toEqual([
     "stale",
     "resolved",
   ]);
@@ -70,10 +75,108 @@ test("a repeat changes only our own line, wherever people have moved it", () => 
   expect(withSeenLine(edited, 3, new Date("2027-01-04T09:00:00Z"))).toBe(edited.replace("Seen 2", "Seen 3"));
 });
 
-test("only real unticked boxes are carried over, once", () => {
-  const body = "- [ ] Again\r\n- [X] Done\r\n  - [ ] Nested\r\n* [ ] Nested\r\n\r\n```\r\n- [ ] @in code\r\n```";
-  expect(successorBody("- [ ] Again", { number: 4, body }, true)).toBe(
-    "- [ ] Again\n\nCarried over from #4:\n\n- [ ] Nested",
+test("an order that is a time to come counts as the cause's own time", () => {
+  const postdated = cause(5, { order: Date.parse("2072-01-01"), order_is_time: true });
+  expect(isStale(after(cause(4)), postdated)).toBe(false);
+  expect([cause(6), cause(3, {}, { received: 7 })].map((next) => isStale(after(postdated), next))).toEqual([
+    false,
+    true,
+  ]);
+  // A large number is no time.
+  const numbered = after(cause(5, { order: 20720101000000 }));
+  expect(isStale(numbered, cause(6, { order: 20710101000000 }))).toBe(true);
+});
+
+test("a stored time that has not come silences nothing, while a cause that was stored before it stays stale", () => {
+  for (const last_scale of ["time", null]) {
+    const key = { ...after(cause(5)), last_scale, last_order: time(29) };
+    expect([cause(6), cause(4)].map((next) => isStale(key, next))).toEqual([false, true]);
+  }
+});
+
+test("a time in whole seconds is not older than a moment of the same second", () => {
+  expect(isStale(after(cause(5 + 0.7 / 3600)), cause(5, {}, { received: 5.001 }))).toBe(false);
+});
+
+test("a rule that changes from times to numbers, or back, goes on", () => {
+  const numbered = cause(6, { order: 3 });
+  expect(isStale(after(cause(5)), numbered)).toBe(false);
+  expect(isStale({ ...after(cause(5)), last_scale: null }, numbered)).toBe(false);
+  expect(isStale(after(cause(5, { order: 9e15 })), cause(6))).toBe(false);
+});
+
+test("run numbers count within one workflow file, and between files the run that was created later is newer", () => {
+  const run = (order: number, workflow_path: string, created: number, ended: number) =>
+    cause(ended, { order }, { attributes: { workflow_path, created_at: iso(created) } });
+  const passed = after(run(412, "ci.yml", 1, 3));
+  // As a release without scales stored it.
+  const unscaled = { ...passed, last_scale: null, last_began_at: new Date(time(3)) };
+  for (const key of [passed, unscaled]) {
+    expect(isStale(key, run(1, "build.yml", 4, 5))).toBe(false);
+    expect(isStale(key, run(411, "ci.yml", 0, 5))).toBe(true);
+    expect(isStale(key, run(412, "ci.yml", 1, 5))).toBe(false);
+    expect(isStale(key, run(413, "ci.yml", 2, 5))).toBe(false);
+  }
+  expect(isStale(after(run(1, "build.yml", 4, 5)), run(413, "ci.yml", 2, 6))).toBe(true);
+});
+
+test("the same order again replaces nothing, and neither does the same title at the same time", () => {
+  const outcome = (first, second, title: string) =>
+    decideUpsert(task({ on_repeat: "replace", title }), after(first), second, OPEN);
+  expect(outcome(cause(1, { order: 7 }), cause(2, { order: 7 }), "Other")).toBe("repeated");
+  expect(outcome(cause(1, { order: 7 }), cause(2, { order: 8 }), "Fails")).toBe("replaced");
+  expect(["Fails", "Other"].map((title) => outcome(cause(1), cause(1), title))).toEqual(["repeated", "replaced"]);
+});
+
+test("our text gives way to new text only where nobody has changed it", () => {
+  expect(withTextReplaced("Above\r\n81%\r\nfull\r\n\r\nBelow", "81%\nfull\n", "97% $&")).toBe("Above\n97% $&\n\nBelow");
+  expect(withTextReplaced("81% (I looked)", "81%", "97%")).toBeNull();
+  expect(withTextReplaced("A note", "", "97%")).toBe("97%\n\nA note");
+});
+
+const carried = (body: string, next = "") =>
+  successorBody(next, { link: "#4", body }, true)
+    .slice(next.length)
+    .replace(/^\s*Carried over from #4:\n\n/, "");
+
+test("only real unticked boxes are carried over, and none that the new body has", () => {
+  const body = "- [ ] Again\r\n- [X] Done\r\n* [ ] Left\r\n* [ ] Left\r\n\r\n```\r\n- [ ] @in code\r\n```";
+  expect(carried(body, "- [ ] Again")).toBe("- [ ] Left");
+  expect(carried("## Week 1\n- [ ] Again", "## Week 2\n- [ ] Again")).toBe("\n\nFollows #4.");
+  expect(successorBody("New", { link: "#4", body }, false)).toBe("New\n\nFollows #4.");
+});
+
+test.each([
+  "- [ ] db-1\n  - [ ] Reboot\n- [ ] db-2\n  - [ ] Reboot",
+  "- [x] db-1\n  - [ ] Reboot\n- db-2\n  - [ ] Reboot",
+  "## db-1\n\n- [ ] Reboot\n\n## db-2\n\n- [ ] Reboot",
+  "db-1:\n\n- [ ] Reboot\n\n**db-2**\n\n- [ ] Reboot",
+  "- [ ] Reboot\n  after six\n\n  > Ask first\n\n  ```sh\n  reboot\n\n  # @all\n  ```\n  - it hangs\n    - twice",
+])("a box is carried over under its parent and with its notes: %j", (body) => {
+  expect(carried(`${body}\n\n${markerOf("a".repeat(32))}`)).toBe(body);
+});
+
+test("a box of the new body is carried over for what people added to it, and does not pile up", () => {
+  const template = "## Hosts\n\n- [ ] db-1\n  - [ ] Reboot\n- [ ] db-2";
+  let body = "## Hosts\n\n- [ ] db-1\n  - [x] Reboot\n  - [ ] Swap the disk\n- [ ] db-2\n  It is slow";
+  for (const _ of [1, 2, 3]) {
+    expect(carried(body, template)).toBe("## Hosts\n\n- [ ] db-1\n  - [ ] Swap the disk\n- [ ] db-2\n  It is slow");
+    body = successorBody(template, { link: "#4", body }, true);
+  }
+});
+
+test("of any nested list, every unticked box is carried over at its depth", () => {
+  const lines = fc.array(fc.record({ depth: fc.nat(4), box: fc.constantFrom("[ ] ", "[x] ", "") }), { maxLength: 20 });
+  fc.assert(
+    fc.property(lines, (given) => {
+      let depth = -1;
+      const list = given.map((line, index) => {
+        depth = Math.min(line.depth, depth + 1);
+        return `${"  ".repeat(depth)}- ${line.box}item ${index}`;
+      });
+      const unticked = (some: string[]) => some.filter((line) => line.includes("[ ]"));
+      expect(unticked(carried(list.join("\n")).split("\n"))).toEqual(unticked(list));
+    }),
+    { seed: 1, numRuns: 200 },
   );
-  expect(successorBody("New", { number: 4, body }, false)).toBe("New\n\nFollows #4.");
 });

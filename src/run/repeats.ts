@@ -40,10 +40,11 @@ async function stateOfIssue(
   const tracker = trackerFor(sinks, step);
   const { repo, key_id } = targetOf({ lineage, tracker }, step.input);
   const sink = sinks.get(tracker);
-  const number = key_id && (await db.issueKey.findUnique({ where: { id: key_id } }))?.issue_number;
+  const key = key_id ? await db.issueKey.findUnique({ where: { id: key_id } }) : null;
+  const number = key?.issue_number;
   if (!sink || !repo || !number) return null;
   const read = (): ReturnType<typeof sink.getIssue> =>
-    sink.getIssue({ repo, number }, { signal: AbortSignal.timeout(timeoutMs) });
+    sink.getIssue({ repo: key?.issue_repo ?? repo, number }, { signal: AbortSignal.timeout(timeoutMs) });
   // When the tracker cannot say, the next repeat asks again.
   const issue = await usingTracker(db, tracker, read).catch(() => ({ state: null }));
   return issue ? issue.state : "closed";

@@ -1,19 +1,21 @@
 /** One version of a definition living through the past: the planner and the key logic of a live run, kept in memory. */
+import { LRUCache } from "lru-cache";
 import { causeOf, nextOccurrence, timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { Vocabulary } from "../../language/catalogue.ts";
 import type { ActivityDefinition, Governance } from "../../language/definition.ts";
 import { HOUR } from "../../language/duration.ts";
-import type { EventEnvelope } from "../../language/event.ts";
+import { type EventEnvelope, timeOf } from "../../language/event.ts";
 import type { Cause, PlanInputs, PlannedStep } from "../../language/plan.ts";
 import { flowKey } from "../../language/planning/flow-key.ts";
 import { createMatcher, type Matcher } from "../../language/planning/matcher.ts";
 import { planRun } from "../../language/planning/plan-run.ts";
+import { isKeyed } from "../../language/planning/repeats.ts";
 import { foreseeRefusals } from "../../language/policy/foresee.ts";
 import { countsAlone, governanceOf } from "../../language/policy/policy.ts";
 import type { TaskSpec } from "../../language/task.ts";
 import { causeOfEvents } from "../../language/testing/rehearse.ts";
 import { triggerFor } from "../../routing/trigger.ts";
-import type { NewEvent } from "../../store/events.ts";
+import { type NewEvent, sharedCauseIdOf } from "../../store/events.ts";
 import { keyIdOf } from "../../store/steps.ts";
 import {
   decideResolve,
@@ -67,6 +69,8 @@ export class Trial {
   /** The latest turns of each throttle key, and the latest admissions under the hourly cap. */
   readonly #turns = new Map<string, number[]>();
   readonly #admissions: number[] = [];
+  /** The steps of rules without a key that recent events have had. */
+  readonly #done = new LRUCache<string, true>({ max: 50_000 });
   #lastSeq = 0n;
 
   constructor(
@@ -92,7 +96,8 @@ export class Trial {
 
   async receive(event: NewEvent): Promise<void> {
     this.#lastSeq = event.seq;
-    if (this.#matcher.match(event.envelope).length === 0) return;
+    // An unchanged repeat matters only for an issue that a person has closed or reopened, and here nobody does.
+    if (event.envelope.repeat === "unchanged" || this.#matcher.match(event.envelope).length === 0) return;
     const { timeline, vocabulary } = this.parts;
     await timeline.deliver(this.definition, vocabulary, event, (events, arrival) =>
       this.#run({ cause: causeOfEvents(inTimeOrder(events)), order: events.at(-1)?.seq ?? 0n, arrival }),
@@ -114,7 +119,7 @@ export class Trial {
     }
     for (const _ of plan.instructions) this.#note(run, { kind: "instructions" });
 
-    const steps = allowed.filter((step) => step.phase !== "on_failure");
+    const steps = allowed.filter((step) => step.phase !== "on_failure" && this.#isNew(run.cause, step));
     const making = steps.filter((step) => step.action !== "issue.resolve");
     const turn = making.length + plan.instructions.length > 0 ? this.#bookTurn(run.cause) : timeline.now;
     if (turn <= timeline.now) return this.#performAll(run, steps);
@@ -125,6 +130,16 @@ export class Trial {
       steps.filter((step) => step.action === "issue.resolve"),
     );
     timeline.later(turn, () => this.#performAll(run, making), run.arrival);
+  }
+
+  /** A rule without a key acts once for a state, however often its sender reports it. */
+  #isNew(cause: Cause, { rule, item, step }: PlannedStep): boolean {
+    const [first] = cause.kind === "event" ? cause.events : [];
+    if (!first || this.definition.rules.some((one) => one.id === rule && isKeyed(one))) return true;
+    const id = `${sharedCauseIdOf(first)} ${rule} ${item} ${step}`;
+    const repeats = cause.kind === "event" && cause.events.every(({ repeat }) => repeat) && this.#done.has(id);
+    this.#done.set(id, true);
+    return !repeats;
   }
 
   #bookTurn(cause: Cause): number {
@@ -200,5 +215,5 @@ export class Trial {
 }
 
 function inTimeOrder(events: Events): EventEnvelope[] {
-  return events.map(({ envelope }) => envelope).sort((a, b) => Date.parse(a.timestamp) - Date.parse(b.timestamp));
+  return events.map(({ envelope }) => envelope).sort((a, b) => Date.parse(timeOf(a)) - Date.parse(timeOf(b)));
 }

@@ -65,7 +65,7 @@ export class Attempt {
 
   /** Makes sure that the lease outlasts one more call to a tracker. */
   async renew(): Promise<void> {
-    if (Date.now() - this.renewedAt < RENEW_AFTER_MS) return;
+    if (Math.abs(Date.now() - this.renewedAt) < RENEW_AFTER_MS) return;
     const now = Date.now();
     await this.update({ lease_until: inMs(this.ledger.timeoutMs + LEASE_MARGIN_MS) });
     this.renewedAt = now;

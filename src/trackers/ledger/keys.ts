@@ -6,7 +6,8 @@ import { FOR_RESUME } from "../../store/pauses.ts";
 import { wakeRunsOf } from "../../store/runs.ts";
 import { isCleanup } from "../../store/steps.ts";
 import { inMs } from "../../waits.ts";
-import { type Attempt, StepWait } from "./attempt.ts";
+import type { Attempt } from "./attempt.ts";
+import { WakeableWait } from "./wakeable-wait.ts";
 
 /** How long a step stays in its worker while the one before it is visibly at work. */
 const PATIENCE_MS = 5000;
@@ -39,10 +40,19 @@ export async function holdKey(attempt: Attempt, causeOrder: bigint, hurry: (runI
       if (key) return key;
     }
     for (const { late_run } of ahead) if (late_run) hurry(late_run);
-    if (ahead[0]?.asleep || Date.now() > giveUpAt) throw new StepWait("an earlier write to the same key");
+    if (ahead[0]?.asleep || Date.now() > giveUpAt) {
+      throw new WakeableWait("an earlier write to the same key", () => isFree(attempt, causeOrder));
+    }
     await sleep(POLL_MS);
     await attempt.renew();
   }
+}
+
+async function isFree(attempt: Attempt, causeOrder: bigint): Promise<boolean> {
+  const { ledger, step } = attempt;
+  if ((await whoIsAhead(attempt, causeOrder)).length > 0) return false;
+  const key = await ledger.db.issueKey.findUnique({ where: { id: step.key_id ?? "" } });
+  return !key?.held_by;
 }
 
 /**

@@ -19,14 +19,17 @@ function definitionOf(task, options = {}) {
 }
 
 /** Each build arrives at its minute. */
-async function live(definition, builds: { minute: number; ok?: boolean; job?: string; parts?: string[] }[]) {
+async function live(
+  definition,
+  builds: { minute: number; ok?: boolean; job?: string; parts?: string[]; more?: object }[],
+) {
   const timeline = new Timeline();
   const tally = createTally("UTC");
   const trial = new Trial(definition, { timeline, vocabulary, inputs: offlineInputs({}, ""), record: tally.add });
-  for (const [index, { minute, ...given }] of builds.entries()) {
+  for (const [index, { minute, more, ...given }] of builds.entries()) {
     const at = START + minute * 60_000;
     const attributes = { repo_full_name: "acme/app", kind: "x", job: "a", ok: false, parts: [], ...given };
-    const envelope = { id: `${index}`, type: "ci.build", version: 1, publisher: "ci", attributes };
+    const envelope = { id: `${index}`, type: "ci.build", version: 1, publisher: "ci", attributes, ...more };
     await timeline.advance(at);
     await trial.receive({
       seq: BigInt(index),
@@ -45,6 +48,21 @@ test("a key's issue is repeated, closed, reopened within a day, and new after th
     { day: "2027-01-04", opened: 1, repeated: 1, closed: 2, reopened: 1 },
     { day: "2027-01-06", opened: 1 },
   ]);
+});
+
+test("a state that is reported again repeats a keyed issue if it has changed, and gives no second plain one", async () => {
+  const builds = [{}, { repeat: "unchanged" }, { repeat: "changed" }].map((more, minute) => ({
+    minute,
+    more: { cause: "firing", ...more },
+  }));
+  expect((await live(definitionOf({ title: "T", key }), builds)).totals).toMatchObject({ opened: 1, repeated: 1 });
+  expect((await live(definitionOf({ title: "T" }), builds)).totals).toMatchObject({ opened: 1 });
+});
+
+test("an order in the future silences nothing", async () => {
+  const definition = definitionOf({ title: "T", key, order: '{{ timestamp("2072-01-01T00:00:00Z") }}' });
+  const { totals } = await live(definition, [{ minute: 0 }, { minute: 1, ok: true }]);
+  expect(totals).toMatchObject({ opened: 1, closed: 1, stale: 0 });
 });
 
 test("a burst ends after its wait, or at its max_wait", async () => {

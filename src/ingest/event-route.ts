@@ -1,7 +1,9 @@
-import type { FastifyError, FastifyPluginAsync, FastifyReply, RouteShorthandOptions } from "fastify";
+import type { FastifyError, FastifyPluginAsync, FastifyReply, FastifyRequest, RouteShorthandOptions } from "fastify";
 import type { Refusal } from "../language/event.ts";
 import { readEventRequest } from "./event-request.ts";
 import { type IngestOptions, notStored, rawBody, receipt, takeRawBodies, unreadableBody } from "./http.ts";
+
+const PATH = "/api/events";
 
 function refuse(reply: FastifyReply, { status, reason }: Refusal): FastifyReply {
   return reply.code(status).send({ error: reason });
@@ -11,7 +13,7 @@ function refuse(reply: FastifyReply, { status, reason }: Refusal): FastifyReply 
 export function eventRoute({ eventTypes, publish }: IngestOptions, options: RouteShorthandOptions): FastifyPluginAsync {
   return async (app) => {
     takeRawBodies(app);
-    app.post("/api/events", {
+    app.post(PATH, {
       ...options,
       errorHandler: (error: FastifyError, _request, reply) => refuse(reply, unreadableBody(error)),
       async handler(request, reply) {
@@ -24,4 +26,23 @@ export function eventRoute({ eventTypes, publish }: IngestOptions, options: Rout
       },
     });
   };
+}
+
+/**
+ * The handshake of CloudEvents' webhook specification, by which a sender asks whether it may deliver here. It needs no
+ * token, and grants nothing: each delivery still needs one.
+ */
+export const handshakeRoute: FastifyPluginAsync = async (app) => {
+  app.options(PATH, ({ headers }, reply) => {
+    const origin = headers["webhook-request-origin"];
+    if (origin) reply.headers({ "webhook-allowed-origin": origin, "webhook-allowed-rate": "*" });
+    return reply.header("allow", "GET, POST, OPTIONS").send();
+  });
+};
+
+/** A hook, for before the token is checked. That specification lets a sender that can set no header put it in the query. */
+export async function takeTokenFromQuery({ method, routeOptions, query, headers }: FastifyRequest): Promise<void> {
+  const { access_token } = Object(query);
+  if (method !== "POST" || routeOptions.url !== PATH || typeof access_token !== "string") return;
+  headers.authorization ??= `Bearer ${access_token}`;
 }

@@ -107,7 +107,7 @@ test("a working service passes, and what waits for a person is a warning", async
   expect(code).toBe(0);
   expect(await forge.api("GET", `/repos/${org}/app/issues`)).toHaveLength(1);
   expect(await instance.db.activityDefinition.count()).toBe(1);
-  expect(new Set(askedOfModel)).toEqual(new Set(["GET /v1/models"]));
+  expect(new Set(askedOfModel)).toEqual(new Set(["GET /v1/models", "GET /api/ps"]));
 });
 
 test("/readyz and /metrics tell the truth while Postgres hangs", async () => {

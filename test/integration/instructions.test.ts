@@ -172,7 +172,7 @@ test("triage adds allowed labels and assignees, and one comment", async () => {
 describe("trouble with the model", () => {
   test.each<[Answer, string, number]>([
     [{ text: "not JSON" }, "even after a repair attempt", 2],
-    [{ status: 429 }, "answered 429", 3],
+    [{ status: 429, code: "insufficient_quota" }, "answered 429", 1],
     [{ text: "No.", ending: "refused" }, "refused to answer", 1],
     [{ text: '{"tasks": [{"title": "Ha', ending: "cut_off" }, "was cut off", 1],
   ])("%j fails that instruction alone", async (answer, error, calls) => {
@@ -180,6 +180,12 @@ describe("trouble with the model", () => {
     const [run] = await instance.deliver(release("trusted"));
     expect(run).toMatchObject({ status: "failed", error: expect.stringContaining(error) });
     expect([await titles(), model.questions.length]).toEqual([["By rule"], calls]);
+  });
+
+  test("an overloaded one is asked again", async () => {
+    answers = [{ status: 529 }, reply({ title: "Late" })];
+    expect(await instance.deliver(release("trusted"))).toMatchObject([{ status: "completed" }]);
+    expect([await titles(), model.questions.length]).toEqual([["By rule", "Late"], 2]);
   });
 
   test("a slow one holds back no rule, and a retry asks again only for want of a reply", async () => {

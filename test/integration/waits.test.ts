@@ -3,3 +3,4 @@ import { describe } from "vitest";
 
 describe("wake-ups", () => import("./staged/wake-ups.ts"));
 describe("a wrong clock", () => import("./staged/wrong-clock.ts"));
+describe("busy services", () => import("./staged/busy-services.ts"));

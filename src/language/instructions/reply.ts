@@ -9,7 +9,8 @@ import { type ModelRequest, mostTokens } from "./request.ts";
 
 export type ModelReply = {
   text: string;
-  ending: "complete" | "cut_off" | "refused";
+  /** `overran_context`: the server made room by dropping the start of the request. */
+  ending: "complete" | "cut_off" | "refused" | "overran_context";
   /** Null when the provider does not say. */
   input_tokens: number | null;
   output_tokens: number | null;
@@ -52,17 +53,20 @@ function readReply(
   request: ModelRequest,
 ): ProposedTask[] | string {
   if (ending === "refused") throw new UserError(`The model refused to answer. ${shorten(text, 300)}`.trim());
+  if (ending === "overran_context") {
+    throw new UserError(
+      "The request was longer than the model's context, so the model did not see its assignment, and its reply was not used. " +
+        `Give it a context length of ${request.max_tokens} (in Ollama, with OLLAMA_CONTEXT_LENGTH), or lower LLM_TOKENS_PER_CALL.`,
+    );
+  }
   if (ending === "cut_off") {
     throw new UserError(
       `The model's reply was cut off. It may take ${request.max_output_tokens} tokens: raise LLM_TOKENS_PER_CALL, or the model's own context length.`,
     );
   }
-  let value: unknown;
-  try {
-    value = JSON.parse(unwrapped(text));
-  } catch {
-    return "it is not valid JSON";
-  }
+  // An answer may quote the tag that ends reasoning, so the whole text is tried first.
+  const value = parsed(text) ?? parsed(afterReasoning(text));
+  if (value === undefined) return "it is not valid JSON";
   const read = z.object({ tasks: z.array(target === "new" ? taskSchema : triageSchema) }).safeParse(value);
   if (!read.success) return `${toDotPath(read.error.issues[0]?.path ?? []) || "tasks"} is missing or malformed`;
   // Other keys are only ever named as refused, so whatever they hold is dropped here.
@@ -74,8 +78,17 @@ function readReply(
   });
 }
 
-/** Servers that do not enforce the schema pass on a model's reasoning, and the fence that it puts around JSON. */
-function unwrapped(text: string): string {
-  const answer = text.replace(/^\s*<think>.*?<\/think>/s, "").trim();
-  return /^```(?:json)?(.*)```$/is.exec(answer)?.[1] ?? answer;
+/** Servers that do not enforce the schema pass on the fence that a model puts around JSON. */
+function parsed(text: string): unknown {
+  const answer = text.trim();
+  try {
+    return JSON.parse(/^```(?:json)?(.*)```$/is.exec(answer)?.[1] ?? answer);
+  } catch {
+    return undefined;
+  }
+}
+
+/** They pass on its reasoning too. That has no `<think>` where the model's template has written the tag for it. */
+function afterReasoning(text: string): string {
+  return text.replace(/^.*?<\/think>/s, "");
 }

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { SECOND } from "../../language/duration.ts";
 import type { TrackerName } from "../../language/task.ts";
+import { ollamaContext } from "../../run/instructions/context-length.ts";
 import { modelAddress } from "../../run/instructions/model.ts";
 import type { Settings } from "../../settings.ts";
 import { configureConnector } from "../../trackers/configure.ts";
@@ -46,7 +47,7 @@ const modelList = z.object({ data: z.array(z.object({ id: z.string() })), has_mo
 
 /** `askers` are the active definitions that have instructions. */
 export async function checkModel(settings: Settings, askers: string[]): Promise<Finding[]> {
-  const { LLM_PROVIDER, LLM_API_KEY, LLM_MODEL } = settings;
+  const { LLM_PROVIDER, LLM_API_KEY, LLM_MODEL, LLM_TOKENS_PER_CALL } = settings;
   const address = modelAddress(settings);
   if (!address) {
     if (askers.length === 0) return [skipped("None is configured, and no definition has instructions.")];
@@ -64,8 +65,13 @@ export async function checkModel(settings: Settings, askers: string[]): Promise<
     return [warning(`${address}/models answers ${response.status}, with no list of models. Check LLM_BASE_URL.`)];
   if (!LLM_MODEL) return [warning(`${address} answers. Set LLM_MODEL, for the instructions that name no model.`)];
   // A listed name may be longer, by a date or a tag such as `:latest`.
-  if (list.has_more || list.data.some(({ id }) => id.includes(LLM_MODEL))) return [ok(`${address} takes the key.`)];
-  return [warning(`${address} does not list ${LLM_MODEL}. Check LLM_MODEL.`)];
+  if (!list.has_more && !list.data.some(({ id }) => id.includes(LLM_MODEL))) {
+    return [warning(`${address} does not list ${LLM_MODEL}. Check LLM_MODEL.`)];
+  }
+  const context = LLM_PROVIDER === "anthropic" ? null : await ollamaContext(settings, address, LLM_MODEL);
+  if (context === null || context >= LLM_TOKENS_PER_CALL) return [ok(`${address} takes the key.`)];
+  const cure = `Start Ollama with OLLAMA_CONTEXT_LENGTH=${LLM_TOKENS_PER_CALL}, or lower LLM_TOKENS_PER_CALL.`;
+  return [warning(`${LLM_MODEL} has a context of ${context} tokens, so a longer call fails. ${cure}`)];
 }
 
 function bearer(token: string | undefined): Record<string, string> {

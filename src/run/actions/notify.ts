@@ -1,22 +1,28 @@
 /** `notify`: a message to a Slack-compatible webhook. Those take no idempotency key, so it is sent at most once. */
-import { HOUR } from "../../language/duration.ts";
 import { own } from "../../language/expressions/types.ts";
 import { redactorOf } from "../../redact.ts";
-import { StepWait } from "../../trackers/ledger/attempt.ts";
-import { inMs } from "../../waits.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "./handler.ts";
 import { exchangeOnce, type Unanswered } from "./operator/exchange.ts";
 import { excerpt } from "./operator/runner.ts";
+import { nextTry } from "./patience.ts";
 import { countStep } from "./tracker-step.ts";
 
-/** Slack cuts a longer one itself. */
-const MAX_TEXT = 40_000;
-const GIVE_UP_AFTER_MS = HOUR;
+/** In characters. Slack cuts a longer text itself, and Discord refuses one. */
+const MAX_TEXT = { slack: 40_000, discord: 2000 };
+const DISCORD_PATH = /^(.*\/api(?:\/v\d+)?\/webhooks\/\d+\/[\w-]+)(?:\/slack)?\/?$/;
 const UNCLEAR = "The message may have been posted, so it is not sent again unless you use `retry`.";
 
 function settingOf(channel: unknown): string {
   const name = typeof channel === "string" ? channel.replace(/^#/, "").toUpperCase().replace(/\W/g, "_") : "DEFAULT";
   return name === "DEFAULT" ? "NOTIFY_URL" : `NOTIFY_URL_${name}`;
+}
+
+/** Discord takes Slack's form only at `/slack` under the address that it hands out. */
+function webhookAt(address: string): { url: URL; maxText: number } {
+  const url = new URL(address);
+  if (!DISCORD_PATH.test(url.pathname)) return { url, maxText: MAX_TEXT.slack };
+  url.pathname = url.pathname.replace(DISCORD_PATH, "$1/slack");
+  return { url, maxText: MAX_TEXT.discord };
 }
 
 async function perform(context: StepContext): Promise<Performed> {
@@ -29,22 +35,22 @@ async function perform(context: StepContext): Promise<Performed> {
   if (Object(attempt.step.decision).sent) throw new StepFailure(`The worker stopped while it was sending. ${UNCLEAR}`);
   await countStep(context);
 
+  const { url, maxText } = webhookAt(address);
   const redact = redactorOf({ [setting]: address }).text;
   async function tryLater(why: string, afterMs?: number): Promise<never> {
-    const waited = Date.now() - (attempt.step.waiting_since?.getTime() ?? Date.now());
-    if (waited > GIVE_UP_AFTER_MS) throw new StepFailure(`${setting} has not taken the message for an hour: ${why}`);
     await attempt.update({ decision: { sent: false } });
-    const until = afterMs ? inMs(Math.min(Math.max(afterMs, 1000), GIVE_UP_AFTER_MS)) : undefined;
-    throw new StepWait(`the webhook in ${setting}: ${why}`, until);
+    const wait = nextTry(attempt.step, `the webhook in ${setting}`, why, afterMs);
+    throw wait ?? new StepFailure(`${setting} has not taken the message for an hour: ${why}`);
   }
 
   await attempt.renew();
   await attempt.update({ decision: { sent: true } });
   const text = String(input.text);
-  const answer = await exchangeOnce(new URL(address), {
+  const answer = await exchangeOnce(url, {
     method: "POST",
     headers: { "content-type": "application/json" },
-    body: JSON.stringify({ text: text.slice(0, MAX_TEXT) }),
+    // Without the half of a character that the cut may leave.
+    body: JSON.stringify({ text: text.slice(0, maxText).replace(/\p{Surrogate}$/u, "") }),
     signal: AbortSignal.timeout(services.timeoutMs),
   }).catch((error: Unanswered) => {
     if (error.kind === "never sent") return tryLater(redact(error.message));
@@ -57,7 +63,7 @@ async function perform(context: StepContext): Promise<Performed> {
     const message = `The webhook in ${setting} answered ${status}: ${excerpt(redact(answer.text))}`;
     throw new StepFailure(status >= 500 ? `${message}. ${UNCLEAR}` : message, { code: status });
   }
-  const losses = text.length > MAX_TEXT ? [`The text was cut to ${MAX_TEXT} characters.`] : [];
+  const losses = text.length > maxText ? [`The text was cut to ${maxText} characters.`] : [];
   return { outcome: "notified", output: {}, losses };
 }
 

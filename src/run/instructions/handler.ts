@@ -7,10 +7,11 @@ import type { JsonObject } from "../../language/json.ts";
 import { StepWait } from "../../trackers/ledger/attempt.ts";
 import { backoffMs, inMs } from "../../waits.ts";
 import { type ActionHandler, type Performed, type StepContext, StepFailure } from "../actions/handler.ts";
+import { nextTry } from "../actions/patience.ts";
 import { addSteps } from "../add-steps.ts";
 import { TASK_QUEUE } from "../workflows/protocol.ts";
 import { reserveTokens, settleTokens } from "./budget.ts";
-import { type Model, ModelUnavailable, modelFor } from "./model.ts";
+import { type Model, ModelBusy, ModelUnavailable, modelFor } from "./model.ts";
 
 /** The step's decision: what the model has said so far. A later attempt reads it and does not ask again. */
 type Replies = { replies: ModelReply[] };
@@ -36,7 +37,11 @@ async function perform(context: StepContext): Promise<Performed> {
   const tasks = await askForTasks(instruction, request, async (asked, round) => {
     return replies[round] ?? (await inTurn(context, () => askAndStore(context, model, asked, replies)));
   }).catch((error: unknown) => {
-    throw error instanceof UserError ? new StepFailure(error.message, { output: recordOf(model, replies) }) : error;
+    if (!(error instanceof UserError)) throw error;
+    const output = recordOf(model, replies);
+    if (!(error instanceof ModelBusy)) throw new StepFailure(error.message, { output });
+    const wait = nextTry(attempt.step, "the model", error.message, error.retryAfterMs);
+    throw wait ?? new StepFailure(`The model has not taken the call for an hour. ${error.message}`, { output });
   });
 
   const { steps, refused } = applyAllow(instruction, await loaded.cause(), tasks);

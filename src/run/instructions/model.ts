@@ -1,5 +1,5 @@
 /** One request to the operator's model. The AI SDK is loaded only here, and only when a request is made. */
-import type { LanguageModel } from "ai";
+import type { APICallError, LanguageModel } from "ai";
 import type { Instruction } from "../../language/definition.ts";
 import { messageOf, UserError } from "../../language/errors.ts";
 import { cleanText } from "../../language/events/values.ts";
@@ -8,6 +8,8 @@ import type { ModelReply } from "../../language/instructions/reply.ts";
 import type { ModelRequest } from "../../language/instructions/request.ts";
 import { redactorOf } from "../../redact.ts";
 import type { Settings } from "../../settings.ts";
+import { retryAfterMs } from "../../trackers/http/wire.ts";
+import { ollamaContext, overranContext } from "./context-length.ts";
 
 export interface Model {
   name: string;
@@ -19,6 +21,22 @@ const MAX_REPLY = 1_000_000;
 
 /** The provider turned the request down or was not reached, so it cost nothing. */
 export class ModelUnavailable extends UserError {}
+
+/** The provider is overloaded, limits our rate or is away, and may take the same request later. */
+export class ModelBusy extends ModelUnavailable {
+  constructor(
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+/**
+ * The models that have refused `max_tokens`, as OpenAI's newer ones do. They get `max_completion_tokens`. That cannot go
+ * to all, since Ollama ignores it, and the reply would have no limit.
+ */
+const refusingMaxTokens = new Set<string>();
 
 /** Where the provider's routes start. Null when none is configured. */
 export function modelAddress({ LLM_PROVIDER, LLM_BASE_URL, LLM_API_KEY }: Settings): string | null {
@@ -44,7 +62,13 @@ async function connect({ LLM_PROVIDER, LLM_API_KEY }: Settings, baseURL: string,
     return createAnthropic({ baseURL, apiKey: LLM_API_KEY ?? "" })(name);
   }
   const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
-  return createOpenAICompatible({ name: "llm", baseURL, apiKey: LLM_API_KEY, supportsStructuredOutputs: true })(name);
+  return createOpenAICompatible({
+    ...{ name: "llm", baseURL, apiKey: LLM_API_KEY, supportsStructuredOutputs: true },
+    transformRequestBody: ({ max_tokens, ...body }) => ({
+      ...body,
+      [refusingMaxTokens.has(`${baseURL} ${name}`) ? "max_completion_tokens" : "max_tokens"]: max_tokens,
+    }),
+  })(name);
 }
 
 async function ask(
@@ -54,13 +78,13 @@ async function ask(
   request: ModelRequest,
   signal?: AbortSignal,
 ): Promise<ModelReply> {
-  const { APICallError, generateText, Output, RetryError } = await import("ai");
+  const { APICallError, generateText, Output } = await import("ai");
   const model = await connect(settings, address, name);
   globalThis.AI_SDK_LOG_WARNINGS = false;
   const timeout = AbortSignal.timeout(Math.ceil(settings.LLM_TIMEOUT_SECONDS * 1000));
   const startedAt = Date.now();
-  try {
-    const { text, finishReason, usage } = await generateText({
+  const generate = () =>
+    generateText({
       model,
       system: request.system,
       prompt: request.data,
@@ -72,31 +96,44 @@ async function ask(
       },
       // The SDK's other way to a schema is a tool, and the model gets none.
       providerOptions: { anthropic: { structuredOutputMode: "outputFormat" } },
+      // The step waits and tries again, and holds no worker meanwhile.
+      maxRetries: 0,
       abortSignal: signal ? AbortSignal.any([signal, timeout]) : timeout,
     });
-    return {
-      text: cleanText(shorten(text, MAX_REPLY)),
-      ending: endingOf(finishReason, text),
-      input_tokens: usage.inputTokens ?? null,
-      output_tokens: usage.outputTokens ?? null,
-      ms: Date.now() - startedAt,
-    };
-  } catch (thrown) {
+  try {
+    const { text, finishReason, usage, response } = await generate().catch((error: unknown) => {
+      const refused = APICallError.isInstance(error) && error.statusCode === 400;
+      if (!refused || !error.message.includes("max_completion_tokens")) throw error;
+      refusingMaxTokens.add(`${address} ${name}`);
+      return generate();
+    });
+    const ms = Date.now() - startedAt;
+    const tokens = { input_tokens: usage.inputTokens ?? null, output_tokens: usage.outputTokens ?? null };
+    const isOllama = Object(response.body).system_fingerprint === "fp_ollama";
+    const context = isOllama ? await ollamaContext(settings, address, name) : null;
+    const ending = overranContext(request, tokens, context) ? "overran_context" : endingOf(finishReason, text);
+    return { text: cleanText(shorten(text, MAX_REPLY)), ending, ...tokens, ms };
+  } catch (error) {
     signal?.throwIfAborted();
     if (timeout.aborted) {
       throw new UserError(`The model gave no reply within LLM_TIMEOUT_SECONDS (${settings.LLM_TIMEOUT_SECONDS}).`);
     }
-    const error = RetryError.isInstance(thrown) ? thrown.lastError : thrown;
     const reason = shorten(redactorOf({ LLM_API_KEY: settings.LLM_API_KEY ?? "" }).text(messageOf(error)), 500);
     if (!APICallError.isInstance(error) || error.statusCode === 200) {
       throw new UserError(`The provider's reply could not be read. Check LLM_PROVIDER and LLM_BASE_URL. ${reason}`);
     }
-    throw new ModelUnavailable(
-      error.statusCode
-        ? `The model's provider answered ${error.statusCode}: ${reason}`
-        : `The model's provider cannot be reached. Check LLM_BASE_URL. ${reason}`,
-    );
+    throw refusalOf(error, reason);
   }
+}
+
+function refusalOf(error: APICallError, reason: string): ModelUnavailable {
+  const { statusCode, isRetryable, responseBody, responseHeaders } = error;
+  const message = statusCode
+    ? `The model's provider answered ${statusCode}: ${reason}`
+    : `The model's provider cannot be reached. Check LLM_BASE_URL. ${reason}`;
+  // OpenAI also answers 429 when the account has no credit left, which waiting does not mend.
+  if (!isRetryable || responseBody?.includes("insufficient_quota")) return new ModelUnavailable(message);
+  return new ModelBusy(message, retryAfterMs(new Headers(responseHeaders)) || undefined);
 }
 
 function endingOf(finishReason: string, text: string): ModelReply["ending"] {

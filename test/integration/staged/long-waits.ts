@@ -275,12 +275,6 @@ describe("an overdue task", () => {
   });
 });
 
-test("a model that turns a call down is tried twice more", async () => {
-  answer = { status: 429 };
-  expect(await pass(await start("asking"))).toMatchObject(failedWith("429"));
-  expect(model.questions).toMatchObject(Array(3).fill({ max_tokens: 8000 }));
-});
-
 test("a definition's 1,000,000 tokens are for 24 hours", async () => {
   answer = { text: { tasks: [] }, tokens: { input: 995_000, output: 0 } };
   const endings = [];

@@ -141,6 +141,9 @@ describe("the request", () => {
     it.each([
       ['{"tasks": []}', []],
       ['```json\n{"tasks": [{"title": "T", "body": null}]}\n```', [{ title: "T" }]],
+      ['Hm {\n</think>\n\n```json\n{"tasks": [{"title": "T"}]}\n```', [{ title: "T" }]],
+      ['{"tasks": [{"title": "Drop </think>"}]}', [{ title: "Drop </think>" }]],
+      ['Hm</think>{"tasks": [{"title": "Drop </think>"}]}', [{ title: "Drop </think>" }]],
       ['<think>Hm {</think>\n{"tasks": [{"title": "a\\u0000"}]}', [{ title: "a\ufffd" }]],
       [`{"tasks": [{"title": "T", "x": ${"[".repeat(20_000)}${"]".repeat(20_000)}}]}`, [{ title: "T", x: true }]],
     ])("is read at once (%#)", async (text, tasks) => {

@@ -1,6 +1,9 @@
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import getPort from "get-port";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { askForTasks } from "../../../src/language/instructions/reply.ts";
 import { buildRequest } from "../../../src/language/instructions/request.ts";
-import { modelFor } from "../../../src/run/instructions/model.ts";
+import { checkModel } from "../../../src/operations/doctor/outside.ts";
+import { ModelBusy, modelFor } from "../../../src/run/instructions/model.ts";
 import { loadSettings } from "../../../src/settings.ts";
 import { startFakeModel } from "../../support/fake-model.ts";
 import { caused, event } from "../../support/planning.ts";
@@ -38,9 +41,18 @@ describe.each([
     expect(await ask({ text: "No", ending })).toMatchObject({ ending });
   });
 
-  it("tries again after a 429, and then gives up", async () => {
-    expect(await ask([{ status: 429 }, { text: "{}" }])).toMatchObject({ text: "{}" });
-    await expect(ask({ status: 429 })).rejects.toThrow("answered 429: Not now");
+  it.each([429, 500, 503, 529])(
+    "takes a %i for a busy provider, and leaves the waiting to its caller",
+    async (status) => {
+      const before = fake.questions.length;
+      const error = await ask({ status, retryAfter: 60 }).catch((thrown) => thrown);
+      expect(error).toBeInstanceOf(ModelBusy);
+      expect([error.retryAfterMs, fake.questions.length - before]).toEqual([60_000, 1]);
+    },
+  );
+
+  it("so too a server that is away", async () => {
+    await expect(ask({}, { LLM_BASE_URL: `http://127.0.0.1:${await getPort()}` })).rejects.toBeInstanceOf(ModelBusy);
   });
 
   it("gives up on a silent server", async () => {
@@ -51,6 +63,67 @@ describe.each([
     const error = await ask({}, { LLM_API_KEY: "wrong-key" }).catch((thrown) => thrown);
     expect(error.message).toMatch(/answered 401.*\[LLM_API_KEY]/);
     expect(error.message).not.toContain("wrong-key");
+  });
+});
+
+it.each([{ status: 429, code: "insufficient_quota" }, { status: 400 }])("does not wait out %j", async (answer) => {
+  answers = [answer];
+  const error = await modelIn(fake.env())
+    .ask(request)
+    .catch((thrown) => thrown);
+  expect([error instanceof ModelBusy, error.message]).toEqual([false, expect.stringContaining("Not now")]);
+});
+
+it("gives the limit as max_completion_tokens to a model that has refused max_tokens, and to no other", async () => {
+  answers = [{ text: "{}" }];
+  fake.statuses.length = 0;
+  for (const model of ["gpt-5.2", "gpt-5.2", "o3", "llama3"]) await modelIn(fake.env(), model).ask(request);
+  expect(fake.statuses).toEqual([400, 200, 200, 400, 200, 200]);
+  expect(fake.questions.slice(-4).map((asked) => [asked.max_completion_tokens, asked.max_tokens])).toEqual([
+    ...Array(3).fill([2000, undefined]),
+    [undefined, 2000],
+  ]);
+});
+
+describe("a context that is too short", () => {
+  const instruction = { target: "new", allow };
+  const prose = (words) => "The client retries its request when the server is slow. ".repeat(words / 10);
+
+  async function tasksFor(notes, tokens, ollama) {
+    const server = await startFakeModel(() => ({ text: { tasks: [{ title: "T" }] }, tokens }), ollama);
+    onTestFinished(server.stop);
+    const prompt = [{ text: "Read " }, { expression: "notes", value: notes }];
+    const long = buildRequest(instruction, { prompt }, caused(event()), 32_000);
+    return askForTasks(instruction, long, (asked) => modelIn(server.env()).ask(asked));
+  }
+
+  it.each([
+    ["prose", prose(3800), { input: 4400, output: 20 }, { context: 4096 }],
+    ["punctuation", "!?#%".repeat(3000), { input: 9000, output: 20 }, { context: 8192 }],
+    ["a reply that fills it", prose(3000), { input: 3600, output: 600 }, { context: 4096 }],
+    ["prose, on a server that gives only the count", prose(3800), { input: 2050, output: 20 }, undefined],
+    ["Japanese, on such a server", "接続に失敗しました".repeat(780), { input: 2050, output: 20 }, undefined],
+  ])("voids the reply: %s", async (_name, notes, tokens, ollama) => {
+    await expect(tasksFor(notes, tokens, ollama)).rejects.toThrow(/did not see its assignment.*OLLAMA_CONTEXT_LENGTH/);
+  });
+
+  it.each([
+    ["a prompt that just fits", prose(3000), { input: 3600, output: 400 }, { context: 4096 }],
+    ["a long one in a long context", prose(3800), { input: 4400, output: 20 }, { context: 32_768 }],
+    ["one that is mostly spaces", `a${" ".repeat(20_000)}b`, { input: 1100, output: 20 }, undefined],
+    ["one in long Russian words", "пользователи приложения ".repeat(450), { input: 1200, output: 20 }, undefined],
+    ["a server that does not count", prose(3800), { input: 0, output: 0 }, undefined],
+  ])("is not suspected of %s", async (_name, notes, tokens, ollama) => {
+    expect(await tasksFor(notes, tokens, ollama)).toEqual([{ title: "T" }]);
+  });
+
+  it.each([
+    [4096, { status: "warning", message: expect.stringContaining("OLLAMA_CONTEXT_LENGTH=32000") }],
+    [32_768, { status: "ok" }],
+  ])("is found by doctor: %i", async (context, finding) => {
+    const server = await startFakeModel(() => ({}), { context });
+    onTestFinished(server.stop);
+    expect(await checkModel(loadSettings(server.env(), "/nowhere"), [])).toMatchObject([finding]);
   });
 });
 

@@ -95,6 +95,7 @@ function deadlines({ reached, lastGood }: ClockError, now: Date): Deadline[] {
     ["tracker_writes", "twin_check_at"],
     ["tracker_states", "paused_until"],
     ["tracker_states", "next_write_at"],
+    ["tracker_states", "limit_ends_at"],
     ["task_states", "overdue_at", sql`overdue_at <= ${new Date(reached.getTime() + DAY)}`],
     ["missed_deliveries", "ask_at"],
     ["definition_repos", "due_at"],

@@ -2,7 +2,7 @@
 import type { ActivityDefinition, Instruction } from "../definition.ts";
 import { UserError } from "../errors.ts";
 import { cleanText } from "../events/values.ts";
-import type { Json, JsonObject, JsonSchema } from "../json.ts";
+import { type Json, type JsonObject, type JsonSchema, writeJson } from "../json.ts";
 import type { Cause, PlannedInstruction } from "../plan.ts";
 import { eventsOf } from "../planning/setting.ts";
 import { allowedRepos } from "./allow.ts";
@@ -97,7 +97,7 @@ function replySchema({ target, allow }: Instruction): JsonSchema {
 }
 
 function bytesOf(value: Json): number {
-  return Buffer.byteLength(JSON.stringify(value));
+  return Buffer.byteLength(writeJson(value));
 }
 
 /** Short values stay whole, and the long ones share what room is left. */
@@ -109,14 +109,14 @@ function fitValues(values: Map<string, Json>, bytes: number): Pick<ModelRequest,
   for (const [index, { name, value, size }] of sized.toSorted((a, b) => a.size - b.size).entries()) {
     const share = Math.floor(room / (sized.length - index));
     if (size > share) {
-      const text = typeof value === "string" ? value : JSON.stringify(value);
+      const text = typeof value === "string" ? value : writeJson(value);
       const kept = startOf(text, share - CUT_MARK.length);
       fitted.set(name, kept + CUT_MARK);
       cuts.push(`The model saw ${kept.length} of the ${text.length} characters of ${name}. Raise LLM_TOKENS_PER_CALL.`);
     }
     room -= Math.min(size, share);
   }
-  return { data: JSON.stringify(Object.fromEntries(fitted)), cuts };
+  return { data: writeJson(Object.fromEntries(fitted)), cuts };
 }
 
 /** As much of the text as takes no more than this many bytes in JSON. */

@@ -85,6 +85,13 @@ it("gives the limit as max_completion_tokens to a model that has refused max_tok
   ]);
 });
 
+it("shows a large whole number with its digits", () => {
+  const prompt = [{ expression: "id", value: { $int: "1234567890123456789" } }];
+  expect(buildRequest({ target: "new", allow }, { prompt }, caused(event()), 8000).data).toBe(
+    '{"id":1234567890123456789}',
+  );
+});
+
 describe("a context that is too short", () => {
   const instruction = { target: "new", allow };
   const prose = (words) => "The client retries its request when the server is slow. ".repeat(words / 10);

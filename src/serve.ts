@@ -6,49 +6,30 @@ import { requireToken } from "./api/access.ts";
 import { createReadiness } from "./api/readiness.ts";
 import { metricsRoute } from "./api/scrape.ts";
 import { createServer } from "./api/server.ts";
-import { within } from "./deadline.ts";
 import { createEventStorage, type EventStorage } from "./event-storage.ts";
+import { followEventTypes } from "./follow-event-types.ts";
 import type { Bus } from "./ingest/bus/bus.ts";
 import type { IngestOptions } from "./ingest/http.ts";
 import { type WebhookOptions, webhookRoutes } from "./ingest/webhooks.ts";
 import { messageOf, UserError } from "./language/errors.ts";
-import type { EventType } from "./language/event.ts";
-import { readVocabulary } from "./language/workspace.ts";
-import type { Logger } from "./log.ts";
 import { startLoop } from "./loop.ts";
-import { API_SOURCE, type Metrics, watchSources } from "./metrics.ts";
+import { API_SOURCE, type Metrics } from "./metrics.ts";
 import { Obstacle } from "./obstacle.ts";
 import { type Overview, overview } from "./operations/overview.ts";
+import type { Parts, Progress } from "./parts.ts";
 import { createRedactor } from "./redact.ts";
 import type { Role } from "./roles.ts";
 import { FULL_BYTES } from "./services/disk.ts";
 import { roomForServers, serversFor } from "./services/index.ts";
 import type { Settings } from "./settings.ts";
-import { createCatalogues } from "./store/catalogue.ts";
 import { createRefusalLog } from "./store/deliveries.ts";
-import type { CatalogueStore } from "./store/sync/revise.ts";
 import { requireWritable } from "./store/writable.ts";
 
-/** What the roles of one process share. */
-export interface Parts extends CatalogueStore {
-  /** With the addresses of Postgres and NATS and the generated secrets filled in. */
-  settings: Settings & { DATABASE_URL: string; NATS_URL: string };
-  log: Logger;
-  metrics: Metrics;
-  /** Registers how to take down something that was just started. */
-  onStop(cleanup: () => Promise<unknown>): void;
-}
-
-/** How far a start has come. It is `prepared` once it has synced, if it is to. */
-export type Stage = "listening" | "migrated" | "prepared";
-
-interface Serving {
+interface Serving extends Progress {
   roles: Role[];
   bus?: Bus;
   unsyncedFolder?: string;
   migrateOnce(): Promise<void>;
-  syncs: boolean;
-  stage(): Stage;
   /** Undefined while there is no worker. */
   probeTemporal(): Promise<unknown> | undefined;
 }
@@ -133,31 +114,6 @@ function findObstacles({ db, settings }: Parts, serving: Serving, storage?: Even
     const problems = [...(isFull ? ["the disk of the data folder is full"] : []), ...(await ofServers())];
     return problems.length === 0 && stage() !== "prepared" ? ["it is still starting"] : problems;
   };
-}
-
-const CATALOGUE_POLL_MS = 200;
-const FIRST_CATALOGUE_MS = 1500;
-
-/** Holds the event types in memory, so that taking an event in does not need Postgres. */
-async function followEventTypes(parts: Parts, { stage, syncs }: Serving): Promise<IngestOptions["eventTypes"]> {
-  const { db, catalogues, settings, log, metrics, onStop } = parts;
-  const ofFiles = readVocabulary(settings).eventTypes;
-  let eventTypes: ReadonlyMap<string, EventType> = ofFiles;
-  // A migration may rewrite the stored documents, so what is read before it must not stay in the process's cache.
-  const unmigrated = createCatalogues(db);
-  async function follow(): Promise<void> {
-    const filesAreNewer = syncs && stage() !== "prepared";
-    const stored = await (stage() === "listening" ? unmigrated.latest().catch(() => null) : catalogues.latest());
-    if (stored?.revision) use(filesAreNewer ? new Map([...stored.eventTypes, ...ofFiles]) : stored.eventTypes);
-  }
-  function use(latest: ReadonlyMap<string, EventType>): void {
-    if (latest !== eventTypes) watchSources(metrics, latest);
-    eventTypes = latest;
-  }
-  watchSources(metrics, ofFiles);
-  await within(FIRST_CATALOGUE_MS, follow()).catch(() => {});
-  onStop(startLoop("Following the catalogue", CATALOGUE_POLL_MS, log, follow).stop);
-  return () => eventTypes;
 }
 
 function startIngestRole({ db, settings, log, metrics, onStop }: Parts, intake: IngestOptions): WebhookOptions {

@@ -12,6 +12,7 @@ import { openObjects, POINTER_HEADER, putObject, removeOrphans } from "../../src
 import { envelopeOf } from "../../src/ingest/bus/message.ts";
 import { STREAM, SUBJECT } from "../../src/ingest/bus/stream.ts";
 import { createLogger } from "../../src/log.ts";
+import { checkNats } from "../../src/operations/doctor/servers.ts";
 import type { Server } from "../../src/services/lifecycle/server.ts";
 import { share } from "../../src/services/lifecycle/share.ts";
 import { natsServer, natsUrl } from "../../src/services/nats.ts";
@@ -285,4 +286,10 @@ test("raising NATS_REPLICAS gives large envelopes more copies too", async () => 
   const { streams } = await jetstreamManager(cluster);
   const copiesOf = async (name: string) => (await streams.info(name)).config.num_replicas;
   await expect.poll(() => Promise.all([STREAM, "OBJ_activity-large-events"].map(copiesOf))).toEqual([3, 3]);
+});
+
+test("doctor tells a NATS whose JetStream is off, as after a full disk, from one that is away", async () => {
+  const url = await serverWith((text) => text.replace(/^jetstream.*/m, ""));
+  const findings = await checkNats(managedSettings(tmpdir(), { NATS_URL: url }), url);
+  expect(findings).toEqual([{ status: "failed", message: expect.stringContaining("full disk") }]);
 });

@@ -8,6 +8,7 @@ import type { Call, Issue, IssueDraft, IssuePatch, IssueRef, IssueSink, LinkKind
 import { type ActionHandler, type Performed, StepFailure } from "./handler.ts";
 import { changeIssue } from "./task-changes.ts";
 import { about, countStep, type TrackerStep, trackerHandler } from "./tracker-step.ts";
+import { judgeTransfer } from "./transfers.ts";
 
 type Fields = Pick<IssuePatch, (typeof FIELDS)[number]>;
 
@@ -21,9 +22,11 @@ export function draftOf({ title, body, labels, assignees, milestone, due }: Task
   return { title, body, labels, assignees, milestone, due };
 }
 
-async function existingIssue({ writer, input: { repo, number } }: TrackerStep<IssueRef>): Promise<Issue> {
-  const issue = await writer.getIssue({ repo, number });
+async function existingIssue(step: TrackerStep<IssueRef>): Promise<Issue> {
+  const { repo, number } = step.input;
+  const issue = await step.writer.getIssue({ repo, number });
   if (!issue) throw new StepFailure(`There is no issue ${repo}#${number}.`);
+  await judgeTransfer(step, issue);
   return issue;
 }
 
@@ -86,6 +89,8 @@ async function close(step: TrackerStep<CloseInput>): Promise<Performed> {
 
 async function comment(step: TrackerStep<IssueRef & { body: string }>): Promise<Performed> {
   const { repo, number, body } = step.input;
+  // GitHub passes a comment on to wherever the issue was transferred.
+  if (step.attempt.step.tracker === "github") await existingIssue(step);
   await countStep(step);
   const { id, url } = await step.writer.comment({ repo, number }, body);
   return {

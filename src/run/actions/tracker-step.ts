@@ -2,7 +2,7 @@
 
 import { countsAlone } from "../../language/policy/policy.ts";
 import { admit } from "../../trackers/ledger/caps.ts";
-import { usingTracker } from "../../trackers/ledger/outages.ts";
+import { writingTo } from "../../trackers/ledger/pace.ts";
 import { TrackerWriter } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
 import { forgeNamed } from "../context/reader.ts";
@@ -28,7 +28,7 @@ export function trackerHandler<Input>(perform: (step: TrackerStep<Input>) => Pro
       });
       const step = { ...context, input: context.input as Input, writer };
       try {
-        const performed = await usingTracker(services.db, tracker, () => perform(step));
+        const performed = await writingTo(attempt, sink, () => perform(step));
         return { ...(await withNewTask(step, performed)), losses: writer.losses };
       } catch (error) {
         throw error instanceof TrackerError ? new StepFailure(error.message) : error;

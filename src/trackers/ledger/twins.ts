@@ -4,11 +4,12 @@ import type { Logger } from "../../log.ts";
 import type { TrackerWrite } from "../../store/generated/client.ts";
 import { backoffMs, inMs } from "../../waits.ts";
 import { type Call, type IssueSink, TrackerError } from "../sink.ts";
-import type { Ledger } from "./attempt.ts";
+import { type Ledger, StepWait } from "./attempt.ts";
 import { patchWithEchoes, resultId } from "./echoes.ts";
 import { lookFor } from "./look.ts";
 import { withoutMarkers } from "./marker.ts";
-import { isTrackerPaused } from "./outages.ts";
+import { checkTracker, laneOf } from "./outages.ts";
+import { takeWriteTurn } from "./pace.ts";
 
 const WATCH_FOR_MS = DAY;
 
@@ -32,16 +33,17 @@ export async function closeTwins(ledger: Ledger, sinks: ReadonlyMap<string, Issu
   for (const write of due) {
     const { id, twin_check_at, tracker } = write;
     const sink = sinks.get(tracker);
-    const state = await db.trackerState.findUnique({ where: { tracker } });
     const mine = await db.trackerWrite.updateMany({
       where: { id, twin_check_at },
       data: { twin_check_at: nextTwinCheck(write) },
     });
-    if (!sink || mine.count === 0 || isTrackerPaused(state)) continue;
+    if (!sink || mine.count === 0) continue;
     try {
+      await checkTracker(db, laneOf(sink, write.repo));
       const twins = await removeTwins(ledger, sink, write);
       for (const url of twins) log.warn({ step: write.step_id, url }, "Removed a twin that the tracker stored late");
     } catch (error) {
+      if (error instanceof StepWait) continue;
       if (!(error instanceof TrackerError)) throw error;
       log.warn({ step: write.step_id }, `Cannot look for a twin: ${error.message}`);
       if (error.kind !== "permanent") continue;
@@ -58,7 +60,10 @@ async function removeTwins({ db, timeoutMs }: Ledger, sink: IssueSink, write: Tr
   if (write.kind === "commented") {
     const comments = await lookFor(write, timeoutMs, (lookup) => sink.findComments(ours, lookup));
     const twins = comments.filter((comment) => comment.id !== resultId(write));
-    for (const twin of twins) await sink.deleteComment(ours, twin.id, call());
+    for (const twin of twins) {
+      await takeWriteTurn(db, sink, write.repo, "change");
+      await sink.deleteComment(ours, twin.id, call());
+    }
     return twins.map((twin) => twin.url);
   }
   const issues = await lookFor(write, timeoutMs, (lookup) => sink.findIssues(write.repo, lookup));

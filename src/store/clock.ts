@@ -102,9 +102,6 @@ function deadlines({ reached, lastGood }: ClockError, now: Date): Deadline[] {
   ];
 }
 
-/** The columns that order the causes of a key. Unless a rule says otherwise, they hold a time in milliseconds. */
-const ORDERS = { issue_keys: "last_order", task_spawn_log: "key_order" };
-
 /** Moves back what a wrong clock has left, and gives that error. Any number of processes may call it. */
 export function correctStoredTimes(db: Database): Promise<ClockError | null> {
   return db.$transaction(async (tx) => {
@@ -127,10 +124,6 @@ export function correctStoredTimes(db: Database): Promise<ClockError | null> {
       for (const [table, columns] of Object.entries(columnsByTable)) {
         for (const column of columns) await change(table, column, sql`${time}`, sql`${raw(column)} > ${now}`);
       }
-    }
-    for (const [table, column] of Object.entries(ORDERS)) {
-      const ahead = sql`${raw(column)} BETWEEN ${now.getTime()} AND ${reached.getTime() + CLOCK_TOLERANCE}`;
-      await change(table, column, sql`${lastGood.getTime()}`, ahead);
     }
     // A workflow may be asleep until one of the old times.
     await change("activity_runs", "dispatch_at", sql`${now}`, sql`dispatch_at > ${now} AND burst_key IS NULL`);

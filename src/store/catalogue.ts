@@ -51,24 +51,37 @@ export function createCatalogues(db: Queries): Catalogues {
   // Unchanged documents are shared between revisions, and with them what was compiled from them.
   let documents = new Map<string, unknown>();
 
-  const revisions = new LRUCache<number, StoredCatalogue, Queries>({
-    max: 16,
-    ignoreFetchAbort: true,
-    async fetchMethod(revision, _stale, { context: queries }) {
-      const known = documents;
-      const rows = await queries.$queryRaw<Entry[]>`
-        SELECT kind, name, hash,
-               CASE WHEN hash NOT IN (SELECT unnest(${[...known.keys()]}::text[])) THEN document END AS document
-        FROM catalogue_entries
-        WHERE from_revision <= ${revision} AND (to_revision IS NULL OR to_revision > ${revision})
-        ORDER BY name`;
-      const entries = rows.map((row) => ({ ...row, document: row.document ?? known.get(row.hash) }));
-      documents = new Map(entries.map((entry) => [entry.hash, entry.document]));
-      return assemble(revision, entries);
-    },
-  });
+  async function read(revision: number, queries: Queries): Promise<StoredCatalogue> {
+    const known = documents;
+    const rows = await queries.$queryRaw<Entry[]>`
+      SELECT kind, name, hash,
+             CASE WHEN hash NOT IN (SELECT unnest(${[...known.keys()]}::text[])) THEN document END AS document
+      FROM catalogue_entries
+      WHERE from_revision <= ${revision} AND (to_revision IS NULL OR to_revision > ${revision})
+      ORDER BY name`;
+    const readMeanwhile = revisions.get(revision);
+    if (readMeanwhile) return readMeanwhile;
+    const entries = rows.map((row) => ({ ...row, document: row.document ?? known.get(row.hash) }));
+    documents = new Map(entries.map((entry) => [entry.hash, entry.document]));
+    const catalogue = assemble(revision, entries);
+    revisions.set(revision, catalogue);
+    return catalogue;
+  }
 
-  const at: Catalogues["at"] = (revision, queries = db) => revisions.forceFetch(revision, { context: queries });
+  const revisions = new LRUCache<number, StoredCatalogue>({ max: 16 });
+  // A read is shared only among callers with the same `queries`. A transaction must not wait for the pool's read,
+  // which may be waiting for that transaction's connection.
+  const readsOf = memoizeWeakly((_: Queries) => new Map<number, Promise<StoredCatalogue>>());
+
+  async function at(revision: number, queries = db): Promise<StoredCatalogue> {
+    const reads = readsOf(queries);
+    const known = revisions.get(revision) ?? reads.get(revision);
+    if (known) return known;
+    const reading = read(revision, queries).finally(() => reads.delete(revision));
+    reads.set(revision, reading);
+    return reading;
+  }
+
   return { at, latest: async (queries = db) => at(await latestRevision(queries), queries) };
 }
 

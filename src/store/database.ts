@@ -1,8 +1,12 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { PrismaPg } from "@prisma/adapter-pg";
 import { messageOf, ServerAway, UserError } from "../language/errors.ts";
 import { packagePath } from "../package-root.ts";
 import { type Prisma, PrismaClient } from "./generated/client.ts";
+import { createPool } from "./postgres/pool.ts";
+import { cureOfRefusal } from "./postgres/refusals.ts";
+import type { Patience } from "./postgres/silence.ts";
 
 export type Database = PrismaClient;
 /** The database, or a transaction in it. */
@@ -10,40 +14,60 @@ export type Queries = Prisma.TransactionClient;
 
 const MIGRATIONS = packagePath("prisma/migrations");
 const MIGRATIONS_TABLE = "schema_migrations";
+/** Those who migrate take turns. The number is node-pg-migrate's own. */
+export const LOCK_MIGRATIONS = "SELECT pg_advisory_xact_lock(7241865325823964)";
 
 /** Makes no connection yet, so a role that can live without Postgres starts while it is away. */
-export function createDatabase(url: string): Database {
-  const adapter = new PrismaPg({
-    connectionString: url,
-    max: 12,
-    connectionTimeoutMillis: 15_000,
-    keepAlive: true,
-    // A frozen process must not keep the locks that the others need.
-    idle_in_transaction_session_timeout: 120_000,
-    // The adapter sends times without an offset. And whatever the server's default or the URL's `options`, a commit has
-    // to be on disk before we acknowledge an event or send a write.
-    onConnect: (client) => client.query("SET TimeZone = UTC; SET synchronous_commit = on"),
+export function createDatabase(url: string, patience?: Patience): Database {
+  const adapter = new PrismaPg(createPool(url, connectionLabel(), patience), {
+    disposeExternalPool: true,
   });
   return new PrismaClient({ adapter, transactionOptions: { maxWait: 20_000, timeout: 600_000 } });
+}
+
+/** Tells our connections from those of a release with other tables. */
+export function connectionLabel(): string {
+  return `activity-core/${knownMigrations().at(-1)?.split("_")[0]}`;
 }
 
 /** Brings the tables up to this release. Several processes may do so at once. */
 export async function migrate(db: Database, url: string): Promise<void> {
   if ((await pendingMigrations(db)).length === 0) return;
   const { runner } = await import("node-pg-migrate");
-  await runner({
-    databaseUrl: url,
-    dir: MIGRATIONS,
-    migrationsTable: MIGRATIONS_TABLE,
-    direction: "up",
-    singleTransaction: true,
-    advisoryLockMode: "wait",
-    log: () => {},
-  });
+  const pool = createPool(url, connectionLabel());
+  const dbClient = await pool.connect();
+  // The query that is under way fails with the same error.
+  dbClient.on("error", () => {});
+  try {
+    // The runner's own lock belongs to a session, which a pooler in transaction mode does not keep for us.
+    await dbClient.query(`BEGIN; ${LOCK_MIGRATIONS}`);
+    await runner({
+      dbClient,
+      dir: MIGRATIONS,
+      migrationsTable: MIGRATIONS_TABLE,
+      direction: "up",
+      singleTransaction: true,
+      noLock: true,
+      log: () => {},
+    });
+  } finally {
+    dbClient.release(true);
+    await pool.end();
+  }
 }
 
-export async function pendingMigrations(db: Database): Promise<string[]> {
-  const known = readdirSync(MIGRATIONS).map((file) => file.replace(/\.sql$/, ""));
+function knownMigrations(): string[] {
+  return readdirSync(MIGRATIONS)
+    .map((file) => file.replace(/\.sql$/, ""))
+    .sort();
+}
+
+export function sqlOfMigration(name: string): string {
+  return readFileSync(join(MIGRATIONS, `${name}.sql`), "utf8");
+}
+
+export async function pendingMigrations(db: Queries): Promise<string[]> {
+  const known = knownMigrations();
   const applied = await appliedMigrations(db);
   const unknown = applied.find((name) => !known.includes(name));
   if (unknown) {
@@ -52,15 +76,13 @@ export async function pendingMigrations(db: Database): Promise<string[]> {
   return known.filter((name) => !applied.includes(name));
 }
 
-/** Postgres's codes for a login that it refuses, and for a database that it does not have. */
-const REFUSAL = /^(28...|3D000)$/;
-
-export async function appliedMigrations(db: Database): Promise<string[]> {
+export async function appliedMigrations(db: Queries): Promise<string[]> {
   const [table] = await db.$queryRaw<{ exists: boolean }[]>`
     SELECT to_regclass(${MIGRATIONS_TABLE}) IS NOT NULL AS exists`.catch((error: unknown) => {
     const message = `Postgres cannot be used. Check DATABASE_URL. ${reasonOf(error)}`;
-    const refused = REFUSAL.test(sqlStateOf(error) ?? "");
-    throw refused ? new UserError(message, "failed", { cause: error }) : new ServerAway(message, error);
+    const cure = cureOfRefusal(messageOf(error), sqlStateOf(error));
+    if (cure === null) throw new ServerAway(message, error);
+    throw new UserError(`${message}\n${cure}`.trim(), "failed", { cause: error });
   });
   if (!table?.exists) return [];
   const rows = await db.$queryRaw<{ name: string }[]>`SELECT name FROM schema_migrations`;

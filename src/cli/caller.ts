@@ -14,5 +14,8 @@ export async function commandCaller(store: CatalogueStore, settings: Settings, g
   const caller = await authenticate(store, isNamedToken(secret) ? {} : ensureSecrets(settings).variables, secret);
   if (caller) return caller;
   const where = given === undefined ? "in ACTIVITY_API_TOKEN" : "given with --token";
-  throw new UserError(`The token ${where} is unknown or revoked. \`activity-core tokens\` lists them.`, "forbidden");
+  throw new UserError(
+    `The token ${where} is unknown or revoked, or was suspended by a restore. \`activity-core tokens\` lists them.`,
+    "forbidden",
+  );
 }

@@ -1,24 +1,55 @@
+import { existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
-import type { BackupTarget } from "../operations/backup.ts";
+import type { BackupTarget } from "../operations/postgres-clients.ts";
 import { acquireServers, runningTemporal } from "../services/index.ts";
+import { postgresServer } from "../services/postgres.ts";
 import { loadSettings, type Settings } from "../settings.ts";
 import { createCatalogues } from "../store/catalogue.ts";
-import { createDatabase, migrate } from "../store/database.ts";
+import { createDatabase } from "../store/database.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
+import { asIfMigrated, migrateUnlessInUse } from "../store/unmigrated.ts";
 
-/** Runs a command on Postgres, whether or not the service is running. A managed server is started for it if need be. */
-export function withStore<Result>(
-  use: (store: CatalogueStore, settings: Settings) => Promise<Result>,
-): Promise<Result> {
+type Use<Result> = (store: CatalogueStore, settings: Settings) => Promise<Result>;
+
+/**
+ * Runs a command that writes, whether or not the service is running. A managed server is started for it if need be.
+ * With `dryRun`, it is `readStore`.
+ */
+export function withStore<Result>(use: Use<Result>, { dryRun }: { dryRun?: boolean } = {}): Promise<Result> {
+  if (dryRun) return readStore(use);
   return withDatabase(async ({ settings, db, databaseUrl }) => {
-    await migrate(db, databaseUrl);
+    await migrateUnlessInUse(db, databaseUrl);
     return use({ db, catalogues: createCatalogues(db) }, settings);
   });
 }
 
-/** Unlike `withStore`, it leaves the tables as they are: a backup is often taken just before an upgrade. */
-export async function withDatabase<Result>(use: (target: BackupTarget) => Promise<Result>): Promise<Result> {
+/** Runs a command that only reads. It leaves the database as it was, also an empty one or an earlier release's. */
+export function readStore<Result>(use: Use<Result>): Promise<Result> {
+  return readDatabase(({ settings, db }) =>
+    asIfMigrated(db, (migrated) => use({ db: migrated, catalogues: createCatalogues(migrated) }, settings)),
+  );
+}
+
+/** Where there is no managed database yet, it reads an empty one in a scratch folder, and so leaves none behind. */
+export async function readDatabase<Result>(use: (target: BackupTarget) => Promise<Result>): Promise<Result> {
   const settings = loadSettings();
+  if (settings.DATABASE_URL || existsSync(postgresServer(settings).home)) return withDatabase(use, settings);
+  const scratch = await mkdtemp(join(tmpdir(), "activity-core-"));
+  try {
+    return await withDatabase(use, { ...settings, ACTIVITY_DATA_DIR: scratch });
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+/** Unlike `withStore`, it leaves the tables as they are. */
+export async function withDatabase<Result>(
+  use: (target: BackupTarget) => Promise<Result>,
+  settings: Settings = loadSettings(),
+): Promise<Result> {
   const { databaseUrl, release } = await acquireServers(settings, ["postgres"], console.error);
   // V8 would soon optimise Prisma's WebAssembly, and a command cannot exit before that is done: a third of its time.
   setFlagsFromString("--wasm-tiering-budget=1000000000");

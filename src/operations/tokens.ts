@@ -1,14 +1,25 @@
 import { randomUUID } from "node:crypto";
 import { UserError } from "../language/errors.ts";
+import type { Queries } from "../store/database.ts";
 import type { ApiToken } from "../store/generated/client.ts";
 import type { CatalogueStore } from "../store/sync/revise.ts";
-import { ADMIN, type Caller, hashOf, newTokenSecret, requireScope, SCOPES } from "../store/tokens.ts";
+import {
+  ADMIN,
+  type Caller,
+  hashOf,
+  newTokenSecret,
+  requireScope,
+  SCOPES,
+  statusOf,
+  type TokenStatus,
+} from "../store/tokens.ts";
 import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export interface TokenItem {
   id: string;
   name: string;
-  status: "active" | "revoked";
+  /** `suspended`: it came from a backup, and does not work until it is confirmed. */
+  status: TokenStatus;
   scopes: string[];
   created_by: string;
   created_at: string;
@@ -50,21 +61,39 @@ export async function listTokens({ db }: CatalogueStore, query: PageQuery = {}):
 /** Revoking a token again changes nothing. */
 export async function revokeToken({ db }: CatalogueStore, caller: Caller, nameOrId: string): Promise<TokenItem> {
   requireScope(caller, "admin");
-  const [found] = await db.$queryRaw<{ id: string }[]>`
-    SELECT id FROM api_tokens WHERE id = ${nameOrId} OR lower(name) = lower(${nameOrId}) ORDER BY seq DESC LIMIT 1`;
-  if (!found) throw new UserError(`There is no token ${nameOrId}. \`activity-core tokens\` lists them.`, "not_found");
+  const { id } = await tokenNamed(db, nameOrId);
   await db.apiToken.updateMany({
-    where: { id: found.id, revoked_at: null },
+    where: { id, revoked_at: null },
     data: { revoked_at: new Date(), revoked_by: caller.name },
   });
-  return tokenItemOf(await db.apiToken.findUniqueOrThrow({ where: found }));
+  return tokenItemOf(await tokenNamed(db, id));
 }
 
-function tokenItemOf({ id, name, scopes, created_by, created_at, revoked_by, revoked_at }: ApiToken): TokenItem {
+/** Lets tokens work again that a restore has suspended: all of these, or none. */
+export async function confirmTokens({ db }: CatalogueStore, caller: Caller, names: string[]): Promise<TokenItem[]> {
+  requireScope(caller, "admin");
+  const tokens = await Promise.all(names.map((name) => tokenNamed(db, name)));
+  const revoked = tokens.find(({ revoked_at }) => revoked_at);
+  if (revoked)
+    throw new UserError(`The token ${revoked.name} is revoked, and that is final. Create a new one.`, "conflict");
+  const where = { id: { in: tokens.map(({ id }) => id) } };
+  return (await db.apiToken.updateManyAndReturn({ where, data: { suspended_at: null } })).map(tokenItemOf);
+}
+
+/** Of the tokens that have had a name, the latest. */
+async function tokenNamed(db: Queries, nameOrId: string): Promise<ApiToken> {
+  const [found] = await db.$queryRaw<ApiToken[]>`
+    SELECT * FROM api_tokens WHERE id = ${nameOrId} OR lower(name) = lower(${nameOrId}) ORDER BY seq DESC LIMIT 1`;
+  if (found) return found;
+  throw new UserError(`There is no token ${nameOrId}. \`activity-core tokens\` lists them.`, "not_found");
+}
+
+function tokenItemOf(token: ApiToken): TokenItem {
+  const { id, name, scopes, created_by, created_at, revoked_by, revoked_at } = token;
   return {
     id,
     name,
-    status: revoked_at ? "revoked" : "active",
+    status: statusOf(token),
     scopes,
     created_by,
     created_at: created_at.toISOString(),

@@ -30,7 +30,7 @@ export function hashOf(secret: string): string {
   return createHash("sha256").update(secret).digest("hex");
 }
 
-/** Null for a token that is unknown or revoked. */
+/** Null for a token that is unknown, revoked or suspended. */
 export async function authenticate(
   { db }: { db: Queries },
   variables: Readonly<Record<string, string>>,
@@ -42,13 +42,38 @@ export async function authenticate(
   return admin && timingSafeEqual(Buffer.from(hash), Buffer.from(hashOf(admin))) ? ADMIN : null;
 }
 
-/** For a session or a run that outlives its request. Null once the token is revoked. */
+/** For a session or a run that outlives its request. Null while the token is revoked or suspended. */
 export async function recheckToken({ db }: { db: Queries }, tokenId: string): Promise<Caller | null> {
   return callerOf(await db.apiToken.findUnique({ where: { id: tokenId } }));
 }
 
+export type TokenStatus = "active" | "suspended" | "revoked";
+
+export function statusOf({ revoked_at, suspended_at }: ApiToken): TokenStatus {
+  if (revoked_at) return "revoked";
+  return suspended_at ? "suspended" : "active";
+}
+
+/**
+ * A restored database does not know who was revoked, or signed out, after the backup. So its tokens wait until an
+ * operator confirms them, and its console sessions end. Gives the tokens' names.
+ */
+export async function suspendAccess(db: Queries): Promise<string[]> {
+  await db.consoleSession.deleteMany();
+  const tokens = await db.apiToken.updateManyAndReturn({
+    where: { revoked_at: null },
+    data: { suspended_at: new Date() },
+  });
+  return tokens.map(({ name }) => name).sort();
+}
+
+export async function isSuspended({ db }: { db: Queries }, id: string): Promise<boolean> {
+  const token = await db.apiToken.findUnique({ where: { id } });
+  return token !== null && statusOf(token) === "suspended";
+}
+
 function callerOf(token: ApiToken | null): Caller | null {
-  if (!token || token.revoked_at) return null;
+  if (!token || statusOf(token) !== "active") return null;
   const scopes = SCOPES.filter((scope) => token.scopes.includes(scope) || token.scopes.includes("admin"));
   return { name: token.name, scopes, tokenId: token.id };
 }

@@ -41,4 +41,8 @@ export function declareApprovalCommands(program: Command): void {
     .description("end a named token at once")
     .argument("<name>", "its name or id")
     .action(async (name, _options, command: Command) => (await tokens()).revoke(name, command.optsWithGlobals()));
+  withJson(list.command("confirm"))
+    .description("let tokens work again that a restore has suspended")
+    .argument("<name...>", "their names or ids")
+    .action(async (names, _options, command: Command) => (await tokens()).confirm(names, command.optsWithGlobals()));
 }

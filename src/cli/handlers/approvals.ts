@@ -10,13 +10,13 @@ import {
 import type { PageQuery } from "../../operations/paging.ts";
 import { commandCaller } from "../caller.ts";
 import { type JsonOption, print, printPage, when } from "../output.ts";
-import { withStore } from "../store.ts";
+import { readStore, withStore } from "../store.ts";
 
 export function approvals(
   id: string | undefined,
   options: JsonOption & PageQuery & { definition?: string; status?: string },
 ): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     if (id) return print(options, await showApproval(store, id), describeApproval);
     printPage(options, await listApprovals(store, options), "No approvals.", {
       id: (item) => item.id,

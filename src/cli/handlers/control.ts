@@ -91,5 +91,5 @@ export function closeTasksOf(
     print(options, { ...closing, status: run.status }, () => describeRun(run));
     if (!run.finished_at) console.error("The run has not ended. A worker finishes it.");
     if (run.status === "failed") process.exitCode = 1;
-  });
+  }, options);
 }

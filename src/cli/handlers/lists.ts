@@ -6,12 +6,12 @@ import { listRuns, showRun } from "../../operations/runs.ts";
 import { listTasks, type TaskItem } from "../../operations/tasks.ts";
 import { type JsonOption, print, printPage, when } from "../output.ts";
 import { describeRun, noteOf } from "../runs.ts";
-import { withStore } from "../store.ts";
+import { readStore, withStore } from "../store.ts";
 
 type ListOptions = JsonOption & PageQuery & { definition?: string; status?: string; type?: string; owner?: string };
 
 export function runs(id: string | undefined, options: ListOptions): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     if (id) return print(options, await showRun(store, id), describeRun);
     printPage(options, await listRuns(store, options), "No runs.", {
       id: (run) => run.id,
@@ -33,11 +33,11 @@ export const TASK_COLUMNS = {
 };
 
 export function tasks(options: ListOptions): Promise<void> {
-  return withStore(async (store) => printPage(options, await listTasks(store, options), "No tasks.", TASK_COLUMNS));
+  return readStore(async (store) => printPage(options, await listTasks(store, options), "No tasks.", TASK_COLUMNS));
 }
 
 export function events(options: ListOptions): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     printPage(options, await listEvents(store, options), "No events.", {
       id: (event) => event.id,
       type: (event) => event.type,
@@ -49,7 +49,7 @@ export function events(options: ListOptions): Promise<void> {
 }
 
 export function parked(options: ListOptions & { retry?: string; discard?: string }): Promise<void> {
-  return withStore(async (store) => {
+  return (options.retry || options.discard ? withStore : readStore)(async (store) => {
     if (options.retry) await decideParked(store, options.retry, "retry");
     if (options.discard) await decideParked(store, options.discard, "discard");
     printPage(options, await listParked(store, options), "Nothing is parked.", {
@@ -61,7 +61,7 @@ export function parked(options: ListOptions & { retry?: string; discard?: string
 }
 
 export function definitions(options: ListOptions): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     printPage(options, await listDefinitions(store, options), "No definitions. Run sync-activity-definitions.", {
       id: (item) => item.id,
       status: (item) => item.status,
@@ -73,7 +73,7 @@ export function definitions(options: ListOptions): Promise<void> {
 }
 
 export function actions(options: ListOptions): Promise<void> {
-  return withStore(async (store) =>
+  return readStore(async (store) =>
     printPage(options, await listActions(store, options), "No actions.", {
       id: (action) => action.id,
       status: (action) => action.status,

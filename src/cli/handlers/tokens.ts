@@ -1,11 +1,11 @@
 import type { PageQuery } from "../../operations/paging.ts";
-import { createToken, listTokens, revokeToken } from "../../operations/tokens.ts";
+import { confirmTokens, createToken, listTokens, revokeToken } from "../../operations/tokens.ts";
 import { commandCaller } from "../caller.ts";
 import { type JsonOption, print, printPage, when } from "../output.ts";
-import { withStore } from "../store.ts";
+import { readStore, withStore } from "../store.ts";
 
 export function list(options: JsonOption & PageQuery): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     printPage(options, await listTokens(store, options), "No named tokens. `activity-core tokens create` makes one.", {
       name: (token) => token.name,
       status: (token) => token.status,
@@ -29,5 +29,12 @@ export function revoke(name: string, options: JsonOption): Promise<void> {
   return withStore(async (store, settings) => {
     const token = await revokeToken(store, await commandCaller(store, settings), name);
     print(options, token, () => `The token ${token.name} is revoked.`);
+  });
+}
+
+export function confirm(names: string[], options: JsonOption): Promise<void> {
+  return withStore(async (store, settings) => {
+    const items = await confirmTokens(store, await commandCaller(store, settings), names);
+    print(options, { items }, () => items.map(({ name, status }) => `The token ${name} is ${status}.`).join("\n"));
   });
 }

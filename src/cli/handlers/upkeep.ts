@@ -4,7 +4,7 @@ import { messageOf, UserError } from "../../language/errors.ts";
 import { backUp, noteRestore, restore as restoreFile } from "../../operations/backup.ts";
 import { pruneAll, retentionMs } from "../../store/prune.ts";
 import { type JsonOption, print } from "../output.ts";
-import { withDatabase, withStore } from "../store.ts";
+import { readDatabase, withDatabase, withStore } from "../store.ts";
 
 export function prune(options: JsonOption & { olderThan?: string }): Promise<void> {
   const given = options.olderThan === undefined ? undefined : readAge(options.olderThan);
@@ -27,15 +27,23 @@ function readAge(text: string): number {
 }
 
 export async function backup(file: string): Promise<void> {
-  await withDatabase((target) => backUp(target, resolve(file)));
+  const needs = await readDatabase((target) => backUp(target, resolve(file)));
   console.log(`Wrote ${file}. Your settings, secrets and definition files are not in it.`);
+  if (needs)
+    console.log(`\`activity-core restore\` loads it, given the client programs of Postgres ${needs} or later.`);
 }
 
 export async function restore(file: string | undefined, { inPlace = false }: { inPlace?: boolean }): Promise<void> {
   if ((file === undefined) !== inPlace) throw new UserError("Give either a backup file or --in-place.", "invalid");
-  const knownUntil = await withDatabase((target) => (file ? restoreFile(target, resolve(file)) : noteRestore(target)));
-  console.log(
-    `Restored. Issues made after ${knownUntil.toISOString()} will be looked for before anything is written.\n` +
-      "Start the service now. Revoke again any token that was revoked after the backup.",
+  const { knownUntil, suspended } = await withDatabase((target) =>
+    file ? restoreFile(target, resolve(file)) : noteRestore(target),
   );
+  console.log(`Restored. Issues made after ${knownUntil.toISOString()} will be looked for before anything is written.`);
+  if (suspended.length > 0) {
+    console.log(
+      `These tokens are suspended, since they may have been revoked after the backup: ${suspended.join(", ")}.\n` +
+        "Run `activity-core tokens confirm NAME…` for those that are still good, and revoke the others.",
+    );
+  }
+  console.log("Start the service now. Everybody has to sign in to the console again.");
 }

@@ -1,10 +1,10 @@
 import { listRefusals } from "../../../operations/deliveries.ts";
 import type { PageQuery } from "../../../operations/paging.ts";
 import { type JsonOption, printPage, say, table, when } from "../../output.ts";
-import { withStore } from "../../store.ts";
+import { readStore } from "../../store.ts";
 
 export function deliveries(options: JsonOption & PageQuery & { source?: string; status?: number }): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     const page = await listRefusals(store, options);
     if (!options.json && page.counts.length > 0) {
       const rows = page.counts.map((row) => [row.source, row.status, row.count]);

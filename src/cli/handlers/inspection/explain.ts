@@ -2,7 +2,7 @@ import type { ExplainedCause } from "../../../operations/explain/event.ts";
 import { type Explanation, explain as explainId } from "../../../operations/explain/explain.ts";
 import { OUTCOMES, type Outcome, type Verdict } from "../../../operations/explain/verdict.ts";
 import { count, type JsonOption, print, when } from "../../output.ts";
-import { withStore } from "../../store.ts";
+import { readStore } from "../../store.ts";
 
 /** How many definitions of one outcome, and how many issues of one run, are shown without `--all`. */
 const SHOWN = 10;
@@ -15,7 +15,7 @@ const NAMED_ONLY: Partial<Record<Outcome, string>> = {
 
 export function explain(id: string, options: JsonOption & { definition?: string; all?: boolean }): Promise<void> {
   const limit = options.all || options.definition ? Infinity : SHOWN;
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     print(options, await explainId(store, id, options), (explanation) => describe(explanation, limit));
   });
 }

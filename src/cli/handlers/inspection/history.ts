@@ -12,7 +12,7 @@ import { configureForges } from "../../../trackers/configure.ts";
 import { readContext, submissionsAt } from "../../drafts.ts";
 import { count, type JsonOption, print, table, when } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
-import { withStore } from "../../store.ts";
+import { readStore, withStore } from "../../store.ts";
 
 const SHOWN = 20;
 
@@ -22,7 +22,7 @@ export function backtest(
 ): Promise<void> {
   const since = readSince(options.since);
   const context = readContext(options.context);
-  return withStore(async (store, settings) => {
+  return readStore(async (store, settings) => {
     const { submissions, problems } = await submissionsAt(settings, paths, options.source);
     if (submissions.length + problems.length === 0)
       throw new UserError(`There is no definition in ${paths.join(", ")}.`);
@@ -113,7 +113,7 @@ export function replay(
   const since = options.since === undefined ? undefined : readSince(options.since);
   return withStore(async (store, settings) => {
     print(options, await replayEvents(store, settings, { ...options, events, since }), describeReplay);
-  });
+  }, options);
 }
 
 function describeReplay({ dry_run, events, queued, skipped, items }: Replay): string {

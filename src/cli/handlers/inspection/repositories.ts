@@ -2,10 +2,10 @@ import type { PageQuery } from "../../../operations/paging.ts";
 import { listRepositories } from "../../../operations/repositories/list.ts";
 import { type JsonOption, printPage, say, when } from "../../output.ts";
 import { problemLine } from "../../problems.ts";
-import { withStore } from "../../store.ts";
+import { readStore } from "../../store.ts";
 
 export function repositories(options: JsonOption & PageQuery): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     const page = await listRepositories(store, options);
     printPage(options, page, "No repositories. Name them in ACTIVITY_DEFINITION_REPOS, and sync.", {
       name: (one) => one.id,

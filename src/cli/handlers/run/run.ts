@@ -35,7 +35,7 @@ export async function run(definition: string, options: Options): Promise<void> {
     if (batch) await runBatch(store, settings, request, batch, options);
     else if (options.dryRun) await dryRun(store, settings, request, options);
     else await runOnce(store, request, options);
-  });
+  }, options);
 }
 
 function readPairs(pairs: string[]): JsonObject {

@@ -1,10 +1,10 @@
 import type { PageQuery } from "../../../operations/paging.ts";
 import { backfill, cancelScheduled, listSchedules, type ScheduleItem } from "../../../operations/schedules.ts";
 import { count, type JsonOption, print, wayToNextPage } from "../../output.ts";
-import { withStore, writeSchedules } from "../../store.ts";
+import { readStore, withStore, writeSchedules } from "../../store.ts";
 
 export function schedules(options: JsonOption & PageQuery): Promise<void> {
-  return withStore(async (store) => {
+  return readStore(async (store) => {
     print(options, await listSchedules(store, options), ({ items, next }) => {
       if (items.length === 0) return "No synced definition has a time trigger.";
       return items.map(describeSchedule).join("\n\n") + wayToNextPage(next);
@@ -37,7 +37,7 @@ export function backfillPeriod(
       const summary = `${options.dryRun ? "Dry run: would queue" : "Queued"} ${count(items.length, "run")}`;
       return [...items.map((run) => `${run.at}  ${run.id}`), `${summary}; ${already_ran} ran before.`].join("\n");
     });
-  });
+  }, options);
 }
 
 export function cancelOneOff(id: string, options: JsonOption): Promise<void> {

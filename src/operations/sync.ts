@@ -11,7 +11,8 @@ import { definitionSources, policyOf, readDefinitions } from "../language/worksp
 import { modelFor } from "../run/instructions/model.ts";
 import type { Settings } from "../settings.ts";
 import { syncActions } from "../store/sync/actions.ts";
-import { syncDefinitions } from "../store/sync/definitions.ts";
+import { OtherCheckout, recordCheckout } from "../store/sync/checkouts.ts";
+import { type DefinitionSync, syncDefinitions } from "../store/sync/definitions.ts";
 import { syncEventTypes } from "../store/sync/event-types.ts";
 import { syncPolicy } from "../store/sync/policy.ts";
 import { type CatalogueStore, type Change, revise } from "../store/sync/revise.ts";
@@ -30,16 +31,38 @@ export interface SyncReport {
   problems: Problem[];
   /** Actions, definitions and the policy whose file is broken and which keep their last good version. */
   kept: string[];
+  renamed: DefinitionSync["renamed"];
 }
 
+/** A checkout that lacks what another has synced changes nothing, and that is a problem in the result. */
 export async function syncFiles(store: CatalogueStore, settings: Settings, options: SyncOptions): Promise<SyncReport> {
+  try {
+    return await syncCheckout(store, settings, options);
+  } catch (error) {
+    if (!(error instanceof OtherCheckout)) throw error;
+    const problem: Problem = { file: settings.root, line: 1, severity: "error", message: error.message };
+    return {
+      revision: (await store.catalogues.latest()).revision,
+      changes: [],
+      problems: [problem],
+      kept: [],
+      renamed: [],
+    };
+  }
+}
+
+async function syncCheckout(store: CatalogueStore, settings: Settings, options: SyncOptions): Promise<SyncReport> {
   const { what, dryRun, prune = false } = options;
   const locations = locationsOf(settings);
   const { result, ...revised } = await revise(store, { reason: `sync of ${what}`, dryRun }, async (revision) => {
     const types = readEventTypes(eventTypeFolders(settings));
     const eventTypes = await syncEventTypes(revision, types);
     const problems = types.problems.map((problem) => ({ ...problem, file: shownPath(problem.file) }));
-    if (what === "event types") return { problems, kept: [], vocabulary: null };
+    const checkout = { root: settings.root, prune, eventTypes: types.eventTypes };
+    if (what === "event types") {
+      await recordCheckout(revision, checkout);
+      return { problems, kept: [], renamed: [], vocabulary: null };
+    }
 
     const registry = readActions(settings, revision.before.actions);
     const { actions, problems: ofActions } = syncActions(revision, registry, { prune });
@@ -50,8 +73,16 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
     const covers = (source: string): boolean =>
       !isRepositoryName(source) || (prune && !locations.some(({ name }) => name === source));
     const synced = await syncDefinitions(revision, reading, { prune, covers });
+    await recordCheckout(revision, {
+      ...checkout,
+      actions: registry.actions,
+      definitions: reading.definitions,
+      repositories: locations,
+      renamed: synced.renamed,
+    });
     return {
       vocabulary,
+      renamed: synced.renamed,
       problems: [
         ...problems,
         ...ofActions,
@@ -77,6 +108,7 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
     changes: parts.flatMap((part) => part.changes),
     problems: parts.flatMap((part) => part.problems),
     kept: parts.flatMap((part) => part.kept),
+    renamed: parts.flatMap((part) => part.renamed),
   };
 }
 

@@ -115,7 +115,7 @@ test("an operator's pause outlasts a sync", async () => {
 });
 
 test("start --watch syncs on save, and a repeat of an old event still counts as done", async () => {
-  await instance.start(["--watch"]);
+  const service = await instance.start(["--watch"]);
   expect(await instance.deliver(recorded("push-one-commit"))).toHaveLength(3);
   instance.write({ "activity-definitions/a.md": file("Saved").replace("id: open", "id: renamed") });
   await expect.poll(() => titleOf("a")).toBe("Saved");
@@ -123,6 +123,9 @@ test("start --watch syncs on save, and a repeat of an old event still counts as 
   const [run] = await instance.deliver(recorded("push-form"));
   expect(run.steps).toMatchObject([{ input: { title: "Saved" } }]);
   expect(await instance.db.ledgerStep.count()).toBe(6);
+
+  renameSync(join(instance.root, "activity-definitions/b.md"), join(instance.root, "activity-definitions/d.md"));
+  await expect.poll(service.output).toContain("d was b, and keeps its issues");
 });
 
 test("the migrations make exactly the tables and columns of the Prisma schema", async () => {

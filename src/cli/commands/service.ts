@@ -33,12 +33,13 @@ export function declareServiceCommands(program: Command): void {
   withJson(program.command("sync-event-types"))
     .description("store the event types in Postgres")
     .option("--dry-run", "only show what would change")
+    .option("--prune", "also remove those that were synced from another checkout")
     .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "event types" }));
 
   withJson(program.command("sync-activity-definitions"))
     .description("store the definitions, and all that they use, in Postgres and Temporal")
     .option("--dry-run", "only show what would change")
-    .option("--prune", "allow a folder to lose all its definitions, and policy.yaml to be gone")
+    .option("--prune", "also remove a whole folder's definitions, policy.yaml, and what another checkout has synced")
     .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "everything" }));
 
   withJson(program.command("send"))
@@ -50,6 +51,7 @@ export function declareServiceCommands(program: Command): void {
     .description("set up a forge's webhook, check the token, and prove that a delivery arrives")
     .addArgument(new Argument("<forge>", "gitea also stands for Forgejo").choices(["gitea", "github"]))
     .argument("<org>", "an organisation, a user, or one repository as owner/name")
+    .option("--remove", "remove the webhook, and stop catching up")
     .option("--wait <seconds>", "how long the test delivery may take", Number, 20)
     .action(async (forge, name, options) => (await import("../handlers/connect.ts")).connect(forge, name, options));
 }

@@ -9,17 +9,18 @@ export function sync(options: SyncOptions & JsonOption): Promise<void> {
     print(options, report, () => describeSync(report, options));
     if (hasErrors(report.problems)) process.exitCode = 1;
     if (options.what === "everything" && !options.dryRun) await writeSchedules(store, settings);
-  });
+  }, options);
 }
 
 export function describeSync(
-  { changes, problems, kept, revision }: SyncReport,
+  { changes, problems, kept, renamed, revision }: SyncReport,
   { dryRun }: { dryRun?: boolean } = {},
 ): string {
   const made = count(changes.length, "change");
   const summary = dryRun ? `Dry run: ${made} would be made.` : `Synced: ${made}, revision ${revision}.`;
   return [
     ...changes.map(({ change, kind, name }) => `${change.padEnd(11)} ${kind.replace("_", " ")} ${name}`),
+    ...renamed.map(({ from, to }) => `${to} was ${from}, and keeps its issues and history.`),
     ...problems.map(problemLine),
     ...kept.map((id) => `${id} keeps its last good version.`),
     changes.length > 0 ? summary : "Nothing changed.",

@@ -31,7 +31,7 @@ export interface RepositorySyncOptions {
   signal?: AbortSignal;
 }
 
-const NOTHING: RepositorySync = { revision: 0, changes: [], problems: [], kept: [] };
+const NOTHING: RepositorySync = { revision: 0, changes: [], problems: [], kept: [], renamed: [] };
 export const FETCHES_AT_ONCE = 8;
 const MAX_ATTEMPTS = 5;
 const STORED_PROBLEMS = 100;
@@ -171,18 +171,21 @@ async function apply(
     const message =
       `the commit ${commit.slice(0, 12)} has no folder ${folder || "."}, so nothing is changed; ` +
       "to have no definitions, leave a README.md in the folder";
-    return { reading, synced: { kept: [], problems: [{ file: name, line: 1, severity: "error", message }] } };
+    return {
+      reading,
+      synced: { kept: [], renamed: [], problems: [{ file: name, line: 1, severity: "error", message }] },
+    };
   }
 
   // A commit that empties the folder is meant, unlike a folder on a disk that may only be unmounted.
-  const { kept, problems } = await syncDefinitions(revision, reading, {
+  const { problems, ...synced } = await syncDefinitions(revision, reading, {
     commit,
     prune: true,
     covers: (one) => one === name,
   });
   const message = "links and submodules in a repository are not followed";
   const warnings = skipped.map((file): Problem => ({ file: `${name}/${file}`, line: 1, severity: "warning", message }));
-  return { reading, synced: { kept, problems: [...reading.problems, ...problems, ...warnings] } };
+  return { reading, synced: { ...synced, problems: [...reading.problems, ...problems, ...warnings] } };
 }
 
 function brokenFiles(

@@ -8,6 +8,7 @@ import type { Definitions } from "../../language/workspace.ts";
 import type { StoredDefinition } from "../catalogue.ts";
 import type { Queries } from "../database.ts";
 import { mergeLineage, moveSchedule } from "./merge-lineage.ts";
+import { findRenames } from "./renames.ts";
 import type { Revision } from "./revise.ts";
 import { type DefinitionState, saveDefinitions } from "./save-definitions.ts";
 
@@ -24,6 +25,8 @@ export interface DefinitionSync {
   problems: Problem[];
   /** Definitions whose file is broken, and which keep their last good version. */
   kept: string[];
+  /** Definitions that take over another's issues and history. `stated`: by `renamed_from`. */
+  renamed: { from: string; to: string; stated: boolean }[];
 }
 
 export async function syncDefinitions(
@@ -39,7 +42,7 @@ export async function syncDefinitions(
   // An id stays with its source for as long as that source may still have the file.
   const staysPut = (stored: StoredDefinition): boolean =>
     !options.covers(stored.source) || reading.unreadable.includes(stored.source) || faults.has(stored.id);
-  const accepted = reading.definitions.filter((definition) => {
+  const offered = reading.definitions.filter((definition) => {
     const stored = before.definitions.get(definition.id);
     if (!stored || stored.status === "inactive" || stored.source === definition.source || !staysPut(stored))
       return true;
@@ -47,12 +50,23 @@ export async function syncDefinitions(
     problems.push({ file: `${definition.source}/${definition.file}`, line: 1, severity: "error", message });
     return false;
   });
-  const ids = new Set(accepted.map(({ id }) => id));
-  const gone = withoutWholeSources(
-    live.filter((stored) => !ids.has(stored.id) && !staysPut(stored)),
+  const offeredIds = new Set(offered.map(({ id }) => id));
+  const missing = withoutWholeSources(
+    live.filter((stored) => !offeredIds.has(stored.id) && !staysPut(stored)),
     options.prune ? null : reading,
     problems,
   );
+  const earlier = [...before.definitions.values()].filter((stored) => canHandOn(stored) && !offeredIds.has(stored.id));
+  const files = reading.files.filter(({ id }) => id !== null && offeredIds.has(id));
+  const { recognised, unsure } = await findRenames(revision, files, { gone: missing, earlier });
+  for (const { old, problem } of unsure) {
+    problems.push(problem);
+    if (missing.some(({ id }) => id === old))
+      faults.set(old, cleanText(`${problem.file}:${problem.line}: ${problem.message}`));
+  }
+  const accepted = offered.filter(({ id }) => !unsure.some((one) => one.id === id));
+  const ids = new Set(accepted.map(({ id }) => id));
+  const gone = missing.filter(({ id }) => !faults.has(id));
 
   const paused = await tx.activityDefinition.findMany({
     where: { paused_by: { not: null } },
@@ -63,16 +77,18 @@ export async function syncDefinitions(
   for (const stored of gone) {
     states.set(stored.id, { definition: { ...stored, status: "inactive" }, pausedBy: pausedBy.get(stored.id) ?? null });
   }
+  const renamed: DefinitionSync["renamed"] = [];
   for (const definition of accepted) {
     await breathe();
     const stored = before.definitions.get(definition.id);
-    const formers = formerSelves(definition, (id) =>
+    const formers = formerSelves(definition, recognised.get(definition.id) ?? [], (id) =>
       ids.has(id) ? undefined : (states.get(id)?.definition ?? before.definitions.get(id)),
     );
     // Should a new file take an old id, it starts afresh.
     for (const former of formers) {
       const retired = { ...former, lineage: `${former.id}${RETIRED}${before.revision}` };
       states.set(former.id, { definition: retired, pausedBy: null });
+      renamed.push({ from: former.id, to: definition.id, stated: definition.renamed_from.includes(former.id) });
     }
     const selves = [...formers, ...(stored ? [stored] : [])];
     states.set(definition.id, {
@@ -86,7 +102,7 @@ export async function syncDefinitions(
   await tx.$executeRaw`
     UPDATE activity_definitions SET problem = NULL WHERE problem IS NOT NULL AND id = ANY(${[...ids]}::text[])`;
   for (const [id, problem] of kept) await tx.activityDefinition.updateMany({ where: { id }, data: { problem } });
-  return { problems, kept: kept.map(([id]) => id) };
+  return { problems, renamed, kept: kept.map(([id]) => id) };
 }
 
 /** Marks the lineage of an id that has handed its own to a renamed definition. No id holds it. */
@@ -141,14 +157,19 @@ function withoutWholeSources(
   return gone.filter((stored) => withFiles.has(stored.source));
 }
 
-/** The inactive definitions that this one says it was renamed from. They have to be of the same source, whose issues they are. */
+/** The inactive definitions that this one was renamed from. They have to be of the same source, whose issues they are. */
 function formerSelves(
   definition: ActivityDefinition,
+  recognised: string[],
   find: (id: string) => StoredDefinition | undefined,
 ): StoredDefinition[] {
-  return [...new Set(definition.renamed_from)]
+  return [...new Set([...definition.renamed_from, ...recognised])]
     .flatMap((id) => find(id) ?? [])
-    .filter((old) => old.status === "inactive" && old.source === definition.source && !old.lineage.includes(RETIRED));
+    .filter((old) => canHandOn(old) && old.source === definition.source);
+}
+
+function canHandOn({ status, lineage }: StoredDefinition): boolean {
+  return status === "inactive" && !lineage.includes(RETIRED);
 }
 
 /** A commit that leaves the file as it was is no change. */

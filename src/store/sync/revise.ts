@@ -14,6 +14,8 @@ export interface Revision {
   readonly tx: Queries;
   /** The catalogue before this revision. */
   readonly before: StoredCatalogue;
+  /** Those made so far. */
+  readonly changes: readonly Change[];
   /** Sets an entry, and says whether that changes it. */
   put<Kind extends EntryKind>(kind: Kind, name: string, document: EntryDocuments[Kind], as?: Change["change"]): boolean;
   remove(kind: EntryKind, name: string): void;
@@ -51,6 +53,7 @@ export async function revise<Result>(
     const result = await edit({
       tx,
       before,
+      changes,
       put(kind, name, document, as) {
         // Hashed as text, because the order of keys is part of a document.
         const hash = digest(JSON.stringify(document));

@@ -1,0 +1,99 @@
+/**
+ * A file that a checkout lacks was deleted only if that checkout once had it. Otherwise the checkout is another
+ * project, or is behind, and syncing it would switch off what somebody else has synced.
+ */
+import { existsSync } from "node:fs";
+import { hostname } from "node:os";
+import { actionId, type OperatorAction } from "../../language/actions/operator-action.ts";
+import { UserError } from "../../language/errors.ts";
+import { realPath } from "../../language/files/paths.ts";
+import { isRepositoryName } from "../../language/repositories.ts";
+import type { Checkout, DefinitionRepo } from "../generated/client.ts";
+import type { DefinitionSync } from "./definitions.ts";
+import type { Revision } from "./revise.ts";
+
+interface Contents {
+  eventTypes?: Iterable<{ type: string }>;
+  actions?: readonly OperatorAction[];
+  definitions?: { id: string }[];
+  repositories?: Pick<DefinitionRepo, "name" | "url" | "branch" | "folder">[];
+}
+
+/** What a checkout has, as far as this sync has read it. */
+export interface CheckoutSync extends Contents {
+  root: string;
+  prune: boolean;
+  renamed?: DefinitionSync["renamed"];
+}
+
+export class OtherCheckout extends UserError {}
+
+const REMEMBERED = 50;
+const NAMED = 5;
+
+/** Call it once the revision has its changes. Throws OtherCheckout if they remove what the checkout never had. */
+export async function recordCheckout(revision: Revision, sync: CheckoutSync): Promise<void> {
+  const { tx } = revision;
+  const [path, host] = [realPath(sync.root), hostname()];
+  const { inForce, removed, replacesAll } = await effectsOf(revision, sync);
+  const checkouts = await tx.checkout.findMany({ orderBy: { synced_at: "desc" } });
+  const own = checkouts.find((one) => one.path === path);
+  // A new container, or a folder that has moved, takes over from the earlier one. The first to sync takes over all.
+  const former = own ?? checkouts.find((one) => one.host === host && !existsSync(one.path));
+  const inherited = checkouts.length === 0 ? inForce : former?.entries;
+  const had = new Set(own?.host === host || !replacesAll ? inherited : []);
+  const foreign = [...removed].filter((entry) => !had.has(entry));
+  if (foreign.length > 0 && !sync.prune) throw new OtherCheckout(refusal(foreign, checkouts), "conflict");
+
+  // It still answers for what it has not read this time, such as a broken file.
+  const entries = [...new Set([...entriesOf(sync), ...inForce.filter((one) => had.has(one) && !removed.has(one))])];
+  const forgotten = [...checkouts.slice(REMEMBERED), ...(former ? [former] : [])].map((one) => one.path);
+  await tx.checkout.deleteMany({ where: { path: { in: forgotten } } });
+  await tx.checkout.create({ data: { path, host, entries, synced_at: new Date() } });
+}
+
+function entriesOf({ eventTypes = [], actions = [], definitions = [], repositories = [] }: Contents): string[] {
+  return [
+    ...definitions.map(({ id }) => `definition ${id}`),
+    ...actions.map((action) => `action ${actionId(action)}`),
+    ...[...eventTypes].map(({ type }) => `event type ${type}`),
+    ...repositories.map(({ name, url, branch, folder }) => `repository ${name}=${url}#${branch ?? ""}:${folder}`),
+  ];
+}
+
+/** `replacesAll`: none of the folders' definitions stays, so nothing shows that this is the same project. */
+async function effectsOf(
+  { tx, before, changes }: Revision,
+  { repositories: listed = [], renamed = [] }: CheckoutSync,
+): Promise<{ inForce: string[]; removed: Set<string>; replacesAll: boolean }> {
+  const definitions = [...before.definitions.values()].filter(
+    ({ status, source }) => status !== "inactive" && !isRepositoryName(source),
+  );
+  const repositories = await tx.definitionRepo.findMany();
+  const relisted = repositories.filter(({ name }) => listed.some((one) => one.name === name));
+  const locations = entriesOf({ repositories: listed });
+  const removed = new Set([
+    ...changes
+      .filter(({ change }) => change === "deactivated" || change === "removed")
+      .map(({ kind, name }) => `${kind.replace("_", " ")} ${name}`),
+    ...entriesOf({ repositories: relisted }).filter((entry) => !locations.includes(entry)),
+  ]);
+  for (const { from, stated } of renamed) if (stated) removed.delete(`definition ${from}`);
+  const goesOn = new Set(renamed.map(({ from }) => from));
+  return {
+    inForce: entriesOf({ eventTypes: before.eventTypes.values(), actions: before.actions, definitions, repositories }),
+    removed,
+    replacesAll:
+      definitions.length > 0 && definitions.every(({ id }) => removed.has(`definition ${id}`) && !goesOn.has(id)),
+  };
+}
+
+function refusal(foreign: string[], checkouts: Checkout[]): string {
+  const more = foreign.length > NAMED ? ` and ${foreign.length - NAMED} more` : "";
+  const from = checkouts.find(({ entries }) => entries.includes(foreign[0] ?? ""));
+  const origin = from ? `${from.path} on ${from.host}` : "elsewhere";
+  return (
+    `nothing is synced, because this folder lacks what was synced from ${origin}: ` +
+    `${foreign.slice(0, NAMED).join(", ")}${more}; bring it up to date, or sync with --prune to take that out of force`
+  );
+}

@@ -15,8 +15,8 @@ export function declareUpkeepCommands(program: Command): void {
 
   program
     .command("restore")
-    .description("load a backup into an empty database, and guard against writing its later issues twice")
+    .description("load a backup into an empty database, and suspend its tokens until they are confirmed")
     .argument("[file]")
-    .option("--in-place", "only guard: the database was restored by other means")
+    .option("--in-place", "load nothing: the database was restored by other means")
     .action(async (file, options) => (await import("../handlers/upkeep.ts")).restore(file, options));
 }

@@ -1,4 +1,4 @@
-import { stringify } from "yaml";
+import { writeYaml } from "../../language/write-yaml.ts";
 import {
   type ApprovalItem,
   type ApprovalTaskItem,
@@ -49,7 +49,7 @@ function describeSteps({ steps }: ApprovalTaskItem): string[] {
   return steps.flatMap(({ action, tracker, phase, input, deferred }) => [
     `   ${action}${tracker ? ` in ${tracker}` : ""}${phase === "main" ? "" : ` (${phase})`}` +
       (deferred ? ", filled in from earlier steps" : ""),
-    stringify(input, { lineWidth: 0 }).trimEnd().replace(/^/gm, "     | "),
+    writeYaml(input).replace(/^/gm, "     | "),
   ]);
 }
 

@@ -1,6 +1,7 @@
 /** Two lineages become one when `renamed_from` comes later than the rename, or names several definitions. */
 import { canonicalJson } from "../../language/json.ts";
 import type { Queries } from "../database.ts";
+import { Prisma } from "../generated/client.ts";
 import { anchorOf, keyIdOf, repositoryIdOf } from "../steps.ts";
 
 /** Hands the runs, ledger rows and keys of `from` to `into`. */
@@ -16,6 +17,10 @@ export async function mergeLineage(tx: Queries, from: string, into: string): Pro
           = (step.cause_id, ${into}, step.rule_id, step.item, step.step_id, step.direction, step.tracker))`;
 }
 
+/** The columns of `issue_keys` that say how a key stands. */
+const KEY_STATE = Prisma.sql`last_order, last_scale, last_began_at, last_cause_order, state, task_id,
+  issue_repo, issue_number, issue_created_at, count, resolved_at`;
+
 async function mergeKeys(tx: Queries, from: string, into: string): Promise<void> {
   const keys = await tx.$queryRaw<{ key_id: string; tracker: string; repo: string; key: string }[]>`
     SELECT DISTINCT key_id, tracker, input->>'repo' AS repo, input->>'key' AS key FROM task_spawn_log
@@ -28,16 +33,11 @@ async function mergeKeys(tx: Queries, from: string, into: string): Promise<void>
     const known = anchor ? await tx.issueKey.findUnique({ where: { anchor } }) : null;
     // An open issue outweighs the lack of one, and of two open ones the key keeps the first.
     await tx.$executeRaw`
-      INSERT INTO issue_keys AS kept
-        (id, anchor, last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at)
-      SELECT ${known?.id ?? id}, ${anchor},
-        last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at
-      FROM issue_keys WHERE id = ${key_id}
+      INSERT INTO issue_keys AS kept (id, anchor, ${KEY_STATE})
+      SELECT ${known?.id ?? id}, ${anchor}, ${KEY_STATE} FROM issue_keys WHERE id = ${key_id}
       ON CONFLICT (id) DO UPDATE
       SET anchor = coalesce(excluded.anchor, kept.anchor),
-        (last_order, last_cause_order, state, task_id, issue_number, issue_created_at, count, resolved_at) = (
-        excluded.last_order, excluded.last_cause_order, excluded.state, excluded.task_id, excluded.issue_number,
-        excluded.issue_created_at, excluded.count, excluded.resolved_at)
+        (${KEY_STATE}) = (SELECT ${KEY_STATE} FROM issue_keys WHERE id = ${key_id})
       WHERE excluded.task_id IS NOT NULL
         AND NOT EXISTS (SELECT FROM task_spawn_log WHERE id = kept.task_id AND issue_state = 'open')`;
     // A step that has begun holds the old key, and ends with it.

@@ -41,8 +41,13 @@ export async function findRenames(
   for (const old of orphans) {
     const [isGoingNow, hasIssues] = [old.status !== "inactive", withIssues.has(old.lineage)];
     if (!isGoingNow && !hasIssues) continue;
-    // A copy that was synced before its original was deleted is no newcomer.
-    const copies = copiesOf(behaviourOf(old)).filter((file) => isNew(file) || (isGoingNow && hasIssues));
+    const alike = copiesOf(behaviourOf(old));
+    // The copy may have been synced before its original was deleted. Then it has no issues of its own yet.
+    const synced = alike.flatMap((file) => (isNew(file) ? [] : (before.definitions.get(file.definition.id) ?? [])));
+    const mayInherit = old.status === "active" && hasIssues ? synced : [];
+    const busy = await lineagesWithOpenKeys(tx, mayInherit);
+    const idle = mayInherit.filter(({ lineage }) => !busy.has(lineage)).map(({ id }) => id);
+    const copies = alike.filter((file) => isNew(file) || idle.includes(file.definition.id));
     const heirs = copies.length > 1 ? copies.filter((file) => !file.claimsToBeNew) : copies;
     const [heir, ...rivals] = heirs.map(({ definition }) => definition.id);
     if (heir && rivals.length === 0) {
@@ -95,6 +100,7 @@ function shareATrigger(...[one, other]: [ActivityDefinition, ActivityDefinition]
 /** Also those whose keyed issue is still to be written, by a run under way. */
 async function lineagesWithOpenKeys(tx: Queries, definitions: StoredDefinition[]): Promise<Set<string>> {
   const keyed = definitions.filter((definition) => keysOf(definition).length > 0).map(({ lineage }) => lineage);
+  if (keyed.length === 0) return new Set();
   const rows = await tx.$queryRaw<{ name: string }[]>`
     SELECT name FROM unnest(${keyed}::text[]) AS name
     WHERE EXISTS (SELECT FROM task_spawn_log WHERE lineage = name AND key_id IS NOT NULL AND issue_state = 'open')

@@ -29,7 +29,7 @@ const instance = await createInstance({
       fence(
         "rule",
         `id: each
-task: { repo: acme/app, title: "{{ event.id }} {{ event.any }} {{ event.text }}", key: event.id }`,
+task: { repo: acme/app, title: "{{ event.id }} {{ event.any }} {{ event.text }}", key: event.id, order: event.id }`,
       ),
       fence(
         "rule",

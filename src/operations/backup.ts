@@ -55,7 +55,10 @@ export async function restore(target: BackupTarget, file: string): Promise<Resto
     const cure = settings.DATABASE_URL
       ? "point DATABASE_URL at a new, empty database"
       : `move ${join(settings.ACTIVITY_DATA_DIR, "postgres")} aside`;
-    throw new UserError(`The database is in use, and a restore overwrites nothing. Stop the service and ${cure}.`);
+    throw new UserError(
+      `The database is in use, and a restore overwrites nothing. Stop the service and ${cure}.\n` +
+        "If it is from a restore that was interrupted, `activity-core restore --in-place` finishes that.",
+    );
   }
   await withClients(target, async (installations) => {
     try {

@@ -264,6 +264,8 @@ describe("a connection that goes silent", () => {
     const proxy = await silentProxy(await freshDatabase());
     const { db } = open(proxy.url, { ...quick, askingMs: 200 });
     await db.$queryRaw`SELECT 1`;
+    // Being idle is no silence, and does not end the watch.
+    await sleep(400);
     proxy.forget({ all: true });
     await expect(db.$queryRaw`SELECT 1`).rejects.toThrow("stopped answering");
   });

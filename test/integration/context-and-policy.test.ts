@@ -146,7 +146,7 @@ describe("context", () => {
     await expect.poll(() => instance.db.trackerState.count({ where: { paused_until } })).toBe(0);
   });
 
-  test("a push of 8 commits that lists 5 still fires a rule on what the first changed", async () => {
+  test("a push of 8 commits that lists 5 still fires a rule on what the first changed, and a merge does not again", async () => {
     const owner = await gitea().freshOrg();
     const repo = await createRepo(owner, "app", { auto_init: true, default_branch: "main" });
     const rule = `id: r
@@ -169,6 +169,27 @@ task: { title: "{{ event.commits_count }} commits, {{ size(event.changed_files) 
     await expect.poll(() => titlesIn(repo)).toEqual(["8 commits, 8 files"]);
     const event = await instance.db.event.findFirstOrThrow({ where: { incomplete: { has: "changed_files" } } });
     expect((event.attributes as any).changed_files).not.toContain("db/schema.sql");
+
+    // A branch from before that push is updated from main, and then merged. Its update lists db/schema.sql again.
+    const inClone = (words: string) =>
+      git`git -C clone -c user.name=tester -c user.email=tester@example.com ${words.split(" ")}`;
+    await inClone("switch -c docs HEAD~8");
+    instance.write({ "clone/README.md": "Changed" });
+    for (const words of [
+      "commit -am docs",
+      "merge main -m update",
+      "switch main",
+      "merge --no-ff docs -m done",
+      "push",
+    ])
+      await inClone(words);
+    const runs = () =>
+      instance.db.activityRun.findMany({
+        where: { definition_id: "own", summary: { contains: repo }, finished_at: { not: null } },
+        orderBy: { seq: "asc" },
+      });
+    await expect.poll(runs).toHaveLength(2);
+    expect((await runs())[1].outcomes).toMatchObject([{ reason: expect.stringContaining('is ["README.md"]') }]);
   });
 });
 

@@ -15,7 +15,7 @@ declare module "fastify" {
 
 const LOOKUP_MS = 5000;
 
-export const UNKNOWN_TOKEN = "The token is unknown or revoked.";
+export const UNKNOWN_TOKEN = "The token is unknown or revoked, or was suspended by a restore.";
 
 /** A token from a file of secrets often ends in a line break. */
 export function authenticateRequest(

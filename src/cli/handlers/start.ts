@@ -50,6 +50,7 @@ export async function start(options: StartOptions): Promise<void> {
   // Temporal is by far the slowest to start, and no delivery needs it.
   const temporal = roles.includes("worker") ? reachTemporal(given, log, stopping.signal) : undefined;
   let servers: Servers<"postgres" | "nats"> | undefined;
+  let failure: { error: unknown } | undefined;
   try {
     const wanted = serversFor(roles).filter((name) => name !== "temporal");
     servers = await acquireServers(given, wanted, console.log);
@@ -78,13 +79,15 @@ export async function start(options: StartOptions): Promise<void> {
       await Promise.race([app.stop(), givingUp]);
     }
   } catch (error) {
-    // It was stopped while it waited for a server.
-    if (error !== stopping.signal.reason) throw error;
-  } finally {
-    await Promise.all([servers?.release(), temporal?.release()]);
-    // Once an error is shown. A step that outlived the drain, or a server that is still awaited, would keep us alive.
-    setImmediate(() => process.exit());
+    // Unless it was stopped while it waited for a server.
+    if (error !== stopping.signal.reason) failure = { error };
   }
+  await Promise.all([servers?.release(), temporal?.release()]);
+  // A step that outlived the drain, or a server that is still awaited, would keep the process alive.
+  if (!failure) return process.exit();
+  // The error is shown before then.
+  setImmediate(() => process.exit());
+  throw failure.error;
 }
 
 async function syncAndTell(store: CatalogueStore, settings: Settings): Promise<void> {

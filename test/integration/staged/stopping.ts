@@ -2,6 +2,7 @@
 import { Worker } from "@temporalio/worker";
 import { afterAll, afterEach, expect, onTestFinished, test, vi } from "vitest";
 import * as app from "../../../src/app.ts";
+import { reachTemporal } from "../../../src/cli/handlers/reach-temporal.ts";
 import { start } from "../../../src/cli/handlers/start.ts";
 import { SECOND } from "../../../src/language/duration.ts";
 import { checkTemporal } from "../../../src/operations/doctor/servers.ts";
@@ -35,7 +36,9 @@ test("a worker takes WORKER_CONCURRENCY steps of a queue, and stops those that o
   receiver.answer = () => new Promise(() => {});
   const id = await queueRun(stage, "three");
   const stopping = new AbortController().signal;
-  const worker = await app.startApp({ settings: settings as any, roles: ["worker"], log: services.log, stopping });
+  const { log } = services;
+  const temporal = reachTemporal(settings, log, stopping).look;
+  const worker = await app.startApp({ settings: settings as any, roles: ["worker"], log, stopping, temporal });
   onTestFinished(worker.stop);
   await expect.poll(() => receiver.requests.length).toBeGreaterThanOrEqual(2);
 

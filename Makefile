@@ -35,7 +35,7 @@ $(CLIENT): $(INSTALLED) $(wildcard prisma/schema/*)
 	@node scripts/generate.js
 	@touch $@
 
-dist/cli.js: $(CLIENT) $(wildcard scripts/*) bin/quick.js package.json $(shell find src event-types -type f)
+dist/cli.js: $(CLIENT) $(wildcard scripts/*) bin/quick.js package.json $(shell find src event-types -type f -not -path "*/generated/*")
 	@echo "Building…" >&2
 	@node scripts/build.js
 

@@ -6,6 +6,7 @@ import { openBus } from "./ingest/bus/patient.ts";
 import { messageOf } from "./language/errors.ts";
 import type { Logger } from "./log.ts";
 import { createMetrics } from "./metrics.ts";
+import { startCatchUp } from "./operations/catch-up/service.ts";
 import { startRedeliveries } from "./operations/redeliveries.ts";
 import { followRepositories } from "./operations/repositories/follow.ts";
 import type { Parts, Stage } from "./parts.ts";
@@ -132,6 +133,7 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
     onStop(startPruning(db, settings, log).stop);
   }
   if (has("ingest")) onStop(startRedeliveries(db, settings, log).stop);
+  if (bus && has("ingest")) onStop(startCatchUp(parts, bus).stop);
   if (temporal) {
     const { temporalAddress, temporalUiUrl } = await temporal.arrival;
     settings.TEMPORAL_UI_URL = temporalUiUrl;

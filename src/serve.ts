@@ -23,6 +23,7 @@ import { FULL_BYTES } from "./services/disk.ts";
 import { roomForServers, serversFor } from "./services/index.ts";
 import type { Settings } from "./settings.ts";
 import { createRefusalLog } from "./store/deliveries.ts";
+import { createContactLog } from "./store/watches.ts";
 import { requireWritable } from "./store/writable.ts";
 
 interface Serving extends Progress {
@@ -120,10 +121,14 @@ function startIngestRole({ db, settings, log, metrics, onStop }: Parts, intake: 
   const refusals = createRefusalLog(db);
   onStop(refusals.flush);
   onStop(startLoop("Recording refused deliveries", 250, log, refusals.flush).stop);
+  const contacts = createContactLog(db);
+  onStop(contacts.flush);
+  onStop(startLoop("Recording who sends webhooks", 250, log, contacts.flush).stop);
 
   return {
     ...intake,
     variables: settings.variables,
+    onHook: contacts.add,
     onRefused(refused) {
       metrics.refusals.inc({ source: refused.source, status: refused.status });
       refusals.add(refused);

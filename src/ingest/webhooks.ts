@@ -20,13 +20,21 @@ export interface WebhookOptions extends IngestOptions {
   variables: Variables;
   /** Also called for a ping, with the status 200. Must not throw. */
   onRefused?(refused: RefusedDelivery): void;
+  /** Hears the owner or repository on Gitea whose hook has sent a signed delivery. */
+  onHook?(name: string): void;
 }
 
 type Route = { Params: { source: string } };
 type Request = FastifyRequest<Route>;
 
 /** `POST /webhooks/{source}`: verify, normalise, store, and only then answer. */
-export function webhookRoutes({ eventTypes, variables, publish, onRefused }: WebhookOptions): FastifyPluginAsync {
+export function webhookRoutes({
+  eventTypes,
+  variables,
+  publish,
+  onRefused,
+  onHook,
+}: WebhookOptions): FastifyPluginAsync {
   function report({ params: { source }, headers }: Request, refusal: Refusal): void {
     onRefused?.({
       ...refusal,
@@ -64,7 +72,7 @@ export function webhookRoutes({ eventTypes, variables, publish, onRefused }: Web
     const unproved = verify(source, request);
     await turn;
     const result =
-      unproved ?? normaliseDelivery({ source, headers: request.headers, body: rawBody(request) }, eventTypes());
+      unproved ?? normaliseDelivery({ source, headers: request.headers, body: rawBody(request), onHook }, eventTypes());
     if ("reason" in result) return refuse(request, reply, result);
 
     const { envelopes, failures } = result;

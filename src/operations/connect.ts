@@ -9,15 +9,19 @@ import { ensureSecrets } from "../services/secrets.ts";
 import type { Settings } from "../settings.ts";
 import type { Queries } from "../store/database.ts";
 import { recentDeliveries } from "../store/deliveries.ts";
+import { addWatches, removeWatches } from "../store/watches.ts";
 import { configureConnector } from "../trackers/configure.ts";
 import { connect, type Receiver } from "../trackers/connect/connect.ts";
-import type { Finding } from "../trackers/connect/connector.ts";
+import type { Connector, Finding } from "../trackers/connect/connector.ts";
+import { disconnect } from "../trackers/connect/disconnect.ts";
 
 export interface ConnectRequest {
   forge: "gitea" | "github";
   /** `owner` or `owner/name`. */
   name: string;
   waitMs: number;
+  /** Undoes it. */
+  remove?: boolean;
   /** Ends the wait early. The temporary webhook is still removed. */
   signal?: AbortSignal;
 }
@@ -45,18 +49,38 @@ export async function connectForge(settings: Settings, db: Queries, request: Con
   const connector = configureConnector(settings, forge);
   const { variables } = ensureSecrets(settings);
   const url = `${settings.PUBLIC_URL}/webhooks/${forge}`;
+  if (request.remove) return reportOf(url, await removeHook(db, request, connector, url, signal));
   const mappings = readEventTypes(eventTypeFolders(settings)).eventTypes.flatMap((type) => type.mappings);
   const events = new Set(mappings.flatMap((mapping) => (mapping.source === forge ? mapping.events : [])));
   const hook = { url, secret: variables[secretVariable(forge)] ?? "", events: [...events].sort() };
-  // Only GitHub can be asked for the deliveries that failed.
+  // GitHub is asked for the deliveries that failed, and Gitea for what has happened.
   async function onHook(path: string): Promise<void> {
-    if (forge !== "github") return;
+    if (forge === "gitea") return addWatches(db, [{ name, at: new Date() }]);
     const data = { path: path.toLowerCase(), api_url: connector.api.server.url };
     await db.githubHook.createMany({ data, skipDuplicates: true });
   }
   const receiver = serviceAt(url, forge, variables, db);
   const findings = await connect({ ...request, signal, connector, hook, receiver, onHook });
+  return reportOf(url, findings);
+}
+
+function reportOf(url: string, findings: Finding[]): ConnectReport {
   return { ok: findings.every(({ status }) => status !== "failed"), url, findings };
+}
+
+async function removeHook(
+  db: Queries,
+  { forge, name }: ConnectRequest,
+  connector: Connector,
+  url: string,
+  signal: AbortSignal,
+): Promise<Finding[]> {
+  const removal = await disconnect(connector, name, url, { signal });
+  const path = { startsWith: `/${name.includes("/") ? "repos" : "orgs"}/${name.toLowerCase()}/hooks/` };
+  const stopped =
+    forge === "gitea" ? await removeWatches(db, name) : (await db.githubHook.deleteMany({ where: { path } })).count;
+  const message = `What is missed in ${name} is no longer caught up, until it sends a webhook or is connected again.`;
+  return stopped > 0 ? [removal, { step: "webhook", status: "ok", message }] : [removal];
 }
 
 function serviceAt(url: string, forge: string, variables: Variables, db: Queries): Receiver {

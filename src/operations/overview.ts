@@ -1,8 +1,9 @@
 /** How the whole service is doing, for the console, the metrics and `doctor`. No figure reads finished history. */
 import { within } from "../deadline.ts";
-import { OVERDUE_AFTER } from "../routing/schedules/alerts.ts";
+import { overdueSchedules } from "../routing/schedules/alerts.ts";
 import type { Queries } from "../store/database.ts";
 import { Prisma } from "../store/generated/client.ts";
+import { type MissedPeriod, missedPeriods } from "./catch-up/status.ts";
 
 /** The first few of some kind of trouble, and how many there are. */
 export interface Sample<Item> {
@@ -48,6 +49,8 @@ export interface Overview {
   /** Their last three runs failed. */
   failing_definitions: Sample<Named>;
   overdue_schedules: Sample<OverdueSchedule>;
+  /** When events from Gitea or Forgejo may have been missed, and were not caught up. */
+  missed_periods: Sample<MissedPeriod>;
 }
 
 const MAX_COUNT = 100_000;
@@ -65,7 +68,12 @@ export async function overview({ db }: { db: Queries }, bus?: { backlog(): Promi
 
 type Troubles = Pick<
   Overview,
-  "paused_trackers" | "broken_definitions" | "broken_repositories" | "failing_definitions" | "overdue_schedules"
+  | "paused_trackers"
+  | "broken_definitions"
+  | "broken_repositories"
+  | "failing_definitions"
+  | "overdue_schedules"
+  | "missed_periods"
 >;
 type Counts = Omit<Overview, keyof Troubles | "backlog"> & { backlog: Omit<Overview["backlog"], "bus"> };
 
@@ -114,9 +122,7 @@ async function readTroubles(db: Queries): Promise<Troubles> {
   const failing = await db.$queryRaw<Named[]>`
     SELECT id FROM activity_definitions
     WHERE status = 'active' AND lineage IN (SELECT lineage FROM alerts WHERE kind = 'failing') ORDER BY id`;
-  const overdue = await db.$queryRaw<{ id: string; next_at: Date }[]>`
-    SELECT definition_id AS id, next_at FROM schedules
-    WHERE next_at < ${new Date(Date.now() - OVERDUE_AFTER)} ORDER BY next_at, definition_id`;
+  const overdue = await overdueSchedules(db, Date.now());
   return {
     paused_trackers: paused.map(({ tracker, paused_since, reason }) => ({
       tracker,
@@ -126,7 +132,8 @@ async function readTroubles(db: Queries): Promise<Troubles> {
     broken_definitions: sampleOf(broken),
     broken_repositories: sampleOf(repositories),
     failing_definitions: sampleOf(failing),
-    overdue_schedules: sampleOf(overdue.map(({ id, next_at }) => ({ id, due_at: next_at.toISOString() }))),
+    overdue_schedules: sampleOf(overdue.map(({ id, due_at }) => ({ id, due_at: due_at.toISOString() }))),
+    missed_periods: sampleOf(await missedPeriods(db)),
   };
 }
 

@@ -6,20 +6,19 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
 import getPort from "get-port";
 import pRetry from "p-retry";
-import { signDelivery } from "../../src/ingest/signatures.ts";
 import { acquireServers } from "../../src/services/index.ts";
 import { servingState } from "../../src/services/lifecycle/share.ts";
 import { fence, markdown } from "../support/definitions.ts";
-import { fromGithub, githubIssue, recorded } from "../support/deliveries.ts";
 import { startFakeGitHub } from "../support/fake-github.ts";
 import { type Fault, isCreation, startFaultProxy } from "../support/fault-proxy.ts";
 import { gitea } from "../support/gitea.ts";
 import { freshRepo, issuesIn } from "../support/gitea-issues.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
 import { managedSettings } from "../support/managed-settings.ts";
+import { dice } from "./dice.ts";
+import { sendStream, startBalancer } from "./senders.ts";
 
 export interface Storm {
   seed: number;
@@ -37,61 +36,68 @@ const ROLES = ["ingest", "router", "worker"];
 const DRAIN_SECONDS = 600;
 
 const DEFINITION = markdown(
-  "trigger: { type: event, event_type: [gitea.issue.closed, github.issue.closed] }\ngovernance: { max_tasks_per_hour: 100000 }",
+  "trigger: { type: event, event_type: [gitea.issue.opened, github.issue.opened] }\ngovernance: { max_tasks_per_hour: 100000 }",
   fence(
     "rule",
-    'id: plain\ncondition: event.issue_title.startsWith("plain")\ntask: { title: "{{ event.issue_title }}" }',
+    'id: plain\ncondition: event.issue_title.startsWith("plain")\ntask: { title: "task {{ event.issue_title }}" }',
   ),
   fence(
     "rule",
-    'id: keyed\ncondition: event.issue_title.startsWith("keyed")\ntask: { title: "{{ event.issue_title }}", key: "{{ event.issue_number }}" }',
+    'id: keyed\ncondition: event.issue_title.startsWith("keyed")\ntask: { title: "task {{ event.issue_title }}", key: "{{ event.issue_number }}" }',
   ),
 );
-
-/** Whole numbers below a bound, the same ones for the same seed. */
-function dice(seed: number) {
-  const rolls = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 50_000 });
-  let next = 0;
-  return (bound: number) => rolls[next++ % rolls.length] % bound;
-}
 
 export async function runStorm(storm: Storm) {
   const folder = mkdtempSync(join(tmpdir(), "activity-faults-"));
   const servers = await acquireServers(managedSettings(folder), ["postgres", "nats", "temporal"], () => {});
   const trackers = await startTrackers(storm);
+  const balancer = await startBalancer(storm.seed);
   const { databaseUrl: DATABASE_URL, natsUrl: NATS_URL, temporalAddress: TEMPORAL_ADDRESS } = servers;
   const instance = await createInstance({
     files: { "activity-definitions/storm.md": DEFINITION },
-    env: { ...trackers.settings, DATABASE_URL, NATS_URL, TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE: "default" },
+    env: {
+      ...trackers.settings,
+      DATABASE_URL,
+      NATS_URL,
+      TEMPORAL_ADDRESS,
+      TEMPORAL_NAMESPACE: "default",
+      PUBLIC_URL: balancer.url,
+      CATCH_UP_SECONDS: "10",
+    },
   });
   try {
     await instance.json("sync-activity-definitions");
     if (storm.withoutLedger) await forgetWrites(instance);
     const processes = await Promise.all([...ROLES, ...ROLES].map((role) => startRole(instance, role)));
-    const receivers = processes.filter(({ role }) => role === "ingest").map(({ url }) => url);
-    const [sent] = await Promise.all([
-      sendStream(storm, instance, receivers, trackers),
-      wreck(storm, processes, folder),
-    ]);
-    const acknowledged = [...sent.values()].flatMap((id) => id ?? []);
-    const drainSeconds = await drain(instance, acknowledged);
+    balancer.receivers = processes.filter(({ role }) => role === "ingest").map(({ url }) => url);
+    await Promise.all([instance.json("connect", "gitea", trackers.org), instance.json("connect", "github", "acme")]);
+    // The second of the first contact is not caught up.
+    await sleep(1000);
 
-    const titles = await trackers.titles();
-    const matching = [...sent].filter(([title]) => !title.startsWith("other"));
-    const issuesOf = (title: string) => titles.filter((each) => each === title).length;
+    balancer.lossy = true;
+    const [sent] = await Promise.all([sendStream(storm, trackers), wreck(storm, processes, folder)]);
+    balancer.lossy = false;
+    // A receiver that starts asks GitHub at once, and otherwise only every five minutes.
+    await instance.db.missedDelivery.updateMany({ where: { ask_at: { not: null } }, data: { ask_at: new Date() } });
+    await processes[0].killAndRestart();
+    const drainSeconds = await drain(instance, sent.length);
+
+    const titles = (await trackers.titles()).filter((title) => title.startsWith("task "));
+    const matching = sent.filter((title) => !title.startsWith("other"));
     return {
-      acknowledged: acknowledged.length,
-      matching: matching.filter(([, id]) => id).length,
+      unacknowledged: sent.filter((title) => !balancer.acknowledged.has(title)).length,
+      caughtUp: await instance.db.event.count({ where: { caught_up: true, echo_of: null } }),
+      matching: matching.length,
       issues: titles.length,
       trackerFaults: trackers.faults(),
       drainSeconds,
       openRuns: await instance.db.activityRun.count({ where: { finished_at: null } }),
-      lost: matching.filter(([title, id]) => id && issuesOf(title) === 0).length,
-      duplicated: titles.length - new Set(titles.filter((title) => !title.startsWith("other"))).size,
+      lost: matching.filter((title) => !titles.includes(`task ${title}`)).length,
+      duplicated: titles.length - new Set(titles).size,
     };
   } finally {
     await instance.remove();
-    await trackers.close();
+    await Promise.all([trackers.close(), balancer.close()]);
     await servers.release();
     rmSync(folder, { recursive: true, force: true });
   }
@@ -136,6 +142,8 @@ async function startTrackers({ seed, withoutLedger }: Storm) {
   const stalls = setInterval(() => Promise.allSettled(proxies.map((proxy) => proxy.release())), 25_000);
 
   return {
+    github,
+    org,
     repos,
     settings: {
       ...{ ISSUE_SINK: "gitea,github", TRACKER_SETTLE_SECONDS: "30" },
@@ -175,49 +183,6 @@ async function startRole(instance: Instance, role: string) {
   };
 }
 
-/** Like a forge, it never retries. Gives each event's title, with its id if any of its deliveries was acknowledged. */
-async function sendStream(
-  storm: Storm,
-  instance: Instance,
-  receivers: string[],
-  { repos }: { repos: Record<string, string[]> },
-) {
-  const roll = dice(storm.seed);
-  const events = Array.from({ length: storm.events }, (_, index) => {
-    const title = `${["plain", "keyed", "other", "other"][roll(4)]} ${index}`;
-    const issue = { title, number: index + 1, state: "closed", closed_at: "2027-01-02T09:00:00Z" };
-    const forge = roll(100) < 6 ? "gitea" : "github";
-    const full_name = repos[forge][roll(repos[forge].length)];
-    const { headers, body } =
-      forge === "gitea" ? recorded("issue-closed") : fromGithub("issues", { action: "closed", issue: githubIssue() });
-    const payload = JSON.parse(body);
-    Object.assign(payload.issue, issue);
-    Object.assign(payload.repository, { full_name });
-    return { title, delivery: { headers, body: JSON.stringify(payload) } };
-  });
-  const stream = events.flatMap((event, index) => (roll(4) === 0 ? [event, events[roll(index + 1)]] : [event]));
-
-  const sent = new Map<string, string | null>(events.map(({ title }) => [title, null]));
-  const requests: Promise<unknown>[] = [];
-  for (const { title, delivery } of stream) {
-    const { path, headers, body } = signDelivery(delivery, instance.variables as Record<string, string>);
-    const request = fetch(receivers[roll(2)] + path, {
-      method: "POST",
-      headers,
-      body,
-      signal: AbortSignal.timeout(10_000),
-    });
-    requests.push(
-      request
-        .then(async (reply) => reply.status === 202 && sent.set(title, ((await reply.json()) as any).event_id))
-        .catch(() => {}),
-    );
-    await sleep((storm.seconds * 1000) / stream.length);
-  }
-  await Promise.all(requests);
-  return sent;
-}
-
 /** A killed server is started again by the code that manages local servers. */
 async function wreck(storm: Storm, processes: Awaited<ReturnType<typeof startRole>>[], folder: string) {
   const roll = dice(storm.seed + 2);
@@ -238,13 +203,16 @@ async function wreck(storm: Storm, processes: Awaited<ReturnType<typeof startRol
 }
 
 /** Gives the seconds that it took. It gives up quietly, since whatever is missing by then shows in the count. */
-async function drain({ db }: Instance, eventIds: string[]) {
+async function drain({ db }: Instance, events: number) {
   const start = Date.now();
   const seconds = () => Math.round((Date.now() - start) / 1000);
   while (seconds() < DRAIN_SECONDS) {
-    const stored = await db.event.count({ where: { id: { in: eventIds } } }).catch(() => null);
+    const stored = await db.$queryRaw<any[]>`
+      SELECT count(DISTINCT attributes->>'issue_title')::int FROM events WHERE attributes->>'issue_title' NOT LIKE 'task %'`.catch(
+      () => [],
+    );
     const open = await db.activityRun.count({ where: { finished_at: null } }).catch(() => null);
-    if (stored === eventIds.length && open === 0) break;
+    if (stored[0]?.count === events && open === 0) break;
     await sleep(1000);
   }
   return seconds();

@@ -5,5 +5,6 @@ test("a short storm of kills and tracker faults loses and duplicates nothing", {
   const count = await runStorm({ seed: 7, events: 200, seconds: 25, kills: 1 });
   expect(count).toMatchObject({ lost: 0, duplicated: 0 });
   expect(count.matching).toBeGreaterThan(30);
+  expect(count.unacknowledged).toBeGreaterThan(0);
   expect(count.trackerFaults).toBeGreaterThan(0);
 });

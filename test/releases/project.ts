@@ -53,11 +53,15 @@ export const FILES = {
 /** The built-in event types that the dump keeps. The others would be most of its size. */
 export const EVENT_TYPES = ["ci.build", "gitea.push", "gitea.issue.opened", "approval.requested", "definition.failing"];
 
-/** For the tables that only GitHub, a git server or a restore would fill. */
+/** For the tables that only a forge, Alertmanager, a git server or a restore would fill. */
 export const OTHER_ROWS = `
   INSERT INTO definition_repos (name, url, folder) VALUES ('team', './team.git', 'activity-definitions');
   INSERT INTO restores (known_until, restored_at) VALUES (now() - interval '2 hours', now() - interval '1 hour');
-  INSERT INTO restore_searches VALUES ('rest', 'acme/app', 1);
-  INSERT INTO forgotten_issues VALUES (repeat('0', 32), 900, 'https://tracker.example/900', '2020-01-01T00:00:00Z');
+  INSERT INTO searched_repos VALUES ('rest', 'acme/app', now(), '{}');
+  INSERT INTO found_issues VALUES ('rest', 'acme/app', repeat('0', 32), 900, 'https://tracker.example/900', '2020-01-01T00:00:00Z', now());
+  INSERT INTO event_aliases VALUES ('another-id', 'gitea/webhook', NULL);
+  INSERT INTO subject_states VALUES ('a-subject', 1, 'a-state', 'a-cause', 'its-content');
+  INSERT INTO watched_repositories VALUES (1, 'acme', '{"full_name": "acme/app"}', 0, '{}', false);
+  INSERT INTO catch_up_gaps VALUES ('a-gap', 'acme', now(), now(), 'No receiver was running.');
   INSERT INTO github_hooks (path, api_url) VALUES ('/repos/acme/app/hooks/1', 'https://github.example/api/v3');
   INSERT INTO missed_deliveries VALUES ('/repos/acme/app/hooks/1', 'delivery-1', '1', now(), 0, now())`;

@@ -9,7 +9,7 @@ const MAX_WAIT_SECONDS = 3600;
 export async function connect(
   forge: ConnectRequest["forge"],
   name: string,
-  options: JsonOption & { wait: number },
+  options: JsonOption & { wait: number; remove?: boolean },
 ): Promise<void> {
   if (!(options.wait > 0 && options.wait <= MAX_WAIT_SECONDS)) {
     throw new UserError(`--wait takes a number of seconds, at most ${MAX_WAIT_SECONDS}.`, "invalid");
@@ -19,7 +19,7 @@ export async function connect(
     // Ctrl-C ends the wait instead of the process, so that the temporary webhook is still removed.
     const stop = new AbortController();
     for (const signal of FATAL_SIGNALS) process.once(signal, () => stop.abort());
-    return connectForge(settings, db, { forge, name, waitMs, signal: stop.signal });
+    return connectForge(settings, db, { forge, name, waitMs, remove: options.remove, signal: stop.signal });
   });
   print(options, report, ({ findings }) =>
     findings.map(({ status, message }) => `${status.padEnd(8)} ${message}`).join("\n"),

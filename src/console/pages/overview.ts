@@ -12,6 +12,7 @@ import {
   code,
   counted,
   empty,
+  exactTime,
   message,
   note,
   number,
@@ -103,7 +104,7 @@ function repositoryConcern({ id, status, error, problems: [first] }: RepositoryI
 }
 
 function concernsOf(state: Overview): Content[] {
-  const { backlog, parked, tasks } = state;
+  const { backlog, parked, tasks, missed_periods: missed } = state;
   const doctor = ["Run ", code("activity-core doctor"), "."];
   return [
     backlog.bus === null && concern("failing", "NATS does not answer", doctor),
@@ -123,6 +124,13 @@ function concernsOf(state: Overview): Content[] {
     ]),
     ...definitionConcerns("failing", state.failing_definitions, () => "Its latest runs all failed."),
     ...definitionConcerns("broken", state.broken_definitions, ({ problem }) => message(problem)),
+    ...missed.items.map(({ id, from, until, reason }) =>
+      concern(until ? "missed" : "failing", `Not caught up in ${id}`, [
+        until ? ["From ", exactTime(from), " to ", exactTime(until), ". "] : ["Since ", exactTime(from), ". "],
+        message(reason),
+      ]),
+    ),
+    missed.count > missed.items.length && concern("missed", `${number(missed.count - missed.items.length)} more`, null),
     tasks.waiting > 0 &&
       concern(
         "waiting",

@@ -1,13 +1,13 @@
 /** The pieces that pages are made of. */
 import { DateTime } from "luxon";
-import { stringify } from "yaml";
 import { isLargeInt, type Json, type JsonObject } from "../../language/json.ts";
+import { writeYaml } from "../../language/write-yaml.ts";
 import { type Content, type Html, html } from "./html.ts";
 import { isWebAddress, outsideLink } from "./links.ts";
 
 const TONES = {
   good: ["active", "approved", "completed", "created", "done", "matched", "published"],
-  bad: ["broken", "failed", "failing", "overdue", "parked", "refused", "rule_eval_error", "unreachable"],
+  bad: ["broken", "failed", "failing", "missed", "overdue", "parked", "refused", "rule_eval_error", "unreachable"],
   waiting: ["held", "paused", "throttled", "debounced", "waiting_for_approval", "waiting"],
   busy: ["pending", "rolling_back", "running", "sending"],
 };
@@ -116,8 +116,7 @@ function datum(value: Json): Content {
   }
   if (Array.isArray(value) && value.every((item) => typeof item === "string")) return codes(value);
   if (isLargeInt(value)) return code(value.$int);
-  const exact = (_key: unknown, part: unknown): unknown => (isLargeInt(part) ? BigInt(part.$int) : part);
-  return typeof value === "object" && value ? verbatim(stringify(value, exact, { lineWidth: 0 })) : code(String(value));
+  return typeof value === "object" && value ? verbatim(writeYaml(value)) : code(String(value));
 }
 
 export function codes(names: readonly string[]): Content {

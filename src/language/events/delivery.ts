@@ -14,10 +14,13 @@ interface Delivery {
   source?: string;
   headers: Headers;
   body: string | Buffer;
+  /** Hears whose hook has sent it, also when it gives no event. Only for a forge that is caught up. */
+  onHook?(name: string): void;
 }
 
 /** There is at least one envelope. `failures` are mappings that failed while others took the delivery. */
-type Normalised = { envelopes: [EventEnvelope, ...EventEnvelope[]]; failures: string[] } | Refusal;
+type Normalised =
+  { envelopes: [EventEnvelope, ...EventEnvelope[]]; failures: string[] } | (Refusal & { failures?: string[] });
 
 type EventTypes = ReadonlyMap<string, EventType>;
 
@@ -40,6 +43,8 @@ export function normaliseDelivery(delivery: Delivery, eventTypes: EventTypes, no
   const parsed = parseJson(json);
   if ("reason" in parsed) return parsed;
   const payload = parsed.value;
+  const hookOwner = forge?.hookOwner?.(event, payload, headers);
+  if (hookOwner) delivery.onHook?.(hookOwner);
   if (forge?.isPing(event, payload)) return { status: 200, reason: "A ping or test delivery, which is no event." };
 
   const received: Received = {
@@ -66,7 +71,7 @@ function applyMappings(mappings: CompiledMapping[], event: string, received: Rec
   }
   const [first, ...others] = envelopes;
   if (first) return { envelopes: [first, ...others], failures };
-  if (failures.length > 0) return { status: 422, reason: failures.join("\n") };
+  if (failures.length > 0) return { status: 422, reason: failures.join("\n"), failures };
   const { action } = Object(received.payload);
   const what = `${event ? `${show(event)} ` : ""}delivery${action ? ` with the action ${show(action)}` : ""}`;
   return { status: 422, reason: `No event type takes this ${what}.` };

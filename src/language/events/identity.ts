@@ -11,7 +11,7 @@ export interface ForgeDelivery {
   texts: [Buffer | string, ...(Buffer | string)[]];
   /** See `giteaActivity`. */
   activity?: Json[];
-  /** When that was done, if the payload says. */
+  /** When that was done, if it can be done again and the payload says. */
   at?: string;
   /** It may be no more than an edit of something that was there before the first contact. */
   mayBeEdit?: boolean;
@@ -60,10 +60,11 @@ export function identifyGitHub(_event: string, payload: Json, json: Buffer): For
 export function identifyGitea(event: string, payload: Json, json: Buffer): ForgeDelivery {
   const activity = giteaActivity(event, payload);
   const { action, repository, issue, pull_request } = Object(payload);
+  const canRecur = ["closed", "reopened", "label_updated"].includes(action) && !pull_request?.merged;
   return {
     texts: [json],
     activity: activity && [event, repository?.id, ...activity],
-    at: parseTimestamp(String((issue ?? pull_request)?.updated_at))?.toISOString(),
+    at: canRecur ? parseTimestamp(String((issue ?? pull_request)?.updated_at))?.toISOString() : undefined,
     mayBeEdit: event === "release" && action === "updated",
   };
 }

@@ -19,6 +19,8 @@ interface Forge {
   signs: "json" | "body";
   isPing(event: string, payload: Json): boolean;
   identify(event: string, payload: Json, json: Buffer): ForgeDelivery;
+  /** For a forge that is caught up: the owner or repository whose hook has sent this. */
+  hookOwner?(event: string, payload: Json, headers: Headers): string | undefined;
 }
 
 function giteaLike(own: string, other: string): Forge {
@@ -35,6 +37,13 @@ function giteaLike(own: string, other: string): Forge {
       return event === "push" && typeof after === "string" && before === after;
     },
     identify: identifyGitea,
+    hookOwner(event, payload, headers) {
+      const name = Object(payload).repository?.full_name;
+      if (typeof name !== "string" || !/^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(name)) return undefined;
+      // Forgejo and older versions of Gitea do not say, but no repository's hook is told of its creation.
+      const target = headers["x-gitea-hook-installation-target-type"] ?? (event === "repository" ? "" : "repository");
+      return target === "repository" || target === "default" ? name : name.split("/")[0];
+    },
   };
 }
 

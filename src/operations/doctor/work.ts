@@ -33,7 +33,7 @@ const LONG_WAIT_SECONDS = 300;
 
 export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
   const state = await overview(store);
-  const { backlog, tasks, worker_seen_seconds: silence } = state;
+  const { backlog, tasks, worker_seen_seconds: silence, missed_periods: missed } = state;
   const unsigned = await store.db.refusedDelivery.count({
     where: { status: 401, received_at: { gt: new Date(Date.now() - DAY) } },
   });
@@ -68,10 +68,15 @@ export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
         `Writes to ${tracker} have waited since ${since}, and go on by themselves once this is mended: ${reason}`,
       ),
     ),
+    ...missed.items.map(({ id, from, until, reason }) =>
+      warning(`Not caught up in ${id}, ${until ? `from ${from} to ${until}` : `since ${from}`}. ${reason}`),
+    ),
     ...counted
       .filter(([count]) => count > 0)
       .map(([count, what, command]) => warning(`${what}: ${count}. See \`activity-core ${command}\`.`)),
   ];
+  const untold = missed.count - missed.items.length;
+  if (untold > 0) findings.push(warning(`Earlier periods that were not caught up: ${untold}. The log names them.`));
   if (silence !== null && silence > SILENCE_SECONDS) {
     findings.unshift(failed(`No worker has reached Temporal for ${silence} s. Start one, or see its log.`));
   } else if (backlog.oldest_due_seconds > LONG_WAIT_SECONDS) {

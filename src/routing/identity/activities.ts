@@ -12,7 +12,7 @@ import type { EventActivity } from "../../store/generated/client.ts";
 /** A webhook can seem to arrive this long before its activity, when the forge's clock or its queue is off. */
 const EARLY_WEBHOOK_MS = 10 * MINUTE;
 /** The forge's times for one activity differ by up to this. */
-const ROUNDING_MS = 2 * SECOND;
+const SPREAD_MS = 10 * SECOND;
 
 interface Activities {
   /** The id of the stored event that the other side has reported, if there is one. */
@@ -66,7 +66,7 @@ export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): P
 
 function earliestPartner({ activity, timestamp, caught_up }: EventEnvelope): Date {
   if (caught_up) return new Date(Date.parse(timestamp) - EARLY_WEBHOOK_MS);
-  return new Date(activity?.at ? Date.parse(activity.at) - ROUNDING_MS : 0);
+  return new Date(activity?.at ? Date.parse(activity.at) - SPREAD_MS : 0);
 }
 
 /** Of each activity, the latest time that it was done and those that could be partners, oldest first. */

@@ -86,7 +86,7 @@ describe("a source of the operator's", () => {
 
   test("says which expression failed", () => {
     const types = typesWith(typeFile("a", "int", "attributes: { value: payload.count }"));
-    expect(normaliseDelivery(post({ count: "3" }), types)).toEqual({
+    expect(normaliseDelivery(post({ count: "3" }), types)).toMatchObject({
       status: 422,
       reason: 'The mapping of a failed: value must be a whole number, not "3"',
     });

@@ -31,7 +31,7 @@ function describe({ causes, truncated, refusals, parked }: Explanation, limit: n
   ].join("\n\n");
 }
 
-function describeCause({ event, repeats, echo_of, definitions }: ExplainedCause, limit: number): string {
+function describeCause({ event, repeats, echo_of, notes, definitions }: ExplainedCause, limit: number): string {
   const repo = event?.attributes.repo_full_name;
   const heading = event
     ? [
@@ -39,6 +39,7 @@ function describeCause({ event, repeats, echo_of, definitions }: ExplainedCause,
         `Event ${event.id}, received at ${when(event.received_at)} under revision ${event.revision}`,
       ]
     : [definitions[0]?.run?.summary];
+  heading.push(...notes);
   if (repeats.length > 0) heading.push(`It arrived again, which started nothing, as ${repeats.join(", ")}`);
   if (echo_of) heading.push(`It is the echo of our own write: explain ${echo_of}`);
 

@@ -1,0 +1,49 @@
+/** Keeps the watches of single repositories in step with the forge. */
+import type { Database } from "../../store/database.ts";
+import type { Watch } from "../../store/generated/client.ts";
+import type { Hooks, Owner } from "../../trackers/gitea/history/owner.ts";
+import { type Reader, type Repository, repository } from "../../trackers/gitea/history/reader.ts";
+import { repoPath } from "../../trackers/http/url.ts";
+
+interface Place {
+  db: Database;
+  reader: Reader;
+  owner: Owner;
+  hooks: Hooks;
+  repositories: Repository[];
+}
+
+/** Gives true when a watch has another name now, so that the round has to begin again. */
+export async function rewatch({ db, reader, owner, hooks, repositories }: Place, watches: Watch[]): Promise<boolean> {
+  // Forgejo's deliveries do not say which hook has sent them.
+  if (watches.every(({ name }) => name !== owner.name) && (await hooks.coverOwner())) {
+    const [oldest] = watches.toSorted((a, b) => a.since.getTime() - b.since.getTime());
+    if (oldest) await rename(db, oldest, owner.name);
+    return true;
+  }
+
+  const listed = new Set([owner.name, ...repositories.map(({ full_name }) => full_name.toLowerCase())]);
+  let renamed = false;
+  for (const watch of watches) {
+    // The forge redirects from an old name.
+    const name = listed.has(watch.name)
+      ? watch.name
+      : (await reader.find(repository, repoPath(watch.name)))?.full_name.toLowerCase();
+    const where = { name: watch.name };
+    if (name && name !== watch.name) {
+      await rename(db, watch, name);
+      renamed = true;
+    } else if (!name && owner.seesAll) await db.watch.deleteMany({ where });
+    else if (watch.reachable !== Boolean(name))
+      await db.watch.updateMany({ where, data: { reachable: Boolean(name) } });
+  }
+  return renamed;
+}
+
+/** It takes the place of a watch that the new name has got since, which began later. */
+async function rename(db: Database, watch: Watch, name: string): Promise<void> {
+  await db.$transaction([
+    db.watch.deleteMany({ where: { name: { in: [name, watch.name] } } }),
+    db.watch.create({ data: { ...watch, name, due_at: new Date() } }),
+  ]);
+}

@@ -1,0 +1,36 @@
+/** What catch-up has to tell a person, for `doctor` and the Overview. */
+import { groupBy } from "../../language/group-by.ts";
+import type { Queries } from "../../store/database.ts";
+import { ownerOf, recentGaps } from "../../store/watches.ts";
+
+/** A time in which events may have been missed. */
+export interface MissedPeriod {
+  /** The organisation, user or repository. */
+  id: string;
+  from: string;
+  /** Null while catch-up is failing. It goes on from `from` once that is mended. */
+  until: string | null;
+  reason: string;
+}
+
+/** Those that still last, and then those of the last seven days, newest first. */
+export async function missedPeriods(db: Queries): Promise<MissedPeriod[]> {
+  const failing = await db.watch.findMany({ where: { error: { not: null } }, orderBy: { read_until: "asc" } });
+  const lasting = [...groupBy(failing, ({ name }) => ownerOf(name))].flatMap(([id, [watch]]) =>
+    watch
+      ? {
+          id,
+          from: (watch.read_until ?? watch.since).toISOString(),
+          until: null,
+          reason: `Catch-up fails: ${watch.error}`,
+        }
+      : [],
+  );
+  const past = (await recentGaps(db)).map(({ name, from_at, until_at, what }) => ({
+    id: name,
+    from: from_at.toISOString(),
+    until: until_at.toISOString(),
+    reason: what,
+  }));
+  return [...lasting, ...past];
+}

@@ -33,7 +33,11 @@ const stage = await createStage(
     ...buildDefinition("weekly", { ...task, on_repeat: "replace" }),
     ...buildDefinition("dated", { ...task, order: "{{ timestamp(event.parts[0]) }}" }),
     ...buildDefinition("plain", { title: "Plain" }),
-    ...definitionFile("greet", onEvents("ci.build"), { condition: 'event.kind == "greet"', steps: [comment] }),
+    ...definitionFile(
+      "greet",
+      { ...onEvents("ci.build"), governance: { repos: ["acme/*"] } },
+      { condition: 'event.kind == "greet"', steps: [comment] },
+    ),
     ...definitionFile("follow", onEvents("task.closed"), { condition: "false", task: { title: "Closed" } }),
   },
   { ...github.settings, GITHUB_API_URL: proxy.url },
@@ -319,6 +323,22 @@ describe("a transferred issue", () => {
     expect(await fire()).toBe("created");
   });
 
+  test("that we cannot read any more counts as gone, and the step says so", async () => {
+    await fire();
+    const target = await transferTo(`${repo.full_name}-ops`, true);
+    target.hidden = true;
+    expect(await fire()).toBe("created");
+    const { losses } = await db.ledgerStep.findFirstOrThrow({ orderBy: { seq: "desc" } });
+    expect(losses).toEqual([expect.stringContaining(`transferred to ${target.full_name}`)]);
+  });
+
+  test("gets no comment from a plain step either, where the policy forbids that", async () => {
+    github.addIssue(repo, {});
+    const target = await transferTo(`other/${randomUUID()}`, false);
+    expect(await fire({ kind: "greet" })).toMatch(/^Refused/);
+    expect(target.issues[1].comments).toEqual([]);
+  });
+
   test("is named with its repository by the issue that replaces it", async () => {
     await fire({ kind: "weekly" });
     const target = await transferTo(`${repo.full_name}-ops`, false);
@@ -335,4 +355,13 @@ test("a task that has no key follows a rename of its repository", async () => {
   github.rename(repo.full_name, `${repo.full_name}-renamed`);
   await closeByHand(repo, 1);
   expect(await tasksClosed()).toEqual([`${repo.full_name}#1`]);
+});
+
+test("a time in the future, from the tracker's clock, hides no later change of a task", async () => {
+  await fire();
+  await resolve();
+  await fire();
+  await db.taskState.updateMany({ data: { state_at: new Date(Date.now() + DAY) } });
+  await closeByHand(repo, 1);
+  expect(await tasksClosed()).toHaveLength(2);
 });

@@ -17,17 +17,19 @@ interface Reaching {
 /** Starts the managed Temporal or looks for the user's, in the background. */
 export function reachTemporal(settings: Settings, log: Logger, signal: AbortSignal): Reaching {
   let server: Servers<"temporal"> | undefined;
+  const client = import("../../run/temporal.ts");
   async function attempt(): Promise<Servers<"temporal">> {
     server ??= await acquireServers(settings, ["temporal"], console.log);
-    const { requireNamespace } = await import("../../run/temporal.ts");
+    const { requireNamespace } = await client;
     await requireNamespace(settings, server.temporalAddress);
     return server;
   }
   // A try can take minutes, and a stop does not wait for it.
   const stopped = once(signal, "abort").then(() => Promise.reject(signal.reason));
   const longestPauseMs = settings.TEMPORAL_ADDRESS ? undefined : MANAGED_PAUSE_MS;
-  const look = lookFor(() => Promise.race([attempt(), stopped]), { log, signal, longestPauseMs });
+  // The time that loading takes on a busy machine is not held against Temporal.
+  const look = client.then(() => lookFor(() => Promise.race([attempt(), stopped]), { log, signal, longestPauseMs }));
   // Whoever needs Temporal gets the error later.
-  look.catch(() => {});
+  for (const promise of [look, stopped]) promise.catch(() => {});
   return { look, release: async () => server?.release() };
 }

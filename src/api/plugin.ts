@@ -2,7 +2,7 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance, FastifyPluginAsync } from "fastify";
 import { validatorCompiler } from "fastify-type-provider-zod";
-import { eventRoute } from "../ingest/event-route.ts";
+import { eventRoute, handshakeRoute, takeTokenFromQuery } from "../ingest/event-route.ts";
 import type { IngestOptions } from "../ingest/http.ts";
 import { UserError } from "../language/errors.ts";
 import { parseJson } from "../language/events/parse-json.ts";
@@ -37,8 +37,16 @@ const ROUTES = [
 ];
 
 export function apiRoutes(parts: ApiParts, intake: IngestOptions): FastifyPluginAsync {
+  return async (server) => {
+    await server.register(handshakeRoute);
+    await server.register(routesWithToken(parts, intake));
+  };
+}
+
+function routesWithToken(parts: ApiParts, intake: IngestOptions): FastifyPluginAsync {
   return async (api) => {
     await api.register(swagger, openApiOptions(parts.settings.PUBLIC_URL));
+    api.addHook("onRequest", takeTokenFromQuery);
     api.addHook("onRequest", requireToken(parts.store, parts.settings.variables));
     api.addHook("onSend", async (_request, reply) => {
       reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });

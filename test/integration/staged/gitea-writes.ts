@@ -1,13 +1,14 @@
 /** Steps on a real Gitea: what they do to labels, and where they may put private text. */
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { normaliseDelivery } from "../../../src/language/events/delivery.ts";
-import { readEventTypes } from "../../../src/language/events/registry.ts";
+import { routeEvents } from "../../../src/routing/route.ts";
 import { claimEcho } from "../../../src/trackers/ledger/echoes.ts";
 import { startReceiver } from "../../support/actions.ts";
+import { builtInTypes, recorded } from "../../support/deliveries.ts";
 import { startFaultProxy } from "../../support/fault-proxy.ts";
 import { gitea } from "../../support/gitea.ts";
 import { signIn } from "../../support/gitea-token.ts";
-import { definitionFile } from "../../support/manual.ts";
+import { definitionFile, onEvents } from "../../support/manual.ts";
 import { COMPLETED, createStage } from "../../support/stage.ts";
 import { queueRun } from "../../support/steps.ts";
 
@@ -28,6 +29,7 @@ const update = {
 const comment = { action: "issue.comment", with: { repo, number: 1, body: "Done" } };
 const stage = await createStage(
   {
+    ...definitionFile("home", onEvents("gitea.push", "gitea.issue.opened"), { task: { title: "T" } }),
     ...definitionFile("relabel", {}, { steps: [update, comment], rollback: "compensate" }),
     ...definitionFile(
       "copy",
@@ -56,13 +58,12 @@ test("labels are added, removed and put back one by one, as echoes, and other pe
   await addOrgHook(org, receiver.url, "secret", ["issue_label"]);
   const path = `/repos/${repo}/issues/1/labels`;
   const labels = async () => (await api("GET", path)).map(({ name }) => name).sort();
-  const eventTypes = new Map(readEventTypes([]).eventTypes.map((type) => [type.type, type]));
   /** Whether each of the next deliveries is an echo. */
   async function echoes(count: number) {
     await expect.poll(() => receiver.requests.length).toBe(count);
     const claimed = [];
     for (const { headers, body } of receiver.requests.splice(0)) {
-      const { envelopes } = normaliseDelivery({ source: "gitea", headers, body }, eventTypes) as any;
+      const { envelopes } = normaliseDelivery({ source: "gitea", headers, body }, builtInTypes) as any;
       claimed.push((await claimEcho(stage.db, envelopes[0])) !== null);
     }
     return claimed.sort();
@@ -98,6 +99,18 @@ describe("private text", () => {
     await browse(`/${open}/settings/public_access`, { "repo-unit-access-2": "anonymous-read" });
     expect([await copy(repo, open), await copy(open, open)]).toMatchObject([REFUSED, REFUSED]);
     expect([await copy(open, repo), await copy(repo, repo)]).toMatchObject([COMPLETED, COMPLETED]);
+
+    for (const [name, ending] of [
+      ["push-one-commit", REFUSED],
+      ["issue-opened", COMPLETED],
+    ] as const) {
+      const delivery = recorded(name, ({ repository }) =>
+        Object.assign(repository, { full_name: open, private: true }),
+      );
+      const [envelope] = (normaliseDelivery(delivery, builtInTypes) as any).envelopes;
+      const { runs } = await routeEvents(stage.db, await stage.store.catalogues.latest(), [{ envelope, chain: [] }]);
+      expect(await stage.pass(runs[0].run)).toMatchObject(ending);
+    }
   });
 
   test("goes to a repository that every account can read only from another such", async () => {

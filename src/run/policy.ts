@@ -9,8 +9,8 @@ import type { Catalogues, StoredCatalogue, StoredDefinition } from "../store/cat
 import type { Queries } from "../store/database.ts";
 import { FOR_RESUME, isPaused, isResumed } from "../store/pauses.ts";
 import type { Step } from "../store/steps.ts";
-import { recheckToken } from "../store/tokens.ts";
-import type { Attempt } from "../trackers/ledger/attempt.ts";
+import { isSuspended, recheckToken } from "../store/tokens.ts";
+import { type Attempt, StepWait } from "../trackers/ledger/attempt.ts";
 import { WakeableWait } from "../trackers/ledger/wakeable-wait.ts";
 import { inMs } from "../waits.ts";
 import { StepFailure } from "./actions/handler.ts";
@@ -57,6 +57,9 @@ export async function enforcePolicy(
   const { step } = attempt;
   const { token_id } = loaded.run;
   if (isExempt(step)) return;
+  if (token_id !== null && (await isSuspended(services, token_id)) && !(await hasSent(services, step))) {
+    throw new StepWait("an operator to confirm or revoke the token that started it", inMs(MINUTE));
+  }
   // A run acts for the token that started it, and only while that is valid.
   if (token_id !== null && !(await recheckToken(services, token_id)) && !(await hasSent(services, step))) {
     throw new StepFailure("The token that started this run has been revoked. Start a new run with another.");

@@ -63,6 +63,8 @@ const STAMPS = {
   worker_slots: ["taken_at"],
   events: ["received_at"],
   github_hooks: ["taken_at"],
+  watches: ["since", "contacted_at", "failing_since"],
+  receivers: ["started_at", "seen_at"],
   schedule_uptime: ["up_since", "seen_at"],
 };
 

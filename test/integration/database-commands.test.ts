@@ -6,8 +6,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { backUp, restore } from "../../src/operations/backup.ts";
-import { createToken, revokeToken } from "../../src/operations/tokens.ts";
+import { backUp, noteRestore, restore } from "../../src/operations/backup.ts";
+import { startManualRun } from "../../src/operations/manual-runs.ts";
+import { confirmTokens, createToken, revokeToken } from "../../src/operations/tokens.ts";
 import { loadSettings } from "../../src/settings.ts";
 import { createCatalogues } from "../../src/store/catalogue.ts";
 import { createDatabase, migrate, pendingMigrations } from "../../src/store/database.ts";
@@ -19,9 +20,12 @@ import { folderWith } from "../support/definitions.ts";
 import { definitionFile } from "../support/manual.ts";
 import { clientsOf17 } from "../support/postgres-programs.ts";
 import { freshDatabase, query, uniqueName } from "../support/servers.ts";
+import { createStage } from "../support/stage.ts";
+
+const CHORE = definitionFile("chore", {}, { task: { repo: "acme/app", title: "Chore" } });
 
 async function project({ release = "", url = "" } = {}) {
-  const root = folderWith(definitionFile("chore", {}, { task: { repo: "acme/app", title: "Chore" } }));
+  const root = folderWith(CHORE);
   const databaseUrl = url || (await freshDatabase());
   if (release) await query(databaseUrl, readFixture(release, "database.sql"));
   const db = createDatabase(databaseUrl);
@@ -130,6 +134,23 @@ describe("a backup", () => {
     expect(await cli("tokens confirm Ana")).toEqual({ ...FINE, stdout: "The token ana is active." });
     expect([await nameOf(ana), await nameOf(leaked)]).toEqual(["ana", undefined]);
     expect(await findSession(store.db, variables, sessions)).toBeNull();
+  });
+
+  test("has the runs that a suspended token started wait for the operator's word", async () => {
+    const stage = await createStage(CHORE);
+    onTestFinished(stage.remove);
+    const { db, store } = stage;
+    const { id: tokenId } = await createToken(store, ADMIN, { name: "ana", scopes: ["run"] });
+    const { id } = await startManualRun(store, { definition: "chore", params: {}, caller: { ...ADMIN, tokenId } });
+    await noteRestore({ ...stage, databaseUrl: String(stage.settings.DATABASE_URL) });
+    await stage.pass(id);
+    expect(await stage.stepOf(id)).toMatchObject({
+      status: "pending",
+      waiting_for: expect.stringContaining("confirm"),
+    });
+    await confirmTokens(store, ADMIN, ["ana"]);
+    await db.ledgerStep.updateMany({ data: { not_before: new Date() } });
+    expect(await stage.pass(id)).toMatchObject({ status: "completed" });
   });
 
   test("of 0.1.0 by a pg_dump that is newer than the server restores, and a new one is made by the server's own", async () => {

@@ -233,6 +233,9 @@ describe("renamed_from", () => {
     return sync();
   };
 
+  /** Makes a file differ from the one before, and say that it is new. */
+  const another = (key: string) => ({ renamed_from: [], params: { key: { type: "string", default: key } } });
+
   test("carries over keyed issues, history, the calendar's position and a pause", async () => {
     instance.write(chore("one"));
     await sync();
@@ -256,7 +259,7 @@ describe("renamed_from", () => {
     instance.write(chore("first"));
     await sync();
     expect(await outcome("first")).toBe("created");
-    await rename("first", "four");
+    await rename("first", "four", another("b"));
     expect(await outcome("four", "b")).toBe("created");
     const { cursor } = await calendar("four");
     await rename("four", "four", { renamed_from: ["first"] });
@@ -267,7 +270,7 @@ describe("renamed_from", () => {
     ]);
     expect(await calendar("four")).toMatchObject({ cursor, temporal_id: "activity-schedule-four" });
 
-    await rename("four", "five");
+    await rename("four", "five", another("c"));
     await setPaused(instance.store, "five", "ben");
     await rename("five", "five", { renamed_from: ["four"] });
     await expect(queue(instance, "five")).rejects.toThrow("is paused");

@@ -51,7 +51,6 @@ export function declareServiceCommands(program: Command): void {
     .description("set up a forge's webhook, check the token, and prove that a delivery arrives")
     .addArgument(new Argument("<forge>", "gitea also stands for Forgejo").choices(["gitea", "github"]))
     .argument("<org>", "an organisation, a user, or one repository as owner/name")
-    .option("--remove", "remove the webhook, and stop catching up")
     .option("--wait <seconds>", "how long the test delivery may take", Number, 20)
     .option("--remove", "remove the webhook, and stop catching up")
     .action(async (forge, name, options) => (await import("../handlers/connect.ts")).connect(forge, name, options));

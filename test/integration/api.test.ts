@@ -90,9 +90,11 @@ const example = ({ method, url }: (typeof routes)[number]) => `${method} ${url.r
 
 describe("every route", () => {
   const OPEN = /^\/(webhooks\/:source|healthz|readyz|sign-in|assets\/.*)$/;
+  /** CloudEvents' handshake needs no token, and reads and changes nothing. */
+  const butHandshake = () => routes.filter((route) => example(route) !== "OPTIONS /api/events");
 
   test("turns an anonymous caller away, but for webhooks, health checks and the sign-in", async () => {
-    const closed = routes.filter(({ url }) => !OPEN.test(url));
+    const closed = butHandshake().filter(({ url }) => !OPEN.test(url));
     expect(closed.map(({ url }) => url)).toEqual(expect.arrayContaining(["/", "/metrics", "/api/openapi.json"]));
     for (const route of closed) {
       for (const token of [null, "wrong", `acn_${"0".repeat(64)}`]) {
@@ -106,7 +108,7 @@ describe("every route", () => {
   });
 
   test("of the API needs its scope, and no other", async () => {
-    const guarded = routes.filter(({ url }) => url.startsWith("/api") || url === "/metrics");
+    const guarded = butHandshake().filter(({ url }) => url.startsWith("/api") || url === "/metrics");
     for (const scope of SCOPES) {
       const { token } = await call("POST /api/tokens", { name: `only-${scope}`, scopes: [scope] }, 201);
       for (const route of guarded) {
@@ -121,7 +123,7 @@ describe("every route", () => {
   });
 
   test("of the API refuses a key that it does not know", async () => {
-    const checked = routes.filter((route) => route.url.startsWith("/api") && route.method !== "HEAD");
+    const checked = butHandshake().filter((route) => route.url.startsWith("/api") && route.method !== "HEAD");
     for (const route of checked.filter((each) => example(each) !== "POST /api/events")) {
       const at = example(route);
       const { error } = await (route.method === "GET"

@@ -13,23 +13,24 @@ CREATE TABLE event_aliases (
   PRIMARY KEY (id, publisher)
 );
 
--- Releases were known by the text of their delivery, which an edit changes.
+-- So that the edit of a release that is stored already gives no event.
 INSERT INTO event_aliases
   SELECT concat_ws(' ', attributes->>'html_url', attributes->>'prerelease'), publisher, id FROM events
   WHERE type IN ('gitea.release.published', 'github.release.published') AND attributes IS NOT NULL
   ON CONFLICT DO NOTHING;
 
--- Each time that something was done on a forge. It is paired once both its webhook and catch-up have reported it.
+-- Each time that something was done on a forge. It is paired once it has been reported both by its own webhook and
+-- indirectly, such as by catch-up. `indirect` says which came first.
 CREATE TABLE event_activities (
   activity  text NOT NULL,
   ordinal   integer NOT NULL,
   event_id  text NOT NULL,
-  caught_up boolean NOT NULL,
+  indirect  boolean NOT NULL,
   paired    boolean NOT NULL,
   at        timestamptz NOT NULL,
   PRIMARY KEY (activity, ordinal)
 );
-CREATE INDEX activities_unpaired ON event_activities (activity, caught_up, at) WHERE NOT paired;
+CREATE INDEX activities_unpaired ON event_activities (activity, indirect, at) WHERE NOT paired;
 
 -- The states that a subject, such as an alert, has gone through. `content` is a digest of the attributes last reported.
 CREATE TABLE subject_states (

@@ -34,6 +34,8 @@ export interface ForgeActivity {
   key: string;
   /** By the forge's clock, where the webhook says when. */
   at?: string;
+  /** It is done once. Whatever reports it without announcing it, such as an edit or catch-up, has `key` as its id. */
+  once?: boolean;
   /** The keys of changes just before, which catch-up reports together with this one. */
   includes?: string[];
 }

@@ -48,7 +48,7 @@ export async function storeEvents(tx: Queries, arriving: ArrivingEvent[], revisi
     INSERT INTO events (id, publisher, type, version, timestamp, attributes, incomplete, delivery_id, chain,
                         private_reads, revision, caught_up, cause, repeat, received_at)
     SELECT id, publisher, type, version, timestamp, attributes, coalesce(incomplete, '{}'), delivery_id, chain,
-           private_reads, ${revision}, coalesce(caught_up, false), cause, repeat, coalesce(received_at, clock_timestamp())
+           private_reads, ${revision}, coalesce(caught_up, false), cause, repeat, coalesce(received_at, ${new Date()})
     FROM json_to_recordset(${rows}::json) AS arriving(
       id text, publisher text, type text, version integer, timestamp timestamptz,
       attributes json, incomplete text[], delivery_id text, chain text[], private_reads text[],

@@ -187,9 +187,9 @@ describe("a release", () => {
     expect([await route(ofGithub(2, "published", true)), await route(ofGithub(2, "released", false))]).toEqual([1, 1]);
   });
 
-  test("that was stored by the text of its delivery is not new", async () => {
-    const [{ aliases, ...stored }] = fromGitea(3, "published");
-    expect([await route({ ...stored, id: aliases[0] }), await route(fromGitea(3, "published"))]).toEqual([1, 0]);
+  test("that is announced again, after it was deleted, is another event", async () => {
+    const [first, second] = [fromGitea(3, "published"), fromGitea(3, "published", { body: "Anew" })];
+    expect([await route(first), await route(first), await route(second)]).toEqual([1, 0, 1]);
   });
 });
 

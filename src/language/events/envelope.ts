@@ -11,7 +11,7 @@ const storedId = z.string().regex(/^[\w-]{1,100}$/);
 const receiverKeys = z
   .object({
     aliases: z.array(storedId).max(10),
-    activity: z.object({ key: storedId, at: z.iso.datetime().optional() }),
+    activity: z.object({ key: storedId, at: z.iso.datetime().optional(), once: z.boolean().optional() }),
     report: z.object({ subject: storedId, state: storedId }),
   })
   .partial();

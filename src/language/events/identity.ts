@@ -6,6 +6,13 @@ import { parseTimestamp } from "./values.ts";
 
 export type Identity = Pick<EventEnvelope, "id" | "aliases" | "activity" | "report">;
 
+interface ReleaseReport {
+  /** The same for each delivery about the release, until a pre-release is promoted. */
+  identity: Json[];
+  /** The action is `published`. Any other only shows that the release is public by now. */
+  isAnnouncement: boolean;
+}
+
 export interface ForgeDelivery {
   /** The JSON text that gives the id, and after it other texts of the same delivery. */
   texts: [Buffer | string, ...(Buffer | string)[]];
@@ -13,8 +20,7 @@ export interface ForgeDelivery {
   activity?: Json[];
   /** When that was done, if it can be done again and the payload says. */
   at?: string;
-  /** It may be no more than an edit of something that was there before the first contact. */
-  mayBeEdit?: boolean;
+  release?: ReleaseReport;
 }
 
 /** Two hooks, or a replay, send one event under several delivery ids. So a forge's event is known by its text. */
@@ -22,20 +28,18 @@ export function identifyDelivery(source: string, type: string, delivery: ForgeDe
   if (!delivery) return { id: randomUUID() };
   const hash = (text: Buffer | string): string =>
     createHash("sha256").update(`${source}\n${type}\n`).update(text).digest("hex").slice(0, 32);
-  const [first, ...others] = delivery.texts;
-  return {
-    id: hash(first),
-    ...(others.length > 0 && { aliases: others.map(hash) }),
-    ...(delivery.activity && { activity: { key: digest([type, delivery.activity]), at: delivery.at } }),
-  };
+  const { texts, activity, at, release } = delivery;
+  const [first, ...others] = texts;
+  const byText = { id: hash(first), ...(others.length > 0 && { aliases: others.map(hash) }) };
+  if (release && type === `${source}.release.published`) {
+    const key = digest([type, release.identity]);
+    if (release.isAnnouncement) return { ...byText, activity: { key, once: true } };
+    return { id: key, aliases: [editAlias(key)], activity: { key, once: true } };
+  }
+  return activity ? { ...byText, activity: { key: digest([type, activity]), at } } : byText;
 }
 
-/** For a forge's event with a declared identity. A delivery that was stored before its type had one is still known. */
-export function withDeclaredId(id: string, byDelivery: Identity, { mayBeEdit }: ForgeDelivery): Identity {
-  return { id, aliases: [byDelivery.id, ...(byDelivery.aliases ?? []), ...(mayBeEdit ? [editAlias(id)] : [])] };
-}
-
-/** Once this alias is stored, a delivery that may be an edit gives no event with this id. */
+/** Once this alias is stored, an edit of the release gives no event, although its announcement still does. */
 export function editAlias(id: string): string {
   return `${id}-edit`;
 }
@@ -50,11 +54,19 @@ export function ofItem({ id, aliases, activity }: Identity, index: number): Iden
 }
 
 /** An App's hook gets what an organisation's gets, with `installation` added. */
-export function identifyGitHub(_event: string, payload: Json, json: Buffer): ForgeDelivery {
+export function identifyGitHub(event: string, payload: Json, json: Buffer): ForgeDelivery {
   const { installation, ...others } = Object(payload);
   const common = Buffer.from(JSON.stringify(others));
-  if (installation) return { texts: [common, json] };
-  return { texts: common.equals(json) ? [json] : [json, common] };
+  const release = releaseReport(event, payload);
+  if (installation) return { texts: [common, json], release };
+  return { texts: common.equals(json) ? [json] : [json, common], release };
+}
+
+function releaseReport(event: string, payload: Json): ReleaseReport | undefined {
+  if (event !== "release") return undefined;
+  const { action, repository, release } = Object(payload);
+  const identity = [repository?.id, release?.id, release?.tag_name, release?.prerelease === true];
+  return { identity, isAnnouncement: action === "published" };
 }
 
 export function identifyGitea(event: string, payload: Json, json: Buffer): ForgeDelivery {
@@ -65,7 +77,7 @@ export function identifyGitea(event: string, payload: Json, json: Buffer): Forge
     texts: [json],
     activity: activity && [event, repository?.id, ...activity],
     at: canRecur ? parseTimestamp(String((issue ?? pull_request)?.updated_at))?.toISOString() : undefined,
-    mayBeEdit: event === "release" && action === "updated",
+    release: releaseReport(event, payload),
   };
 }
 

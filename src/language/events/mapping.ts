@@ -6,7 +6,7 @@ import { Budget, MAPPING_WORK } from "../expressions/budget.ts";
 import { compileExpression, type Expression } from "../expressions/expression.ts";
 import { Scope } from "../expressions/scope.ts";
 import { digest, type Json, type JsonObject } from "../json.ts";
-import { type ForgeDelivery, type Identity, identifyDelivery, ofItem, withDeclaredId } from "./identity.ts";
+import { type ForgeDelivery, type Identity, identifyDelivery, ofItem } from "./identity.ts";
 import type { Headers } from "./sources.ts";
 import { type AttributeReader, InvalidValue, mismatch, readTimestamp } from "./values.ts";
 
@@ -67,11 +67,11 @@ export function compileMapping(eventType: EventType, mapping: Mapping): Compiled
   }
 
   /** Stored events are known by these ids, so the way to make them must never change. */
-  function identify(scope: Scope, byDelivery: Identity, { forge }: Received): Identity {
+  function identify(scope: Scope, byDelivery: Identity): Identity {
     if (!identity) return byDelivery;
     const id = digestOf(identity, scope, type);
     if (subject) return { id: randomUUID(), report: { subject: digestOf(subject, scope), state: id } };
-    return forge ? withDeclaredId(id, byDelivery, forge) : { id };
+    return { id };
   }
 
   function apply(received: Received): EventEnvelope[] {
@@ -85,7 +85,7 @@ export function compileMapping(eventType: EventType, mapping: Mapping): Compiled
       if (when && !when.holds(scope)) continue;
       ofDelivery ??= identifyDelivery(mapping.source, type, received.forge);
       const byDelivery = forEach ? ofItem(ofDelivery, index) : ofDelivery;
-      envelopes.push(envelopeOf(scope, identify(scope, byDelivery, received), received));
+      envelopes.push(envelopeOf(scope, identify(scope, byDelivery), received));
     }
     return envelopes;
   }

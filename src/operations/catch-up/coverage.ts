@@ -65,7 +65,7 @@ export async function withCheckedStart(db: Database, watch: Watch): Promise<Watc
       (SELECT max(restored_at) FROM restores),
       (SELECT max(least(timestamp, received_at)) FROM events
        WHERE received_at > since AND publisher = 'gitea/webhook' AND cause IS NULL
-         AND type ~ '^gitea.(repo|push|branch|tag|issue|pull_request)')) ELSE since END)
+         AND type ~ '^gitea.(repo|push|branch|tag|issue|pull_request|release)')) ELSE since END)
     WHERE name = ${watch.name} RETURNING since`;
   return { ...watch, ...row };
 }

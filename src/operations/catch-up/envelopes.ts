@@ -41,9 +41,10 @@ export async function envelopesOf(
     );
 
     for (const { activity, ...envelope } of envelopes) {
-      if (!activity) {
-        // A release from the list says "updated", which a type without an identity would take for an edit each time.
-        if (envelope.aliases) all.push({ ...envelope, caught_up: true });
+      if (!activity || activity.once) {
+        // Without an activity, only a declared identity keeps an event from being new in each round.
+        const isKnown = activity || eventTypes.get(envelope.type)?.mappings.every(({ identity }) => identity);
+        if (isKnown) all.push({ ...envelope, id: activity?.key ?? envelope.id, activity, caught_up: true });
         continue;
       }
       const name = `${activity.key} ${at}`;

@@ -101,7 +101,9 @@ export async function catchUpOwner(parts: RoundParts, name: string, stored: Watc
   if (eventTypes.size === 0) throw new Error("Nothing has been synced yet. Run sync-activity-definitions.");
   const envelopes = await envelopesOf({ ...findings, rebuilt: wanted }, eventTypes, skew);
   const gaps = await gapsOf(db, findings.unrebuilt, skew);
-  const oldReleases = listing.oldReleases.flatMap((delivery) => mapDelivery(delivery, eventTypes, skew).envelopes);
+  const oldReleases = listing.oldReleases
+    .flatMap((delivery) => mapDelivery(delivery, eventTypes, skew).envelopes)
+    .filter(({ activity }) => activity);
 
   await db.$transaction(async (tx) => {
     for (const batch of inBatches(oldReleases)) {

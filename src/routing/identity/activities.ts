@@ -26,7 +26,7 @@ export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): P
   const rows = groupBy(await relevantRows(tx, envelopes), (row) => row.activity);
   const changed = new Set<EventActivity>();
 
-  function append(activity: string, row: Pick<EventActivity, "event_id" | "caught_up" | "at">): number {
+  function append(activity: string, row: Pick<EventActivity, "event_id" | "indirect" | "at">): number {
     const earlier = rows.get(activity) ?? [];
     const added = { ...row, activity, ordinal: (earlier.at(-1)?.ordinal ?? 0) + 1, paired: false };
     rows.set(activity, [...earlier, added]);
@@ -36,22 +36,25 @@ export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): P
 
   return {
     pair(envelope) {
-      const { activity, caught_up = false } = envelope;
+      const { activity } = envelope;
+      const indirect = isIndirect(envelope);
       const from = earliestPartner(envelope);
       const partner =
-        activity && rows.get(activity.key)?.find((row) => !row.paired && row.caught_up !== caught_up && row.at >= from);
+        activity && rows.get(activity.key)?.find((row) => !row.paired && row.indirect !== indirect && row.at >= from);
       if (!partner) return undefined;
       partner.paired = true;
       changed.add(partner);
       return partner.event_id;
     },
 
-    add({ id: event_id, activity, timestamp, caught_up = false }, receivedAt) {
+    add(envelope, receivedAt) {
+      const { id: event_id, activity, timestamp } = envelope;
+      const indirect = isIndirect(envelope);
       if (!activity) return {};
       // Some webhooks carry the time of the issue's previous change.
-      const at = new Date(Math.max(Date.parse(timestamp), caught_up ? 0 : receivedAt.getTime()));
-      for (const key of activity.includes ?? []) append(key, { event_id, caught_up, at });
-      return { cause: `${activity.key}-${append(activity.key, { event_id, caught_up, at })}` };
+      const at = new Date(Math.max(Date.parse(timestamp), indirect ? 0 : receivedAt.getTime()));
+      for (const key of activity.includes ?? []) append(key, { event_id, indirect, at });
+      return { cause: `${activity.key}-${append(activity.key, { event_id, indirect, at })}` };
     },
 
     async save() {
@@ -64,26 +67,32 @@ export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): P
   };
 }
 
+/** The two sides are the webhook that announces an activity, and whatever else shows that it was done. */
+function isIndirect({ id, activity, caught_up }: EventEnvelope): boolean {
+  return caught_up === true || id === activity?.key;
+}
+
 function earliestPartner({ activity, timestamp, caught_up }: EventEnvelope): Date {
-  if (caught_up) return new Date(Date.parse(timestamp) - EARLY_WEBHOOK_MS);
+  if (caught_up && !activity?.once) return new Date(Date.parse(timestamp) - EARLY_WEBHOOK_MS);
   return new Date(activity?.at ? Date.parse(activity.at) - SPREAD_MS : 0);
 }
 
 /** Of each activity, the latest time that it was done and those that could be partners, oldest first. */
 async function relevantRows(tx: Queries, envelopes: EventEnvelope[]): Promise<EventActivity[]> {
   const wanted = envelopes.flatMap((envelope) => {
-    const { activity, caught_up = false } = envelope;
+    const { activity } = envelope;
+    const indirect = isIndirect(envelope);
     const keys = activity ? [activity.key, ...(activity.includes ?? [])] : [];
-    return keys.map((key) => ({ key, caught_up, earliest: earliestPartner(envelope) }));
+    return keys.map((key) => ({ key, indirect, earliest: earliestPartner(envelope) }));
   });
   if (wanted.length === 0) return [];
   return tx.$queryRaw<EventActivity[]>`
     SELECT DISTINCT found.*
-    FROM json_to_recordset(${JSON.stringify(wanted)}::json) AS wanted(key text, caught_up boolean, earliest timestamptz),
+    FROM json_to_recordset(${JSON.stringify(wanted)}::json) AS wanted(key text, indirect boolean, earliest timestamptz),
     LATERAL (
       (SELECT * FROM event_activities WHERE activity = key ORDER BY ordinal DESC LIMIT 1)
       UNION ALL
       SELECT * FROM event_activities
-      WHERE activity = key AND NOT paired AND caught_up = (NOT wanted.caught_up) AND at >= earliest) found
+      WHERE activity = key AND NOT paired AND indirect = (NOT wanted.indirect) AND at >= earliest) found
     ORDER BY ordinal`;
 }

@@ -43,9 +43,9 @@ export async function identifyEvents(tx: Queries, events: ArrivingEvent[]): Prom
   return identified;
 }
 
-function idsToLookUp({ id, type, aliases = [], attributes }: EventEnvelope): string[] {
-  // The alias that a migration gave to each release that was stored by the text of its delivery.
-  const release = type.endsWith(".release.published") ? [`${attributes.html_url} ${attributes.prerelease}`] : [];
+function idsToLookUp({ id, aliases = [], activity, attributes }: EventEnvelope): string[] {
+  // A migration gave this alias to each release that was stored without an activity.
+  const release = id === activity?.key ? [`${attributes.html_url} ${attributes.prerelease}`] : [];
   return [id, ...aliases, ...release];
 }
 

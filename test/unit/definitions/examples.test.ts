@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { runTest } from "../../../src/language/testing/run-test.ts";
 import { readWorkspace } from "../../../src/language/workspace.ts";
@@ -31,5 +31,19 @@ describe.each(files)("$path", ({ definition, tests, path, file }) => {
     const variant = parse(`\ufeff${text}`, catalogue, file);
     expect(variant.tests).toEqual(tests);
     expect(variant.definition).toEqual({ ...definition, source: expect.any(String), prose: expect.any(String) });
+  });
+});
+
+describe.each(readdirSync("test/releases/examples"))("the examples of %s", (release) => {
+  const folders = ["activity-definitions", "examples"].map((name) => `test/releases/examples/${release}/${name}`);
+  const old = readWorkspace(settings, folders);
+
+  it("have no problem", () => {
+    expect([old.problems, old.files.length]).toEqual([[], 13]);
+  });
+
+  it.each(old.files)("$file passes its tests", async ({ definition, tests, path }) => {
+    const results = await Promise.all(tests.map((test) => runTest(test, definition, path, old.catalogue)));
+    expect(results).toMatchObject(tests.map(() => ({ errors: [], differences: [] })));
   });
 });

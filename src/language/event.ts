@@ -32,7 +32,7 @@ export interface EventEnvelope {
 /** What was done on a forge, in terms that its webhook and its API share. The same thing can be done more than once. */
 export interface ForgeActivity {
   key: string;
-  /** By the forge's clock, where the webhook says when. */
+  /** By the forge's clock, where that is known and it can be done again. */
   at?: string;
   /** It is done once. Whatever reports it without announcing it, such as an edit or catch-up, has `key` as its id. */
   once?: boolean;

@@ -23,7 +23,7 @@ const matcherOf = memoizeWeakly((catalogue: StoredCatalogue) => createMatcher(ca
 
 /**
  * The active definitions of which the event alone does not rule out every rule. A repeat of a state with nothing new in
- * it has none: it matters only where a person has closed or reopened an issue since, which a live run looks at.
+ * it has none: it matters only where a keyed issue is not in that state, which a live run looks at.
  */
 export function candidatesFor(catalogue: StoredCatalogue, event: EventEnvelope): StoredDefinition[] {
   if (event.repeat === "unchanged") return [];

@@ -8,7 +8,7 @@ import { catchUpOwner, GRACE_MS } from "../../src/operations/catch-up/round.ts";
 import { overview } from "../../src/operations/overview.ts";
 import { beginRouting, routeEvents } from "../../src/routing/route.ts";
 import { takeFromOutbox } from "../../src/routing/router.ts";
-import { addWatches } from "../../src/store/watches.ts";
+import { addWatches, ownerOf } from "../../src/store/watches.ts";
 import { createReader } from "../../src/trackers/gitea/history/reader.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { builtInTypes } from "../support/deliveries.ts";
@@ -63,16 +63,20 @@ async function service(name, { since = new Date(), as = token } = {}) {
     requests: 0,
     /** Each gives how many events were new. */
     receive: (envelopes) => route(() => envelopes.map((envelope) => ({ envelope, chain: [] }))),
-    async round(more = {}) {
+    async round(more: any = {}) {
       await nextSecond();
       const real = createReader({ url, token: as }, () => {
         self.requests += 1;
         return AbortSignal.timeout(60_000);
       });
       // As it would be once the newest webhooks have had their time.
-      const reader = { ...real, clock: () => ({ now: real.clock().now + GRACE_MS - 1000, ahead: 0 }) };
-      const parts = { ...stage.services, reader, isFirst: false, downtime: null, ...more };
-      while (await catchUpOwner(parts, name.split("/")[0], await db.watch.findMany())) await nextSecond();
+      const reader = { ...real, clock: () => ({ now: real.clock().now + GRACE_MS - 1000, ahead: more.ahead ?? 0 }) };
+      const parts = { ...stage.services, reader, isFirst: false, downtime: null, unreadable: new Map(), ...more };
+      for (;;) {
+        const watches = await db.watch.findMany();
+        if (!(await catchUpOwner(parts, ownerOf(watches[0].name), watches))) break;
+        await nextSecond();
+      }
       return route(takeFromOutbox);
     },
     events: () => db.event.findMany({ orderBy: { seq: "asc" } }),
@@ -175,7 +179,7 @@ describe("a busy afternoon", () => {
   });
 });
 
-test("one repository is followed through a rename and a long discussion, by a token that is no member's", async () => {
+test("one repository is followed through renames and a long discussion, by a token that is no member's", async () => {
   const org = await freshOrg();
   const [username, password] = [uniqueName("user"), "a long password"];
   await api("POST", "/admin/users", {
@@ -198,6 +202,7 @@ test("one repository is followed through a rename and a long discussion, by a to
   await api("PATCH", `/repos/${org}/app`, { name: "renamed" });
   for (const name of ["renamed", "other"]) await api("POST", `/repos/${org}/${name}/issues`, { title: name });
   for (let n = 0; n < 52; n++) await api("POST", `/repos/${org}/renamed/issues/1/comments`, { body: `${n}` });
+  await api("POST", `/orgs/${org}/rename`, { new_name: `${org}-new` });
   await one.round({ isFirst: true });
   expect((await one.events()).map(({ attributes }) => attributes.comment_body ?? attributes.issue_title)).toEqual([
     "renamed",
@@ -229,10 +234,10 @@ test("what a hook leaves out stays out, and a release that is gone again is repo
     )
     .toBe(4);
   await one.round();
-  expect((await one.events()).map(({ attributes }) => attributes.branch ?? attributes.tag).sort()).toEqual([
-    "release/1/x",
-    "v1",
-  ]);
+  const refs = (events) =>
+    events.flatMap(({ type, attributes }) => (type.endsWith("created") ? (attributes.branch ?? attributes.tag) : []));
+  expect([refs(await one.events()), refs(webhooksOf(org))]).toEqual([["release/1/x"], ["release/1/x"]]);
+  expect(await one.events()).toHaveLength(1);
   expect(await one.missed()).toEqual([
     {
       id: `${org}/app`,
@@ -242,4 +247,25 @@ test("what a hook leaves out stays out, and a release that is gone again is repo
     },
   ]);
   expect((await one.db.watch.findMany()).map(({ name }) => name)).toEqual([org]);
+});
+
+test("a user's repositories are caught up like an organisation's, also after our clock has jumped", async () => {
+  const username = uniqueName("user");
+  await api("POST", "/admin/users", { username, password: "a long password", email: `${username}@example.com` });
+  const repo = `/repos/${username}/app`;
+  await api("POST", `/admin/users/${username}/repos`, { name: "app", auto_init: true });
+  const config = { url: `${publicUrl}/webhooks/gitea`, content_type: "json" };
+  await api("POST", `${repo}/hooks`, { type: "gitea", active: true, events: ["create"], config });
+  const one = await service(`${username}/app`);
+  await one.round();
+  await nextSecond();
+
+  for (const tag_name of ["v1", "v2"]) await api("POST", `${repo}/tags`, { tag_name });
+  await expect.poll(() => webhooksOf(username).length).toBe(2);
+  await one.receive(webhooksOf(username).filter(({ attributes }) => attributes.tag === "v1"));
+  await one.round({ ahead: -86_400_000 });
+  expect((await one.events()).map(({ attributes, caught_up }) => [attributes.tag, caught_up])).toEqual([
+    ["v1", false],
+    ["v2", true],
+  ]);
 });

@@ -353,7 +353,7 @@ test("the outbox gives large events one by one, and nothing that cannot be store
 
 test("a step that closes an issue a second time has a second echo", async () => {
   const [step] = await stepsOfRun(instance.db, await stagedRun({}));
-  const sink: any = { name: "gitea", account: async () => "bot", updateIssue: async () => ({}) };
+  const sink: any = { name: "gitea", writeGapMs: 0, account: async () => "bot", updateIssue: async () => ({}) };
   const issue: any = { repo: "acme/app", number: 1, state: "open" };
   const attributes = { repo_full_name: "acme/app", issue_number: 1, sender: "bot" };
   const closed: any = { type: "gitea.issue.closed", timestamp: new Date().toISOString(), attributes };

@@ -5,7 +5,9 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { digest } from "../../src/language/json.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
 import { packagePath } from "../../src/package-root.ts";
+import { identifyEvents } from "../../src/routing/identity/identify.ts";
 import { beginRouting, routeEvents } from "../../src/routing/route.ts";
+import { storeEvents } from "../../src/store/events.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { eventsOf, fromGithub, githubIssue, recorded } from "../support/deliveries.ts";
 import { startFakeRest } from "../support/fake-rest.ts";
@@ -20,6 +22,10 @@ const FILES = {
     FIRING,
     `id: keep\ncondition: event.severity == "sticky"
 task: { repo: acme/ops, key: "{{ event.fingerprint }}", title: "{{ event.alertname }}", on_closed: reopen, on_repeat: comment }`,
+  ),
+  "activity-definitions/asked.md": on(
+    `${FIRING} }\ngovernance: { approval: always`,
+    `id: ask\ncondition: event.severity == "asked"\ntask: { repo: acme/ops, key: "{{ event.fingerprint }}", title: asked }`,
   ),
   "activity-definitions/plain.md": on(
     FIRING,
@@ -47,7 +53,7 @@ async function route(...envelopes) {
   const { stored, runs } = await stage.db.$transaction(async (tx) =>
     routeEvents(tx, await beginRouting(tx, stage.store.catalogues), events),
   );
-  for (const { run } of runs) expect(await stage.pass(run)).toMatchObject({ status: "completed" });
+  for (const { run } of runs) expect((await stage.pass(run)).error ?? null).toBeNull();
   return stored;
 }
 const issues = (title) => tracker.issues.filter((issue) => issue.title === title);
@@ -93,6 +99,18 @@ describe("alerts", () => {
     await route(firing(), firing());
     expect(states("sticky")).toEqual(["open"]);
     expect(tracker.comments.filter(({ issue }) => issue === issues("sticky")[0].number)).toEqual([]);
+  });
+
+  test("repeats ask for no further approval", async () => {
+    for (let n = 0; n < 3; n++) await route(alert("firing", "asked", { severity: "asked" }));
+    expect(await stage.db.approval.count()).toBe(1);
+  });
+
+  test("a repeat opens the issue that the first report did not get", async () => {
+    const events = alert("firing", "late").map((envelope) => ({ envelope, chain: [] }));
+    await stage.db.$transaction(async (tx) => storeEvents(tx, await identifyEvents(tx, events), 1));
+    await route(alert("firing", "late"));
+    expect(states("late")).toEqual(["open"]);
   });
 
   test("each rule without a key acts once while an alert fires, on the first report that it matches", async () => {

@@ -1,5 +1,6 @@
 /** Reads what was done in an owner's watched repositories during a round's time. */
 import pMap from "p-map";
+import { MINUTE } from "../../language/duration.ts";
 import { groupBy } from "../../language/group-by.ts";
 import { type FeedEntry, fromFeed, readFeed } from "../../trackers/gitea/history/feed.ts";
 import type { Owner } from "../../trackers/gitea/history/owner.ts";
@@ -17,11 +18,12 @@ export interface Reading {
   repositories: Repository[];
   /** The organisation's own. */
   feed: FeedEntry[];
-  /** The rounds have failed for so long that what still fails is reported and passed over. */
-  givesUp: boolean;
+  /** Since when each issue or feed has failed to be read, by `performance.now()`. It is kept from round to round. */
+  unreadable: Map<string, number>;
 }
 
 const REQUESTS_AT_ONCE = 4;
+const GIVE_UP_MS = 10 * MINUTE;
 
 /** Also gives the names of the repositories that have an entry in a feed. */
 export async function readActivity(reading: Reading): Promise<Findings & { active: Set<string> }> {
@@ -31,15 +33,22 @@ export async function readActivity(reading: Reading): Promise<Findings & { activ
 
   /** One repository or issue that cannot be read holds up no other for good. */
   async function orReport(repo: string, what: string, read: () => Promise<unknown>): Promise<void> {
-    await read().catch((error: unknown) => {
-      if (!(error instanceof TrackerError && (error.kind === "permanent" || reading.givesUp))) throw error;
-      findings.unrebuilt.push({
-        repo,
-        from: coverage.fromOf(repo),
-        until: coverage.until,
-        what: `${what} cannot be read: ${error.message}`,
-      });
-    });
+    const key = `${repo} ${what}`;
+    await read().then(
+      () => reading.unreadable.delete(key),
+      (error: unknown) => {
+        const since = reading.unreadable.get(key) ?? performance.now();
+        reading.unreadable.set(key, since);
+        const givesUp = performance.now() - since > GIVE_UP_MS;
+        if (!(error instanceof TrackerError && (error.kind === "permanent" || givesUp))) throw error;
+        findings.unrebuilt.push({
+          repo,
+          from: coverage.fromOf(repo),
+          until: coverage.until,
+          what: `${what} cannot be read: ${error.message}`,
+        });
+      },
+    );
   }
 
   const feeds = groupBy(reading.feed, ({ repo }) => repo.full_name);

@@ -35,7 +35,10 @@ export async function envelopesOf(
     await breathe();
     const { at, payload, includes = [] } = delivery;
     const { envelopes, failures } = mapDelivery(delivery, eventTypes, skew);
-    for (const what of failures) unrebuilt.push({ repo: payload.repository.full_name, from: at, until: at, what });
+    for (const what of failures) {
+      const unless = { type: envelopes[0]?.type ?? "gitea." };
+      unrebuilt.push({ repo: payload.repository.full_name, from: at, until: at, what, unless });
+    }
     const included = includes.flatMap(
       (part) => mapDelivery({ ...delivery, payload: { ...payload, ...part } }, eventTypes, skew).envelopes,
     );
@@ -43,7 +46,8 @@ export async function envelopesOf(
     for (const { activity, ...envelope } of envelopes) {
       if (!activity || activity.once) {
         // Without an activity, only a declared identity keeps an event from being new in each round.
-        const isKnown = activity || eventTypes.get(envelope.type)?.mappings.every(({ identity }) => identity);
+        const isKnown =
+          activity || eventTypes.get(envelope.type)?.mappings.every(({ identity, subject }) => identity && !subject);
         if (isKnown) all.push({ ...envelope, id: activity?.key ?? envelope.id, activity, caught_up: true });
         continue;
       }
@@ -56,7 +60,7 @@ export async function envelopesOf(
         ...envelope,
         id: digest([name, count]),
         caught_up: true,
-        activity: { key: activity.key, includes: keys },
+        activity: { key: activity.key, at: new Date(at).toISOString(), includes: keys },
       });
     }
   }
@@ -95,7 +99,7 @@ export async function gapsOf(db: Database, unrebuilt: Unrebuilt[], skew: number)
       unless &&
       (await db.$queryRaw<unknown[]>`
       SELECT 1 FROM events
-      WHERE received_at > ${new Date(from_at.getTime() - MINUTE)} AND starts_with(type, ${unless.type})
+      WHERE received_at > ${new Date(from_at.getTime() - MINUTE)} AND NOT caught_up AND starts_with(type, ${unless.type})
         AND attributes::jsonb @> ${JSON.stringify({ ...unless.attributes, repo_full_name: name })}::jsonb
       LIMIT 1`);
     if (!arrived?.length) gaps.push({ name, from_at, until_at: new Date(until - skew), what });

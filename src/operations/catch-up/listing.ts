@@ -59,8 +59,10 @@ export async function compareListing(listing: Listing, findings: Findings): Prom
     const reread = repo.release_counter !== (was?.release_count ?? 0) || (was?.prerelease && listing.checkPrereleases);
     if (reread) {
       const releases = await listReleases(reader, repo);
+      // The token may not read them. Once it may, they must not all be new.
+      if (!was && releases.length === 0) return;
       for (const { delivery } of releases.filter(({ key }) => !was?.releases.includes(key))) {
-        if (!was && delivery.at < Math.max(newFrom, createdAt)) oldReleases.push(delivery);
+        if (delivery.at < Math.max(was ? 0 : newFrom, createdAt)) oldReleases.push(delivery);
         else findings.rebuilt.push({ ...delivery, at: Math.max(delivery.at, listedAt) });
       }
       Object.assign(row, { releases: releases.map(({ key }) => key), prerelease: releases[0]?.prerelease ?? false });
@@ -115,7 +117,7 @@ async function noteGone(
   // It may have been transferred, or have slipped between two pages of the list.
   if (await reader.find(repository, `/repositories/${row.id}`, {}, [403])) return;
   const summary = row.summary as Rebuilt["payload"]["repository"];
-  if (owner.seesAll) {
+  if (owner.isAdministrator) {
     // The earliest that it can have been, so that it comes before a new repository of the same name.
     findings.rebuilt.push({
       at: listedAt,
@@ -124,7 +126,8 @@ async function noteGone(
       payload: { action: "deleted", repository: summary },
     });
   } else {
-    const what = "The repository was deleted, or is hidden from the token now. Only an owner's token can tell which.";
+    const what =
+      "The repository was deleted, or is hidden from the token now. Only an administrator's token can tell which.";
     findings.unrebuilt.push({
       repo: summary.full_name,
       from: listedAt,

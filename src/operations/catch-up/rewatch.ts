@@ -1,4 +1,4 @@
-/** Keeps the watches of single repositories in step with the forge. */
+/** Keeps the watches in step with renames, deletions and hooks on the forge. */
 import type { Database } from "../../store/database.ts";
 import type { Watch } from "../../store/generated/client.ts";
 import type { Hooks, Owner } from "../../trackers/gitea/history/owner.ts";
@@ -33,11 +33,17 @@ export async function rewatch({ db, reader, owner, hooks, repositories }: Place,
     if (name && name !== watch.name) {
       await rename(db, watch, name);
       renamed = true;
-    } else if (!name && owner.seesAll) await db.watch.deleteMany({ where });
+    } else if (!name && owner.isAdministrator) await db.watch.deleteMany({ where });
     else if (watch.reachable !== Boolean(name))
       await db.watch.updateMany({ where, data: { reachable: Boolean(name) } });
   }
   return renamed;
+}
+
+export async function followOwner(db: Database, watches: Watch[], former: string, name: string): Promise<void> {
+  await db.watchedRepository.deleteMany({ where: { owner: name } });
+  await db.watchedRepository.updateMany({ where: { owner: former }, data: { owner: name } });
+  for (const watch of watches) await rename(db, watch, name + watch.name.slice(former.length));
 }
 
 /** It takes the place of a watch that the new name has got since, which began later. */

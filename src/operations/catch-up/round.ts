@@ -3,7 +3,7 @@
  * has come as a webhook too. The events and the new cursor are stored in one transaction.
  */
 import { inBatches } from "../../breathe.ts";
-import { MINUTE, SECOND } from "../../language/duration.ts";
+import { SECOND } from "../../language/duration.ts";
 import { editAlias } from "../../language/events/identity.ts";
 import type { Logger } from "../../log.ts";
 import type { Settings } from "../../settings.ts";
@@ -21,16 +21,15 @@ import {
   repository,
   type Unrebuilt,
 } from "../../trackers/gitea/history/reader.ts";
-import { readActivity } from "./activity.ts";
+import { type Reading, readActivity } from "./activity.ts";
 import { type Coverage, coverageOf, LONGEST_LOOK_BACK_MS, withCheckedStart } from "./coverage.ts";
 import type { Period } from "./downtime.ts";
 import { envelopesOf, gapsOf, mapDelivery, withoutLostEchoes } from "./envelopes.ts";
 import { compareListing } from "./listing.ts";
-import { rewatch } from "./rewatch.ts";
+import { followOwner, rewatch } from "./rewatch.ts";
 
 /** The newest seconds are left to the next round, since their webhooks may be on their way. */
 export const GRACE_MS = 5 * SECOND;
-const GIVE_UP_MS = 10 * MINUTE;
 const REPOSITORIES_ON_A_PAGE = 50;
 
 export interface RoundParts extends CatalogueStore {
@@ -41,6 +40,7 @@ export interface RoundParts extends CatalogueStore {
   /** The first of this process. */
   isFirst: boolean;
   downtime: Period | null;
+  unreadable: Reading["unreadable"];
 }
 
 /** Gives true when it has to be taken again soon. */
@@ -59,6 +59,7 @@ export async function catchUpOwner(parts: RoundParts, name: string, stored: Watc
     await db.watch.updateMany({ where: all, data: { ...succeeded, reachable: false, read_until: new Date() } });
     return false;
   }
+  if (owner.name !== name) return followOwner(db, stored, name, owner.name).then(() => true);
   const watches: Watch[] = [];
   for (const watch of stored) watches.push(await withCheckedStart(db, watch));
   const coverage = coverageOf(name, watches, reader.clock(), GRACE_MS);
@@ -79,10 +80,7 @@ export async function catchUpOwner(parts: RoundParts, name: string, stored: Watc
   const repositories = lists ? await collect(reader.list(repository, `${owner.path}/repos`)) : [];
   if (lists && (await rewatch({ db, reader, owner, hooks, repositories }, watches))) return true;
 
-  const givesUp = watches.some(
-    ({ failing_since }) => failing_since && Date.now() - failing_since.getTime() > GIVE_UP_MS,
-  );
-  const findings = await readActivity({ reader, owner, coverage, repositories, feed, givesUp });
+  const findings = await readActivity({ reader, owner, coverage, repositories, feed, unreadable: parts.unreadable });
   const known = lists ? await db.watchedRepository.findMany({ where: { owner: name } }) : [];
   const checkPrereleases = parts.isFirst || pages > 1 || known.filter((row) => row.prerelease).length <= 3;
   const listing = await compareListing(

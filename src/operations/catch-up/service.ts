@@ -35,6 +35,7 @@ export function startCatchUp(parts: Parts, bus: { backlog(): Promise<number> }):
   const deadline = (): AbortSignal =>
     expiring(settings.TRACKER_TIMEOUT_SECONDS * SECOND, new Error("no answer in time"), stop.signal);
   const everyMs = settings.CATCH_UP_SECONDS * SECOND;
+  const unreadable = new Map<string, number>();
   let isFirst = true;
 
   async function mayBegin(): Promise<boolean> {
@@ -50,7 +51,7 @@ export function startCatchUp(parts: Parts, bus: { backlog(): Promise<number> }):
     // A time beyond the next round was set by a clock that was ahead.
     const due = isFirst ? {} : { OR: [{ due_at: { lte: new Date() } }, { due_at: { gt: inMs(2 * everyMs) } }] };
     const downtime = isFirst ? await uptime.downtime() : null;
-    const round = { ...parts, reader, isFirst, downtime, stopping: stop.signal };
+    const round = { ...parts, reader, isFirst, downtime, unreadable, stopping: stop.signal };
     const owners = groupBy(await db.watch.findMany({ where: due }), ({ name }) => ownerOf(name));
     await pMap(owners, ([owner, watches]) => takeRound(round, owner, watches), { concurrency: OWNERS_AT_ONCE });
     if (!isFirst || stop.signal.aborted) return;

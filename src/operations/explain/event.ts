@@ -85,7 +85,7 @@ function notesOn({ caught_up, repeat, timestamp, received_at }: Event): string[]
     repeat === "changed" &&
       "It repeats the state that was reported before, with other details. No rule without a key acts twice on that state.",
     repeat === "unchanged" &&
-      "It repeats the report before it word for word, so it only concerns a keyed issue that was closed or reopened since.",
+      "It repeats the report before it word for word, so it only concerns a keyed issue that is missing or in the other state.",
     timestamp.getTime() > received_at.getTime() + MINUTE &&
       "Its time lies after its receipt, so rules see the time of receipt as `now`.",
   ].filter((note) => note !== false);

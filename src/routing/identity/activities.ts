@@ -73,8 +73,10 @@ function isIndirect({ id, activity, caught_up }: EventEnvelope): boolean {
 }
 
 function earliestPartner({ activity, timestamp, caught_up }: EventEnvelope): Date {
-  if (caught_up && !activity?.once) return new Date(Date.parse(timestamp) - EARLY_WEBHOOK_MS);
-  return new Date(activity?.at ? Date.parse(activity.at) - SPREAD_MS : 0);
+  if (!activity?.at) return new Date(0);
+  const at = Date.parse(activity.at);
+  // A caught-up push is timed by our clock as it is now, which may have jumped since its webhook came.
+  return new Date(caught_up ? Math.min(at, Date.parse(timestamp)) - EARLY_WEBHOOK_MS : at - SPREAD_MS);
 }
 
 /** Of each activity, the latest time that it was done and those that could be partners, oldest first. */

@@ -52,8 +52,8 @@ export async function fromFeed(reader: Reader, entries: FeedEntry[], from: numbe
     const isTag = ref_name.startsWith("refs/tags/") || op_type.endsWith("_tag");
     const place = `${repo.id} ${ref_name}`;
     const add = (event: string, fields: object): void => {
-      const branch = isTag || event === "release" ? undefined : ref;
-      findings.rebuilt.push({ at, rank, event, branch, payload: { ...fields, repository: repo, sender } });
+      const full = event === "release" ? undefined : `refs/${isTag ? "tags" : "heads"}/${ref}`;
+      findings.rebuilt.push({ at, rank, event, ref: full, payload: { ...fields, repository: repo, sender } });
     };
     const lose = (what: string, type: string, attributes: object): void => {
       findings.unrebuilt.push({ repo: repo.full_name, from: at, until: at, what, unless: { type, attributes } });

@@ -1,5 +1,6 @@
 /** What the token can see of an organisation or a user, and how our webhooks there are set up. */
 import picomatch from "picomatch";
+import semver from "semver";
 import * as z from "zod";
 import { collect } from "../../forges/dialect.ts";
 import { component, repoPath } from "../../http/url.ts";
@@ -7,38 +8,39 @@ import { sameName } from "../../losses.ts";
 import { account, type Reader, type Rebuilt } from "./reader.ts";
 
 export interface Owner {
+  /** In lower case. The forge redirects from a former name, so it may not be the one that was asked for. */
   name: string;
   /** Its place in the API. */
   path: string;
   isOrganisation: boolean;
   /** The token's account. */
   login: string;
-  /** Only an administrator is shown what people do who keep their activity private. */
+  /** Only an administrator sees every repository, and what people do who keep their activity private. */
   isAdministrator: boolean;
   /** Only a member finds the private repositories in an organisation's feed. */
   isMember: boolean;
-  /** No repository can be hidden from the token, so one that is gone was deleted. */
-  seesAll: boolean;
 }
 
 const ownAccount = account.extend({ is_admin: z.boolean().default(false) });
+const organisation = z.object({ username: z.string() });
 const permissions = z.object({ is_owner: z.boolean(), can_read: z.boolean() });
 
 /** Null when there is no such owner, or it is hidden from the token. */
-export async function readOwner(reader: Reader, name: string): Promise<Owner | null> {
+export async function readOwner(reader: Reader, asked: string): Promise<Owner | null> {
   const me = await reader.find(ownAccount, "/user");
-  if (!me) return null;
-  const rights = await reader.find(permissions, `/users/${component(me.login)}/orgs/${component(name)}/permissions`);
-  if (!rights && !(await reader.find(account, `/users/${component(name)}`))) return null;
-  const seesAll = me.is_admin || (rights?.is_owner ?? sameName(name, me.login));
+  const found = await reader.find(organisation, `/orgs/${component(asked)}`);
+  const name = (found?.username ?? (await reader.find(account, `/users/${component(asked)}`))?.login)?.toLowerCase();
+  if (!me || !name) return null;
+  const path = `/${found ? "orgs" : "users"}/${component(name)}`;
+  const rights =
+    found && !me.is_admin ? await reader.find(permissions, `/users/${component(me.login)}${path}/permissions`) : null;
   return {
     name,
-    path: `/${rights ? "orgs" : "users"}/${component(name)}`,
-    isOrganisation: rights !== null,
+    path,
+    isOrganisation: found !== null,
     login: me.login,
     isAdministrator: me.is_admin,
-    isMember: rights !== null && (seesAll || rights.can_read),
-    seesAll,
+    isMember: found !== null && (me.is_admin || rights?.is_owner === true || rights?.can_read === true),
   };
 }
 
@@ -70,12 +72,21 @@ export function ourHooks(reader: Reader, owner: Owner, publicUrl: string): Hooks
     return sameName(owner.name, owner.login) ? hooksAt("/user") : [];
   };
 
+  let version: string | undefined;
+  /** Gitea's branch filter judges tags from 1.25 on. Forgejo, whose version ends in Gitea's, lets them pass. */
+  async function filtersTags(): Promise<boolean> {
+    version ??= (await reader.find(z.object({ version: z.string() }), "/version"))?.version ?? "";
+    return !version.includes("gitea") && semver.gte(semver.coerce(version) ?? "0.0.0", "1.25.0");
+  }
+
   return {
     coverOwner: async () => (await ofOwner()).length > 0,
-    async wouldSend({ event, subscription = event, branch, payload }) {
+    async wouldSend({ event, subscription = event, ref, payload }) {
+      const names =
+        ref && (!ref.startsWith("refs/tags/") || (await filtersTags())) ? [ref, ref.replace("refs/heads/", "")] : [];
       const sends = ({ events, branch_filter }: Hook): boolean =>
         (events ?? []).includes(subscription) &&
-        (!branch || !branch_filter || [branch, `refs/heads/${branch}`].some((name) => fits(name, branch_filter)));
+        (names.length === 0 || !branch_filter || names.some((name) => fits(name, branch_filter)));
       const hooks = await ofOwner();
       if (hooks.some(sends)) return true;
       const own = await hooksAt(repoPath(payload.repository.full_name));

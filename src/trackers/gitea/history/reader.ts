@@ -28,8 +28,8 @@ export interface Rebuilt {
   event: string;
   /** What a hook has to subscribe to, where that is not `event`. */
   subscription?: string;
-  /** The branch that a hook's filter judges. */
-  branch?: string;
+  /** In full, for a hook's branch filter to judge. */
+  ref?: string;
   payload: { repository: Pick<Repository, "full_name">; sender?: { login: string } | null; [key: string]: unknown };
   /** The payloads of changes just before, which may have been one request with this one. */
   includes?: object[];
@@ -41,7 +41,7 @@ export interface Unrebuilt {
   from: number;
   until: number;
   what: string;
-  /** Nothing was missed if such an event has been stored. */
+  /** Nothing was missed if a webhook has brought such an event. */
   unless?: { type: string; attributes?: object };
 }
 

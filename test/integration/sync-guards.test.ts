@@ -1,6 +1,7 @@
 /** Syncs that would double issues or switch definitions off by mistake. */
 import { execFileSync } from "node:child_process";
 import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { syncRepository } from "../../src/operations/repositories/sync.ts";
@@ -124,6 +125,21 @@ describe("a rename without renamed_from", () => {
     expect(await active()).toEqual(["team.b"]);
     expect(JSON.stringify((await db.outboxEvent.findMany()).map((row) => row.envelope))).toContain("definition.broken");
 
+    await follow({ ...without("c"), ...plain("rest") });
+    const moved = async (renamed_from?: string[]) => {
+      write(root, keyed("moved", { head: renamed_from ? { renamed_from } : {} }));
+      return (await syncAt(root, {}, { ACTIVITY_DEFINITION_REPOS: `team=${repo}` })).problems;
+    };
+    const refused = [{ message: expect.stringMatching(/team\.b.*another source/) }];
+    expect([await moved(), await moved(["team.b"]), await moved([])]).toMatchObject([refused, refused, []]);
+    await fire("moved");
+    write(root, { ...without("moved"), ...plain("stays") });
+    commit(keyed("moved", { title: "Moved" }));
+    expect((await syncAt(root, {}, { ACTIVITY_DEFINITION_REPOS: `team=${repo}` })).problems).toContainEqual(
+      expect.objectContaining({ file: "team/moved.md", message: expect.stringContaining("as moved, ") }),
+    );
+    expect(await active()).toEqual(["stays", "team.rest"]);
+
     const elsewhere = await syncAt(folderWith({}), {}, { ACTIVITY_DEFINITION_REPOS: `team=${repo}#:docs` });
     expect(elsewhere.problems).toMatchObject([{ message: expect.stringContaining("repository team=") }]);
   });
@@ -158,6 +174,22 @@ describe("a second checkout", () => {
     // A checkout that is known may replace its only definition.
     expect(await sync({ ...without("c"), ...plain("d") }, second)).toEqual([]);
     expect(await active()).toEqual(["d"]);
+  });
+
+  test("that is new may remove a few definitions but not most, whatever its path", async () => {
+    const files = (ids: string) => Object.assign({}, ...[...ids].map((id) => plain(id)));
+    const { root, db, sync, syncAt, active } = await project(files("abcde"));
+    const release = folderWith(files("abcd"));
+    expect(await sync({}, release)).toEqual([]);
+
+    await db.checkout.updateMany({ data: { host: "another-host" } });
+    await syncAt(release, { what: "event types" });
+    expect(await sync({ ...without("b"), ...without("c"), ...without("d") }, release)).toEqual(REFUSED);
+
+    rmSync(root, { recursive: true });
+    await db.checkout.updateMany({ data: { host: hostname() } });
+    expect(await sync({}, folderWith(files("ax")))).toEqual(REFUSED);
+    expect(await active()).toEqual([..."abcd"]);
   });
 
   test("is not a moved folder, a new container or the first sync after an upgrade", async () => {

@@ -2,7 +2,6 @@
  * A file that a checkout lacks was deleted only if that checkout once had it. Otherwise the checkout is another
  * project, or is behind, and syncing it would switch off what somebody else has synced.
  */
-import { existsSync } from "node:fs";
 import { hostname } from "node:os";
 import { actionId, type OperatorAction } from "../../language/actions/operator-action.ts";
 import { UserError } from "../../language/errors.ts";
@@ -35,21 +34,38 @@ const NAMED = 5;
 export async function recordCheckout(revision: Revision, sync: CheckoutSync): Promise<void> {
   const { tx } = revision;
   const [path, host] = [realPath(sync.root), hostname()];
-  const { inForce, removed, replacesAll } = await effectsOf(revision, sync);
+  const { inForce, removed } = await effectsOf(revision, sync);
   const checkouts = await tx.checkout.findMany({ orderBy: { synced_at: "desc" } });
-  const own = checkouts.find((one) => one.path === path);
-  // A new container, or a folder that has moved, takes over from the earlier one. The first to sync takes over all.
-  const former = own ?? checkouts.find((one) => one.host === host && !existsSync(one.path));
-  const inherited = checkouts.length === 0 ? inForce : former?.entries;
-  const had = new Set(own?.host === host || !replacesAll ? inherited : []);
+  const atPath = checkouts.find((one) => one.path === path);
+  const isKnown = atPath?.host === host && (!sync.definitions || atPath.entries.some(isDefinition));
+  const had = new Set(
+    isKnown ? atPath.entries : inheritance(sync, inForce, checkouts.length === 0 ? inForce : atPath?.entries),
+  );
   const foreign = [...removed].filter((entry) => !had.has(entry));
   if (foreign.length > 0 && !sync.prune) throw new OtherCheckout(refusal(foreign, checkouts), "conflict");
 
   // It still answers for what it has not read this time, such as a broken file.
   const entries = [...new Set([...entriesOf(sync), ...inForce.filter((one) => had.has(one) && !removed.has(one))])];
-  const forgotten = [...checkouts.slice(REMEMBERED), ...(former ? [former] : [])].map((one) => one.path);
+  const forgotten = [path, ...checkouts.slice(REMEMBERED).map((one) => one.path)];
   await tx.checkout.deleteMany({ where: { path: { in: forgotten } } });
   await tx.checkout.create({ data: { path, host, entries, synced_at: new Date() } });
+}
+
+const isDefinition = (entry: string): boolean => entry.startsWith("definition ");
+
+/**
+ * What a checkout that is new to us answers for. A new container, a moved folder and the next release's folder are all
+ * new, and show that they are the same project by having most of its definitions. `earlier` is what was last
+ * synced from its path, or all that is in force if no checkout is on record; with that to speak for it, half is enough.
+ */
+function inheritance({ definitions, renamed = [] }: CheckoutSync, inForce: string[], earlier?: string[]): string[] {
+  const wanted = inForce.filter(isDefinition);
+  if (!definitions || wanted.length === 0) return earlier?.filter((entry) => !isDefinition(entry)) ?? [];
+  // Another project may have a definition that happens to do the same as one of ours.
+  const formers = renamed.filter(({ stated }) => stated || earlier).map(({ from }) => ({ id: from }));
+  const present = new Set(entriesOf({ definitions: [...definitions, ...formers] }));
+  const share = wanted.filter((entry) => present.has(entry)).length / wanted.length;
+  return share > 0.5 || (earlier && share === 0.5) ? inForce : [];
 }
 
 function entriesOf({ eventTypes = [], actions = [], definitions = [], repositories = [] }: Contents): string[] {
@@ -61,11 +77,10 @@ function entriesOf({ eventTypes = [], actions = [], definitions = [], repositori
   ];
 }
 
-/** `replacesAll`: none of the folders' definitions stays, so nothing shows that this is the same project. */
 async function effectsOf(
   { tx, before, changes }: Revision,
   { repositories: listed = [], renamed = [] }: CheckoutSync,
-): Promise<{ inForce: string[]; removed: Set<string>; replacesAll: boolean }> {
+): Promise<{ inForce: string[]; removed: Set<string> }> {
   const definitions = [...before.definitions.values()].filter(
     ({ status, source }) => status !== "inactive" && !isRepositoryName(source),
   );
@@ -79,12 +94,9 @@ async function effectsOf(
     ...entriesOf({ repositories: relisted }).filter((entry) => !locations.includes(entry)),
   ]);
   for (const { from, stated } of renamed) if (stated) removed.delete(`definition ${from}`);
-  const goesOn = new Set(renamed.map(({ from }) => from));
   return {
     inForce: entriesOf({ eventTypes: before.eventTypes.values(), actions: before.actions, definitions, repositories }),
     removed,
-    replacesAll:
-      definitions.length > 0 && definitions.every(({ id }) => removed.has(`definition ${id}`) && !goesOn.has(id)),
   };
 }
 

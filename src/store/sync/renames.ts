@@ -32,8 +32,10 @@ export async function findRenames(
   const newcomers = present.filter(isNew);
   if (gone.length + newcomers.length === 0) return renames;
 
-  const named = new Set(present.flatMap(({ definition }) => definition.renamed_from));
-  const orphans = [...gone, ...earlier].filter(({ id }) => !named.has(id));
+  const naming = indexBy(present, ({ definition }) => definition.renamed_from);
+  const orphans = [...gone, ...earlier].filter(
+    ({ id, source }) => !naming(id).some(({ definition }) => definition.source === source),
+  );
   const withIssues = await lineagesWithOpenKeys(tx, orphans);
   const copiesOf = indexBy(present, ({ definition }) => [behaviourOf(definition)]);
   const withKey = indexBy(newcomers, ({ definition }) => keysOf(definition));
@@ -69,9 +71,12 @@ function question(file: DefinitionFile, definition: ActivityDefinition, old: Sto
   const ids = [...definition.renamed_from, old.id].map((id) => id.slice(prefix.length));
   // YAML would read some ids as numbers, or as true.
   const list = ids.map((id) => (/^(?!(true|false|null)$)[a-z]/i.test(id) ? id : `"${id}"`)).join(", ");
-  const message =
-    `this has the same "key" as ${old.id}, which is gone and has open issues that it would open again; ` +
-    `to keep them, put "renamed_from: [${list}]" in the frontmatter, or "renamed_from: []" if this is another definition`;
+  const cure =
+    old.source === definition.source
+      ? `to keep them, put "renamed_from: [${list}]" in the frontmatter, or "renamed_from: []" if this is another definition`
+      : `issues do not pass from ${old.source} to another source, so close them and sync again, ` +
+        'or put "renamed_from: []" in the frontmatter to start afresh';
+  const message = `this has the same "key" as ${old.id}, which is gone and has open issues that it would open again; ${cure}`;
   return { file: file.path, line: file.idLine, severity: "error", message };
 }
 
@@ -82,10 +87,10 @@ const behaviourOf = memoizeWeakly((definition: ActivityDefinition): string => {
   return canonicalJson(cleanJson({ source, timezone, triggers, params, context_sources, parts }));
 });
 
-function keysOf({ source, rules }: ActivityDefinition): string[] {
+function keysOf({ rules }: ActivityDefinition): string[] {
   return rules
     .flatMap(({ steps }) => steps.filter(({ action }) => action === "issue.upsert"))
-    .map((step) => `${source} ${String(step.with.key).replace(/\s/g, "")}`);
+    .map((step) => String(step.with.key).replace(/\s/g, ""));
 }
 
 function shareATrigger(...[one, other]: [ActivityDefinition, ActivityDefinition]): boolean {

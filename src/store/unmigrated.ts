@@ -52,13 +52,18 @@ function asDatabase(tx: Queries): Database {
   }) as Database;
 }
 
-/** A connection that is merely open, such as a pooler's or somebody's `psql`, does not count. */
+/**
+ * A connection that is merely open, such as a pooler's or somebody's `psql`, does not count, and nor does one whose role
+ * cannot write our tables. Postgres may hide the times of another role's connection, which then counts as busy.
+ */
 async function refuseIfInUse(db: Database): Promise<void> {
   if ((await appliedMigrations(db)).length === 0) return;
   const lastQueries = async (): Promise<string[]> => {
     const rows = await db.$queryRaw<{ last: string }[]>`
-      SELECT concat(pid, ' ', query_start) AS last FROM pg_stat_activity
-      WHERE datname = current_database() AND backend_type = 'client backend' AND usename = current_user
+      SELECT concat(pid, ' ', CASE WHEN backend_start IS NULL THEN clock_timestamp() ELSE query_start END) AS last
+      FROM pg_stat_activity
+      WHERE datname = current_database() AND coalesce(backend_type = 'client backend', true)
+        AND has_table_privilege(usesysid, to_regclass('activity_runs'), 'INSERT')
         AND strpos(application_name, ${connectionLabel()}) = 0`;
     return rows.map(({ last }) => last);
   };

@@ -97,6 +97,24 @@ describe("a command that only reads", () => {
     expect(await old.cli("runs")).toMatchObject(FINE);
   });
 
+  test("sees an earlier release that is connected as another role", async () => {
+    const old = await project({ release: "0.1.0" });
+    const url = new URL(old.databaseUrl);
+    [url.username, url.password] = [uniqueName("colleague").replaceAll("-", "_"), "secret"];
+    await query(
+      old.databaseUrl,
+      `CREATE ROLE ${url.username} LOGIN PASSWORD 'secret'; GRANT ALL ON ALL TABLES IN SCHEMA public TO ${url.username}`,
+    );
+    const service = new pg.Client(old.databaseUrl);
+    await service.connect();
+    onTestFinished(async () => {
+      await service.query(`DROP OWNED BY ${url.username}; DROP ROLE ${url.username}`);
+      await service.end();
+    });
+    const result = await old.cli("tokens create late", { DATABASE_URL: url.href });
+    expect(result).toMatchObject(refused("An earlier release is running"));
+  });
+
   test("makes no tables in an empty database, and no data folder", async () => {
     const empty = await project();
     expect(await empty.cli("runs")).toEqual({ ...FINE, stdout: "No runs." });

@@ -5,13 +5,16 @@ import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
 import { digest } from "../language/json.ts";
 import { eventsOf } from "../language/planning/setting.ts";
 import { governanceOf, type Policy } from "../language/policy/policy.ts";
+import type { TaskSpec } from "../language/task.ts";
 import { decideTasks } from "../store/approvals.ts";
 import type { Queries } from "../store/database.ts";
 import { raiseEvent } from "../store/events.ts";
 import { chainAfter, getRun, wakeRuns } from "../store/runs.ts";
 import { isOpen, type Step } from "../store/steps.ts";
+import { asLastCause, isStale, type KeyCause } from "../trackers/keyed/order.ts";
 import { inMs } from "../waits.ts";
 import type { StepContext } from "./actions/handler.ts";
+import { keyCauseIn } from "./key-cause.ts";
 import { causeOf, type LoadedRun } from "./load.ts";
 import { groupsOf } from "./moves.ts";
 import { effectiveGovernance, hasSent, isExempt } from "./policy.ts";
@@ -125,14 +128,16 @@ async function requestApproval(
 }
 
 /** After a `resolve`: the key's older tasks would no longer be opened, so nobody has to decide them. */
-export async function outdateWaitingTasks(tx: Queries, resolve: Step, causeOrder: bigint): Promise<void> {
-  const tasks = await tx.$queryRaw<{ id: string; run_id: string }[]>`
-    SELECT task.id, step.run_id
+export async function outdateWaitingTasks(tx: Queries, resolve: Step, cause: KeyCause): Promise<void> {
+  const tasks = await tx.$queryRaw<{ id: string; run_id: string; input: TaskSpec }[]>`
+    SELECT task.id, step.run_id, step.input
     FROM approval_tasks task JOIN task_spawn_log step USING (id) JOIN activity_runs run ON run.id = step.run_id
     WHERE task.key_id = ${resolve.key_id} AND task.status = 'pending'
-      AND (step.key_order, run.cause_order) < (${resolve.key_order}, ${causeOrder})
     ORDER BY run.seq`;
-  for (const { id, run_id } of tasks) {
+  for (const { id, run_id, input } of tasks) {
+    const run = await getRun(tx, run_id);
+    const waiting = await keyCauseIn(tx, run, await causeOf(tx, run), input);
+    if (!isStale(asLastCause(cause, cause.causeOrder), waiting)) continue;
     await getRun(tx, run_id, { lock: true });
     await decideTasks(tx, { id }, { status: "outdated", reason: `resolved by the run ${resolve.run_id}` });
     await wakeRuns(tx, [run_id]);

@@ -2,13 +2,14 @@
 import type { ResolveSpec, TaskSpec } from "../../language/task.ts";
 import { transferTask } from "../../store/tasks.ts";
 import { keyAfter, type Observed, type ResolveOutcome, type UpsertOutcome } from "../../trackers/keyed/decide.ts";
-import { isStale, type KeyCause, keyCauseOf } from "../../trackers/keyed/order.ts";
+import { isStale, type KeyCause } from "../../trackers/keyed/order.ts";
 import { holdKey } from "../../trackers/ledger/keys.ts";
 import { markedWrites } from "../../trackers/ledger/marker.ts";
 import { issueWriteId, type MadeIssue } from "../../trackers/ledger/writer.ts";
 import { type Issue, TrackerError } from "../../trackers/sink.ts";
 import { outdateWaitingTasks } from "../approvals.ts";
 import { planEarly } from "../evaluate.ts";
+import { keyCauseIn } from "../key-cause.ts";
 import { anchoredKey, type StoredKey } from "./anchored-key.ts";
 import type { Performed } from "./handler.ts";
 import { caughtUp, isOutdated, restoredKey } from "./restored-key.ts";
@@ -29,11 +30,8 @@ export interface HeldKey {
 
 export async function takeKey(step: KeyedStep): Promise<HeldKey> {
   const { services, attempt, loaded } = step;
-  const { cause_order: causeOrder, event_seqs, created_at } = loaded.run;
-  const events = await services.db.event.aggregate({ where: { seq: { in: event_seqs } }, _max: { received_at: true } });
-  const receivedAt = new Date(Math.min(Number(events._max.received_at ?? created_at), Date.now()));
-  const cause = keyCauseOf(step.input, await loaded.cause(), { causeOrder, receivedAt });
-  const stored = (await holdKey(attempt, causeOrder, (runId) => planEarly(services, runId))) as StoredKey;
+  const cause = await keyCauseIn(services.db, loaded.run, await loaded.cause(), step.input);
+  const stored = (await holdKey(attempt, cause.causeOrder, (runId) => planEarly(services, runId))) as StoredKey;
   if (stored.anchor === null) return observe(step, await anchoredKey(step, stored), cause);
   // The forge is asked again only when the key has no issue in the repository that now has this name.
   const held = await observe(step, stored, cause);
@@ -112,7 +110,7 @@ export function concluded(
         await tx.ledgerStep.updateMany({ where: { id }, data: { issue_state } });
       }
       if (outcome === "resolved" || outcome === "nothing_open") {
-        await outdateWaitingTasks(tx, attempt.step, cause.causeOrder);
+        await outdateWaitingTasks(tx, attempt.step, cause);
       }
     },
   };

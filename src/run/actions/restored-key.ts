@@ -18,10 +18,19 @@ type KeyedStep = TrackerStep<{ repo: string; key?: string }>;
 /** Forges give their times in whole seconds. */
 const ROUNDING_MS = 1000;
 
-/** What an issue carries of its key: the id, and on a forge also an id that outlasts a rename, and the note. */
-export function keyMarkers({ services, attempt }: KeyedStep, key: StoredKey, note: KeyNote): string[] {
-  if (!forgeNamed(services.forges, attempt.step.tracker)) return [markerOf(key.id)];
-  return [markerOf(key.id), ...(key.anchor ? [markerOf(digest(key.anchor))] : []), noteOf(note)];
+/**
+ * What an issue carries of its key: the id, and on a forge also an id that outlasts the repository's rename, and the
+ * note. A renamed definition adds an id made from its present name, since only the ledger knows its lineage.
+ */
+export function keyMarkers({ services, attempt, loaded, input }: KeyedStep, key: StoredKey, note: KeyNote): string[] {
+  const { lineage, tracker } = attempt.step;
+  if (!forgeNamed(services.forges, tracker)) return [markerOf(key.id)];
+  const idUnder = (name: string): string =>
+    key.anchor
+      ? digest(anchorOf(name, tracker, repositoryIdOf(key.anchor), input.key ?? ""))
+      : keyIdOf(name, tracker, input.repo, input.key ?? "");
+  const ids = new Set([key.id, idUnder(lineage), idUnder(loaded.definition.id)]);
+  return [...[...ids].map(markerOf), noteOf(note)];
 }
 
 export interface RestoredKey {

@@ -6,6 +6,7 @@ const TIME = "time";
 const NUMBER = "number";
 /** In milliseconds, September 2001. */
 const EARLIEST_TIME = 1e12;
+const TIMESTAMP = /\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)/g;
 
 /** Where a cause stands among those of its key. */
 export interface Position {
@@ -47,9 +48,18 @@ export function keyCauseOf(
   const now = new Date(Math.min(Date.parse(cause.now), receivedAt.getTime()));
   const explicit = order_is_time || order !== Date.parse(cause.now);
   const common = { order, beganAt: now, causeOrder, now, receivedAt, explicit, postdated: false };
-  if (explicit && !order_is_time) return { ...common, scale: NUMBER, ...workflowRunOf(cause) };
-  if (order <= receivedAt.getTime()) return { ...common, scale: TIME };
+  const time = explicit && !order_is_time ? futureTimeNumbered(order, cause, receivedAt) : order;
+  if (time === undefined) return { ...common, scale: NUMBER, ...workflowRunOf(cause) };
+  if (time <= receivedAt.getTime()) return { ...common, scale: TIME };
   return { ...common, scale: TIME, order: now.getTime(), postdated: true };
+}
+
+/** A number is known to be a time when the cause has that very time, and the number is its seconds or milliseconds. */
+function futureTimeNumbered(order: number, cause: Cause, receivedAt: Date): number | undefined {
+  if (order * 1000 <= receivedAt.getTime()) return undefined;
+  return (JSON.stringify(cause).match(TIMESTAMP) ?? [])
+    .map(Date.parse)
+    .find((time) => time > receivedAt.getTime() && (order === time || Math.floor(order) === Math.floor(time / 1000)));
 }
 
 /** GitHub numbers the runs of each workflow file by themselves, so the count begins again when the file is renamed. */

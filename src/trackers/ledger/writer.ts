@@ -108,7 +108,8 @@ export class TrackerWriter {
 
   /** Whether the tracker takes this body whole, with room to spare for a count of repeats. */
   fits(body: string): boolean {
-    return fit(this.sink, "body", visibleText(body), []) === visibleText(body);
+    const text = visibleText(body);
+    return body.length <= this.sink.limits.body && fit(this.sink, "body", text, []) === text;
   }
 
   private fitted(field: "title" | "body", text: string): string {

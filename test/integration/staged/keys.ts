@@ -1,8 +1,9 @@
 /** Keyed issues on the fake GitHub: their order, their text, their transfer, and a ledger that is lost or put back. */
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { DAY, HOUR } from "../../../src/language/duration.ts";
+import { syncFiles } from "../../../src/operations/sync.ts";
 import { routeEvents } from "../../../src/routing/route.ts";
 import { createDatabase } from "../../../src/store/database.ts";
 import { keyIdOf } from "../../../src/store/steps.ts";
@@ -32,6 +33,7 @@ const stage = await createStage(
     ...buildDefinition("quiet", { ...task, on_closed: "ignore" }),
     ...buildDefinition("weekly", { ...task, on_repeat: "replace" }),
     ...buildDefinition("dated", { ...task, order: "{{ timestamp(event.parts[0]) }}" }),
+    ...buildDefinition("asking", { ...task, order: "{{ 1 }}" }, { head: "governance: { approval: always }" }),
     ...buildDefinition("plain", { title: "Plain" }),
     ...definitionFile(
       "greet",
@@ -106,6 +108,15 @@ describe("order", () => {
     await fire();
     await db.issueKey.updateMany({ data: { last_order: Date.now() + DAY, last_scale: null } });
     expect(await resolve()).toBe("resolved");
+  });
+
+  test("a task that waits for approval is outdated by a later cause only, whatever its scale", async () => {
+    const waiting = () => db.approvalTask.count({ where: { status: "pending" } });
+    await fire({ kind: "asking" });
+    await resolve({ kind: "asking" }, Date.now() - HOUR);
+    expect(await waiting()).toBe(1);
+    await resolve({ kind: "asking" });
+    expect(await waiting()).toBe(0);
   });
 
   test("a renamed workflow file begins at run 1, while older runs stay stale", async () => {
@@ -226,6 +237,26 @@ describe("with no word of what happened", () => {
     const outcomes = [];
     for (const job of ["resolved", "dismissed", "made"]) outcomes.push(await fire({ kind: "quiet", job }));
     expect(outcomes).toEqual(["reopened", "ignored", "repeated"]);
+  });
+
+  test("a definition whose rename only the ledger knew finds its issues", async () => {
+    const file = (id: string) => `${stage.root}/activity-definitions/${id}.md`;
+    const sync = () => syncFiles(stage.store, stage.settings, { what: "everything" });
+    const [text] = Object.values(buildDefinition("before", task));
+    writeFileSync(file("before"), text);
+    await sync();
+    await fire({ kind: "before" });
+    renameSync(file("before"), file("after"));
+    expect((await sync()).renamed).toMatchObject([{ from: "before", to: "after" }]);
+    const both = async () => [await fire({ kind: "before" }), await fire({ kind: "before", job: "cpu" })];
+    expect(await both()).toEqual(["repeated", "created"]);
+
+    await loseEverything();
+    await db.$executeRaw`TRUNCATE activity_definitions, catalogue_entries CASCADE`;
+    await db.$executeRaw`INSERT INTO catalogue_revisions (reason) VALUES ('lost')`;
+    await sync();
+    expect(await db.activityDefinition.findUnique({ where: { id: "after" } })).toMatchObject({ lineage: "after" });
+    expect(await both()).toEqual(["repeated", "repeated"]);
   });
 
   test("a closing that is reported again gives the same task event", async () => {

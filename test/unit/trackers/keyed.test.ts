@@ -87,6 +87,14 @@ test("an order that is a time to come counts as the cause's own time", () => {
   expect(isStale(numbered, cause(6, { order: 20710101000000 }))).toBe(true);
 });
 
+test.each([1, 1000])("so does one of the event's times as a number, in units of %i ms", (unit) => {
+  const updated = (hour: number, updated_at: string) =>
+    cause(hour, { order: Date.parse(updated_at) / unit }, { received: hour + 1, attributes: { updated_at } });
+  const postdated = updated(5, "2072-01-01T00:00:00Z");
+  expect(isStale(after(updated(4, iso(4))), postdated)).toBe(false);
+  expect([6, 4].map((hour) => isStale(after(postdated), updated(hour, iso(hour))))).toEqual([false, true]);
+});
+
 test("a stored time that has not come silences nothing, while a cause that was stored before it stays stale", () => {
   for (const last_scale of ["time", null]) {
     const key = { ...after(cause(5)), last_scale, last_order: time(29) };

@@ -56,7 +56,8 @@ export function temporalServer(settings: Settings): Server {
       return {
         ...withArguments(temporal, "server", "start-dev", ...flags),
         cwd: home,
-        env: { ...temporal.env, HOME: home },
+        // Collecting garbage is what an emulator is slowest at.
+        env: { ...temporal.env, HOME: home, ...(isEmulated(temporal) && { GOGC: "400", GOMEMLIMIT: "1GiB" }) },
       };
     },
     onReady: () => writePrivateFile(versionFile, version),

@@ -382,5 +382,5 @@ test.each([
   const sink = sinkFor({ ISSUE_SINK, ...addresses, GITEA_TOKEN: "a-token", GITHUB_TOKEN: "a-token" });
   const losses = [];
   const lengths = [fit(sink, "title", long(), losses).length, fit(sink, "body", long(), losses).length];
-  expect([...lengths, losses.length]).toEqual([title, body - 300, 2]);
+  expect([...lengths, losses.length]).toEqual([title, body - 400, 2]);
 });

@@ -326,7 +326,12 @@ describe("on the bus", () => {
     bus.consume(async () => {
       if (tries.push(clock.elapsed()) < 8) throw new Error("Postgres is away");
     });
-    for (let count = 1; count < 8; count++) await clock.wake();
+    await expect.poll(() => tries.length).toBe(1);
+    // Something else may be asleep too, such as the loop that pulls, so the wakes are not counted.
+    while (tries.length < 8) {
+      await clock.wake();
+      await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+    }
     await expect.poll(() => bus.backlog()).toBe(0);
     expect(tries.slice(1).map((at, index) => at - tries[index])).toEqual([100, 500, 1000, 2000, 2000, 2000, 2000]);
 

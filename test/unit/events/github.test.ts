@@ -47,6 +47,16 @@ const SAMPLES = [
   ["tag.created", "create", { ref: "v1", ref_type: "tag", master_branch: "main" }, { tag: "v1" }],
   ["issue.opened", "issues", { action: "opened", issue: githubIssue() }, { author: "reporter", labels: ["bug"] }],
   ["issue.closed", "issues", { action: "closed", issue: githubIssue({ closed_at: TIME }) }, { closer: "tester" }],
+  [
+    "issue.transferred",
+    "issues",
+    {
+      action: "transferred",
+      issue: githubIssue({ number: 2 }),
+      changes: { new_issue: githubIssue(), new_repository: { full_name: "acme/app", private: false } },
+    },
+    { issue_number: 7, old_issue_number: 2 },
+  ],
   ["issue.reopened", "issues", { action: "reopened", issue: githubIssue() }, { issue_number: 7 }],
   ["issue.labeled", "issues", { action: "labeled", issue: githubIssue(), label: { name: "bug" } }, { label: "bug" }],
   [

@@ -48,8 +48,9 @@ describe("Alertmanager", () => {
   });
 
   test("a notification may have as many alerts as a body can hold", () => {
-    const count = Math.floor(MAX_DELIVERY_BYTES / (JSON.stringify(alert()).length + 2));
-    const body = JSON.stringify({ alerts: Array(count).fill(alert()) });
+    const usual = alert({ generatorURL: `https://prometheus.example/graph?g0.expr=${"x".repeat(700)}` });
+    const count = Math.floor(MAX_DELIVERY_BYTES / (JSON.stringify(usual).length + 2));
+    const body = JSON.stringify({ alerts: Array(count).fill(usual) });
     expect(eventsOf({ source: "alertmanager", headers: {}, body }).length).toBe(count);
   });
 });

@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { overviewPage } from "../../src/console/pages/overview.ts";
 import { normaliseDelivery } from "../../src/language/events/delivery.ts";
 import { catchUpOwner, GRACE_MS } from "../../src/operations/catch-up/round.ts";
 import { overview } from "../../src/operations/overview.ts";
@@ -246,6 +247,8 @@ test("what a hook leaves out stays out, and a release that is gone again is repo
       reason: expect.stringContaining("The release v1"),
     },
   ]);
+  const { body } = await overviewPage({ store: one.store, fields: {} } as any);
+  expect(JSON.stringify(body)).toContain(`Not caught up in ${org}/app`);
   expect((await one.db.watch.findMany()).map(({ name }) => name)).toEqual([org]);
 });
 
@@ -267,5 +270,17 @@ test("a user's repositories are caught up like an organisation's, also after our
   expect((await one.events()).map(({ attributes, caught_up }) => [attributes.tag, caught_up])).toEqual([
     ["v1", false],
     ["v2", true],
+  ]);
+});
+
+test("after a backup of a release without catch-up is restored, the time until then is reported and not rebuilt", async () => {
+  const org = await freshOrg();
+  const one = await service(org, { since: new Date(Date.now() - 3_600_000) });
+  await one.db.watch.updateMany({ data: { migrated: true } });
+  await api("POST", `/orgs/${org}/repos`, { name: "app" });
+  await one.db.restore.create({ data: { known_until: new Date(0), restored_at: new Date() } });
+  expect([await one.round(), await one.missed()]).toMatchObject([
+    0,
+    [{ id: org, reason: expect.stringContaining("earlier release") }],
   ]);
 });

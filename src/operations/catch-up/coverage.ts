@@ -1,7 +1,9 @@
 /** Which repositories of an owner a round reads, and from when. All times here are by the forge's clock. */
 import { DAY, MINUTE, SECOND } from "../../language/duration.ts";
+import type { Logger } from "../../log.ts";
 import type { Database } from "../../store/database.ts";
 import type { Watch } from "../../store/generated/client.ts";
+import { addGaps } from "../../store/watches.ts";
 import type { Reader } from "../../trackers/gitea/history/reader.ts";
 
 /** Each round reads this much of the last one's time again, since an entry can be stored some time after its own. */
@@ -58,7 +60,7 @@ export function coverageOf(
  * Corrects the first contact of a watch that has not been read yet. It cannot lie ahead. And a release without catch-up
  * knew events by their text alone, so nothing may be rebuilt that it has stored, or had stored before a restore.
  */
-export async function withCheckedStart(db: Database, watch: Watch): Promise<Watch> {
+export async function withCheckedStart(db: Database, watch: Watch, log: Logger): Promise<Watch> {
   if (watch.read_until) return watch;
   const [row] = await db.$queryRaw<{ since: Date }[]>`
     UPDATE watches SET since = least(now(), CASE WHEN migrated THEN greatest(since,
@@ -67,5 +69,10 @@ export async function withCheckedStart(db: Database, watch: Watch): Promise<Watc
        WHERE received_at > since AND publisher = 'gitea/webhook' AND cause IS NULL
          AND type ~ '^gitea.(repo|push|branch|tag|issue|pull_request|release)')) ELSE since END)
     WHERE name = ${watch.name} RETURNING since`;
+  if (row && watch.migrated && (await db.restore.count({ where: { restored_at: { gt: watch.since } } })) > 0) {
+    const what =
+      "The database of an earlier release ends here, so its issues for later events would not be recognised.";
+    await addGaps(db, [{ name: watch.name, from_at: watch.since, until_at: row.since, what }], log);
+  }
   return { ...watch, ...row };
 }

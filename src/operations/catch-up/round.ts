@@ -61,7 +61,7 @@ export async function catchUpOwner(parts: RoundParts, name: string, stored: Watc
   }
   if (owner.name !== name) return followOwner(db, stored, name, owner.name).then(() => true);
   const watches: Watch[] = [];
-  for (const watch of stored) watches.push(await withCheckedStart(db, watch));
+  for (const watch of stored) watches.push(await withCheckedStart(db, watch, parts.log));
   const coverage = coverageOf(name, watches, reader.clock(), GRACE_MS);
   const { from, until, skew } = coverage;
   if (until < from) return true;

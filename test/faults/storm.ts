@@ -75,6 +75,7 @@ export async function runStorm(storm: Storm) {
     await sleep(1000);
 
     balancer.lossy = true;
+    trackers.misbehave();
     const [sent] = await Promise.all([sendStream(storm, trackers), wreck(storm, processes, folder)]);
     balancer.lossy = false;
     // A receiver that starts asks GitHub at once, and otherwise only every five minutes.
@@ -129,8 +130,10 @@ async function startTrackers({ seed, withoutLedger }: Storm) {
   ];
   const wheel = odds.flatMap(([fault, percent]) => Array<Fault>(percent).fill(fault));
   let faults = 0;
+  let misbehaving = false;
   for (const proxy of proxies) {
     proxy.decide = (request) => {
+      if (!misbehaving) return "pass";
       if (withoutLedger && request.method === "GET" && request.path.endsWith("/issues"))
         return { status: 200, body: [] };
       const fault = isCreation(request) ? wheel[roll(100)] : undefined;
@@ -155,6 +158,9 @@ async function startTrackers({ seed, withoutLedger }: Storm) {
       },
     },
     faults: () => faults,
+    misbehave() {
+      misbehaving = true;
+    },
     async titles(): Promise<string[]> {
       await Promise.allSettled(proxies.map((proxy) => proxy.release()));
       const issues = [...github.repos.map((repo) => repo.issues), ...(await Promise.all(repos.gitea.map(issuesIn)))];

@@ -1,19 +1,22 @@
-.PHONY: build start sync-event-types sync-activity-definitions lint test faults bench release-fixtures
+.PHONY: build start sync-event-types sync-activity-definitions lint test faults bench release-fixtures test-git-install
 .DELETE_ON_ERROR:
 
 CLI := bin/activity-core.js
 INSTALLED := node_modules/.package-lock.json
 CLIENT := src/store/generated/client.ts
+REPLIES := src/api/generated/replies.json
+SOURCES := $(shell find src -type f -not -path "*/generated/*")
 
 build: dist/cli.js dist/workflows.js
 
 start sync-event-types sync-activity-definitions: build
 	@exec $(CLI) $@ $(ARGS)
 
-lint: $(CLIENT)
+lint: $(REPLIES)
 	npx biome check --error-on-warnings .
 	npx tsc
 	npx knip
+	npx knip --strict --dependencies
 
 test: lint build
 	npx vitest run --project unit --project integration $(ARGS)
@@ -22,7 +25,10 @@ faults: build
 	npx vitest run --project faults $(ARGS)
 
 release-fixtures: build
-	npx vitest run --project release-fixtures
+	npx vitest run --project releases record
+
+test-git-install: build
+	npx vitest run --project releases git-install
 
 bench: build
 	@exec node bench/main.js $(ARGS)
@@ -31,13 +37,16 @@ $(INSTALLED): package-lock.json
 	@echo "Installing the npm packages…" >&2
 	@npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >&2
 
-$(CLIENT): $(INSTALLED) $(wildcard prisma/schema/*)
+$(CLIENT): package-lock.json $(wildcard prisma/schema/*) | $(INSTALLED)
 	@node scripts/generate.js
 	@touch $@
 
-dist/cli.js: $(CLIENT) $(wildcard scripts/*) bin/quick.js package.json $(shell find src event-types -type f -not -path "*/generated/*")
+$(REPLIES): $(CLIENT) $(SOURCES) scripts/generate-replies.js
+	@node scripts/generate-replies.js
+
+dist/cli.js: $(REPLIES) $(wildcard scripts/*) package.json $(shell find event-types -type f)
 	@echo "Building…" >&2
 	@node scripts/build.js
 
-dist/workflows.js: $(INSTALLED) scripts/bundle-workflows.js $(wildcard src/run/workflows/*)
+dist/workflows.js: package-lock.json scripts/bundle-workflows.js $(wildcard src/worker/workflows/*) | $(INSTALLED)
 	@node scripts/bundle-workflows.js

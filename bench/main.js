@@ -10,11 +10,28 @@ import { definitions } from "./rows/definitions.js";
 import { history } from "./rows/history.js";
 import { ingest } from "./rows/ingest.js";
 import { latency } from "./rows/latency.js";
+import { rows } from "./rows/rows.js";
 import { schedules } from "./rows/schedules.js";
+import { stale } from "./rows/stale.js";
 import { events, runs } from "./rows/throughput.js";
+import { waits } from "./rows/waits.js";
 
 /** A row has a `title`, its usual `size` and that of a `smoke` run, and `run(lab, report, options)`. */
-const ROWS = { ingest, events, runs, latency, definitions, backlog, commands, check, schedules, history };
+const ROWS = {
+  ingest,
+  events,
+  runs,
+  latency,
+  definitions,
+  backlog,
+  commands,
+  check,
+  schedules,
+  history,
+  waits,
+  rows,
+  stale,
+};
 
 function positive(text) {
   if (Number.isInteger(Number(text)) && Number(text) > 0) return Number(text);

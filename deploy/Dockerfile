@@ -5,7 +5,9 @@ COPY package.json package-lock.json .npmrc ./
 RUN npm ci --include=dev --ignore-scripts
 COPY . .
 # What the npm package holds, with the locked versions of its dependencies.
-RUN npm pack && tar -xzf activity-core-*.tgz && npm prune --omit=dev --ignore-scripts && mv node_modules package/
+# `--omit=dev` would keep Prisma's command and TypeScript, because they are optional peers of @prisma/client.
+RUN npm pack && tar -xzf activity-core-*.tgz \
+    && npm pkg delete devDependencies && npm prune --legacy-peer-deps --ignore-scripts && mv node_modules package/
 
 FROM node:22-trixie-slim
 # git and ssh fetch definitions from repositories. `backup` needs pg_dump, which is 17 here, like compose.yaml's server.

@@ -2,36 +2,50 @@
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 import { glob } from "tinyglobby";
-import { buildQuick } from "./build-quick.js";
 import { licensesOf } from "./licenses.js";
 
 const manifest = JSON.parse(await readFile("package.json", "utf8"));
 
-// Whatever is not among `dependencies` is inlined: the libraries of `check`, which has to start quickly, and Prisma's
-// client, of which only the part for Postgres is needed. These are inlined for `check` too, and other code loads them.
-const alsoInlined = ["markdown-it", "zod"];
+// The libraries that every `check` loads. Inlining them saves a third of its CPU time, which Node would spend on
+// finding and linking their hundreds of files.
+const INLINED = [
+  "@exodus/bytes",
+  "@marcbachmann/cel-js",
+  "ajv",
+  "commander",
+  "dotenv",
+  "fastest-levenshtein",
+  "gray-matter",
+  "markdown-it",
+  "yaml",
+  "zod",
+];
+
+// Our YAML parser is gray-matter's only engine. Its own, a second YAML parser and an `eval`, stay out of the build.
+const withoutOwnEngines = {
+  name: "gray-matter",
+  setup: ({ onLoad }) => onLoad({ filter: /gray-matter.lib.engines\.js$/ }, () => ({ contents: "" })),
+};
 
 // The workflow bundle is slow to make, and has a script of its own.
 const stale = (await glob("dist/*")).filter((file) => file !== "dist/workflows.js");
 await Promise.all(stale.map((file) => rm(file)));
-const common = {
-  bundle: true,
-  platform: "node",
-  target: "node20.19",
-  external: Object.keys(manifest.dependencies).filter((name) => !alsoInlined.includes(name)),
-  metafile: true,
-  logLevel: "warning",
-};
 const { metafile } = await build({
-  ...common,
   entryPoints: { cli: "src/cli/main.ts", precompile: "src/language/events/precompiled.ts" },
   outdir: "dist",
+  bundle: true,
   splitting: true,
   format: "esm",
+  platform: "node",
+  target: "node20.19",
+  external: Object.keys(manifest.dependencies).filter((name) => !INLINED.includes(name)),
+  // An inlined CommonJS library needs `require` for Node's own modules.
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
   },
+  plugins: [withoutOwnEngines],
+  metafile: true,
+  logLevel: "warning",
 });
 (await import("../dist/precompile.js")).precompileEventTypes();
-const inputs = [...Object.keys(metafile.inputs), ...(await buildQuick(common))];
-await writeFile("dist/THIRD-PARTY-LICENSES.txt", await licensesOf(inputs));
+await writeFile("dist/THIRD-PARTY-LICENSES.txt", await licensesOf(Object.keys(metafile.inputs)));

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 
 const { code } = await bundleWorkflowCode({
-  workflowsPath: resolve("src/run/workflows/index.ts"),
+  workflowsPath: resolve("src/worker/workflows/index.ts"),
   logger: new DefaultLogger("WARN"),
 });
 await mkdir("dist", { recursive: true });

@@ -15,6 +15,7 @@ if (!existsSync("node_modules/esbuild")) {
 // For a git URL npm runs this twice: as it installs the build tools, with this variable set, and as it packs.
 if (!process.env._PACOTE_NO_PREPARE_) {
   await import("./generate.js");
+  await import("./generate-replies.js");
   await import("./build.js");
   await import("./bundle-workflows.js");
 }

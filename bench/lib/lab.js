@@ -9,8 +9,8 @@ import { until } from "./measure.js";
 import { importSource } from "./product.js";
 
 const { acquireServers, loadSettings, connectNats } = await importSource(
-  "services/index",
-  "settings",
+  "local-servers/index",
+  "config/settings",
   "ingest/bus/connection",
 );
 
@@ -99,7 +99,7 @@ export class Lab {
     }
     this.defer(stop);
     await until(`the start of ${args.join(" ")}`, () => requireAlive() ?? ready(output));
-    return { stop, requireAlive, peakMemory: () => peakMemory(child.pid) };
+    return { pid: child.pid, stop, requireAlive, peakMemory: () => memoryOf(child.pid, "VmHWM") };
   }
 
   /** `report` gets what the product says while it starts the server. */
@@ -138,8 +138,18 @@ export function environment(home, variables) {
   return { PATH: process.env.PATH, HOME: home, NODE_ENV: "production", ...variables };
 }
 
-/** The most that the process has had resident, in MiB. Only Linux tells. */
-function peakMemory(pid) {
+/** In MiB, what a process has resident (`VmRSS`) or the most that it has had (`VmHWM`). Only Linux tells. */
+export function memoryOf(pid, field) {
   if (process.platform !== "linux") return undefined;
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
+  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
+}
+
+/** The processor time that a process has used, on Linux. Zero for one that has ended. */
+export function cpuMs(pid) {
+  try {
+    const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ").slice(11);
+    return (Number(user) + Number(system)) * 10;
+  } catch {
+    return 0;
+  }
 }

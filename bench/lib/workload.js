@@ -100,20 +100,24 @@ export function prepareDeliveries(count, { definitions, oneIn }) {
     const matches = (count - 1 - index) % oneIn === 0;
     const after = sha(`push ${made++}`);
     const repo = `acme/app${Number.parseInt(after.slice(0, 8), 16) % definitions}`;
-    const start = bodyStart(repo, matches ? "main" : "work", after);
-    const head = [
-      `POST ${WEBHOOK_PATH} HTTP/1.1`,
-      "Host: 127.0.0.1",
-      "User-Agent: GitHub-Hookshot/bench",
-      "Content-Type: application/json",
-      `Content-Length: ${start.length + BODY_END.length}`,
-      "X-GitHub-Event: push",
-      `X-GitHub-Delivery: ${randomUUID()}`,
-      `X-Hub-Signature-256: sha256=${createHmac("sha256", SECRET).update(start).update(BODY_END).digest("hex")}`,
-    ];
-    const parts = [Buffer.from(`${head.join("\r\n")}\r\n\r\n${start}`), BODY_END];
+    const { parts } = signedPush(repo, matches ? "main" : "work", after);
     return { parts, task: matches ? `${repo}: Review ${after}` : undefined };
   });
+}
+
+export function signedPush(repo, branch, after = sha(`push ${made++}`)) {
+  const start = bodyStart(repo, branch, after);
+  const head = [
+    `POST ${WEBHOOK_PATH} HTTP/1.1`,
+    "Host: 127.0.0.1",
+    "User-Agent: GitHub-Hookshot/bench",
+    "Content-Type: application/json",
+    `Content-Length: ${start.length + BODY_END.length}`,
+    "X-GitHub-Event: push",
+    `X-GitHub-Delivery: ${randomUUID()}`,
+    `X-Hub-Signature-256: sha256=${createHmac("sha256", SECRET).update(start).update(BODY_END).digest("hex")}`,
+  ];
+  return { parts: [Buffer.from(`${head.join("\r\n")}\r\n\r\n${start}`), BODY_END] };
 }
 
 /** A matching delivery whose body was changed after it was signed. */

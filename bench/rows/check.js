@@ -37,13 +37,13 @@ export const check = {
         { name: "node -e 0", args: ["-e", "0"] },
       ];
       // These are short, and so need more turns.
-      await compare(`Checking ${file}`, sides, 7 * rounds, 5);
+      await compare(`Checking ${file}`, sides, 7 * rounds, 10);
     }
     const sides = [size, Math.ceil(size / 10)].map((count) => ({
       name: `${count} definitions`,
       args: [BIN, "check", lab.folder(copiesOfExamples(count))],
-      // One example uses an action of the project's.
-      variables: { ACTION_DIRS: inProject("actions") },
+      // Some examples use an action or an event type that is not built in.
+      variables: { ACTION_DIRS: inProject("actions"), EVENT_TYPE_DIRS: inProject("examples/event-types") },
     }));
     await compare("Checking many definitions", sides, rounds, 12);
   },

@@ -26,6 +26,7 @@ const approval = fromRun("gated", "SELECT id FROM approvals WHERE run_id = $1");
 const openRun = fromRun("gated", "SELECT run_id AS id FROM approvals WHERE run_id = $1");
 const failedRun = fromRun("failing", "SELECT id FROM activity_runs WHERE id = $1 AND status = 'failed'");
 const heldTask = fromRun("capped", "SELECT id FROM task_spawn_log WHERE run_id = $1 AND status = 'held'");
+const openWait = fromRun("waiting", "SELECT id FROM rule_waits WHERE run_id = $1");
 
 /** `prepare`, and then this request for its id. */
 function after(route, prepare) {
@@ -60,7 +61,7 @@ async function backedUp({ cli, lab }) {
   return { file, url: (await lab.database()).url };
 }
 
-const LISTS = "events deliveries parked definitions schedules repositories actions runs tasks approvals tokens";
+const LISTS = "events deliveries parked definitions schedules repositories actions runs waits tasks approvals tokens";
 
 // biome-ignore format: one case a line
 export const CASES = [
@@ -98,6 +99,8 @@ export const CASES = [
   { route: "POST /api/runs/{id}/retry", command: "retry {id}", prepare: failedRun },
   { route: "POST /api/runs/retry", body: () => ({ definition: "failing" }), prepare: failedRun },
   { route: "POST /api/runs/{id}/rollback", command: "rollback {id}", prepare: failedRun },
+  { route: "GET /api/waits/{id}", command: "waits {id}", prepare: openWait },
+  { route: "POST /api/waits/{id}/cancel", prepare: openWait },
   { route: "GET /api/approvals/{id}", command: "approvals {id}", prepare: approval },
   ...["approve", "reject"].map((verb) => ({ route: `POST /api/approvals/{id}/${verb}`, command: `${verb} {id}`, prepare: approval })),
   ...["release", "discard"].map((verb) => ({ route: `POST /api/tasks/${verb}`, body: (id) => ({ id }), command: `${verb} {id}`, prepare: heldTask })),

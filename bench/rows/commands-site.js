@@ -18,6 +18,7 @@ function filesFor(events, uses) {
     failing: file(manual, REFUSED_TITLE),
     gated: file(`${manual}\ngovernance: { approval: always }`, "Gated"),
     capped: file(`${manual}\ngovernance: { max_tasks_per_run: 1 }`, "Part {{ item }}", 'for_each: "[1, 2]"\n'),
+    waiting: file(manual, "After a day", "wait: { for: 1d }\n"),
     yearly: file('trigger: { type: cron, cron: "0 9 1 1 *" }', "Yearly"),
   };
   for (let index = 0; index < uses; index++) {

@@ -124,6 +124,15 @@ groups:
           summary: "Deliveries from {{ $labels.source }} have a wrong signature"
           description: "Compare the hook's secret with the service's."
 
+      - alert: ActivityCoreEventsHeld
+        expr: max by (job) (activity_events_held) > 0
+        for: 30m
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Events wait for a forge to say what has changed"
+          description: "See `activity-core doctor`."
+
       - alert: ActivityCoreParkedMessages
         expr: max by (job) (activity_parked_messages) > 0
         for: 30m
@@ -132,6 +141,33 @@ groups:
         annotations:
           summary: "Messages from the bus were not valid events"
           description: "See `activity-core parked`."
+
+      - alert: ActivityCoreSourceFailing
+        expr: max by (job) (activity_sources_failing) > 0
+        for: 15m
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A table source or a poll cannot be read"
+          description: "`activity-core doctor` says which, and why."
+
+      - alert: ActivityCoreSourceBacklog
+        expr: max by (job) (activity_source_backlog) > 10000
+        for: 15m
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Changes are piling up in the outbox of a table source"
+          description: "See `activity-core doctor`, and whether a router is running."
+
+      - alert: ActivityCoreWaitsHeld
+        expr: max by (job) (activity_waits_held) > 0
+        for: 10m
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Waits are past their time, and their rules have not acted"
+          description: "`activity-core doctor` says what they are held for."
 
       - alert: ActivityCoreTasksHeld
         expr: max by (job) (activity_tasks_held) > 0

@@ -1,6 +1,6 @@
 /** Who may call a route. */
 import type { FastifyReply, FastifyRequest, onRequestAsyncHookHandler } from "fastify";
-import { within } from "../deadline.ts";
+import { within } from "../common/deadline.ts";
 import type { Queries } from "../store/database.ts";
 import { authenticate, type Caller, requireScope, type Scope } from "../store/tokens.ts";
 
@@ -17,15 +17,6 @@ const LOOKUP_MS = 5000;
 
 export const UNKNOWN_TOKEN = "The token is unknown or revoked, or was suspended by a restore.";
 
-/** A token from a file of secrets often ends in a line break. */
-export function authenticateRequest(
-  store: { db: Queries },
-  { ACTIVITY_API_TOKEN = "" }: Readonly<Record<string, string>>,
-  token: string,
-): Promise<Caller | null> {
-  return authenticate(store, { ACTIVITY_API_TOKEN: ACTIVITY_API_TOKEN.trim() }, token);
-}
-
 const callers = new WeakMap<FastifyRequest, Caller>();
 
 /** Runs before the body is read. A route that names no scope is for the admin alone. */
@@ -36,7 +27,7 @@ export function requireToken(
   return async (request, reply) => {
     const bearer = /^Bearer +(\S.*)$/i.exec(request.headers.authorization ?? "")?.[1];
     if (!bearer) return turnAway(reply, "Send the header `Authorization: Bearer TOKEN`.");
-    const caller = await within(LOOKUP_MS, authenticateRequest(store, variables, bearer));
+    const caller = await within(LOOKUP_MS, authenticate(store, variables, bearer));
     if (!caller) return turnAway(reply, UNKNOWN_TOKEN);
     if (!request.is404) requireScope(caller, request.routeOptions.config.scope ?? "admin");
     callers.set(request, caller);

@@ -1,8 +1,8 @@
-/** Errors as answers. Only words that were written for the caller leave the process; the rest goes to the log. */
+/** Errors as answers. Only messages that were written for the caller leave the process; the rest goes to the log. */
 import { randomUUID } from "node:crypto";
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { UserError } from "../language/errors.ts";
-import type { Logger } from "../log.ts";
+import { UserError } from "../common/errors.ts";
+import type { Logger } from "../telemetry/log.ts";
 
 export const STATUSES: Record<UserError["kind"], number> = {
   invalid: 400,
@@ -18,19 +18,19 @@ export interface FailureParts {
   log: Logger;
   redact(text: string): string;
   /** What keeps this process from doing its work. Empty when it is ready. */
-  obstacles(): Promise<string[]>;
+  whyNotReady(): Promise<string[]>;
 }
 
 type ErrorHandler = (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => Promise<FastifyReply>;
 
-export function answerFailures({ log, redact, obstacles }: FailureParts): ErrorHandler {
+export function answerFailures({ log, redact, whyNotReady }: FailureParts): ErrorHandler {
   return async (error, request, reply) => {
     const refusal = refusalFor(error);
     if (refusal) return reply.code(refusal.status).send({ error: redact(refusal.message) });
 
     const reference = randomUUID();
     log.error({ err: error, reference }, `${request.method} ${request.routeOptions.url} failed`);
-    const problems = await obstacles();
+    const problems = await whyNotReady();
     if (problems.length > 0) return reply.code(503).send({ error: `${problems.join(". ")}. Try again later.` });
     return reply.code(500).send({ error: `The request failed. The service's log has the cause under ${reference}.` });
   };

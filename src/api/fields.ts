@@ -1,6 +1,6 @@
 /** The kinds of value that several routes take. */
 import * as z from "zod";
-import type { Json } from "../language/json.ts";
+import type { Json } from "../common/json.ts";
 import { DEFAULT_PAGE, MAX_PAGE } from "../operations/paging.ts";
 
 export const MAX_TEXT = 2000;

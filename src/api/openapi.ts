@@ -3,7 +3,7 @@ import type { FastifyDynamicSwaggerOptions } from "@fastify/swagger";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import manifest from "../../package.json" with { type: "json" };
 import { NO_INPUT } from "./fields.ts";
-import generated from "./replies.json" with { type: "json" };
+import generated from "./generated/replies.json" with { type: "json" };
 
 const Failure = { type: "object", properties: { error: { type: "string" } }, required: ["error"] };
 const schemas: Record<string, object> = { ...generated.schemas, Failure };

@@ -2,11 +2,11 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance, FastifyPluginAsync } from "fastify";
 import { validatorCompiler } from "fastify-type-provider-zod";
+import { UserError } from "../common/errors.ts";
+import { writeJson } from "../common/json.ts";
 import { eventRoute, handshakeRoute, takeTokenFromQuery } from "../ingest/event-route.ts";
 import type { IngestOptions } from "../ingest/http.ts";
-import { UserError } from "../language/errors.ts";
 import { parseJson } from "../language/events/parse-json.ts";
-import { writeJson } from "../language/json.ts";
 import { requireToken } from "./access.ts";
 import { openApiOptions } from "./openapi.ts";
 import type { ApiParts } from "./route.ts";
@@ -15,21 +15,21 @@ import { definitionRoutes } from "./routes/definitions.ts";
 import { draftRoutes } from "./routes/drafts.ts";
 import { eventRoutes, publishDeclaration } from "./routes/events.ts";
 import { historyRoutes } from "./routes/history.ts";
-import { manualRunRoutes } from "./routes/manual-runs.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { scheduleRoutes } from "./routes/schedules.ts";
 import { serviceRoutes } from "./routes/service.ts";
 import { taskRoutes } from "./routes/tasks.ts";
 import { tokenRoutes } from "./routes/tokens.ts";
+import { waitRoutes } from "./routes/waits.ts";
 
 const ROUTES = [
   ...eventRoutes,
   ...historyRoutes,
   ...definitionRoutes,
   ...draftRoutes,
-  ...manualRunRoutes,
   ...scheduleRoutes,
   ...runRoutes,
+  ...waitRoutes,
   ...taskRoutes,
   ...approvalRoutes,
   ...tokenRoutes,

@@ -1,10 +1,10 @@
 /** Whether a process can do the work of its roles. Each server is really asked: an open connection proves nothing. */
-import { shared, within } from "../deadline.ts";
-import { Obstacle } from "../obstacle.ts";
-import type { Role } from "../roles.ts";
+import { shared, within } from "../common/deadline.ts";
+import { NotReady } from "../common/errors.ts";
+import type { Role } from "../config/roles.ts";
 
 type Server = "Postgres" | "NATS" | "Temporal";
-/** A round trip to each server that the process is connected to. One that knows what is wrong throws an Obstacle. */
+/** A round trip to each server that the process is connected to. One that knows what is wrong throws NotReady. */
 export type Probes = Partial<Record<Server, () => PromiseLike<unknown>>>;
 
 const PROBE_MS = 1500;
@@ -21,7 +21,7 @@ export function createReadiness(roles: Role[], probes: Probes): () => Promise<st
   const needed = [...new Set(roles.flatMap((role) => NEEDS[role]))];
   const ask = (server: Server): Promise<unknown> =>
     within(PROBE_MS, probes[server]?.() ?? Promise.reject()).catch((error: unknown) =>
-      Promise.reject(error instanceof Obstacle ? error.message : `${server} cannot be reached`),
+      Promise.reject(error instanceof NotReady ? error.message : `${server} cannot be reached`),
     );
 
   return shared(async () => {

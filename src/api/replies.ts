@@ -1,6 +1,6 @@
 /**
- * What each route answers, by its name. The type checker holds the handlers to this, and `replies.json`, which the
- * OpenAPI document shows, is generated from it: `npx vitest run test/unit/api/replies.test.ts -u`.
+ * What each route answers, by its name. The type checker holds the handlers to this, and the build generates the
+ * schemas of the OpenAPI document from it.
  */
 import type { DefinitionStatus } from "../language/definition.ts";
 import type { ActionItem } from "../operations/actions.ts";
@@ -18,12 +18,14 @@ import type { DryRun, StartedRun } from "../operations/manual-runs.ts";
 import type { Overview } from "../operations/overview.ts";
 import type { Page } from "../operations/paging.ts";
 import type { RepositoryItem } from "../operations/repositories/list.ts";
-import type { Decided } from "../operations/run-control.ts";
-import type { RunDetail, RunItem } from "../operations/runs.ts";
+import type { Cancelled, CancelledDefinition, Decided } from "../operations/run-control.ts";
+import type { RunItem } from "../operations/run-items.ts";
+import type { RunDetail } from "../operations/runs.ts";
 import type { Backfill, ScheduleItem } from "../operations/schedules.ts";
-import type { SyncReport } from "../operations/sync.ts";
 import type { TaskItem } from "../operations/tasks.ts";
 import type { NewToken, TokenItem } from "../operations/tokens.ts";
+import type { WaitItem } from "../operations/wait-items.ts";
+import type { SyncReport } from "../sync/report.ts";
 
 export interface Replies {
   listEvents: Page<EventItem>;
@@ -56,11 +58,15 @@ export interface Replies {
   showRun: RunDetail;
   pauseRun: { id: string; paused: boolean };
   resumeRun: { id: string; paused: boolean };
-  cancelRun: { id: string };
+  cancelRun: Cancelled;
   rollBackRun: { id: string };
   retryRun: { runs: string[] };
   retryRuns: { runs: string[] };
-  cancelRuns: { runs: string[] };
+  cancelRuns: CancelledDefinition;
+
+  listWaits: Page<WaitItem>;
+  showWait: WaitItem;
+  cancelWait: WaitItem;
 
   listTasks: Page<TaskItem>;
   releaseTasks: Decided;

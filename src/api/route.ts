@@ -1,14 +1,14 @@
 /** How a route of the API is declared: once, for its scope, its checks and its part of the OpenAPI document. */
 import type { FastifyContextConfig, FastifyRequest, FastifySchema, RouteOptions } from "fastify";
 import * as z from "zod";
-import { UserError } from "../language/errors.ts";
+import { UserError } from "../common/errors.ts";
+import type { Settings } from "../config/settings.ts";
 import type { Overview } from "../operations/overview.ts";
-import type { Settings } from "../settings.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
 import type { Caller, Scope } from "../store/tokens.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
 import { callerOf } from "./access.ts";
 import { NO_INPUT, text } from "./fields.ts";
-import generated from "./replies.json" with { type: "json" };
+import generated from "./generated/replies.json" with { type: "json" };
 import type { Replies } from "./replies.ts";
 
 export interface ApiParts {

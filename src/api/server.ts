@@ -3,15 +3,13 @@ import { type FastifyInstance, type FastifyPluginAsync, fastify } from "fastify"
 import { answerFailures, type FailureParts } from "./failures.ts";
 import { MAX_TEXT } from "./fields.ts";
 
-interface Limits {
+const LIMITS = {
   /** For a request's headers to arrive, and for all of it. */
-  headersMs: number;
-  requestMs: number;
+  headersMs: 10_000,
+  requestMs: 30_000,
   /** For the requests under way to end when the server closes. */
-  drainMs: number;
-}
-
-const LIMITS: Limits = { headersMs: 10_000, requestMs: 30_000, drainMs: 10_000 };
+  drainMs: 10_000,
+};
 
 /** Each plugin keeps its hooks, parsers and checks to its own routes. */
 export function createServer(parts: FailureParts, plugins: FastifyPluginAsync[], limits = LIMITS): FastifyInstance {
@@ -30,7 +28,7 @@ export function createServer(parts: FailureParts, plugins: FastifyPluginAsync[],
 
   server.get("/healthz", async () => ({ status: "ok" }));
   server.get("/readyz", async (_request, reply) => {
-    const problems = await parts.obstacles();
+    const problems = await parts.whyNotReady();
     if (problems.length > 0) reply.code(503);
     return { status: problems.length > 0 ? "unready" : "ready", problems };
   });

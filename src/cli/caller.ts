@@ -1,9 +1,9 @@
-import { UserError } from "../language/errors.ts";
-import { ensureSecrets } from "../services/secrets.ts";
-import type { Settings } from "../settings.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
+import { userInfo } from "node:os";
+import { UserError } from "../common/errors.ts";
+import type { Settings } from "../config/settings.ts";
+import { ensureSecrets } from "../local-servers/secrets.ts";
 import { authenticate, type Caller, isNamedToken, SCOPES } from "../store/tokens.ts";
-import { localUser } from "./local-user.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
 
 /** Who is at the command line: `--token`, else a named token in ACTIVITY_API_TOKEN, else the local user. */
 export async function commandCaller(store: CatalogueStore, settings: Settings, given?: string): Promise<Caller> {
@@ -18,4 +18,13 @@ export async function commandCaller(store: CatalogueStore, settings: Settings, g
     `The token ${where} is unknown or revoked, or was suspended by a restore. \`activity-core tokens\` lists them.`,
     "forbidden",
   );
+}
+
+/** Who is at the command line, for the record. In a container the user id may have no name. */
+export function localUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `user ${process.getuid?.()}`;
+  }
 }

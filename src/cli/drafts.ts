@@ -2,16 +2,16 @@
 import { execFile } from "node:child_process";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
+import { UserError } from "../common/errors.ts";
+import { isJsonObject, type JsonObject } from "../common/json.ts";
+import type { Settings } from "../config/settings.ts";
 import { OWN_SOURCE } from "../language/catalogue.ts";
-import { UserError } from "../language/errors.ts";
 import { readJsonFile } from "../language/events/delivery-file.ts";
 import { readBytes, splitLines } from "../language/files/text.ts";
-import { isJsonObject, type JsonObject } from "../language/json.ts";
 import { ParseError, type Problem } from "../language/problem.ts";
 import { repositoryKey } from "../language/repositories.ts";
 import { findDefinitions } from "../language/workspace.ts";
 import type { Submission } from "../operations/drafts.ts";
-import type { Settings } from "../settings.ts";
 
 /** One submission for each source that the files are in, and the problems of those that cannot be read. */
 export async function submissionsAt(
@@ -19,9 +19,9 @@ export async function submissionsAt(
   paths: string[],
   source: string | undefined,
 ): Promise<{ submissions: Submission[]; problems: Problem[]; missing: string[] }> {
-  const { places, problems, missing } = findDefinitions(settings, paths);
+  const { locations, problems, missing } = findDefinitions(settings, paths);
   const bySource = new Map<string, Submission>();
-  for (const { path, source: found } of places) {
+  for (const { path, source: found } of locations) {
     // A team's checkout looks like the operator's own project, so there the repository has to tell.
     const name = source ?? found.name;
     const submission = bySource.get(name) ?? {

@@ -1,6 +1,7 @@
 /** How `simulate` and `runs ID` show what a model is sent. */
+
+import type { JsonObject } from "../common/json.ts";
 import type { ModelRequest } from "../language/instructions/request.ts";
-import type { JsonObject } from "../language/json.ts";
 
 function quoted(title: string, text: string): string[] {
   return [`  ${title}:`, text.replace(/^/gm, "    | ")];

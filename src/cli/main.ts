@@ -5,7 +5,7 @@
 
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { UserError } from "../language/errors.ts";
+import { UserError } from "../common/errors.ts";
 import { declareApprovalCommands } from "./commands/approvals.ts";
 import { declareAuthoringCommands } from "./commands/authoring.ts";
 import { declareInspectionCommands } from "./commands/inspection.ts";

@@ -1,12 +1,14 @@
 /** Options that several commands share. */
 import type { Command } from "commander";
 
-export function withJson(command: Command): Command {
-  return command.option("--json", "print JSON");
+/** Adds a command that takes `--json`. */
+export function jsonCommand(parent: Command, name: string, description: string): Command {
+  return parent.command(name).description(description).option("--json", "print JSON");
 }
 
-export function withPaging(command: Command): Command {
-  return withJson(command)
+/** Adds a command that prints a list page by page. */
+export function listCommand(parent: Command, name: string, description: string): Command {
+  return jsonCommand(parent, name, description)
     .option("--limit <count>", "how many to list (default 100, at most 1000)", Number)
     .option("--cursor <next>", "go on after an earlier page");
 }

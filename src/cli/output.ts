@@ -1,5 +1,7 @@
 /** How commands print. Text from events is shown as text: it cannot move the cursor or change colours. */
-import { writeJson } from "../language/json.ts";
+
+import { writeJson } from "../common/json.ts";
+import type { Page } from "../operations/paging.ts";
 
 export interface JsonOption {
   json?: boolean;
@@ -46,17 +48,24 @@ export function table(header: string[], rows: (string | number | null | undefine
     .join("\n");
 }
 
+/** By each column's name, what it shows of an item. */
+export type TableColumns<Item> = Record<string, (item: Item) => string | number | null | undefined>;
+
+export function tableOf<Item>(items: Item[], columns: TableColumns<Item>): string {
+  const rows = items.map((item) => Object.values(columns).map((cell) => cell(item)));
+  return table(Object.keys(columns), rows);
+}
+
 /** Prints a page of a list as a table, or `empty` when it has no items. */
 export function printPage<Item>(
   options: JsonOption,
-  page: { items: Item[]; next: string | null },
+  page: Page<Item>,
   empty: string,
-  columns: Record<string, (item: Item) => string | number | null | undefined>,
+  columns: TableColumns<Item>,
 ): void {
   print(options, page, ({ items, next }) => {
     if (items.length === 0) return empty;
-    const rows = items.map((item) => Object.values(columns).map((cell) => cell(item)));
-    return table(Object.keys(columns), rows) + wayToNextPage(next);
+    return tableOf(items, columns) + wayToNextPage(next);
   });
 }
 

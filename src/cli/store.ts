@@ -2,15 +2,14 @@ import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setFlagsFromString } from "node:v8";
+import { loadSettings, type Settings } from "../config/settings.ts";
+import { acquireServers, runningTemporal } from "../local-servers/index.ts";
+import { postgresServer } from "../local-servers/postgres.ts";
 import type { BackupTarget } from "../operations/postgres-clients.ts";
-import { acquireServers, runningTemporal } from "../services/index.ts";
-import { postgresServer } from "../services/postgres.ts";
-import { loadSettings, type Settings } from "../settings.ts";
 import { createCatalogues } from "../store/catalogue.ts";
 import { createDatabase } from "../store/database.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
 import { asIfMigrated, migrateUnlessInUse } from "../store/unmigrated.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
 
 type Use<Result> = (store: CatalogueStore, settings: Settings) => Promise<Result>;
 
@@ -22,14 +21,16 @@ export function withStore<Result>(use: Use<Result>, { dryRun }: { dryRun?: boole
   if (dryRun) return readStore(use);
   return withDatabase(async ({ settings, db, databaseUrl }) => {
     await migrateUnlessInUse(db, databaseUrl);
-    return use({ db, catalogues: createCatalogues(db) }, settings);
+    return use({ db, catalogues: createCatalogues(db, settings.knownTrackers) }, settings);
   });
 }
 
 /** Runs a command that only reads. It leaves the database as it was, also an empty one or an earlier release's. */
 export function readStore<Result>(use: Use<Result>): Promise<Result> {
   return readDatabase(({ settings, db }) =>
-    asIfMigrated(db, (migrated) => use({ db: migrated, catalogues: createCatalogues(migrated) }, settings)),
+    asIfMigrated(db, (migrated) =>
+      use({ db: migrated, catalogues: createCatalogues(migrated, settings.knownTrackers) }, settings),
+    ),
   );
 }
 
@@ -51,8 +52,6 @@ export async function withDatabase<Result>(
   settings: Settings = loadSettings(),
 ): Promise<Result> {
   const { databaseUrl, release } = await acquireServers(settings, ["postgres"], console.error);
-  // V8 would soon optimise Prisma's WebAssembly, and a command cannot exit before that is done: a third of its time.
-  setFlagsFromString("--wasm-tiering-budget=1000000000");
   const db = createDatabase(databaseUrl);
   try {
     return await use({ settings, db, databaseUrl });
@@ -66,8 +65,8 @@ export async function withDatabase<Result>(
 export async function writeSchedules({ db }: CatalogueStore, settings: Settings): Promise<void> {
   const address = runningTemporal(settings);
   if (!address || (await db.schedule.count()) === 0) return;
-  const { withTemporal } = await import("../run/temporal.ts");
+  const { withTemporal } = await import("../worker/temporal.ts");
   const { reconcileSchedules } = await import("../routing/schedules/reconcile.ts");
-  const { TASK_QUEUE } = await import("../run/workflows/protocol.ts");
+  const { TASK_QUEUE } = await import("../worker/workflows/protocol.ts");
   await withTemporal(settings, address, (temporal) => reconcileSchedules({ db, temporal, taskQueue: TASK_QUEUE }));
 }

@@ -3,6 +3,7 @@ import { decideApproval } from "../operations/approvals.ts";
 import { setPaused } from "../operations/definitions.ts";
 import { decideParked } from "../operations/events.ts";
 import { cancelRun, decideHeld, retryFailed, rollBackRun, setRunPaused } from "../operations/run-control.ts";
+import { cancelWait } from "../operations/waits.ts";
 import type { Scope } from "../store/tokens.ts";
 import type { Visit } from "./visit.ts";
 
@@ -11,6 +12,10 @@ interface Command {
   /** Shown on the page that the button was on. */
   notice: string;
   run(visit: Visit): Promise<unknown>;
+}
+
+function decide({ store, caller, id, fields }: Visit, verdict: "approve" | "reject"): Promise<unknown> {
+  return decideApproval(store, caller, id, { verdict, reason: fields.reason });
 }
 
 export const COMMANDS = {
@@ -22,6 +27,16 @@ export const COMMANDS = {
   resume: { scope: "admin", notice: "Resumed.", run: ({ store, id }) => setPaused(store, id, null) },
   retry: { scope: "run", notice: "What failed is being tried again.", run: ({ store, id }) => retryFailed(store, id) },
   cancel: { scope: "run", notice: "The run is being cancelled.", run: ({ store, id }) => cancelRun(store, id) },
+  "cancel-wait": {
+    scope: "run",
+    notice: "The wait is cancelled.",
+    run: ({ store, id, caller }) => cancelWait(store, id, caller.name),
+  },
+  abandon: {
+    scope: "run",
+    notice: "Abandoned. The tracker may have what the run sent.",
+    run: ({ store, id }) => cancelRun(store, id, { abandon: true }),
+  },
   "resume-run": { scope: "run", notice: "The run goes on.", run: ({ store, id }) => setRunPaused(store, id, false) },
   "roll-back": {
     scope: "run",
@@ -35,18 +50,8 @@ export const COMMANDS = {
   },
   release: { scope: "admin", notice: "Released.", run: ({ store, id }) => decideHeld(store, id, "release") },
   discard: { scope: "admin", notice: "Discarded.", run: ({ store, id }) => decideHeld(store, id, "discard") },
-  approve: {
-    scope: "approve",
-    notice: "Approved.",
-    run: ({ store, caller, id, fields }) =>
-      decideApproval(store, caller, id, { verdict: "approve", reason: fields.reason }),
-  },
-  reject: {
-    scope: "approve",
-    notice: "Rejected.",
-    run: ({ store, caller, id, fields }) =>
-      decideApproval(store, caller, id, { verdict: "reject", reason: fields.reason }),
-  },
+  approve: { scope: "approve", notice: "Approved.", run: (visit) => decide(visit, "approve") },
+  reject: { scope: "approve", notice: "Rejected.", run: (visit) => decide(visit, "reject") },
   "retry-parked": {
     scope: "admin",
     notice: "The message is with the router again.",

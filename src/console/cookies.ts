@@ -3,7 +3,7 @@
  * picks out the one that its database knows: signing in to one instance never replaces the cookie of another.
  */
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { SECOND } from "../language/duration.ts";
+import { SECOND } from "../common/duration.ts";
 import { SESSION_LIFETIME } from "../store/sessions.ts";
 import { hashOf } from "../store/tokens.ts";
 

@@ -1,7 +1,7 @@
 /** What keeps other sites from using a signed-in browser. */
 import { createHmac } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import { UserError } from "../language/errors.ts";
+import { UserError } from "../common/errors.ts";
 import { hashOf } from "../store/tokens.ts";
 
 export const HEADERS = {

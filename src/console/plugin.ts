@@ -1,11 +1,11 @@
 /** The console's routes: who may ask, and how pages, buttons and failures are answered. */
 import { fastifyCookie } from "@fastify/cookie";
 import type { FastifyError, FastifyInstance, FastifyPluginAsync, FastifyReply, FastifyRequest } from "fastify";
-import { authenticateRequest, UNKNOWN_TOKEN } from "../api/access.ts";
-import { messageOf, UserError } from "../language/errors.ts";
+import { UNKNOWN_TOKEN } from "../api/access.ts";
+import { messageOf, refuse, UserError } from "../common/errors.ts";
 import { cleanText } from "../language/events/values.ts";
 import { closeSessions, findSession, openSession } from "../store/sessions.ts";
-import { requireScope } from "../store/tokens.ts";
+import { authenticate, requireScope } from "../store/tokens.ts";
 import { ICON, STYLESHEET } from "./assets.ts";
 import { COMMANDS } from "./commands.ts";
 import { sessionSecrets, setSessionCookie } from "./cookies.ts";
@@ -63,7 +63,7 @@ export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
     for (const [name, { scope, run }] of Object.entries(COMMANDS)) {
       addRoute(server, site, "POST", `/commands/${name}`, async (visit, reply) => {
         requireScope(visit.caller, scope);
-        if (!visit.id) throw new UserError("The form does not say what to act on.", "invalid");
+        if (!visit.id) refuse("The form does not say what to act on.");
         await run(visit);
         site.log.info({ by: visit.caller.name, id: visit.id }, `Done in the console: ${name}`);
         return reply.redirect(ownPath(base, visit.fields.back, { done: name }), 303);
@@ -80,7 +80,7 @@ function addSignIn(server: FastifyInstance, site: Site): void {
   server.post("/sign-in", async (request, reply) => {
     requireOwnOrigin(request.headers, settings.PUBLIC_URL);
     const { token = "", next } = fieldsOf(request);
-    const caller = await authenticateRequest(store, settings.variables, token.trim());
+    const caller = await authenticate(store, settings.variables, token.trim());
     if (!caller) return send(reply.code(401), form(next, UNKNOWN_TOKEN));
     if (!caller.scopes.includes("read")) {
       return send(

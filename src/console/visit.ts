@@ -1,11 +1,11 @@
 /** What a page is given, and what it gives back. */
+
+import type { Settings } from "../config/settings.ts";
 import type { Bus } from "../ingest/bus/bus.ts";
-import type { Logger } from "../log.ts";
-import type { Settings } from "../settings.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
 import type { Caller } from "../store/tokens.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import type { Logger } from "../telemetry/log.ts";
 import type { Content } from "./view/html.ts";
-import type { Section } from "./view/layout.ts";
 import type { Fields } from "./view/links.ts";
 
 export interface ConsoleParts {
@@ -31,7 +31,6 @@ export interface Visit extends ConsoleParts {
 
 export interface View {
   title: string;
-  section?: Section;
   /** Stands beside the title. */
   status?: Content;
   lead?: Content;

@@ -1,9 +1,10 @@
 /** The body of `POST /api/events`: an EventEnvelope, or a CloudEvent 1.0 in structured or binary mode. */
-import type { EventType, Refusal } from "../language/event.ts";
+
+import { digest, isJsonObject, type Json, type JsonObject } from "../common/json.ts";
+import type { EventType } from "../language/event.ts";
 import { type ReadEnvelope, readEnvelope } from "../language/events/envelope.ts";
 import { parseJson } from "../language/events/parse-json.ts";
 import { type Headers, header } from "../language/events/sources.ts";
-import { digest, isJsonObject, type Json, type JsonObject } from "../language/json.ts";
 
 type EventTypes = ReadonlyMap<string, EventType>;
 
@@ -17,16 +18,14 @@ export function readEventRequest(headers: Headers, body: Buffer, eventTypes: Eve
   const parsed = binary && body.length === 0 ? { value: null } : parseJson(body);
   if ("reason" in parsed) return parsed;
   const { value } = parsed;
-  if (binary) {
-    const read = contextIn(headers);
-    return "reason" in read ? read : readCloudEvent({ ...read.context, data: value }, eventTypes);
-  }
+  if (binary) return readBinaryMode(headers, value, eventTypes);
   if (Array.isArray(value)) return { status: 400, reason: "Send one event in each request, not a list." };
   if (isJsonObject(value) && "specversion" in value) return readCloudEvent(value, eventTypes);
   return readEnvelope(value, eventTypes, { via: "api" });
 }
 
-function contextIn(headers: Headers): { context: JsonObject } | Refusal {
+/** The body is the data, and each other member of the CloudEvent is in a header. */
+function readBinaryMode(headers: Headers, data: Json, eventTypes: EventTypes): ReadEnvelope {
   const entries: [string, string | null][] = [];
   for (const name of Object.keys(headers).filter((key) => /^ce-[a-z\d]+$/.test(key))) {
     try {
@@ -35,7 +34,7 @@ function contextIn(headers: Headers): { context: JsonObject } | Refusal {
       return { status: 400, reason: `The percent-encoding in the header ${name} is not UTF-8.` };
     }
   }
-  return { context: Object.fromEntries(entries) };
+  return readCloudEvent({ ...Object.fromEntries(entries), data }, eventTypes);
 }
 
 /** The binding's order: first the quotes and their escapes, then one round of percent-decoding. */

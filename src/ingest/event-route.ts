@@ -1,7 +1,7 @@
 import type { FastifyError, FastifyPluginAsync, FastifyReply, FastifyRequest, RouteShorthandOptions } from "fastify";
 import type { Refusal } from "../language/event.ts";
 import { readEventRequest } from "./event-request.ts";
-import { type IngestOptions, notStored, rawBody, receipt, takeRawBodies, unreadableBody } from "./http.ts";
+import { type IngestOptions, publishAll, rawBody, takeRawBodies, unreadableBody } from "./http.ts";
 
 const PATH = "/api/events";
 
@@ -10,19 +10,16 @@ function refuse(reply: FastifyReply, { status, reason }: Refusal): FastifyReply 
 }
 
 /** `POST /api/events`. Whoever registers it checks the caller, and gives the route's other options. */
-export function eventRoute({ eventTypes, publish }: IngestOptions, options: RouteShorthandOptions): FastifyPluginAsync {
+export function eventRoute(ingest: IngestOptions, options: RouteShorthandOptions): FastifyPluginAsync {
   return async (app) => {
     takeRawBodies(app);
     app.post(PATH, {
       ...options,
       errorHandler: (error: FastifyError, _request, reply) => refuse(reply, unreadableBody(error)),
       async handler(request, reply) {
-        const result = readEventRequest(request.headers, rawBody(request), eventTypes());
-        if ("reason" in result) return refuse(reply, result);
-        return publish(result.envelope).then(
-          () => reply.code(202).send(receipt(result.envelope)),
-          (error: unknown) => refuse(reply, notStored(error)),
-        );
+        const result = readEventRequest(request.headers, rawBody(request), ingest.eventTypes());
+        const stored = "reason" in result ? result : await publishAll(ingest, [result.envelope]);
+        return "reason" in stored ? refuse(reply, stored) : reply.code(202).send(stored.receipt);
       },
     });
   };

@@ -1,6 +1,6 @@
 /** What the two ways in over HTTP have in common. */
 import type { FastifyError, FastifyInstance, FastifyRequest } from "fastify";
-import { messageOf } from "../language/errors.ts";
+import { messageOf } from "../common/errors.ts";
 import type { EventEnvelope, EventType, Refusal } from "../language/event.ts";
 import { MAX_DELIVERY_BYTES } from "../language/events/delivery.ts";
 import { BodyDropped, createBodyBudget } from "./body-budget.ts";
@@ -12,7 +12,7 @@ export interface IngestOptions {
   publish(envelope: EventEnvelope): Promise<void>;
 }
 
-export const TOO_LARGE: Refusal = { status: 413, reason: "The body is larger than 25 MiB." };
+export const BODY_TOO_LARGE: Refusal = { status: 413, reason: "The body is larger than 25 MiB." };
 const NO_BODY = Buffer.alloc(0);
 
 /** Room for five bodies of the largest size, or for thousands of the usual one. */
@@ -26,12 +26,9 @@ export function takeRawBodies(app: FastifyInstance): void {
     done();
   });
   app.removeAllContentTypeParsers();
-  // Fastify remembers the parser of a named type, but searches anew each time for one that only `*` covers.
-  for (const type of ["application/json", "*"]) {
-    app.addContentTypeParser(type, { parseAs: "buffer", bodyLimit: MAX_DELIVERY_BYTES }, (_request, body, done) =>
-      done(null, body),
-    );
-  }
+  app.addContentTypeParser("*", { parseAs: "buffer", bodyLimit: MAX_DELIVERY_BYTES }, (_request, body, done) =>
+    done(null, body),
+  );
 }
 
 export function rawBody(request: FastifyRequest): Buffer {
@@ -40,16 +37,19 @@ export function rawBody(request: FastifyRequest): Buffer {
 
 /** The refusal for an error that Fastify raised while it read a body. Any other error is thrown on. */
 export function unreadableBody(error: FastifyError): Refusal {
-  if (error.statusCode === 413) return TOO_LARGE;
+  if (error.statusCode === 413) return BODY_TOO_LARGE;
   if (error instanceof BodyDropped) return notStored(error);
   if (!error.code?.startsWith("FST_ERR_CTP")) throw error;
   return { status: 400, reason: `The body cannot be read: ${error.message}` };
 }
 
-export function notStored(error: unknown): Refusal {
+function notStored(error: unknown): Refusal {
   return { status: 503, reason: `Not stored, so send it again: ${messageOf(error)}` };
 }
 
-export function receipt({ id, type }: EventEnvelope): { event_id: string; type: string } {
-  return { event_id: id, type };
+/** Publishes the events of one request. The receipt names the first, and lists them all when there are several. */
+export function publishAll(options: IngestOptions, envelopes: EventEnvelope[]): Promise<{ receipt: object } | Refusal> {
+  const events = envelopes.map(({ id, type }) => ({ event_id: id, type }));
+  const receipt = { ...events[0], ...(events.length > 1 && { events }) };
+  return Promise.all(envelopes.map((envelope) => options.publish(envelope))).then(() => ({ receipt }), notStored);
 }

@@ -1,10 +1,11 @@
 import type { FastifyError, FastifyPluginAsync, FastifyReply, FastifyRequest } from "fastify";
+import type { Vocabulary } from "../language/catalogue.ts";
 import type { Refusal } from "../language/event.ts";
 import { isKnownSource, MAX_DELIVERY_BYTES, normaliseDelivery, unknownSource } from "../language/events/delivery.ts";
-import { deliveryId, eventHeader } from "../language/events/sources.ts";
-import { type IngestOptions, notStored, rawBody, receipt, TOO_LARGE, takeRawBodies, unreadableBody } from "./http.ts";
-import { isProved, proofHeaders, proofIn, secretsOf, secretVariable, type Variables } from "./signatures.ts";
-import { sharedTurn } from "./turns.ts";
+import { proofsOf } from "../language/events/proof.ts";
+import { deliveryId, eventHeader, FORGES, secretVariable, senderAt } from "../language/events/sources.ts";
+import { BODY_TOO_LARGE, type IngestOptions, publishAll, rawBody, takeRawBodies, unreadableBody } from "./http.ts";
+import { isProved, secretsOf, type Variables, whyUnproved } from "./signatures.ts";
 
 /** A delivery that gave no event, or not all of its events. Every text is short and safe to store. */
 export interface RefusedDelivery extends Refusal {
@@ -18,76 +19,78 @@ export interface RefusedDelivery extends Refusal {
 export interface WebhookOptions extends IngestOptions {
   /** Where `WEBHOOK_SECRET_<SOURCE>` is found. */
   variables: Variables;
+  trackers?: Vocabulary["trackers"];
   /** Also called for a ping, with the status 200. Must not throw. */
   onRefused?(refused: RefusedDelivery): void;
-  /** Hears the owner or repository on Gitea whose hook has sent a signed delivery. */
-  onHook?(name: string): void;
+  /** Called with the owner or repository whose hook has sent a signed delivery. */
+  onHook?(tracker: string, name: string): void;
 }
 
 type Route = { Params: { source: string } };
 type Request = FastifyRequest<Route>;
 
 /** `POST /webhooks/{source}`: verify, normalise, store, and only then answer. */
-export function webhookRoutes({
-  eventTypes,
-  variables,
-  publish,
-  onRefused,
-  onHook,
-}: WebhookOptions): FastifyPluginAsync {
-  function report({ params: { source }, headers }: Request, refusal: Refusal): void {
+export function webhookRoutes(options: WebhookOptions): FastifyPluginAsync {
+  const { eventTypes, variables, trackers, onRefused, onHook } = options;
+  const sourceOf = ({ params }: Request): string => senderAt(params.source, trackers).source;
+
+  function report(request: Request, refusal: Refusal): void {
+    const [source, { params, headers }] = [sourceOf(request), request];
     onRefused?.({
       ...refusal,
-      source: isKnownSource(source, eventTypes()) ? source : "unknown",
+      source: isKnownSource(source, eventTypes()) ? params.source : "unknown",
       delivery_id: deliveryId(source, headers),
       event: eventHeader(source, headers),
     });
   }
 
-  function refuse(request: Request, reply: FastifyReply, refusal: Refusal): FastifyReply {
+  function refuse(
+    request: Request,
+    reply: FastifyReply,
+    refusal: Refusal,
+    status: number = refusal.status,
+  ): FastifyReply {
     report(request, refusal);
-    return reply.code(refusal.status).send({ [refusal.status === 200 ? "message" : "error"]: refusal.reason });
+    return reply.code(status).send({ [refusal.status === 200 ? "message" : "error"]: refusal.reason });
   }
 
   /** What can be refused without holding the body in memory. */
-  function screen({ params: { source }, headers }: Request): Refusal | null {
-    if (!isKnownSource(source, eventTypes())) return unknownSource(source);
-    if (Number(headers["content-length"]) > MAX_DELIVERY_BYTES) return TOO_LARGE;
-    if (proofIn(source, headers)) return null;
-    return { status: 401, reason: `The delivery needs ${proofHeaders(source)}. Give the hook its secret.` };
+  function screen(request: Request): Refusal | null {
+    const [source, { headers }] = [sourceOf(request), request];
+    if (!isKnownSource(source, eventTypes())) return unknownSource(source, eventTypes());
+    if (Number(headers["content-length"]) > MAX_DELIVERY_BYTES) return BODY_TOO_LARGE;
+    const reason = whyUnproved(proofsOf(source, eventTypes()), headers);
+    return reason === null ? null : { status: 401, reason };
   }
 
-  function verify(source: string, request: Request): Refusal | null {
-    const proof = proofIn(source, request.headers);
-    const secrets = secretsOf(source, variables);
-    if (proof && isProved(source, proof, rawBody(request), secrets)) return null;
+  function verify(request: Request): Refusal | null {
+    const [source, route] = [sourceOf(request), request.params.source];
+    const delivery = { source, headers: request.headers, body: rawBody(request) };
+    const secrets = secretsOf(route, variables);
+    if (isProved(proofsOf(source, eventTypes()), delivery, secrets)) return null;
     const cause = secrets.length > 0 ? "is not the sender's secret" : "is not set, so nothing is accepted";
-    return { status: 401, reason: `${secretVariable(source)} ${cause}.` };
+    return { status: 401, reason: `${secretVariable(route)} ${cause}.` };
   }
 
   async function receive(request: Request, reply: FastifyReply): Promise<FastifyReply> {
-    const { source } = request.params;
-    const turn = sharedTurn();
-    await turn;
-    const unproved = verify(source, request);
-    await turn;
-    const result =
-      unproved ?? normaliseDelivery({ source, headers: request.headers, body: rawBody(request), onHook }, eventTypes());
-    if ("reason" in result) return refuse(request, reply, result);
+    const delivery = {
+      ...senderAt(request.params.source, trackers),
+      headers: request.headers,
+      body: rawBody(request),
+      isWebhook: true,
+      onHook,
+    };
+    const unproved = verify(request);
+    if (unproved) return refuse(request, reply, unproved);
+    const result = normaliseDelivery(delivery, eventTypes());
+    if ("reason" in result)
+      return refuse(request, reply, result, FORGES.get(delivery.source)?.disablesFailingHooks ? 200 : result.status);
 
     const { envelopes, failures } = result;
-    await turn;
-    try {
-      await Promise.all(envelopes.map((envelope) => publish(envelope)));
-    } catch (error) {
-      return refuse(request, reply, notStored(error));
-    }
+    const stored = await publishAll(options, envelopes);
+    if ("reason" in stored) return refuse(request, reply, stored);
     for (const reason of failures) report(request, { status: 422, reason });
-    return reply.code(202).send({
-      ...receipt(envelopes[0]),
-      ...(envelopes.length > 1 && { events: envelopes.map(receipt) }),
-      ...(failures.length > 0 && { errors: failures }),
-    });
+    return reply.code(202).send({ ...stored.receipt, ...(failures.length > 0 && { errors: failures }) });
   }
 
   return async (app) => {

@@ -1,4 +1,5 @@
-import type { ActionSignature } from "./action.ts";
+import type { ActionSignature } from "../actions/action.ts";
+import type { KnownTrackers } from "../trackers/kind.ts";
 import type { ActivityDefinition } from "./definition.ts";
 import type { EventType } from "./event.ts";
 import type { Policy } from "./policy/policy.ts";
@@ -10,6 +11,8 @@ export interface Vocabulary {
   actions: readonly ActionSignature[];
   /** Without one, each source has its defaults. */
   policy?: Policy;
+  /** From the settings of this process, and never stored. */
+  trackers?: KnownTrackers;
 }
 
 /** Everything that decides what an event does: read from files, or one stored revision. */

@@ -2,18 +2,17 @@
  * An ActivityDefinition as it is stored: plain JSON, checked, with every default filled in.
  * Keys are spelled as in the file. Times are RFC 3339 instants unless they say `local`.
  */
-import type { JsonObject, JsonSchema } from "./json.ts";
+import type * as z from "zod";
+import type { JsonObject, JsonSchema } from "../common/json.ts";
+import type { governanceSchema, instructionSchema, paramCheckSchema } from "./definitions/schema.ts";
 
 /** CEL source text. */
 export type Expression = string;
 /** Text that may hold `{{ expressions }}`. */
 export type Template = string;
-/** JSON whose strings are templates. */
-export type TemplateObject = JsonObject;
 export type Milliseconds = number;
 
 export type DefinitionStatus = "draft" | "active" | "paused" | "deprecated" | "archived" | "inactive";
-export type Approval = "none" | "instructions" | "always";
 export type Rollback = "none" | "compensate" | "snapshot" | "manual";
 
 export interface ActivityDefinition {
@@ -31,38 +30,31 @@ export interface ActivityDefinition {
   prose: string;
   /** The zone of its calendar and of the date functions in its expressions. */
   timezone: string;
+  /** The days that are no working days, besides those of its time trigger. It does not change when that fires. */
+  days_off?: Omit<DaysOff, "move">;
   triggers: Trigger[];
   governance: Governance;
   params: Record<string, JsonSchema>;
-  param_checks: ParamCheck[];
+  param_checks: z.output<typeof paramCheckSchema>[];
   context_sources: ContextSource[];
   rules: Rule[];
   instructions: Instruction[];
 }
 
-export interface Governance {
-  approval: Approval;
-  /** Who may decide. Empty: anyone with the `approve` scope. */
-  approvers: string[];
-  approval_expires: Milliseconds;
-  /** Globs of where it may write. Null: wherever the policy allows. */
-  repos: string[] | null;
-  max_tasks_per_run: number;
-  max_tasks_per_hour: number;
-}
-
-export interface ParamCheck {
-  /** True when the params are fine. */
-  condition: Expression;
-  message: Template;
-  severity: "error" | "warning";
-}
+export type Governance = z.output<typeof governanceSchema>;
 
 export type Trigger = EventTrigger | TimeTrigger | { type: "manual" };
 
-export interface EventTrigger {
+/** A part that names event types. It holds the types themselves, and here each `forge.NAME` that the file wrote for them. */
+interface NamesTypes {
+  every_forge?: string[];
+}
+
+export interface EventTrigger extends NamesTypes {
   type: "event";
   event_types: string[];
+  /** It also takes the echoes of other definitions' writes. */
+  echoes?: true;
   debounce: { key: Template; wait: Milliseconds; max_wait: Milliseconds } | null;
   throttle: { key: Template; limit: number; per: Milliseconds } | null;
 }
@@ -88,45 +80,13 @@ export interface DaysOff {
   move: "skip" | "next" | "previous";
 }
 
-export type ContextSource = { name: string } & (
-  | { type: "static"; value: JsonObject[string] }
-  | { type: "http"; url: Template; timeout: Milliseconds }
-  | {
-      type: "repo-file";
-      tracker: Template | null;
-      repo: Template | null;
-      path: Template;
-      ref: Template | null;
-      parse: "yaml" | "json" | null;
-    }
-  | { type: "repos"; tracker: Template | null; org: Template; topic: Template | null; archived: boolean }
-  | {
-      type: "issues";
-      tracker: Template | null;
-      repo: Template | null;
-      state: "open" | "closed" | "all";
-      labels: Template[];
-      author: Template | null;
-      assignee: Template | null;
-    }
-  | RotationSource
-);
-
-export interface RotationSource {
-  type: "rotation";
-  members: string[];
-  /** The length of a turn as written (`1w`, `1mo`), or `occurrence` for one turn each time the calendar fires. */
-  every: string;
-  /** A local date or time. */
-  start: string;
-  /** Local dates, both ends included. */
-  overrides: { from: string; to: string; member: string }[];
-}
+/** Its other keys are those of its type's descriptor in `src/context/`. */
+export type ContextSource = { name: string; type: string } & JsonObject;
 
 /** The steps of a rule run in `main`, and then in the phases that its result selects. */
 export type Phase = "main" | "on_success" | "on_failure" | "always";
 
-export interface Rule {
+export interface Rule extends NamesTypes {
   id: string;
   line: number;
   /** Event types, `schedule` or `manual`. Null: every trigger. */
@@ -134,9 +94,29 @@ export interface Rule {
   for_each: Expression | null;
   context_sources: ContextSource[];
   condition: Expression | null;
+  /** With it, the condition starts the wait, and the steps happen when that ends. */
+  wait?: RuleWait;
   /** `task` is stored as one `issue.create` step (`issue.upsert` with a key), and `resolve` as one `issue.resolve`. */
   steps: Step[];
   rollback: Rollback;
+}
+
+export interface RuleWait {
+  /** Exactly one of `for` and `until` is set. */
+  for: Template | null;
+  until: Template | null;
+  /** Null: each cause and item waits alone. */
+  key: Template | null;
+  on_repeat: "keep" | "restart";
+  cancel_on: CancelOn[];
+  still: Expression | null;
+}
+
+/** In its key and its condition, `event` is the cancelling event. */
+export interface CancelOn extends NamesTypes {
+  event_type: string;
+  key: Template;
+  condition: Expression | null;
 }
 
 export interface Step {
@@ -147,42 +127,10 @@ export interface Step {
   /** The pinned version of `name@2`. */
   version: number | null;
   condition: Expression | null;
-  with: TemplateObject;
+  /** Its strings are templates. */
+  with: JsonObject;
   /** Steps of a run with the same key go to the same worker. */
   affinity: { key: string; mode: "preferred" | "required" } | null;
 }
 
-export interface Instruction {
-  id: string;
-  line: number;
-  on: string[] | null;
-  condition: Expression | null;
-  prompt: Template;
-  model: string | null;
-  target: "new" | "event";
-  allow: {
-    /** Globs. Null: the event's repository. */
-    repos: string[] | null;
-    labels: string[];
-    assignees: string[];
-    max_tasks: number;
-  };
-}
-
-/** A `test` fence. Tests are not stored. */
-export interface DefinitionTest {
-  name: string;
-  line: number;
-  /** What starts the run. `events` are the attributes that the test gives: one event's, or a burst's. */
-  given:
-    | { kind: "event"; type: string; events: JsonObject[] }
-    | { kind: "delivery"; file: string }
-    | { kind: "schedule" }
-    | { kind: "manual"; params: JsonObject };
-  /** What expressions see as `now`. */
-  at: string;
-  context: JsonObject;
-  /** What the model replies, by instruction: an object, or the reply's text. */
-  replies: JsonObject;
-  expect: JsonObject;
-}
+export type Instruction = z.output<typeof instructionSchema> & NamesTypes & { line: number };

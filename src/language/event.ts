@@ -1,4 +1,6 @@
-import type { JsonObject } from "./json.ts";
+import type { JsonObject } from "../common/json.ts";
+import type { Mapping } from "./events/mapping-fence.ts";
+import type { Cause } from "./plan.ts";
 
 /** One thing that happened, in the form that travels on the bus and is stored. */
 export interface EventEnvelope {
@@ -10,6 +12,8 @@ export interface EventEnvelope {
   /** RFC 3339, in UTC. */
   timestamp: string;
   attributes: JsonObject;
+  /** The tracker that sent it, unless the publisher says that: `gitea/webhook` alone means the tracker `gitea`. */
+  forge?: string;
   /** The sender's own id for the HTTP delivery, by which `explain` also finds the event. */
   delivery_id?: string;
   /** List attributes that the sender cut short. A rule that reads one needs the rest first. */
@@ -17,6 +21,8 @@ export interface EventEnvelope {
   /** Other ids of the same event. It is a repeat when an event is stored under one of them. */
   aliases?: string[];
   activity?: ForgeActivity;
+  /** Its delivery does not say what has changed. The forge is asked, and the events that this gives take its place. */
+  provisional?: boolean;
   /** It was rebuilt from the forge's API, and did not come as a webhook. */
   caught_up?: boolean;
   /** From a sender that reports the state of a thing again and again: a digest of the thing, and one of its state. */
@@ -25,6 +31,8 @@ export interface EventEnvelope {
   cause?: string;
   /** Set by the router on a report of the state that was reported last: whether any attribute is different. */
   repeat?: "changed" | "unchanged";
+  /** Set by the router on an echo: the id of the definition whose write it reports, or empty where that is not known. */
+  written_by?: string;
   /** Set by the router when `timestamp` lies after it. */
   received_at?: string;
 }
@@ -36,13 +44,18 @@ export interface ForgeActivity {
   at?: string;
   /** It is done once. Whatever reports it without announcing it, such as an edit or catch-up, has `key` as its id. */
   once?: boolean;
-  /** The keys of changes just before, which catch-up reports together with this one. */
-  includes?: string[];
 }
 
 /** The time of an event as a cause. A sender's clock cannot put it after its receipt. */
 export function timeOf({ timestamp, received_at }: Pick<EventEnvelope, "timestamp" | "received_at">): string {
   return received_at && Date.parse(received_at) < Date.parse(timestamp) ? received_at : timestamp;
+}
+
+/** One event or a burst as a cause, with the newest last. */
+export function causeOfEvents(arrived: EventEnvelope[]): Cause {
+  const events = arrived.toSorted((a, b) => Date.parse(timeOf(a)) - Date.parse(timeOf(b)));
+  const newest = events.at(-1);
+  return { kind: "event", now: newest ? timeOf(newest) : "", events };
 }
 
 /** The static type of an attribute, a param, a context value or an expression. */
@@ -57,22 +70,6 @@ export interface Attribute {
   description: string;
   /** An optional attribute may be left out of an envelope. Rules then see its type's empty value. */
   optional: boolean;
-}
-
-/** How a delivery becomes events. Every value but the lists of names is CEL over the delivery. */
-export interface Mapping {
-  /** The `{source}` of `POST /webhooks/{source}`. */
-  source: string;
-  /** Values of the forge's event header that it takes. Empty: any delivery. */
-  events: string[];
-  when: string | null;
-  for_each: string | null;
-  identity: string | null;
-  subject?: string;
-  timestamp: string | null;
-  attributes: Record<string, string>;
-  /** For a list attribute, the condition under which the sender has cut it short. */
-  incomplete: Record<string, string>;
 }
 
 /** A parsed `event-types/<type>.md`. It is plain JSON, and is stored as it is. */

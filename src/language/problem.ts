@@ -23,3 +23,7 @@ export class ParseError extends Error {
     return { file: this.file, line: this.line, severity: "error", message: this.message };
   }
 }
+
+export function hasError(problems: readonly Problem[]): boolean {
+  return problems.some(({ severity }) => severity === "error");
+}

@@ -1,48 +1,43 @@
 /** Everything that the files of a project say: its vocabulary and its definitions, with their problems. */
+
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { mapBreathing } from "../breathe.ts";
-import { packagePath } from "../package-root.ts";
-import { type ActionSettings, actionFolders, readActions } from "./actions/registry.ts";
+import { mapYielding } from "../common/event-loop.ts";
+import { packagePath } from "../common/package-root.ts";
+import type { KnownTrackers } from "../trackers/kind.ts";
+import { type ActionSettings, actionFolders, readActions } from "./actions/folders.ts";
 import { type Catalogue, type DefinitionSource, OWN_SOURCE, type Vocabulary } from "./catalogue.ts";
 import type { ActivityDefinition } from "./definition.ts";
 import { checkCalls, checkIds } from "./definitions/across-files.ts";
-import { type DefinitionFile, type DefinitionPlace, parseDefinition, unreadFile } from "./definitions/parse.ts";
+import { checkLoops } from "./definitions/loops.ts";
+import { type DefinitionFile, type FileLocation, parseDefinition, unreadFile } from "./definitions/parse.ts";
 import { eventTypeFolders, readEventTypes } from "./events/registry.ts";
-import { isReadme, listMarkdown } from "./files/folder.ts";
-import { pathInside, realPath, shownPath } from "./files/paths.ts";
+import { isReadme } from "./files/folder.ts";
+import { distinctFolders, pathInside, shownPath } from "./files/paths.ts";
 import { POLICY_FILE } from "./policy/policy.ts";
 import { type PolicyReading, readPolicy } from "./policy/policy-file.ts";
-import { ParseError, type Problem } from "./problem.ts";
+import type { Problem } from "./problem.ts";
+import { listSources, type SourceFiles } from "./source-files.ts";
 
 export interface WorkspaceSettings extends ActionSettings {
   ACTIVITY_DEFINITION_DIRS: string[];
   ACTIVITY_DEFINITION_REPOS?: { name: string }[];
   EVENT_TYPE_DIRS: string[];
+  knownTrackers?: KnownTrackers;
 }
 
-export interface Definitions {
+export interface Definitions extends Omit<SourceFiles, "locations"> {
   /** Those of the files that have no error. */
   definitions: ActivityDefinition[];
   files: DefinitionFile[];
-  problems: Problem[];
   /** `id` is null when not even that could be read. */
   broken: { source: string; file: string; id: string | null }[];
-  /** Names of sources that could not be read in full. A file that seems gone from one may still be there. */
-  unreadable: string[];
-  /** The default folder's name, when it does not exist. That is no problem, but it is not an empty folder either. */
-  missing: string[];
 }
 
 /** The default folder, then the listed ones. A folder that is listed twice, however it is spelled, is one source. */
 export function definitionSources({ root, ACTIVITY_DEFINITION_DIRS }: WorkspaceSettings): DefinitionSource[] {
-  const sources = new Map<string, DefinitionSource>();
-  for (const folder of [OWN_SOURCE, ...ACTIVITY_DEFINITION_DIRS]) {
-    const source = sourceAt(root, resolve(root, folder));
-    const real = realPath(source.path);
-    if (!sources.has(real)) sources.set(real, source);
-  }
-  return [...sources.values()];
+  const folders = [OWN_SOURCE, ...ACTIVITY_DEFINITION_DIRS].map((folder) => resolve(root, folder));
+  return distinctFolders(folders).map((folder) => sourceAt(root, folder));
 }
 
 function sourceAt(root: string, path: string): DefinitionSource {
@@ -56,13 +51,14 @@ export function readVocabulary(settings: WorkspaceSettings): Vocabulary & { prob
   return {
     eventTypes: new Map(eventTypes.map((type) => [type.type, type])),
     actions: registry.actions,
-    problems: [...problems.map((problem) => ({ ...problem, file: shownPath(problem.file) })), ...registry.problems],
+    trackers: settings.knownTrackers,
+    problems: [...problems, ...registry.problems],
   };
 }
 
 export function policyOf(settings: WorkspaceSettings, actions: Vocabulary["actions"]): PolicyReading {
   const sources = [...definitionSources(settings), ...(settings.ACTIVITY_DEFINITION_REPOS ?? [])];
-  return readPolicy(settings.root, sources, actions);
+  return readPolicy(settings.root, sources, { actions, trackers: settings.knownTrackers });
 }
 
 /** For a sync, which may run beside a receiver. `repositories` are the git sources, which are not read here. */
@@ -71,24 +67,22 @@ export async function readDefinitions(
   vocabulary: Vocabulary,
   repositories: unknown[] = [],
 ): Promise<Definitions> {
-  const found = findFiles(sources);
-  const files = await mapBreathing(found.places, (place) => parseDefinition(place, vocabulary));
+  const found = listSources(sources);
+  const files = await mapYielding(found.locations, (location) => parseDefinition(location, vocabulary));
   return gather(files, found, { policy: vocabulary.policy, repositories });
 }
 
 /**
  * What the commands that need no service work on. With `paths`, only the definitions in those files and folders
- * are read; a folder that holds `activity-definitions` stands for that.
+ * are read; a folder that holds `activity-definitions` stands for that, and one with `event-types` brings those.
  */
-export function readWorkspace(
-  settings: WorkspaceSettings,
-  paths: string[] = [],
-): Definitions & { catalogue: Catalogue } {
-  const { problems, ...words } = readVocabulary(settings);
-  const { policy, problems: policyProblems } = policyOf(settings, words.actions);
-  const vocabulary = { ...words, policy };
-  const found = findDefinitions(settings, paths);
-  const files = found.places.map((place) => parseDefinition(place, vocabulary));
+export function readWorkspace(given: WorkspaceSettings, paths: string[] = []): Definitions & { catalogue: Catalogue } {
+  const settings = withEventTypesAt(paths, given);
+  const { problems, ...withoutPolicy } = readVocabulary(settings);
+  const { policy, problems: policyProblems } = policyOf(settings, withoutPolicy.actions);
+  const vocabulary = { ...withoutPolicy, policy };
+  const found = listDefinitions(settings, paths);
+  const files = found.locations.map((location) => parseDefinition(location, vocabulary));
   const whole = paths.length === 0 ? { policy, repositories: settings.ACTIVITY_DEFINITION_REPOS } : undefined;
   const read = gather(files, found, whole);
   const definitions = new Map(read.definitions.map((definition) => [definition.id, definition]));
@@ -101,15 +95,13 @@ export function readWorkspace(
 
 /** Reads files that came from elsewhere than a folder. `content` is the bytes, or the reason why there are none. */
 export async function readGiven(
-  files: (DefinitionPlace & { content: Uint8Array | string })[],
+  files: (FileLocation & { content: Uint8Array | string })[],
   vocabulary: Vocabulary,
 ): Promise<Definitions> {
-  const parsed = await mapBreathing(files, ({ content, ...place }) =>
-    typeof content === "string"
-      ? unreadFile(place, new ParseError(place.path, 1, content))
-      : parseDefinition(place, vocabulary, content),
+  const parsed = await mapYielding(files, ({ content, ...location }) =>
+    typeof content === "string" ? unreadFile(location, content) : parseDefinition(location, vocabulary, content),
   );
-  return gather(parsed, { places: [], problems: [], unreadable: [], missing: [] });
+  return gather(parsed, { locations: [], problems: [], unreadable: [], missing: [] });
 }
 
 /** What to tell someone who has no project here yet, or null. */
@@ -119,34 +111,12 @@ export function whyNoFiles({ files, missing }: { files: unknown[]; missing: stri
 }
 
 /** The definition files at `paths`, or without any in all the folders. */
-export function findDefinitions(settings: WorkspaceSettings, paths: string[]): Found {
-  return paths.length > 0 ? findAt(settings, paths) : findFiles(definitionSources(settings));
+export function findDefinitions(settings: WorkspaceSettings, paths: string[]): SourceFiles {
+  return listDefinitions(withEventTypesAt(paths, settings), paths);
 }
 
-interface Found extends Pick<Definitions, "problems" | "unreadable" | "missing"> {
-  places: DefinitionPlace[];
-}
-
-function findFiles(sources: DefinitionSource[]): Found {
-  const found: Found = { places: [], problems: [], unreadable: [], missing: [] };
-  // A source inside another keeps its own files.
-  const roots = sources.map(({ path }) => realPath(path));
-  for (const source of sources) {
-    const folder = shownPath(source.path);
-    const { state, files, problems } = listMarkdown(folder, roots);
-    found.problems = found.problems.concat(problems);
-    for (const file of files) found.places.push({ source, file, path: join(folder, file) });
-    if (state === "missing" && source.name === OWN_SOURCE) found.missing.push(source.name);
-    else if (state !== "read") found.unreadable.push(source.name);
-    if (state === "missing" && source.name !== OWN_SOURCE) {
-      const message = "this folder does not exist; create it, or take it out of ACTIVITY_DEFINITION_DIRS";
-      found.problems.push({ file: folder, line: 1, severity: "error", message });
-    }
-  }
-  return found;
-}
-
-function findAt(settings: WorkspaceSettings, paths: string[]): Found {
+function listDefinitions(settings: WorkspaceSettings, paths: string[]): SourceFiles {
+  if (paths.length === 0) return listSources(definitionSources(settings));
   const { root } = settings;
   const vocabularyFolders = [
     packagePath("event-types"),
@@ -154,38 +124,51 @@ function findAt(settings: WorkspaceSettings, paths: string[]): Found {
     ...actionFolders(settings),
     join(root, POLICY_FILE),
   ];
+  const isVocabulary = (path: string): boolean => vocabularyFolders.some((folder) => pathInside(folder, path) !== null);
   const wanted = [...new Set(paths.map((path) => resolve(root, path)))].filter(
-    (path) => !isReadme(basename(path)) && !vocabularyFolders.some((folder) => pathInside(folder, path) !== null),
+    (path) => !isReadme(basename(path)) && !isVocabulary(path),
   );
   const folders = new Set(wanted.filter((path) => existsSync(path) && statSync(path).isDirectory()));
-  const found = findFiles(
+  const found = listSources(
     [...folders].map((path) => sourceAt(root, existsSync(join(path, OWN_SOURCE)) ? join(path, OWN_SOURCE) : path)),
   );
+  found.locations = found.locations.filter(({ path }) => !isVocabulary(resolve(path)));
   for (const path of wanted.filter((path) => !folders.has(path))) {
-    found.places.push({ source: sourceAt(root, dirname(path)), file: basename(path), path: shownPath(path) });
+    found.locations.push({ source: sourceAt(root, dirname(path)), file: basename(path), path: shownPath(path) });
   }
 
   const sources = definitionSources(settings).sort((a, b) => b.path.length - a.path.length);
-  const places = new Map(found.places.map((place) => [place.path, inSource(sources, place)]));
-  return { ...found, places: [...places.values()] };
+  const locations = new Map(found.locations.map((location) => [location.path, inSource(sources, location)]));
+  return { ...found, locations: [...locations.values()] };
+}
+
+/** Files that are tried from outside the sources, as the examples are, may have an `event-types` folder beside them. */
+function withEventTypesAt(paths: string[], settings: WorkspaceSettings): WorkspaceSettings {
+  const sources = definitionSources(settings);
+  const folders = paths
+    .map((path) => resolve(settings.root, path))
+    .map((path) => join(existsSync(path) && statSync(path).isFile() ? dirname(path) : path, "event-types"))
+    .filter((folder) => existsSync(folder) && sources.every(({ path }) => pathInside(path, folder) === null));
+  return { ...settings, EVENT_TYPE_DIRS: [...settings.EVENT_TYPE_DIRS, ...folders] };
 }
 
 /** A file that is named by its path is still held to the source that it is in. One in none counts as the operator's. */
-function inSource(sources: DefinitionSource[], place: DefinitionPlace): DefinitionPlace {
+function inSource(sources: DefinitionSource[], location: FileLocation): FileLocation {
   for (const source of sources) {
-    const file = pathInside(source.path, place.path);
-    if (file !== null) return { ...place, source, file };
+    const file = pathInside(source.path, location.path);
+    if (file !== null) return { ...location, source, file };
   }
-  return { ...place, source: { name: OWN_SOURCE } };
+  return { ...location, source: { name: OWN_SOURCE } };
 }
 
 /** `whole` is given when these are the files of all the folders. Only then can their calls of each other be checked. */
 function gather(
   files: DefinitionFile[],
-  { problems, unreadable, missing }: Found,
+  { problems, unreadable, missing }: SourceFiles,
   whole?: Pick<Vocabulary, "policy"> & { repositories?: unknown[] },
 ): Definitions {
   checkIds(files);
+  checkLoops(files);
   if (whole && unreadable.length === 0) checkCalls(files, whole.policy, Boolean(whole.repositories?.length));
   return {
     definitions: files.flatMap(({ definition }) => definition ?? []),

@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import { isLargeInt } from "./json.ts";
+import { isLargeInt } from "../common/json.ts";
 
 /** A value as people are shown it: no line is folded, no part is an alias, and a large number has its digits. */
 export function writeYaml(value: unknown): string {

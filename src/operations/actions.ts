@@ -1,10 +1,10 @@
-import type { ActionSignature } from "../language/action.ts";
-import { BUILTIN_ACTIONS } from "../language/actions/builtin.ts";
+import type { ActionSignature } from "../actions/action.ts";
+import { BUILTIN_ACTIONS } from "../actions/registry.ts";
+import { formatDuration } from "../common/duration.ts";
+import { liveWorkers, serves, type WorkerRow } from "../engine/workers.ts";
 import { actionId, type OperatorAction } from "../language/actions/operator-action.ts";
-import { formatDuration } from "../language/duration.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
-import { liveWorkers, serves, type WorkerRow } from "../store/workers.ts";
-import { limitOf, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import { oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 const STATUSES: ActionSignature["status"][] = ["draft", "published", "retired"];
 
@@ -12,7 +12,7 @@ const STATUSES: ActionSignature["status"][] = ["draft", "published", "retired"];
 export interface ActionItem extends ActionSignature {
   /** `name@version`, as a step pins it. */
   id: string;
-  runner: "built_in" | OperatorAction["runner"]["type"];
+  runner: "built_in" | "http" | "command" | "function";
   /** This and the keys below are null for a built-in action. */
   capability: string | null;
   /** The live workers that serve the capability. */
@@ -33,12 +33,7 @@ export async function listActions(
   const items = [...BUILTIN_ACTIONS.map(builtInItem), ...actions.map((action) => operatorItem(action, workers))]
     .filter((item) => item.id > (query.cursor ?? "") && (!status || item.status === status))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
-  return pageOf(
-    items.slice(0, limitOf(query) + 1),
-    query,
-    (item) => item.id,
-    (item) => item,
-  );
+  return pageOf(items, query, "id");
 }
 
 function builtInItem({ name, version, status, description, input, output }: ActionSignature): ActionItem {

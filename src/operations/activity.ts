@@ -1,5 +1,5 @@
 /** How much happened, by the hour or the day. */
-import { DAY, HOUR } from "../language/duration.ts";
+import { DAY, HOUR } from "../common/duration.ts";
 import type { Queries } from "../store/database.ts";
 
 export interface Activity {

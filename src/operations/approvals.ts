@@ -1,16 +1,19 @@
 /** What waits for a person, and their decision. */
-import { UserError } from "../language/errors.ts";
+
+import { askModel } from "../actions/instruction.ts";
+import { refuse, UserError } from "../common/errors.ts";
+import type { JsonObject } from "../common/json.ts";
+import { pick } from "../common/pick.ts";
+import { APPROVAL_STATUSES, type ApprovalStatus, decideTasks, expireApprovals, expiryOf } from "../engine/approvals.ts";
+import { getRun } from "../engine/runs.ts";
+import type { Step } from "../engine/steps.ts";
+import { wakeRuns } from "../engine/wake.ts";
 import { cleanText } from "../language/events/values.ts";
-import { INSTRUCTION_ACTION } from "../language/instructions/constants.ts";
-import type { JsonObject } from "../language/json.ts";
-import { APPROVAL_STATUSES, type ApprovalStatus, decideTasks, expireApprovals } from "../store/approvals.ts";
 import { definitionNamed } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
-import type { Approval, ApprovalTask } from "../store/generated/client.ts";
-import { getRun, wakeRuns } from "../store/runs.ts";
-import type { Step } from "../store/steps.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
+import type { ActivityRun, Approval, ApprovalTask } from "../store/generated/client.ts";
 import { type Caller, requireScope } from "../store/tokens.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
 import { lineageOf } from "./definitions.ts";
 import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
@@ -57,8 +60,8 @@ export interface ApprovalTaskItem {
   })[];
 }
 
-type Row = Approval & { tasks: ApprovalTask[] };
-const WITH_TASKS = { tasks: { orderBy: { position: "asc" } } } as const;
+type Row = Approval & { tasks: ApprovalTask[]; run: ActivityRun };
+const RELATED = { tasks: { orderBy: { position: "asc" } }, run: true } as const;
 
 export async function listApprovals(
   store: CatalogueStore,
@@ -66,13 +69,8 @@ export async function listApprovals(
 ): Promise<Page<ApprovalItem>> {
   const lineage = await lineageOf(store, query.definition);
   const where = { status: oneOf("status", query.status, APPROVAL_STATUSES), run_id: query.run, run: { lineage } };
-  const rows = await store.db.approval.findMany({ ...newestFirst(query, where), include: WITH_TASKS });
-  const { items, next } = pageOf(
-    rows,
-    query,
-    (row) => row.seq,
-    (row) => row,
-  );
+  const rows = await store.db.approval.findMany({ ...newestFirst(query, where), include: RELATED });
+  const { items, next } = pageOf(rows, query, "seq");
   return { items: await itemsOf(store, items), next };
 }
 
@@ -85,7 +83,7 @@ export async function showApproval(store: CatalogueStore, id: string): Promise<A
 async function findApproval(db: Queries, id: string): Promise<Row> {
   const task = await db.approvalTask.findUnique({ where: { id }, select: { approval_id: true } });
   const where = { OR: [{ id: task?.approval_id ?? id }, { run_id: id }] };
-  const [row, ...others] = await db.approval.findMany({ where, include: WITH_TASKS, orderBy: { seq: "asc" } });
+  const [row, ...others] = await db.approval.findMany({ where, include: RELATED, orderBy: { seq: "asc" } });
   if (!row) throw new UserError(`There is no approval ${id}. \`activity-core approvals\` lists them.`, "not_found");
   if (others.length === 0) return row;
   const ids = [row, ...others].map((one) => one.id).join(", ");
@@ -96,25 +94,19 @@ async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise
   const ids = rows.flatMap((row) => row.tasks.flatMap((task) => task.step_ids));
   const found = await db.$queryRaw<Step[]>`SELECT * FROM task_spawn_log WHERE id = ANY(${ids}::text[])`;
   const steps = new Map(found.map((step) => [step.id, step]));
-  const runs = await db.activityRun.findMany({ where: { id: { in: rows.map((row) => row.run_id) } } });
   const asked = await db.ledgerStep.findMany({
-    where: { run_id: { in: runs.map((run) => run.id) }, action: INSTRUCTION_ACTION },
-    select: { run_id: true, rule_id: true, losses: true },
+    where: { run_id: { in: rows.map((row) => row.run_id) }, action: askModel.name },
+    select: { run_id: true, rule_id: true, warnings: true },
   });
   const current = new Map([...(await catalogues.latest()).definitions.values()].map((one) => [one.lineage, one]));
 
   const items: ApprovalItem[] = [];
   for (const row of rows) {
-    const run = runs.find(({ id }) => id === row.run_id) ?? (await getRun(db, row.run_id));
+    const { run } = row;
     // Today's list counts, so that taking a person off it also holds for what is already waiting.
     const { governance } =
       current.get(run.lineage) ?? definitionNamed(await catalogues.at(run.revision), run.definition_id);
-    const tasks = row.tasks.map((task) =>
-      taskItemOf(
-        task,
-        task.step_ids.flatMap((id) => steps.get(id) ?? []),
-      ),
-    );
+    const tasks = row.tasks.map((task) => taskItemOf(task, steps));
     const decisions = tasks.filter((task) => task.decided_by);
     const latest = decisions.toSorted((a, b) => String(a.decided_at).localeCompare(String(b.decided_at))).at(-1);
     items.push({
@@ -124,10 +116,10 @@ async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise
       run_id: run.id,
       summary: run.summary,
       instruction: row.instruction,
-      notes: asked.find((step) => step.run_id === run.id && step.rule_id === row.instruction)?.losses ?? [],
+      notes: asked.find((step) => step.run_id === run.id && step.rule_id === row.instruction)?.warnings ?? [],
       approvers: governance.approvers,
       created_at: row.created_at.toISOString(),
-      expires_at: row.expires_at.toISOString(),
+      expires_at: expiryOf(row).toISOString(),
       decided_by: latest?.decided_by ?? null,
       decided_at: latest?.decided_at ?? null,
       tasks,
@@ -136,26 +128,25 @@ async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise
   return items;
 }
 
-function taskItemOf(task: ApprovalTask, steps: Step[]): ApprovalTaskItem {
+function taskItemOf(task: ApprovalTask, stepsById: Map<string, Step>): ApprovalTaskItem {
+  const steps = task.step_ids.flatMap((id) => stepsById.get(id) ?? []);
   const [first] = steps;
   const title = first?.input?.title;
   return {
-    id: task.id,
+    ...pick(task, "id", "decided_by", "reason"),
     status: task.status as ApprovalStatus,
     rule: first?.rule_id ?? "",
     title: typeof title === "string" ? title : steps.map((step) => step.action).join(", "),
     repo: first?.repo ?? null,
-    decided_by: task.decided_by,
     decided_at: task.decided_at?.toISOString() ?? null,
-    reason: task.reason,
-    steps: steps.map(({ id, action, phase, status, tracker, input, deferred }) => ({
-      ...{ id, action, phase, status, tracker, input },
-      deferred: deferred !== null,
+    steps: steps.map((step) => ({
+      ...pick(step, "id", "action", "phase", "status", "tracker", "input"),
+      deferred: step.deferred !== null,
     })),
   };
 }
 
-export interface Verdict {
+export interface ApprovalDecision {
   verdict: "approve" | "reject";
   /** Ids of tasks, or their numbers from 1. Without them: the task that `id` names, else all that still wait. */
   tasks?: string[];
@@ -172,12 +163,10 @@ export async function decideApproval(
   store: CatalogueStore,
   caller: Caller,
   id: string,
-  { verdict, tasks, reason }: Verdict,
+  { verdict, tasks, reason }: ApprovalDecision,
 ): Promise<DecidedApproval> {
   requireScope(caller, "approve");
-  if (reason && reason.length > MAX_REASON) {
-    throw new UserError(`A reason can have up to ${MAX_REASON} characters.`, "invalid");
-  }
+  if (reason && reason.length > MAX_REASON) refuse(`A reason can have up to ${MAX_REASON} characters.`);
   const approval = await showApproval(store, id);
   requireApprover(approval, caller);
   const chosen = chosenTasks(approval, tasks ?? (approval.tasks.some((task) => task.id === id) ? [id] : undefined));
@@ -214,8 +203,7 @@ function requireApprover({ approvers, definition }: ApprovalItem, { name }: Call
 
 function chosenTasks({ id, tasks }: ApprovalItem, names: string[] | undefined): string[] {
   if (!names) return tasks.map((task) => task.id);
-  if (names.length === 0)
-    throw new UserError("Name at least one task, or leave the list out to decide all.", "invalid");
+  if (names.length === 0) refuse("Name at least one task, or leave the list out to decide all.");
   return names.map((name) => {
     const task = tasks.find((one, index) => one.id === name || String(index + 1) === name);
     if (task) return task.id;

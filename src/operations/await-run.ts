@@ -1,16 +1,18 @@
 /** Waiting for a run, for as long as waiting can help. */
+
 import { setTimeout as sleep } from "node:timers/promises";
-import { UserError } from "../language/errors.ts";
-import { waitsForPerson } from "../store/nested-runs.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
-import { liveWorkers } from "../store/workers.ts";
+import { UserError } from "../common/errors.ts";
+import { waitsForPerson } from "../engine/nested-runs.ts";
+import { waitingFor } from "../engine/waits.ts";
+import { liveWorkers } from "../engine/workers.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
 import { followRun, type RunDetail } from "./runs.ts";
 
 /** Workers report every two seconds, and a busy one may be late. */
 const SILENCE_MS = 20_000;
 /** Time for a worker that is just starting to report. */
 const FIRST_REPORT_MS = 3000;
-const LOOK_EVERY_MS = 1000;
+const CHECK_EVERY_MS = 1000;
 
 async function hasWorker({ db }: CatalogueStore): Promise<boolean> {
   const uptime = await db.scheduleUptime.findFirst();
@@ -20,7 +22,7 @@ async function hasWorker({ db }: CatalogueStore): Promise<boolean> {
   return silence < -SILENCE_MS ? (await liveWorkers(db)).length > 0 : silence < SILENCE_MS;
 }
 
-/** For before a run is queued: one that was left behind would be doubled by whoever starts a worker and asks again. */
+/** Call it before queuing a run. Otherwise a user who then starts a worker and asks again would get two runs. */
 export async function requireWorker(store: CatalogueStore): Promise<void> {
   const giveUpAt = Date.now() + FIRST_REPORT_MS;
   while (!(await hasWorker(store))) {
@@ -28,7 +30,7 @@ export async function requireWorker(store: CatalogueStore): Promise<void> {
       const cure = "Run `activity-core start`, or add --async to leave the run for the next worker.";
       throw new UserError(`No worker is running, so nothing was started. ${cure}`);
     }
-    await sleep(LOOK_EVERY_MS / 4);
+    await sleep(CHECK_EVERY_MS / 4);
   }
 }
 
@@ -38,18 +40,19 @@ interface AwaitedRun {
   stalled: "person" | "worker" | null;
 }
 
-/** `onWait` hears each new thing that the run waits for. */
+/** `onWait` is called with each new thing that the run waits for. */
 export async function awaitRun(store: CatalogueStore, id: string, onWait: (what: string) => void): Promise<AwaitedRun> {
   let stalled: AwaitedRun["stalled"] = null;
-  let waitingFor: string | null = null;
-  let lookAt = Date.now() + LOOK_EVERY_MS;
-  const run = await followRun(store, id, async ({ waiting_for }) => {
-    if (Date.now() < lookAt) return true;
-    lookAt = Date.now() + LOOK_EVERY_MS;
+  let told: string | null = null;
+  let checkAt = Date.now() + CHECK_EVERY_MS;
+  const run = await followRun(store, id, async (now) => {
+    if (Date.now() < checkAt) return true;
+    checkAt = Date.now() + CHECK_EVERY_MS;
+    const what = waitingFor(now);
     if (await waitsForPerson(store.db, id)) stalled = "person";
     else if (!(await hasWorker(store))) stalled = "worker";
-    else if (waiting_for && waiting_for !== waitingFor) onWait(waiting_for);
-    waitingFor = waiting_for;
+    else if (what && what !== told) onWait(what);
+    told = what;
     return stalled === null;
   });
   return { run, stalled: run.finished_at ? null : stalled };

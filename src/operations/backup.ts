@@ -1,12 +1,14 @@
 /** Backups are `pg_dump` archives. Postgres holds all the state that matters: NATS and Temporal may come back empty. */
+
 import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { execa } from "execa";
-import { messageOf, UserError } from "../language/errors.ts";
-import { syncName } from "../services/disk.ts";
-import { lastLines, run } from "../services/install/program.ts";
+import { messageOf, UserError } from "../common/errors.ts";
+import { wakeStartedRuns } from "../engine/wake.ts";
+import { syncName } from "../local-servers/disk.ts";
+import { lastLines, runProgram } from "../local-servers/install/program.ts";
 import { appliedMigrations } from "../store/database.ts";
 import { suspendAccess } from "../store/tokens.ts";
 import { migrateUnlessInUse } from "../store/unmigrated.ts";
@@ -15,7 +17,7 @@ import { type BackupTarget, type Clients, withClients } from "./postgres-clients
 export interface Restored {
   /** The time up to which the ledger is complete. */
   knownUntil: Date;
-  /** The names of the tokens that wait for an operator's word. */
+  /** The names of the tokens that do not work until an operator confirms them. */
   suspended: string[];
 }
 
@@ -38,8 +40,8 @@ async function dump({ program }: Clients, file: string): Promise<void> {
   const draft = `${file}.${randomUUID()}.partial`;
   try {
     await writeFile(draft, "", { mode: 0o600 });
-    await run(program("pg_dump", "--no-password", "--format=custom", `--file=${draft}`));
-    await run(program("pg_restore", "--list", draft));
+    await runProgram(program("pg_dump", "--no-password", "--format=custom", `--file=${draft}`));
+    await runProgram(program("pg_restore", "--list", draft));
     await rename(draft, file);
     syncName(file);
   } catch (cause) {
@@ -75,7 +77,7 @@ async function readerOf(file: string, installations: Clients[]): Promise<Clients
   let failure = "";
   for (const clients of installations) {
     try {
-      await run(clients.program("pg_restore", "--list", file));
+      await runProgram(clients.program("pg_restore", "--list", file));
       return clients;
     } catch (error) {
       failure = messageOf(error);
@@ -131,10 +133,7 @@ export async function noteRestore({ db, databaseUrl }: BackupTarget): Promise<Re
     const now = new Date();
     await tx.restore.create({ data: { known_until, restored_at: now } });
     // Temporal may have lost their workflows and Schedules, or hold later versions of them.
-    await tx.activityRun.updateMany({
-      where: { finished_at: null, started_at: { not: null } },
-      data: { dispatch_at: now },
-    });
+    await wakeStartedRuns(tx);
     await tx.schedule.updateMany({ data: { version: { increment: 1 } } });
     return { knownUntil: known_until, suspended: await suspendAccess(tx) };
   });

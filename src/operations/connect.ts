@@ -1,22 +1,21 @@
 /** `connect`: a forge's webhook, set up from the event types and the secret that the service uses. */
-import { expiring } from "../deadline.ts";
-import { secretVariable, signDelivery, type Variables } from "../ingest/signatures.ts";
-import { DAY } from "../language/duration.ts";
-import { UserError } from "../language/errors.ts";
+import { expiring } from "../common/deadline.ts";
+import { DAY } from "../common/duration.ts";
+import { UserError } from "../common/errors.ts";
+import type { Settings } from "../config/settings.ts";
+import { signDelivery } from "../ingest/signatures.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
-import { isRepository } from "../language/planning/setting.ts";
-import { ensureSecrets } from "../services/secrets.ts";
-import type { Settings } from "../settings.ts";
+import { FORGES, secretVariable } from "../language/events/sources.ts";
+import { ensureSecrets } from "../local-servers/secrets.ts";
 import type { Queries } from "../store/database.ts";
 import { recentDeliveries } from "../store/deliveries.ts";
-import { addWatches, removeWatches } from "../store/watches.ts";
-import { configureConnector } from "../trackers/configure.ts";
-import { connect, type Receiver } from "../trackers/connect/connect.ts";
-import type { Connector, Finding } from "../trackers/connect/connector.ts";
-import { disconnect } from "../trackers/connect/disconnect.ts";
+import { clientOf } from "../trackers/configure.ts";
+import { connect, disconnect, type Receiver } from "../trackers/connect/connect.ts";
+import type { Finding } from "../trackers/connect/connector.ts";
+import { hookEvents } from "../trackers/connect/hook-events.ts";
 
 export interface ConnectRequest {
-  forge: "gitea" | "github";
+  forge: string;
   /** `owner` or `owner/name`. */
   name: string;
   waitMs: number;
@@ -33,8 +32,8 @@ export interface ConnectReport {
 }
 
 /** Tells our own delivery from the forge's, which alone is proof. */
-const KNOCK_ID = "activity-core-connect";
-const KNOCK_TIMEOUT_MS = 5000;
+const PROBE_ID = "activity-core-connect";
+const PROBE_TIMEOUT_MS = 5000;
 /** For all the requests to the forge, on top of the wait. */
 const SETUP_MS = 120_000;
 /** Longer than the service's clock may differ from ours. New deliveries are told by their order, not their time. */
@@ -42,54 +41,38 @@ const LOOK_BACK_MS = DAY;
 
 export async function connectForge(settings: Settings, db: Queries, request: ConnectRequest): Promise<ConnectReport> {
   const { forge, name, waitMs } = request;
-  if (!isRepository(name.includes("/") ? name : `${name}/any`)) {
+  const forges = settings.trackers.filter(({ kind }) => kind.forge);
+  const tracker = forges.find((one) => one.name === forge);
+  const route = tracker && FORGES.get(tracker.kind.name);
+  if (!tracker || !route) {
+    throw new UserError(
+      `There is no forge "${forge}". Choose from ${forges.map((one) => one.name).join(", ")}.`,
+      "invalid",
+    );
+  }
+  if (!tracker.kind.isRepository(name.includes("/") ? name : `${name}/any`)) {
     throw new UserError(`"${name}" is no organisation or repository. Give a name such as acme or acme/app.`, "invalid");
   }
+  const { connector } = clientOf(tracker);
+  if (!connector) throw new UserError(`${forge} has no webhooks to set up.`, "invalid");
   const signal = expiring(waitMs + SETUP_MS, new UserError("The forge took too long."), request.signal);
-  const connector = configureConnector(settings, forge);
   const { variables } = ensureSecrets(settings);
   const url = `${settings.PUBLIC_URL}/webhooks/${forge}`;
-  if (request.remove) return reportOf(url, await removeHook(db, request, connector, url, signal));
-  const mappings = readEventTypes(eventTypeFolders(settings)).eventTypes.flatMap((type) => type.mappings);
-  const events = new Set(mappings.flatMap((mapping) => (mapping.source === forge ? mapping.events : [])));
-  const hook = { url, secret: variables[secretVariable(forge)] ?? "", events: [...events].sort() };
-  // GitHub is asked for the deliveries that failed, and Gitea for what has happened.
-  async function onHook(path: string): Promise<void> {
-    if (forge === "gitea") return addWatches(db, [{ name, at: new Date() }]);
-    const data = { path: path.toLowerCase(), api_url: connector.api.server.url };
-    await db.githubHook.createMany({ data, skipDuplicates: true });
-  }
-  const receiver = serviceAt(url, forge, variables, db);
-  const findings = await connect({ ...request, signal, connector, hook, receiver, onHook });
-  return reportOf(url, findings);
-}
-
-function reportOf(url: string, findings: Finding[]): ConnectReport {
+  const events = hookEvents(tracker, readEventTypes(eventTypeFolders(settings)).eventTypes);
+  const hook = { url, secret: variables[secretVariable(forge)] ?? "", events };
+  const probeHeaders = { [route.headers.event[0]]: "connect", [route.headers.delivery[0]]: PROBE_ID };
+  const probe = signDelivery({ source: route.source, forge, headers: probeHeaders, body: "{}" }, variables);
+  const receiver = serviceAt(url, forge, probe, db);
+  const connection = { db, name, waitMs, signal, title: route.title, connector, hook, receiver };
+  const findings = await (request.remove ? disconnect(connection) : connect(connection));
   return { ok: findings.every(({ status }) => status !== "failed"), url, findings };
 }
 
-async function removeHook(
-  db: Queries,
-  { forge, name }: ConnectRequest,
-  connector: Connector,
-  url: string,
-  signal: AbortSignal,
-): Promise<Finding[]> {
-  const removal = await disconnect(connector, name, url, { signal });
-  const path = { startsWith: `/${name.includes("/") ? "repos" : "orgs"}/${name.toLowerCase()}/hooks/` };
-  const stopped =
-    forge === "gitea" ? await removeWatches(db, name) : (await db.githubHook.deleteMany({ where: { path } })).count;
-  const message = `What is missed in ${name} is no longer caught up, until it sends a webhook or is connected again.`;
-  return stopped > 0 ? [removal, { step: "webhook", status: "ok", message }] : [removal];
-}
-
-function serviceAt(url: string, forge: string, variables: Variables, db: Queries): Receiver {
+function serviceAt(url: string, forge: string, { headers, body }: RequestInit, db: Queries): Receiver {
   const since = new Date(Date.now() - LOOK_BACK_MS);
   return {
-    async knock() {
-      const own = { [`x-${forge}-event`]: "connect", [`x-${forge}-delivery`]: KNOCK_ID };
-      const { headers, body } = signDelivery({ source: forge, headers: own, body: "{}" }, variables);
-      const signal = AbortSignal.timeout(KNOCK_TIMEOUT_MS);
+    async probe() {
+      const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
       const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch(
         () => null,
       );
@@ -101,7 +84,7 @@ function serviceAt(url: string, forge: string, variables: Variables, db: Queries
       const [newest] = await recentDeliveries(db, forge, since);
       return async () =>
         (await recentDeliveries(db, forge, since))
-          .filter(({ seq, delivery_id }) => seq > (newest?.seq ?? 0) && delivery_id !== KNOCK_ID)
+          .filter(({ seq, delivery_id }) => seq > (newest?.seq ?? 0) && delivery_id !== PROBE_ID)
           .map(({ status }) => status);
     },
   };

@@ -1,9 +1,9 @@
+import { UserError } from "../common/errors.ts";
 import type { DefinitionStatus, Trigger } from "../language/definition.ts";
-import { UserError } from "../language/errors.ts";
 import { definitionNamed, type StoredDefinition } from "../store/catalogue.ts";
-import { type CatalogueStore, revise } from "../store/sync/revise.ts";
-import { saveDefinitions } from "../store/sync/save-definitions.ts";
-import { limitOf, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
+import { type CatalogueStore, revise } from "../sync/revise.ts";
+import { saveDefinitions } from "../sync/save-definitions.ts";
+import { limitOf, mapPage, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export const DEFINITION_STATUSES: DefinitionStatus[] = [
   "draft",
@@ -39,17 +39,12 @@ export async function listDefinitions(
     orderBy: { id: "asc" },
     take: limitOf(query) + 1,
   });
-  return pageOf(
-    rows,
-    query,
-    (row) => row.id,
-    ({ lineage, file_status, trigger_json, status, updated_at, ...row }) => ({
-      ...row,
-      status: status as DefinitionStatus,
-      triggers: trigger_json as unknown as Trigger[],
-      updated_at: updated_at.toISOString(),
-    }),
-  );
+  return mapPage(pageOf(rows, query, "id"), ({ lineage, file_status, trigger_json, status, updated_at, ...row }) => ({
+    ...row,
+    status: status as DefinitionStatus,
+    triggers: trigger_json as unknown as Trigger[],
+    updated_at: updated_at.toISOString(),
+  }));
 }
 
 /** A definition in full, as it is in force. */

@@ -1,7 +1,7 @@
 /** Deliveries that gave no event. */
 import type { RefusedDelivery } from "../store/generated/client.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
-import { newestFirst, type Page, type PageQuery, pageOf } from "./paging.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import { mapPage, newestFirst, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export interface RefusalItem {
   id: string;
@@ -26,7 +26,7 @@ export async function listRefusals(
   const rows = await db.refusedDelivery.findMany(newestFirst(query, where));
   const counts = await db.refusalCount.findMany({ where, orderBy: [{ source: "asc" }, { status: "asc" }] });
   return {
-    ...pageOf(rows, query, (row) => row.seq, refusalItemOf),
+    ...mapPage(pageOf(rows, query, "seq"), refusalItemOf),
     counts: counts.map((row) => ({ ...row, count: Number(row.count) })),
   };
 }

@@ -1,11 +1,12 @@
 /** Files that are not synced, read against the event types, the actions and the policy that are in force. */
+
+import { refuse, UserError } from "../common/errors.ts";
 import { OWN_SOURCE } from "../language/catalogue.ts";
-import { UserError } from "../language/errors.ts";
 import type { Problem } from "../language/problem.ts";
 import { isRepositoryName, repositoryKey } from "../language/repositories.ts";
 import { type Definitions, readGiven } from "../language/workspace.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
 
 export interface Submission {
   /** `path` is only shown in problems, and gives the default id. Nothing is read from the server's disk. */
@@ -40,7 +41,7 @@ export async function readDrafts(
   store: CatalogueStore,
   submission: Submission,
 ): Promise<{ source: string; catalogue: StoredCatalogue; reading: Definitions }> {
-  if (submission.files.length > MAX_FILES) throw new UserError(`Give at most ${MAX_FILES} files at once.`, "invalid");
+  if (submission.files.length > MAX_FILES) refuse(`Give at most ${MAX_FILES} files at once.`);
   const catalogue = await store.catalogues.latest();
   if (catalogue.revision === 0) throw new UserError("Nothing has been synced yet. Run sync-activity-definitions.");
   const name = await sourceOf(store, catalogue, submission);
@@ -67,7 +68,7 @@ async function sourceOf(
     const same = repositories.filter(({ url }) => repository && repositoryKey(url) === repositoryKey(repository));
     if (same.length < 2) return same[0]?.name ?? OWN_SOURCE;
     const names = same.map(({ name }) => name).join(", ");
-    throw new UserError(`This repository holds the sources ${names}. Say which with --source.`, "invalid");
+    refuse(`This repository holds the sources ${names}. Say which with --source.`);
   }
   const known = new Set([
     OWN_SOURCE,
@@ -77,5 +78,5 @@ async function sourceOf(
   ]);
   const found = [source, source.toLowerCase(), `./${source}`].find((name) => known.has(name));
   if (found) return found;
-  throw new UserError(`There is no source ${source}. The sources are ${[...known].join(", ")}.`, "invalid");
+  refuse(`There is no source ${source}. The sources are ${[...known].join(", ")}.`);
 }

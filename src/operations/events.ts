@@ -1,33 +1,49 @@
-import { UserError } from "../language/errors.ts";
+import { UserError } from "../common/errors.ts";
 import type { EventEnvelope } from "../language/event.ts";
+import { forgeOf, senderOf } from "../language/events/forge.ts";
+import { typeNames } from "../language/events/forge-types.ts";
 import { resendParked } from "../routing/parked.ts";
 import { envelopeOf } from "../store/events.ts";
 import type { Event, ParkedMessage } from "../store/generated/client.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
-import { newestFirst, type Page, type PageQuery, pageOf } from "./paging.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import { placeName } from "../trackers/registry.ts";
+import { mapPage, newestFirst, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export interface EventItem extends EventEnvelope {
-  /** An `echo` reports one of our own writes, and starts no run. A `pruned` event has lost its attributes. */
+  /** The tracker that sent it, if one did. */
+  forge?: string;
+  /** An `echo` reports one of our own writes, and starts only a trigger with `echoes: true`. A `pruned` event has lost its attributes. */
   status: "stored" | "echo" | "pruned";
   revision: number;
   received_at: string;
 }
 
 export async function listEvents(
-  { db }: CatalogueStore,
+  { db, catalogues }: CatalogueStore,
   query: PageQuery & { type?: string } = {},
 ): Promise<Page<EventItem>> {
-  const rows = await db.event.findMany(newestFirst(query, { type: query.type }));
-  return pageOf(rows, query, (row) => row.seq, eventItemOf);
+  const { type } = query;
+  // Stored events may be of a type that is gone.
+  const types =
+    type === undefined ? undefined : { in: [type, ...typeNames(type, (await catalogues.latest()).eventTypes)] };
+  const rows = await db.event.findMany(newestFirst(query, { type: types }));
+  return mapPage(pageOf(rows, query, "seq"), eventItemOf);
 }
 
 export function eventItemOf(row: Event): EventItem {
   return {
     ...envelopeOf(row),
+    forge: senderOf({ ...row, forge: row.forge ?? undefined }) ?? undefined,
     status: eventStatusOf(row),
     revision: row.revision,
     received_at: row.received_at.toISOString(),
   };
+}
+
+/** Its repository for people to read, if it has one. */
+export function placeOf(event: EventEnvelope): string | undefined {
+  const repo = event.attributes.repo_full_name?.toString();
+  return repo && placeName(forgeOf(event), repo);
 }
 
 function eventStatusOf(row: Event): EventItem["status"] {
@@ -35,7 +51,7 @@ function eventStatusOf(row: Event): EventItem["status"] {
   return row.attributes === null ? "pruned" : "stored";
 }
 
-/** What a backtest or a replay went through. Echoes and pruned events are left out. */
+/** What a backtest or a replay went through. Echoes are counted apart, and pruned events cannot be tried. */
 export interface EventCounts {
   tried: number;
   echoes: number;
@@ -46,7 +62,7 @@ export interface EventCounts {
 export function countEvent(counts: EventCounts, row: Event): boolean {
   const kind = ({ stored: "tried", echo: "echoes", pruned: "pruned" } as const)[eventStatusOf(row)];
   counts[kind] += 1;
-  return kind === "tried";
+  return row.attributes !== null;
 }
 
 export interface ParkedItem {
@@ -62,7 +78,7 @@ const SHOWN_PAYLOAD = 4000;
 
 export async function listParked({ db }: CatalogueStore, query: PageQuery = {}): Promise<Page<ParkedItem>> {
   const rows = await db.parkedMessage.findMany(newestFirst(query, {}));
-  return pageOf(rows, query, (row) => row.seq, parkedItemOf);
+  return mapPage(pageOf(rows, query, "seq"), parkedItemOf);
 }
 
 export function parkedItemOf({ id, reason, payload, parked_at }: ParkedMessage): ParkedItem {

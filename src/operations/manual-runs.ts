@@ -1,18 +1,25 @@
 /** Runs that somebody asks for. */
 
 import { randomUUID } from "node:crypto";
-import { UserError } from "../language/errors.ts";
+import { SECOND } from "../common/duration.ts";
+import { refuse, UserError } from "../common/errors.ts";
+import { canonicalJson, digest, type JsonObject } from "../common/json.ts";
+import type { Settings } from "../config/settings.ts";
+import { type NewRun, queueRuns, runIdOf } from "../engine/queue.ts";
+import { getRun } from "../engine/runs.ts";
+import { StepFailure } from "../engine/step-errors.ts";
 import { formatTimestamp } from "../language/events/values.ts";
-import { canonicalJson, digest, type JsonObject } from "../language/json.ts";
 import { manualCause, requireActive } from "../language/manual/by-hand.ts";
 import { checkParams } from "../language/manual/params.ts";
+import type { Write } from "../language/policy/reads.ts";
 import { type Rehearsal, rehearse } from "../language/testing/rehearse.ts";
-import { contextReader } from "../run/context/reader.ts";
-import type { Settings } from "../settings.ts";
 import { definitionNamed, type StoredCatalogue } from "../store/catalogue.ts";
-import { getRun, type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
 import { type Caller, requireScope } from "../store/tokens.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import { configureForges } from "../trackers/configure.ts";
+import { TrackerError } from "../trackers/sink.ts";
+import { storeReader } from "../worker/context/store-reader.ts";
+import { findLeak, type LeakSearch } from "../worker/private-reads.ts";
 
 export interface ManualRequest {
   definition: string;
@@ -44,10 +51,10 @@ export async function checkRequest(
 ): Promise<CheckedRequest> {
   requireScope(caller, "run");
   if (priority !== undefined && !(Number.isInteger(priority) && priority >= 0 && priority <= 100)) {
-    throw new UserError("The priority is a whole number from 0 to 100.", "invalid");
+    refuse("The priority is a whole number from 0 to 100.");
   }
   // An unset shell variable would otherwise make all requests one.
-  if (key?.trim() === "") throw new UserError("The idempotency key is empty.", "invalid");
+  if (key?.trim() === "") refuse("The idempotency key is empty.");
   const definition = definitionNamed(catalogue, name);
   const identity = { definition, causeId: `manual ${key === undefined ? randomUUID() : digest(key)}`, label: "manual" };
   const id = runIdOf(identity);
@@ -99,5 +106,22 @@ export async function rehearseManualRun(
   const catalogue = await store.catalogues.latest();
   const definition = definitionNamed(catalogue, id);
   const { cause, warnings } = await manualCause(definition, params, formatTimestamp(new Date()), catalogue);
-  return { ...(await rehearse(definition, cause, catalogue, contextReader(settings))), warnings };
+  const forges = configureForges(settings);
+  const search: LeakSearch = {
+    forges,
+    timeoutMs: Math.ceil(settings.TRACKER_TIMEOUT_SECONDS * SECOND),
+    around: (_forge, _repo, read) => read(),
+    policy: catalogue.policy,
+    source: definition.source,
+    cause: async () => cause,
+  };
+  const whyLeak = (write: Write): Promise<string | null | undefined> =>
+    findLeak(search, write).catch((error: unknown) => {
+      // The forge has refused to say, for which a live run fails the step.
+      if (error instanceof StepFailure) return error.message;
+      if (error instanceof TrackerError) return undefined;
+      throw error;
+    });
+  const inputs = { ...storeReader(store, settings, forges), whyLeak };
+  return { ...(await rehearse(definition, cause, catalogue, inputs)), warnings };
 }

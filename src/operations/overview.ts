@@ -1,9 +1,16 @@
 /** How the whole service is doing, for the console, the metrics and `doctor`. No figure reads finished history. */
-import { within } from "../deadline.ts";
+
+import { actionNames } from "../actions/registry.ts";
+import { within } from "../common/deadline.ts";
+import { MINUTE } from "../common/duration.ts";
 import { overdueSchedules } from "../routing/schedules/alerts.ts";
 import type { Queries } from "../store/database.ts";
 import { Prisma } from "../store/generated/client.ts";
-import { type MissedPeriod, missedPeriods } from "./catch-up/status.ts";
+import { type FailingSource, failingSources } from "../store/source-readers.ts";
+import { pausedTrackers } from "../trackers/ledger/outages.ts";
+import { type LongHeld, longHeld } from "./held-events.ts";
+import { type MissedPeriod, missedPeriods } from "./missed-periods.ts";
+import { type HeldWaits, heldWaits, MAX_WAITS_COUNTED } from "./waits.ts";
 
 /** The first few of some kind of trouble, and how many there are. */
 export interface Sample<Item> {
@@ -23,13 +30,15 @@ export interface OverdueSchedule extends Named {
   due_at: string;
 }
 
-/** Counts stop at 100,000. */
+/** Counts stop at 100,000, and those of waits at 10,000. */
 export interface Overview {
   backlog: {
     /** Events in NATS that no router has finished with. Null when NATS does not answer. */
     bus: number | null;
     /** Events that wait for a router in Postgres. */
     outbox: number;
+    /** Changes that wait in the outboxes of table sources, as last seen by their readers. */
+    sources: number;
     /** Runs that wait for a worker. */
     due_runs: number;
     oldest_due_seconds: number;
@@ -41,6 +50,11 @@ export interface Overview {
   pending_approvals: number;
   failed_runs: number;
   parked: number;
+  open_waits: number;
+  /** Open waits that are more than a minute past their time, by what they are held for. */
+  held_waits: HeldWaits[];
+  /** Events that have waited for over a minute for their forge to say what has changed. */
+  held_events: LongHeld | null;
   paused_trackers: { tracker: string; since: string | null; reason: string | null }[];
   /** Their file was refused at the last sync, so an older version is in force. */
   broken_definitions: Sample<BrokenDefinition>;
@@ -49,6 +63,8 @@ export interface Overview {
   /** Their last three runs failed. */
   failing_definitions: Sample<Named>;
   overdue_schedules: Sample<OverdueSchedule>;
+  /** Table sources and polls that cannot be read, or that nothing reads. */
+  failing_sources: Sample<FailingSource>;
   /** When events from Gitea or Forgejo may have been missed, and were not caught up. */
   missed_periods: Sample<MissedPeriod>;
 }
@@ -68,11 +84,14 @@ export async function overview({ db }: { db: Queries }, bus?: { backlog(): Promi
 
 type Troubles = Pick<
   Overview,
+  | "held_waits"
+  | "held_events"
   | "paused_trackers"
   | "broken_definitions"
   | "broken_repositories"
   | "failing_definitions"
   | "overdue_schedules"
+  | "failing_sources"
   | "missed_periods"
 >;
 type Counts = Omit<Overview, keyof Troubles | "backlog"> & { backlog: Omit<Overview["backlog"], "bus"> };
@@ -83,7 +102,8 @@ function countOf(rows: Prisma.Sql): Prisma.Sql {
 }
 
 function countTasks(condition: Prisma.Sql): Prisma.Sql {
-  return countOf(Prisma.sql`task_spawn_log WHERE ${condition} AND action IN ('issue.create', 'issue.upsert')`);
+  const opening = actionNames((action) => action.opensIssue);
+  return countOf(Prisma.sql`task_spawn_log WHERE ${condition} AND action = ANY(${opening})`);
 }
 
 async function readCounts(db: Queries): Promise<Counts> {
@@ -94,27 +114,26 @@ async function readCounts(db: Queries): Promise<Counts> {
     SELECT json_build_object(
       'backlog', json_build_object(
         'outbox', ${countOf(Prisma.sql`event_outbox`)},
+        'sources', (SELECT coalesce(sum(backlog), 0) FROM source_readers),
         'due_runs', count(*),
         'oldest_due_seconds', coalesce(${secondsSince(Prisma.sql`min(dispatch_at)`)}, 0)),
       'worker_seen_seconds', (SELECT greatest(${secondsSince(Prisma.sql`seen_at`)}, 0) FROM schedule_uptime),
       'tasks', json_build_object(
         'held', ${countOf(Prisma.sql`task_spawn_log WHERE status = 'held'`)},
-        'waiting', ${countTasks(Prisma.sql`status = 'pending' AND waiting_for IS NOT NULL`)},
+        'waiting', ${countTasks(Prisma.sql`status = 'pending' AND wait_kind IS NOT NULL`)},
         'waiting_for_approval', ${countTasks(Prisma.sql`status = 'waiting_for_approval'`)},
         'failed', ${countTasks(Prisma.sql`status = 'failed'`)}),
       'pending_approvals', ${countOf(Prisma.sql`approvals WHERE status = 'pending'`)},
       'failed_runs', ${countOf(Prisma.sql`activity_runs WHERE status = 'failed'`)},
+      'open_waits', (SELECT count(*) FROM (
+        SELECT FROM rule_waits WHERE status = 'waiting' ORDER BY until LIMIT ${MAX_WAITS_COUNTED}) AS counted),
       'parked', ${countOf(Prisma.sql`parked_messages`)}) AS counts
     FROM (SELECT dispatch_at FROM activity_runs WHERE dispatch_at <= ${now} LIMIT ${MAX_COUNT}) AS due`;
   return counts;
 }
 
-/** There are no more of these than definitions. */
+/** Held waits and events aside, there are no more of these than definitions. */
 async function readTroubles(db: Queries): Promise<Troubles> {
-  const paused = await db.trackerState.findMany({
-    where: { paused_until: { not: null } },
-    orderBy: { tracker: "asc" },
-  });
   const broken = await db.$queryRaw<BrokenDefinition[]>`
     SELECT id, problem FROM activity_definitions WHERE problem IS NOT NULL AND status <> 'inactive' ORDER BY id`;
   const repositories = await db.$queryRaw<Named[]>`
@@ -124,7 +143,9 @@ async function readTroubles(db: Queries): Promise<Troubles> {
     WHERE status = 'active' AND lineage IN (SELECT lineage FROM alerts WHERE kind = 'failing') ORDER BY id`;
   const overdue = await overdueSchedules(db, Date.now());
   return {
-    paused_trackers: paused.map(({ tracker, paused_since, reason }) => ({
+    held_waits: await heldWaits(db, MINUTE),
+    held_events: await longHeld(db),
+    paused_trackers: (await pausedTrackers(db)).map(({ tracker, paused_since, reason }) => ({
       tracker,
       since: paused_since?.toISOString() ?? null,
       reason,
@@ -133,6 +154,7 @@ async function readTroubles(db: Queries): Promise<Troubles> {
     broken_repositories: sampleOf(repositories),
     failing_definitions: sampleOf(failing),
     overdue_schedules: sampleOf(overdue.map(({ id, due_at }) => ({ id, due_at: due_at.toISOString() }))),
+    failing_sources: sampleOf(await failingSources(db)),
     missed_periods: sampleOf(await missedPeriods(db)),
   };
 }

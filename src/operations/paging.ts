@@ -1,5 +1,5 @@
 /** Keyset pages: a page costs the same however many rows there are. */
-import { UserError } from "../language/errors.ts";
+import { refuse } from "../common/errors.ts";
 
 export const DEFAULT_PAGE = 100;
 export const MAX_PAGE = 1000;
@@ -17,19 +17,18 @@ export interface Page<Item> {
 
 export function limitOf({ limit = DEFAULT_PAGE }: PageQuery): number {
   if (Number.isInteger(limit) && limit >= 1 && limit <= MAX_PAGE) return limit;
-  throw new UserError(`The limit must be a whole number from 1 to ${MAX_PAGE}.`, "invalid");
+  refuse(`The limit must be a whole number from 1 to ${MAX_PAGE}.`);
 }
 
-/** Makes a page of rows that were read with a limit of one more. */
-export function pageOf<Row, Item>(
-  rows: Row[],
-  query: PageQuery,
-  cursorOf: (row: Row) => string | bigint,
-  itemOf: (row: Row) => Item,
-): Page<Item> {
-  const shown = rows.slice(0, limitOf(query));
-  const last = shown.at(-1);
-  return { items: shown.map(itemOf), next: last && rows.length > shown.length ? String(cursorOf(last)) : null };
+/** Makes a page of rows that were read with a limit of one more, in the order of the column `sortedBy`. */
+export function pageOf<Row>(rows: Row[], query: PageQuery, sortedBy: keyof Row): Page<Row> {
+  const items = rows.slice(0, limitOf(query));
+  const last = items.at(-1);
+  return { items, next: last && rows.length > items.length ? String(last[sortedBy]) : null };
+}
+
+export function mapPage<Row, Item>({ items, next }: Page<Row>, itemOf: (row: Row) => Item): Page<Item> {
+  return { items: items.map(itemOf), next };
 }
 
 /** The part of a Prisma query that reads a table newest first, by its `seq`. */
@@ -38,9 +37,7 @@ export function newestFirst<Where extends object>(
   where: Where,
 ): { where: Where & { seq?: { lt: bigint } }; orderBy: { seq: "desc" }; take: number } {
   const { cursor } = query;
-  if (cursor !== undefined && !/^\d{1,18}$/.test(cursor)) {
-    throw new UserError("The cursor must be the `next` of an earlier page.", "invalid");
-  }
+  if (cursor !== undefined && !/^\d{1,18}$/.test(cursor)) refuse("The cursor must be the `next` of an earlier page.");
   return {
     where: cursor ? { ...where, seq: { lt: BigInt(cursor) } } : where,
     orderBy: { seq: "desc" },
@@ -56,5 +53,5 @@ export function oneOf<Value extends string>(
 ): Value | undefined {
   const found = all.find((each) => each === value?.toLowerCase().replace(/[ -]/g, "_"));
   if (value === undefined || found) return found;
-  throw new UserError(`The ${name} must be one of ${all.join(", ")}.`, "invalid");
+  refuse(`The ${name} must be one of ${all.join(", ")}.`);
 }

@@ -3,11 +3,11 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type pg from "pg";
-import { UserError } from "../language/errors.ts";
-import { cacheFolder } from "../services/install/cache.ts";
-import { providePostgres, systemFolders } from "../services/install/postgres.ts";
-import { type Program, programOnPath, run, sibling, withArguments } from "../services/install/program.ts";
-import type { Settings } from "../settings.ts";
+import { UserError } from "../common/errors.ts";
+import type { Settings } from "../config/settings.ts";
+import { cacheFolder } from "../local-servers/install/cache.ts";
+import { providePostgres, systemFolders } from "../local-servers/install/postgres.ts";
+import { type Program, programOnPath, runProgram, sibling, withArguments } from "../local-servers/install/program.ts";
 import { connectionLabel, type Database } from "../store/database.ts";
 import { createPool } from "../store/postgres/pool.ts";
 import { libpqEnvironment, readDatabaseUrl } from "../store/postgres/url.ts";
@@ -57,14 +57,14 @@ async function candidates(settings: Settings, major: number): Promise<Program[]>
   return [managed ?? [], (await programOnPath("pg_dump")) ?? [], inSystem].flat();
 }
 
-/** The version of one that does not run is not a number. */
+/** `major` is NaN for an installation that does not run. */
 async function clientsAt(beside: Program, connection: NodeJS.ProcessEnv): Promise<Clients> {
   // libpq has variables that the service does not read, and which could lead it to another database.
   const inherited = Object.entries(process.env).filter(([name]) => !/^PG(SERVICE|HOSTADDR|SSL|REQUIRESSL)/.test(name));
   const env = { ...Object.fromEntries(inherited), ...beside.env, ...connection };
   const program: Clients["program"] = (name, ...args) =>
     withArguments({ ...sibling(beside, name), env, cwd: process.cwd() }, ...args);
-  const version = await run(program("pg_dump", "--version")).catch(() => "");
+  const version = await runProgram(program("pg_dump", "--version")).catch(() => "");
   return { major: Number(/\) (\d+)/.exec(version)?.[1]), program };
 }
 
@@ -75,24 +75,18 @@ const POOLER_ROUNDS = 10;
  * service, which would then find no tables. It shows by not keeping each client on a server process of its own.
  */
 async function refuseTransactionPooler(url: string): Promise<void> {
-  const pool = createPool(url, connectionLabel()).on("error", () => {});
+  const pool = createPool(url, connectionLabel());
   const clients: pg.PoolClient[] = [];
-  const pairs = new Set<string>();
-  const processes = new Set<number>();
+  const processes: number[] = [];
   try {
-    clients.push(await pool.connect());
-    clients.push(await pool.connect());
+    while (clients.length < 2) clients.push(await pool.connect());
     for (let round = 0; round < POOLER_ROUNDS; round++) {
-      for (const [index, client] of clients.entries()) {
-        const { rows } = await client.query("SELECT pg_backend_pid() AS id");
-        processes.add(rows[0].id);
-        pairs.add(`${index} ${rows[0].id}`);
-      }
+      for (const client of clients) processes.push((await client.query("SELECT pg_backend_pid() AS id")).rows[0].id);
     }
   } finally {
     for (const client of clients) client.release();
     await pool.end();
   }
-  if (processes.size === clients.length && pairs.size === clients.length) return;
+  if (processes[0] !== processes[1] && processes.every((id, index) => id === processes[index % 2])) return;
   throw new UserError("DATABASE_URL leads to a pooler in transaction mode. For this command, give the direct address.");
 }

@@ -1,15 +1,15 @@
+import { refuse, UserError } from "../common/errors.ts";
+import { type NewRun, queueRuns, runIdOf } from "../engine/queue.ts";
 import { describeTime, describeTrigger } from "../language/calendar/describe.ts";
 import { formatInstant, readPeriod } from "../language/calendar/instant.ts";
 import { occurrences, requireTimeTrigger, timeTriggerOf } from "../language/calendar/occurrences.ts";
 import type { DefinitionStatus, TimeTrigger } from "../language/definition.ts";
-import { UserError } from "../language/errors.ts";
 import { overdueSchedules } from "../routing/schedules/alerts.ts";
 import { runOf } from "../routing/schedules/wake.ts";
 import { definitionNamed } from "../store/catalogue.ts";
-import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
 import { lockSchedules, type Schedule, type SkipReason } from "../store/schedules.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
-import { limitOf, type Page, type PageQuery, pageOf } from "./paging.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import { limitOf, mapPage, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export interface ScheduleItem {
   /** The definition's id. */
@@ -68,7 +68,7 @@ export async function listSchedules(
       })),
     };
   };
-  return pageOf(rows, query, (row) => row.definition_id, itemOf);
+  return mapPage(pageOf(rows, query, "definition_id"), itemOf);
 }
 
 function statusOf(row: Listed, status: DefinitionStatus, overdue: boolean): ScheduleItem["status"] {
@@ -131,7 +131,7 @@ export async function backfill(
   for (const occurrence of occurrences(trigger, first - 1, Math.min(last, Date.now()))) {
     const run = runOf(definition, catalogue.revision, occurrence);
     if (wanted.push({ id: runIdOf(run), at: formatInstant(occurrence.at), run }) > MAX_BACKFILL) {
-      throw new UserError(`That period has more than ${MAX_BACKFILL} occurrences. Backfill it in parts.`, "invalid");
+      refuse(`That period has more than ${MAX_BACKFILL} occurrences. Backfill it in parts.`);
     }
   }
   const stored = await db.activityRun.findMany({
@@ -140,10 +140,7 @@ export async function backfill(
   });
   const ran = new Set(stored.map((run) => run.id));
   const missing = wanted.filter((each) => !ran.has(each.id));
-  if (!dryRun)
-    await queueRuns(
-      db,
-      missing.map(({ run }) => run),
-    );
+  const runs = missing.map(({ run }) => run);
+  if (!dryRun) await queueRuns(db, runs);
   return { items: missing.map(({ id, at }) => ({ id, at })), already_ran: ran.size };
 }

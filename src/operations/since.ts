@@ -1,6 +1,6 @@
+import { parseDuration } from "../common/duration.ts";
+import { messageOf, refuse } from "../common/errors.ts";
 import { readInstant } from "../language/calendar/instant.ts";
-import { parseDuration } from "../language/duration.ts";
-import { messageOf, UserError } from "../language/errors.ts";
 
 /** A time as people give it to `--since`: how long ago (`30d`), or a date or time, in UTC unless it has an offset. */
 export function readSince(text: string): Date {
@@ -11,6 +11,6 @@ export function readSince(text: string): Date {
         : readInstant(text, "UTC"),
     );
   } catch (error) {
-    throw new UserError(`since: ${messageOf(error)}`, "invalid");
+    refuse(`since: ${messageOf(error)}`);
   }
 }

@@ -1,21 +1,22 @@
 /** Files → Postgres. The files are read under the catalogue's lock, so of two syncs the later has the newer files. */
 
 import pLimit from "p-limit";
-import { readActions } from "../language/actions/registry.ts";
+import type { Settings } from "../config/settings.ts";
+import { readActions } from "../language/actions/folders.ts";
 import type { DefinitionFile } from "../language/definitions/parse.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
 import { shownPath } from "../language/files/paths.ts";
 import type { Problem } from "../language/problem.ts";
 import { isRepositoryName } from "../language/repositories.ts";
 import { definitionSources, policyOf, readDefinitions } from "../language/workspace.ts";
-import { modelFor } from "../run/instructions/model.ts";
-import type { Settings } from "../settings.ts";
-import { syncActions } from "../store/sync/actions.ts";
-import { OtherCheckout, recordCheckout } from "../store/sync/checkouts.ts";
-import { type DefinitionSync, syncDefinitions } from "../store/sync/definitions.ts";
-import { syncEventTypes } from "../store/sync/event-types.ts";
-import { syncPolicy } from "../store/sync/policy.ts";
-import { type CatalogueStore, type Change, revise } from "../store/sync/revise.ts";
+import { syncActions } from "../sync/actions.ts";
+import { OtherCheckout, recordCheckout } from "../sync/checkouts.ts";
+import { syncDefinitions } from "../sync/definitions.ts";
+import { syncEventTypes } from "../sync/event-types.ts";
+import { syncPolicy } from "../sync/policy.ts";
+import { errorIn, NOTHING_SYNCED, type SyncReport } from "../sync/report.ts";
+import { type CatalogueStore, revise } from "../sync/revise.ts";
+import { modelFor } from "../worker/instructions/model.ts";
 import { FETCHES_AT_ONCE, locationsOf, registerRepositories, syncRepository } from "./repositories/sync.ts";
 
 export interface SyncOptions {
@@ -25,29 +26,14 @@ export interface SyncOptions {
   prune?: boolean;
 }
 
-export interface SyncReport {
-  revision: number;
-  changes: Change[];
-  problems: Problem[];
-  /** Actions, definitions and the policy whose file is broken and which keep their last good version. */
-  kept: string[];
-  renamed: DefinitionSync["renamed"];
-}
-
 /** A checkout that lacks what another has synced changes nothing, and that is a problem in the result. */
 export async function syncFiles(store: CatalogueStore, settings: Settings, options: SyncOptions): Promise<SyncReport> {
   try {
     return await syncCheckout(store, settings, options);
   } catch (error) {
     if (!(error instanceof OtherCheckout)) throw error;
-    const problem: Problem = { file: settings.root, line: 1, severity: "error", message: error.message };
-    return {
-      revision: (await store.catalogues.latest()).revision,
-      changes: [],
-      problems: [problem],
-      kept: [],
-      renamed: [],
-    };
+    const { revision } = await store.catalogues.latest();
+    return { ...NOTHING_SYNCED, revision, problems: [errorIn(settings.root, error.message)] };
   }
 }
 
@@ -67,7 +53,7 @@ async function syncCheckout(store: CatalogueStore, settings: Settings, options: 
     const registry = readActions(settings, revision.before.actions);
     const { actions, problems: ofActions } = syncActions(revision, registry, { prune });
     const { policy, ...ofPolicy } = syncPolicy(revision, policyOf(settings, actions), { prune });
-    const vocabulary = { eventTypes, actions, policy };
+    const vocabulary = { eventTypes, actions, policy, trackers: settings.knownTrackers };
     const reading = await readDefinitions(definitionSources(settings), vocabulary, locations);
     // Each repository has a sync of its own, unless it is no longer listed and is to go.
     const covers = (source: string): boolean =>

@@ -1,16 +1,21 @@
 /** Tasks: the issues that were made, or are still to be. A repeat of a keyed issue is a step of its run, not a task. */
+
 import { randomUUID } from "node:crypto";
+import { issueClose } from "../actions/issue-close.ts";
+import { actionNamed, actionNames } from "../actions/registry.ts";
+import { pick } from "../common/pick.ts";
+import { insertSteps, type NewStep } from "../engine/plans.ts";
+import { type NewRun, queueRuns, runIdOf } from "../engine/queue.ts";
+import { waitingFor } from "../engine/waits.ts";
 import { formatTimestamp } from "../language/events/values.ts";
+import { CLEANUP_RULE } from "../language/plan.ts";
 import type { TaskContent, TaskSpec } from "../language/task.ts";
-import { insertSteps, type NewStep } from "../run/add-steps.ts";
-import { CLEANUP_RULE } from "../run/policy.ts";
 import { definitionNamed } from "../store/catalogue.ts";
 import type { LedgerStep, Prisma } from "../store/generated/client.ts";
-import { type NewRun, queueRuns, runIdOf } from "../store/runs.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
 import type { MadeIssue } from "../trackers/ledger/writer.ts";
 import { lineageOf } from "./definitions.ts";
-import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
+import { mapPage, newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export const TASK_STATUSES = [
   "created",
@@ -44,12 +49,11 @@ export type TaskItem = Partial<TaskContent> & {
   created_at: string;
 };
 
-/** The actions that open an issue. */
-const OPENING_ACTIONS = ["issue.create", "issue.upsert"];
+const OPENING_ACTIONS = actionNames((action) => action.opensIssue);
 
 /** Whether it is the step that a rule's `task` or `resolve` becomes. */
 export function isTaskStep(action: string): boolean {
-  return action === "issue.resolve" || OPENING_ACTIONS.includes(action);
+  return actionNamed(action).key === "resolves" || OPENING_ACTIONS.includes(action);
 }
 
 const WITH_DEFINITION = { run: { select: { definition_id: true } } } as const;
@@ -71,25 +75,32 @@ export async function listTasks(
     lineage: await lineageOf(store, query.definition),
   };
   const rows = await store.db.ledgerStep.findMany({ ...newestFirst(query, where), include: WITH_DEFINITION });
-  return pageOf(rows, query, (row) => row.seq, taskItemOf);
+  return mapPage(pageOf(rows, query, "seq"), taskItemOf);
 }
 
 function taskItemOf(row: LedgerStep & { run: { definition_id: string } }): TaskItem {
-  const { id, run_id, tracker, losses, waiting_for, error } = row;
   const made = row.issue_state === "closed" ? "closed" : "created";
   const status = row.status === "done" ? made : row.status === "sending" ? "pending" : (row.status as TaskStatus);
   return {
-    ...{ id, status, definition: row.run.definition_id, rule: row.rule_id, run_id },
+    ...pick(row, "id", "run_id"),
+    status,
+    definition: row.run.definition_id,
+    rule: row.rule_id,
     ...(OPENING_ACTIONS.includes(row.action) ? (row.input as Partial<TaskSpec> | null) : { title: summaryOf(row) }),
-    ...{ tracker, repo: row.repo ?? undefined, number: row.issue_number, url: row.issue_url },
-    ...{ losses, waiting_for, error, created_at: row.created_at.toISOString() },
+    ...pick(row, "tracker", "error"),
+    repo: row.repo ?? undefined,
+    number: row.issue_number,
+    url: row.issue_url,
+    losses: row.warnings,
+    waiting_for: waitingFor(row),
+    created_at: row.created_at.toISOString(),
   };
 }
 
 /** For a step that opens no issue: `issue.update #12`. */
 function summaryOf({ action, input }: LedgerStep): string {
   const { number } = Object(input);
-  return action.startsWith("issue.") && number ? `${action} #${number}` : action;
+  return actionNamed(action).writesToTracker && number ? `${action} #${number}` : action;
 }
 
 export interface CloseQuery {
@@ -120,20 +131,31 @@ export async function closeTasks(
     causeId: `cleanup ${randomUUID()}`,
     cause: { kind: "manual", now: formatTimestamp(new Date()), params: {} },
     label: "cleanup",
+    planned: { outcomes: [], undecided: [] },
     summary: `closing the tasks made since ${formatTimestamp(since)}`,
   };
   const run_id = runIdOf(run);
   const steps = tasks.map(({ id: item, tracker, repo, issue_number, writes }): NewStep => {
     const created_at = (writes[0]?.result as MadeIssue | undefined)?.created_at;
     return {
-      ...{ run_id, tracker, repo, lineage, item, cause_id: run.causeId, rule_id: CLEANUP_RULE, step_id: "close" },
-      ...{ direction: "do", phase: "main", rollback: "none", leads: true, status: "pending", action: "issue.close" },
-      input: { repo, number: issue_number ?? 0, reason: "not_planned", created_at },
+      run_id,
+      tracker,
+      repo,
+      lineage,
+      item,
+      cause_id: run.causeId,
+      rule_id: CLEANUP_RULE,
+      step_id: "close",
+      direction: "do",
+      phase: "main",
+      rollback: "none",
+      leads: true,
+      action: issueClose.name,
+      input: { repo, number: issue_number ?? 0, is_pull_request: false, reason: "not_planned", created_at },
     };
   });
   await db.$transaction(async (tx) => {
     await queueRuns(tx, [run]);
-    await tx.activityRun.updateMany({ where: { id: run_id }, data: { planned_at: new Date() } });
     await insertSteps(tx, steps);
   });
   return { items, run_id };

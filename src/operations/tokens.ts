@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { UserError } from "../language/errors.ts";
+import { refuse, UserError } from "../common/errors.ts";
+import { pick } from "../common/pick.ts";
 import type { Queries } from "../store/database.ts";
 import type { ApiToken } from "../store/generated/client.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
 import {
   ADMIN,
   type Caller,
@@ -13,7 +13,8 @@ import {
   statusOf,
   type TokenStatus,
 } from "../store/tokens.ts";
-import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import { mapPage, newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export interface TokenItem {
   id: string;
@@ -33,17 +34,15 @@ export type NewToken = TokenItem & { token: string };
 export async function createToken(
   { db }: CatalogueStore,
   caller: Caller,
-  { name, scopes: asked }: { name: string; scopes: string[] },
+  { name, scopes: asked = ["read"] }: { name: string; scopes?: string[] },
 ): Promise<NewToken> {
   requireScope(caller, "admin");
   if (!/^[a-z0-9][\w.@-]{0,63}$/i.test(name)) {
-    throw new UserError("A token's name is up to 64 letters, digits and . _ @ -, such as ana or ci-bot.", "invalid");
+    refuse("A token's name is up to 64 letters, digits and . _ @ -, such as ana or ci-bot.");
   }
-  if (name.toLowerCase() === ADMIN.name) {
-    throw new UserError("The name admin stands for ACTIVITY_API_TOKEN. Choose another.", "invalid");
-  }
+  if (name.toLowerCase() === ADMIN.name) refuse("The name admin stands for ACTIVITY_API_TOKEN. Choose another.");
   const scopes = [...new Set(asked.flatMap((scope) => oneOf("scope", scope, SCOPES) ?? []))];
-  if (scopes.length === 0) throw new UserError(`Give at least one scope of ${SCOPES.join(", ")}.`, "invalid");
+  if (scopes.length === 0) refuse(`Give at least one scope of ${SCOPES.join(", ")}.`);
 
   const token = newTokenSecret();
   const [row] = await db.apiToken.createManyAndReturn({
@@ -55,7 +54,7 @@ export async function createToken(
 }
 
 export async function listTokens({ db }: CatalogueStore, query: PageQuery = {}): Promise<Page<TokenItem>> {
-  return pageOf(await db.apiToken.findMany(newestFirst(query, {})), query, (row) => row.seq, tokenItemOf);
+  return mapPage(pageOf(await db.apiToken.findMany(newestFirst(query, {})), query, "seq"), tokenItemOf);
 }
 
 /** Revoking a token again changes nothing. */
@@ -89,15 +88,10 @@ async function tokenNamed(db: Queries, nameOrId: string): Promise<ApiToken> {
 }
 
 function tokenItemOf(token: ApiToken): TokenItem {
-  const { id, name, scopes, created_by, created_at, revoked_by, revoked_at } = token;
   return {
-    id,
-    name,
+    ...pick(token, "id", "name", "scopes", "created_by", "revoked_by"),
     status: statusOf(token),
-    scopes,
-    created_by,
-    created_at: created_at.toISOString(),
-    revoked_by,
-    revoked_at: revoked_at?.toISOString() ?? null,
+    created_at: token.created_at.toISOString(),
+    revoked_at: token.revoked_at?.toISOString() ?? null,
   };
 }

@@ -1,9 +1,10 @@
 /** What the router cannot take is parked: it blocks nothing, and stays for a person to retry or discard. */
-import { UserError } from "../language/errors.ts";
+import { UserError } from "../common/errors.ts";
+import { digest, readJson } from "../common/json.ts";
+import { mapAgain, type Unmapped } from "../event-sources/intake.ts";
 import type { EventType } from "../language/event.ts";
 import { readEnvelope } from "../language/events/envelope.ts";
 import { cleanText } from "../language/events/values.ts";
-import { digest, readJson } from "../language/json.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import { type Queries, reasonOf, sqlStateOf } from "../store/database.ts";
 import { type ArrivingEvent, sendToRouter } from "../store/events.ts";
@@ -21,15 +22,16 @@ export async function routeApart(
   catalogue: StoredCatalogue,
   events: ArrivingEvent[],
 ): Promise<Routed & { failed: Parked[] }> {
-  const all: Routed = { stored: 0, echoes: 0, runs: [] };
+  const all: Routed = { stored: 0, echoes: 0, runs: [], cancelFailures: [] };
   const failed: Parked[] = [];
   for (const event of events) {
     await tx.$executeRaw`SAVEPOINT event`;
     try {
-      const { stored, echoes, runs } = await routeEvents(tx, catalogue, [event]);
+      const { stored, echoes, runs, cancelFailures } = await routeEvents(tx, catalogue, [event]);
       all.stored += stored;
       all.echoes += echoes;
       all.runs.push(...runs);
+      all.cancelFailures.push(...cancelFailures);
     } catch (error) {
       const state = sqlStateOf(error);
       if (state !== undefined && !CAUSED_BY_DATA.test(state)) throw error;
@@ -56,6 +58,8 @@ export async function resendParked(
   eventTypes: ReadonlyMap<string, EventType>,
 ): Promise<void> {
   if (payload === null) throw new UserError(`The message ${id} has been pruned.`, "conflict");
+  const unmapped: Unmapped | undefined = Object(origin).unmapped;
+  if (unmapped) return mapAgain(tx, unmapped, payload, eventTypes);
   if (origin) {
     const checked = { ...Object(origin), envelope: readJson(payload) } as ArrivingEvent;
     return sendToRouter(tx, checked);

@@ -1,15 +1,18 @@
 /** The router role: takes events from the bus and from the outbox in Postgres, and parks what it cannot route. */
+
+import { type Loop, startLoop, stopTogether } from "../common/loop.ts";
 import type { Bus } from "../ingest/bus/bus.ts";
-import { type BusMessage, envelopeOf } from "../ingest/bus/message.ts";
-import type { Logger } from "../log.ts";
-import { type Loop, startLoop } from "../loop.ts";
-import type { Metrics } from "../metrics.ts";
+import { type BusMessage, checkedEnvelope } from "../ingest/bus/message.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import { type Queries, reasonOf } from "../store/database.ts";
 import type { ArrivingEvent } from "../store/events.ts";
-import type { CatalogueStore } from "../store/sync/revise.ts";
+import type { CatalogueStore } from "../sync/revise.ts";
+import type { Logger } from "../telemetry/log.ts";
+import type { Metrics } from "../telemetry/metrics.ts";
+import { hasReleased, holdEvents, takeReleased } from "./held.ts";
 import { type Parked, routeApart } from "./parked.ts";
 import { beginRouting, routeEvents } from "./route.ts";
+import { startEndingWaits } from "./waits.ts";
 
 export interface RouterParts extends CatalogueStore {
   bus: Bus;
@@ -20,6 +23,7 @@ export interface RouterParts extends CatalogueStore {
 }
 
 const OUTBOX_POLL_MS = 250;
+const HELD_POLL_MS = 500;
 const OUTBOX_BATCH = 250;
 /** A batch ends with the envelope that takes it past this. */
 const OUTBOX_BYTES = 4 * 1024 * 1024;
@@ -34,7 +38,7 @@ type Take = (tx: Queries, catalogue: StoredCatalogue) => Batch | Promise<Batch>;
 
 export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: RouterParts): Loop {
   async function attempt(take: Take, how: "together" | "apart"): Promise<void> {
-    const { taken, stored, echoes, runs, parked } = await db.$transaction(async (tx) => {
+    const { taken, stored, echoes, runs, parked, cancelFailures } = await db.$transaction(async (tx) => {
       const catalogue = await beginRouting(tx, catalogues);
       // An event is stamped for good, so none is stored before there is a catalogue to stamp it with.
       if (catalogue.revision === 0) throw new Error("Nothing has been synced yet. Run sync-activity-definitions.");
@@ -54,6 +58,7 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
       metrics.events.inc({ result: "parked" });
       log.warn({ message: id }, `Parked a message, see \`activity-core parked\`: ${reason}`);
     }
+    for (const { error, ...ids } of cancelFailures) log.warn(ids, `No wait was cancelled. ${error}`);
     for (const ids of runs) log.info(ids, "Queued a run");
     if (runs.length > 0) onRuns();
   }
@@ -65,25 +70,35 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
     });
   }
 
-  const consumer = bus.consume((messages) => route((_tx, catalogue) => readBatch(catalogue, messages)));
-  const outbox = startLoop("Routing the outbox", OUTBOX_POLL_MS, log, async () => {
+  const consumer = bus.consume((messages) =>
+    route(async (tx, catalogue) => {
+      const { events, invalid } = readBatch(catalogue, messages);
+      return { events: await holdEvents(tx, events), invalid };
+    }),
+  );
+  async function routeOutbox(): Promise<boolean> {
     if (!(await db.outboxEvent.findFirst({ select: { seq: true } }))) return false;
-    await route(async (tx) => ({ events: await takeFromOutbox(tx), invalid: [] }));
+    await route(async (tx) => ({ events: await holdEvents(tx, await takeFromOutbox(tx)), invalid: [] }));
     return true;
-  });
+  }
+  const outbox = startLoop("Routing the outbox", OUTBOX_POLL_MS, log, routeOutbox, db.changesTo("event_outbox"));
+  async function routeHeld(): Promise<boolean> {
+    if (!(await hasReleased(db))) return false;
+    await route(async (tx) => ({ events: await takeReleased(tx), invalid: [] }));
+    return true;
+  }
+  const held = startLoop("Routing held events", HELD_POLL_MS, log, routeHeld, db.changesTo("held_events"));
 
   return {
+    ...stopTogether(consumer, outbox, held, startEndingWaits({ db, catalogues, bus, log })),
     nudge: outbox.nudge,
-    async stop() {
-      await Promise.all([consumer.stop(), outbox.stop()]);
-    },
   };
 }
 
 function readBatch({ eventTypes }: StoredCatalogue, messages: BusMessage[]): Batch {
   const batch: Batch = { events: [], invalid: [] };
   for (const message of messages) {
-    const read = envelopeOf(message, eventTypes);
+    const read = checkedEnvelope(message, eventTypes);
     if ("envelope" in read)
       batch.events.push({ envelope: read.envelope, chain: [], received_at: new Date(message.timestamp) });
     else

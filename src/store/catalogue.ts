@@ -1,14 +1,17 @@
 /** Reads revisions of the catalogue. A revision never changes, so each is read once and kept. */
+
 import { LRUCache } from "lru-cache";
+import { UserError } from "../common/errors.ts";
+import { memoizeWeakly } from "../common/memoize.ts";
+import { nearest } from "../common/nearest.ts";
 import type { OperatorAction } from "../language/actions/operator-action.ts";
 import type { Catalogue } from "../language/catalogue.ts";
 import type { ActivityDefinition } from "../language/definition.ts";
-import { UserError } from "../language/errors.ts";
 import type { EventType } from "../language/event.ts";
-import { memoizeWeakly } from "../language/memoize.ts";
-import { nearest } from "../language/nearest.ts";
+import { withNewTwins } from "../language/events/forge-types.ts";
 import { POLICY_FILE, type Policy } from "../language/policy/policy.ts";
 import type { Queries } from "./database.ts";
+import type { CatalogueEntry } from "./generated/client.ts";
 
 export interface StoredDefinition extends ActivityDefinition {
   /** The first id that it had. The ledger and the keys use it, so that a rename loses nothing. */
@@ -25,7 +28,7 @@ export interface EntryDocuments {
   policy: Policy;
 }
 
-export type EntryKind = keyof EntryDocuments;
+export type EntryKind = "definition" | "event_type" | "action" | "policy";
 
 export interface StoredCatalogue extends Catalogue {
   /** Zero before the first sync. */
@@ -40,14 +43,9 @@ export interface Catalogues {
   at(revision: number, queries?: Queries): Promise<StoredCatalogue>;
 }
 
-interface Entry {
-  kind: EntryKind;
-  name: string;
-  hash: string;
-  document: unknown;
-}
+type Entry = Pick<CatalogueEntry, "kind" | "name" | "hash"> & { document: unknown };
 
-export function createCatalogues(db: Queries): Catalogues {
+export function createCatalogues(db: Queries, trackers?: Catalogue["trackers"]): Catalogues {
   // Unchanged documents are shared between revisions, and with them what was compiled from them.
   let documents = new Map<string, unknown>();
 
@@ -63,7 +61,7 @@ export function createCatalogues(db: Queries): Catalogues {
     if (readMeanwhile) return readMeanwhile;
     const entries = rows.map((row) => ({ ...row, document: row.document ?? known.get(row.hash) }));
     documents = new Map(entries.map((entry) => [entry.hash, entry.document]));
-    const catalogue = assemble(revision, entries);
+    const catalogue = { ...assemble(revision, entries), trackers };
     revisions.set(revision, catalogue);
     return catalogue;
   }
@@ -82,21 +80,21 @@ export function createCatalogues(db: Queries): Catalogues {
     return reading;
   }
 
-  return { at, latest: async (queries = db) => at(await latestRevision(queries), queries) };
-}
-
-async function latestRevision(queries: Queries): Promise<number> {
-  const [row] = await queries.$queryRaw<{ id: number | null }[]>`SELECT max(id) AS id FROM catalogue_revisions`;
-  return row?.id ?? 0;
+  async function latest(queries = db): Promise<StoredCatalogue> {
+    const [{ id }] = await queries.$queryRaw<[{ id: number | null }]>`SELECT max(id) AS id FROM catalogue_revisions`;
+    return at(id ?? 0, queries);
+  }
+  return { at, latest };
 }
 
 function assemble(revision: number, entries: Entry[]): StoredCatalogue {
   const ofKind = <Kind extends EntryKind>(kind: Kind): Map<string, EntryDocuments[Kind]> =>
     new Map(entries.filter((entry) => entry.kind === kind).map((e) => [e.name, e.document as EntryDocuments[Kind]]));
+  const eventTypes = ofKind("event_type");
   return {
     revision,
-    definitions: ofKind("definition"),
-    eventTypes: ofKind("event_type"),
+    definitions: new Map([...ofKind("definition")].map(([id, stored]) => [id, withNewTwins(stored, eventTypes)])),
+    eventTypes,
     actions: [...ofKind("action").values()],
     policy: ofKind("policy").get(POLICY_FILE),
   };

@@ -1,14 +1,19 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PrismaPg } from "@prisma/adapter-pg";
-import { messageOf, ServerAway, UserError } from "../language/errors.ts";
-import { packagePath } from "../package-root.ts";
+import { messageOf, ServerUnavailable, UserError } from "../common/errors.ts";
+import type { Notifications } from "../common/loop.ts";
+import { packagePath } from "../common/package-root.ts";
 import { type Prisma, PrismaClient } from "./generated/client.ts";
+import { createListener, type NotifyingTable } from "./postgres/notifications.ts";
 import { createPool } from "./postgres/pool.ts";
 import { cureOfRefusal } from "./postgres/refusals.ts";
-import type { Patience } from "./postgres/silence.ts";
+import type { SilenceLimits } from "./postgres/silence.ts";
 
-export type Database = PrismaClient;
+export type Database = PrismaClient & {
+  /** For `startLoop`: notifies when one of these tables has new work, whichever process wrote it. */
+  changesTo(...tables: NotifyingTable[]): Notifications;
+};
 /** The database, or a transaction in it. */
 export type Queries = Prisma.TransactionClient;
 
@@ -18,11 +23,11 @@ const MIGRATIONS_TABLE = "schema_migrations";
 export const LOCK_MIGRATIONS = "SELECT pg_advisory_xact_lock(7241865325823964)";
 
 /** Makes no connection yet, so a role that can live without Postgres starts while it is away. */
-export function createDatabase(url: string, patience?: Patience): Database {
-  const adapter = new PrismaPg(createPool(url, connectionLabel(), patience), {
-    disposeExternalPool: true,
-  });
-  return new PrismaClient({ adapter, transactionOptions: { maxWait: 20_000, timeout: 600_000 } });
+export function createDatabase(url: string, limits?: SilenceLimits): Database {
+  const pool = createPool(url, connectionLabel(), limits);
+  const adapter = new PrismaPg(pool, { disposeExternalPool: true });
+  const client = new PrismaClient({ adapter, transactionOptions: { maxWait: 20_000, timeout: 600_000 } });
+  return Object.assign(client, { changesTo: createListener(pool) });
 }
 
 /** Tells our connections from those of a release with other tables. */
@@ -81,7 +86,7 @@ export async function appliedMigrations(db: Queries): Promise<string[]> {
     SELECT to_regclass(${MIGRATIONS_TABLE}) IS NOT NULL AS exists`.catch((error: unknown) => {
     const message = `Postgres cannot be used. Check DATABASE_URL. ${reasonOf(error)}`;
     const cure = cureOfRefusal(messageOf(error), sqlStateOf(error));
-    if (cure === null) throw new ServerAway(message, error);
+    if (cure === null) throw new ServerUnavailable(message, error);
     throw new UserError(`${message}\n${cure}`.trim(), "failed", { cause: error });
   });
   if (!table?.exists) return [];
@@ -102,7 +107,15 @@ export function reasonOf(error: unknown): string {
 
 /** Waits until no other transaction holds the lock of this name, and holds it to the end of this one. */
 export async function lock(tx: Queries, name: string): Promise<void> {
-  await tx.$executeRaw`SELECT pg_advisory_xact_lock(hashtextextended(${name}, 0))`;
+  // Each try waits two seconds at most, so that a frozen process loses its place among those who wait.
+  for (let locked = false; !locked; ) {
+    [{ locked }] = await tx.$queryRaw<[{ locked: boolean }]>`SELECT try_lock(${name}) AS locked`;
+  }
+}
+
+/** Postgres ends a transaction that is silent for 10 seconds. Call this in one that computes or calls out for longer. */
+export async function allowLongPauses(tx: Queries): Promise<void> {
+  await tx.$executeRaw`SET LOCAL idle_in_transaction_session_timeout = '120s'`;
 }
 
 /** Typed plain data as the value of a JSON column. */

@@ -2,29 +2,18 @@
 import type { Database, Queries } from "./database.ts";
 import type { RefusedDelivery } from "./generated/client.ts";
 
-export interface Refusal {
-  source: string;
-  status: number;
-  reason: string;
-  delivery_id?: string | null;
-}
-
-export interface RefusalLog {
-  add(refusal: Refusal): void;
-  flush(): Promise<void>;
-}
+type Refusal = Pick<RefusedDelivery, "source" | "status" | "reason"> & { delivery_id?: string | null };
+/** The refusals of one source and status that are not stored yet. `count` includes those past KEPT. */
+type Group = Pick<Refusal, "source" | "status"> & { count: number; recent: Omit<RefusedDelivery, "seq">[] };
 
 /** Kept for each status, so that a flood of bad signatures does not push out the signed deliveries. */
 const KEPT = 200;
 
-export function createRefusalLog(db: Database): RefusalLog {
-  const groups = new Map<
-    string,
-    { source: string; status: number; count: number; recent: Omit<RefusedDelivery, "seq">[] }
-  >();
+export function createRefusalLog(db: Database) {
+  const groups = new Map<string, Group>();
 
   return {
-    add({ source, status, reason, delivery_id = null }) {
+    add({ source, status, reason, delivery_id = null }: Refusal): void {
       const group = groups.get(`${status} ${source}`) ?? { source, status, count: 0, recent: [] };
       groups.set(`${status} ${source}`, group);
       group.count += 1;
@@ -32,7 +21,7 @@ export function createRefusalLog(db: Database): RefusalLog {
       group.recent.push({ source, status, reason, delivery_id, received_at: new Date() });
     },
 
-    async flush() {
+    async flush(): Promise<void> {
       for (const [key, group] of [...groups]) {
         const { source, status, count } = group;
         const recent = [...group.recent];

@@ -1,22 +1,18 @@
 /** Reads a stretch of stored events in batches, so that memory does not grow with their number. */
 import type { Queries } from "./database.ts";
-import type { Event } from "./generated/client.ts";
+import { type Event, Prisma } from "./generated/client.ts";
 
 const BATCH = 500;
-
-export interface EventHistory {
-  total: number;
-  /** In the order in which they were stored. What arrives meanwhile is not among them. */
-  batches(): AsyncGenerator<Event[]>;
-}
+/** As `timeOf` gives it. */
+const HAPPENED = Prisma.sql`least(timestamp, received_at)`;
 
 /** The events of these types whose own time is `since` or later. */
-export async function eventHistory(queries: Queries, types: string[], since: Date): Promise<EventHistory> {
-  const [span] = await queries.$queryRaw<{ total: number; first: bigint | null; last: bigint | null }[]>`
+export async function eventHistory(queries: Queries, types: string[], since: Date) {
+  const [{ total, first, last }] = await queries.$queryRaw<[{ total: number; first: bigint | null; last: bigint }]>`
     SELECT count(*)::int AS total, min(seq) AS first, max(seq) AS last FROM events
     WHERE type = ANY(${types}::text[]) AND timestamp >= ${since}`;
-  const { total = 0, first = null, last = null } = span ?? {};
 
+  /** In the order in which they were stored. What arrives meanwhile is not among them. */
   async function* batches(): AsyncGenerator<Event[]> {
     for (let from = first; from !== null; ) {
       // Type by type, because the index gives the events of one type in order, and not those of several.
@@ -31,5 +27,24 @@ export async function eventHistory(queries: Queries, types: string[], since: Dat
       from = end ? end.seq + 1n : null;
     }
   }
-  return { total, batches };
+
+  /** No index has this order. So it is sorted once, to learn between which stored events each batch lies. */
+  async function* batchesByTime(): AsyncGenerator<Event[]> {
+    const wanted = Prisma.sql`type = ANY(${types}::text[]) AND timestamp >= ${since}`;
+    const stretches = await queries.$queryRaw<{ low: bigint; high: bigint }[]>`
+      SELECT min(seq) AS low, max(seq) AS high
+      FROM (SELECT seq, (row_number() OVER (ORDER BY ${HAPPENED}, seq) - 1) / ${BATCH}::int AS batch
+            FROM events WHERE ${wanted} AND seq <= ${last}::bigint) numbered
+      GROUP BY batch ORDER BY batch`;
+    let after = Prisma.sql`true`;
+    for (const { low, high } of stretches) {
+      const rows: Event[] = await queries.$queryRaw`
+        SELECT * FROM events WHERE ${wanted} AND seq BETWEEN ${low} AND ${high} AND ${after}
+        ORDER BY ${HAPPENED}, seq LIMIT ${BATCH}`;
+      yield rows;
+      const end = rows.at(-1);
+      if (end) after = Prisma.sql`(${HAPPENED}, seq) > (SELECT ${HAPPENED}, seq FROM events WHERE seq = ${end.seq})`;
+    }
+  }
+  return { total, batches, batchesByTime };
 }

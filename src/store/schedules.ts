@@ -1,7 +1,8 @@
 /** Where each calendar stands. Temporal's Schedules are written from these rows, and decide nothing themselves. */
+
+import { canonicalJson, digest } from "../common/json.ts";
 import { lastOccurrence, nextOccurrence, occurrences, timeTriggerOf } from "../language/calendar/occurrences.ts";
 import type { TimeTrigger } from "../language/definition.ts";
-import { canonicalJson, digest } from "../language/json.ts";
 import type { StoredDefinition } from "./catalogue.ts";
 import type { Queries } from "./database.ts";
 import type { Schedule as Row } from "./generated/client.ts";
@@ -9,6 +10,8 @@ import type { Schedule as Row } from "./generated/client.ts";
 export interface Schedule extends Omit<Row, "trigger"> {
   trigger: TimeTrigger | null;
 }
+
+type ChangedSchedule = Omit<Schedule, "applied_version" | "renew_at">;
 
 /** In a steady order, so that two callers cannot deadlock. */
 export async function lockSchedules(tx: Queries, lineages: string[]): Promise<Schedule[]> {
@@ -34,7 +37,7 @@ export async function followDefinitions(tx: Queries, definitions: StoredDefiniti
   const others = await tx.schedule.findMany({ select: { temporal_id: true, lineage: true } });
   const owners = new Map(others.map((row) => [row.temporal_id, row.lineage]));
   const now = Date.now();
-  const changed: Omit<Schedule, "applied_version">[] = [];
+  const changed: ChangedSchedule[] = [];
 
   for (const definition of definitions) {
     const { id, lineage } = definition;
@@ -85,7 +88,7 @@ function calendarOf(trigger: TimeTrigger | null): string {
   return canonicalJson(trigger && { ...trigger, missed: null });
 }
 
-async function saveSchedules(tx: Queries, rows: Omit<Schedule, "applied_version">[]): Promise<void> {
+async function saveSchedules(tx: Queries, rows: ChangedSchedule[]): Promise<void> {
   if (rows.length === 0) return;
   const json = JSON.stringify(rows.map((row) => ({ ...row, applied_version: 0 })));
   await tx.$executeRaw`
@@ -102,9 +105,8 @@ async function saveSchedules(tx: Queries, rows: Omit<Schedule, "applied_version"
  * does not run twice, since a run's id comes from its occurrence.
  */
 export async function rewindSchedules(tx: Queries, lastGood: Date, now: Date): Promise<void> {
-  const rows = await tx.$queryRaw<
-    Schedule[]
-  >`SELECT * FROM schedules WHERE cursor > ${now} ORDER BY lineage FOR UPDATE`;
+  const rows = await tx.$queryRaw<Schedule[]>`
+    SELECT * FROM schedules WHERE cursor > ${now} ORDER BY lineage FOR UPDATE`;
   for (const { lineage, trigger, active, cancelled, last_at } of rows) {
     const where = { lineage, last_at: { gt: lastGood } };
     const skips = await tx.scheduleSkip.findMany({ where });

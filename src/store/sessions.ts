@@ -1,7 +1,7 @@
 /** Who is signed in to the console. A session is worth what its token is worth now, and never holds the token. */
 import { randomBytes } from "node:crypto";
-import { WEEK } from "../language/duration.ts";
-import { inMs } from "../waits.ts";
+import { inMs } from "../common/backoff.ts";
+import { WEEK } from "../common/duration.ts";
 import type { Queries } from "./database.ts";
 import { ADMIN, type Caller, hashOf, recheckToken } from "./tokens.ts";
 

@@ -1,6 +1,6 @@
 /** Who is asking: the admin, or the holder of a named token. Of a named token only the hash is stored. */
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
-import { UserError } from "../language/errors.ts";
+import { UserError } from "../common/errors.ts";
 import type { Queries } from "./database.ts";
 import type { ApiToken } from "./generated/client.ts";
 
@@ -38,7 +38,8 @@ export async function authenticate(
 ): Promise<Caller | null> {
   const hash = hashOf(bearer);
   if (isNamedToken(bearer)) return callerOf(await db.apiToken.findUnique({ where: { hash } }));
-  const admin = variables.ACTIVITY_API_TOKEN;
+  // A token from a file of secrets often ends in a line break.
+  const admin = variables.ACTIVITY_API_TOKEN?.trim();
   return admin && timingSafeEqual(Buffer.from(hash), Buffer.from(hashOf(admin))) ? ADMIN : null;
 }
 

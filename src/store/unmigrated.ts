@@ -1,9 +1,10 @@
 /** What a command may do with a database that is empty, or whose tables are an earlier release's. */
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { DAY } from "../language/duration.ts";
-import { UserError } from "../language/errors.ts";
+import { DAY } from "../common/duration.ts";
+import { UserError } from "../common/errors.ts";
 import {
+  allowLongPauses,
   appliedMigrations,
   connectionLabel,
   type Database,
@@ -14,7 +15,7 @@ import {
   sqlOfMigration,
 } from "./database.ts";
 
-/** Routers and workers each make a query at least this often. */
+/** The routers and workers of 0.1.0 each make a query at least this often. */
 const WATCH_MS = 2000;
 
 /** For a command that writes. Only `start` migrates beside an earlier release, since it is there to replace that. */
@@ -31,6 +32,7 @@ export async function asIfMigrated<Result>(db: Database, use: (db: Database) => 
   await refuseIfInUse(db);
   return db.$transaction(
     async (tx) => {
+      await allowLongPauses(tx);
       await tx.$executeRawUnsafe(LOCK_MIGRATIONS);
       await tx.$executeRaw`SAVEPOINT unmigrated`;
       for (const name of await pendingMigrations(tx)) await tx.$executeRawUnsafe(sqlOfMigration(name));

@@ -1,5 +1,5 @@
 /** Whether Postgres can write. One whose disk is full still answers every read. */
-import { Obstacle } from "../obstacle.ts";
+import { NotReady } from "../common/errors.ts";
 import { type Database, sqlStateOf } from "./database.ts";
 
 const READ_ONLY = "Postgres is read-only, as a standby is, or a hosted one whose disk is full";
@@ -9,10 +9,10 @@ const AWAY = /^(08|28|3D|533|57)/;
 const TEMP_FILE_LIMIT = "53400";
 
 /** What a failed write says about Postgres, unless it was simply away. */
-export function obstacleIn(error: unknown): Obstacle | undefined {
+export function notReadyIn(error: unknown): NotReady | undefined {
   const state = sqlStateOf(error);
   if (!state || AWAY.test(state)) return undefined;
-  return new Obstacle(CAUSES[state] ?? `Postgres refuses to write, with the error code ${state}`);
+  return new NotReady(CAUSES[state] ?? `Postgres refuses to write, with the error code ${state}`);
 }
 
 /** Changes nothing: the rows overflow `work_mem`, so Postgres puts them into a temporary file beside its tables. */
@@ -22,7 +22,7 @@ export async function requireWritable(db: Database): Promise<void> {
            (SELECT count(*) FROM generate_series(1, length(small) * 2500))
     FROM set_config('work_mem', '64kB', true) AS small`.catch((error: unknown) => {
     if (sqlStateOf(error) === TEMP_FILE_LIMIT) return [];
-    throw obstacleIn(error) ?? error;
+    throw notReadyIn(error) ?? error;
   });
-  if (found?.read_only === "on") throw new Obstacle(READ_ONLY);
+  if (found?.read_only === "on") throw new NotReady(READ_ONLY);
 }

@@ -1,137 +1,65 @@
 /** From settings to trackers. Nothing here makes a request. */
-import { createPrivateKey } from "node:crypto";
-import { resolve } from "node:path";
-import { UserError } from "../language/errors.ts";
-import type { TrackerName } from "../language/task.ts";
-import { readAtMost } from "../read-file.ts";
-import type { Settings } from "../settings.ts";
-import type { Connector } from "./connect/connector.ts";
+
+import { expiring } from "../common/deadline.ts";
+import { SECOND } from "../common/duration.ts";
+import { memoizeWeakly } from "../common/memoize.ts";
+import type { Settings } from "../config/settings.ts";
+import { chosenAmong } from "../config/trackers.ts";
+import type { Queries } from "../store/database.ts";
+import { receivedTrackers } from "../store/named-trackers.ts";
+import { trackUptime } from "../store/receivers.ts";
+import type { CatchUpParts, CatchUpProgress, ClientModule, TrackerClient } from "./client.ts";
 import type { Forge } from "./forge.ts";
-import type { GiteaAccess } from "./gitea/api.ts";
-import { giteaConnector } from "./gitea/connector.ts";
-import { createGiteaForge } from "./gitea/forge.ts";
-import type { GitHubAccess } from "./github/api.ts";
-import { githubConnector } from "./github/connector.ts";
-import { type DeliveryRecord, githubDeliveries } from "./github/deliveries.ts";
-import { createGitHubForge } from "./github/forge.ts";
-import { createNullSink } from "./null/sink.ts";
-import { createIssueCoreRestSink } from "./rest/sink.ts";
+import type { Tracker } from "./kind.ts";
+import { KIND_NAMES, KINDS } from "./registry.ts";
 import type { IssueSink } from "./sink.ts";
 
-const GITHUB_API = "https://api.github.com";
+// Found by the folder's name, since a descriptor that imported its client would make `check` load that too.
+const modules: ClientModule[] = await Promise.all(KINDS.map(({ name }) => import(`./${name}/client.ts`)));
+const moduleOf = ({ kind }: Tracker): ClientModule => modules[KINDS.indexOf(kind)] as ClientModule;
+
+/** Built once, so that all its users share its caches and tokens. */
+export const clientOf = memoizeWeakly((tracker: Tracker): TrackerClient => moduleOf(tracker).createClient(tracker));
 
 /** In the order of ISSUE_SINK. The first is the default. */
+export function selectedTrackers({ ISSUE_SINK, trackers }: Settings): Tracker[] {
+  const chosen = chosenAmong(trackers, ISSUE_SINK);
+  return chosen.length > 0 ? chosen : trackers.filter(({ kind }) => kind.onlyRecords);
+}
+
 export function configureSinks(settings: Settings): IssueSink[] {
-  const forges = configureForges(settings);
-  return selectedTrackers(settings).map(
-    (name) => forges.get(name) ?? (name === "rest" ? restSink(settings) : createNullSink()),
-  );
+  return selectedTrackers(settings).map((tracker) => clientOf(tracker).sink);
 }
 
 /** The selected trackers that can also be read from. */
-export function configureForges(settings: Settings): Map<TrackerName, Forge> {
-  const seconds = settings.TRACKER_SETTLE_SECONDS;
-  const settleMs = seconds === undefined ? undefined : seconds * 1000;
-  const forges = new Map<TrackerName, Forge>();
-  for (const name of selectedTrackers(settings)) {
-    if (name === "gitea") forges.set(name, createGiteaForge(giteaAccess(settings), settleMs));
-    if (name === "github") forges.set(name, createGitHubForge(githubAccess(settings), settleMs));
-  }
-  return forges;
+export function configureForges(settings: Settings): Map<string, Forge> {
+  const forges = selectedTrackers(settings).flatMap((tracker) => (tracker.kind.forge && clientOf(tracker).forge) ?? []);
+  return new Map(forges.map((forge) => [forge.name, forge]));
 }
 
-export function configureConnector(settings: Settings, forge: "gitea" | "github"): Connector {
-  return forge === "gitea" ? giteaConnector(giteaAccess(settings)) : githubConnector(githubAccess(settings));
-}
-
-/** Null without credentials for GitHub. They may be there for this alone, while tasks go elsewhere. */
-export function configureDeliveries(settings: Settings, signal: () => AbortSignal): DeliveryRecord | null {
-  return settings.GITHUB_APP_ID || settings.GITHUB_TOKEN ? githubDeliveries(githubAccess(settings), signal) : null;
-}
-
-export function giteaAccess(settings: Settings): GiteaAccess {
+/** Has each forge fetch what it did while its webhooks did not arrive. See docs/catch-up.md. */
+export function startCatchUp(given: Omit<CatchUpParts, "uptime" | "stopping" | "deadline">): { stop(): Promise<void> } {
+  const { trackers, TRACKER_TIMEOUT_SECONDS } = given.settings;
+  const stop = new AbortController();
+  const deadline = (): AbortSignal =>
+    expiring(TRACKER_TIMEOUT_SECONDS * SECOND, new Error("no answer in time"), stop.signal);
+  const parts = { ...given, uptime: trackUptime(given.db, given.log), stopping: stop.signal, deadline };
+  const running = trackers.map((tracker) => moduleOf(tracker).startCatchUp?.(tracker, parts));
   return {
-    url:
-      address(settings, "GITEA_URL") ??
-      missing("GITEA_URL", "the address of your Gitea or Forgejo, such as https://git.example.com"),
-    token:
-      token(settings, "GITEA_TOKEN") ??
-      missing("GITEA_TOKEN", "an access token, made under Settings > Applications in Gitea"),
+    async stop() {
+      stop.abort();
+      await Promise.all([parts.uptime, ...running].map((one) => one?.stop()));
+    },
   };
 }
 
-function githubAccess(settings: Settings): GitHubAccess {
-  const url = address(settings, "GITHUB_API_URL") ?? GITHUB_API;
-  const { GITHUB_APP_ID: appId, GITHUB_APP_PRIVATE_KEY_FILE: keyFile } = settings;
-  // The App's settings win: nobody has those in a shell by accident.
-  if (appId || keyFile) {
-    return {
-      url,
-      appId: appId ?? missing("GITHUB_APP_ID", "the id on the App's settings page"),
-      privateKey: readKey(
-        resolve(settings.root, keyFile ?? missing("GITHUB_APP_PRIVATE_KEY_FILE", "the path of the App's .pem file")),
-      ),
-    };
+/** For each forge that has something to catch up. `source` is what the mappings of its webhooks name. */
+export async function catchUpProgress(db: Queries): Promise<(CatchUpProgress & { tracker: string; source: string })[]> {
+  const trackers = [...KINDS.map(({ name }) => ({ name, kind: name })), ...(await receivedTrackers(db))];
+  const all = [];
+  for (const { name, kind } of trackers) {
+    const progress = await modules[KIND_NAMES.indexOf(kind)]?.catchUpProgress?.(db, name);
+    if (progress) all.push({ ...progress, tracker: name, source: kind });
   }
-  return {
-    url,
-    token:
-      token(settings, "GITHUB_TOKEN") ??
-      missing("GITHUB_TOKEN", "an access token, or set GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY_FILE"),
-  };
-}
-
-export function selectedTrackers({ ISSUE_SINK, GITEA_URL, ISSUE_CORE_URL }: Settings): TrackerName[] {
-  if (ISSUE_SINK.length > 0) return [...new Set(ISSUE_SINK)];
-  const implied: TrackerName[] = [];
-  if (GITEA_URL) implied.push("gitea");
-  if (ISSUE_CORE_URL) implied.push("rest");
-  return implied.length > 0 ? implied : ["null"];
-}
-
-function restSink(settings: Settings): IssueSink {
-  const url = address(settings, "ISSUE_CORE_URL") ?? missing("ISSUE_CORE_URL", "the address of the REST tracker");
-  return createIssueCoreRestSink(url, token(settings, "ISSUE_CORE_TOKEN"));
-}
-
-function missing(name: string, what: string): never {
-  throw new UserError(`${name} is not set. Set it to ${what}. See docs/trackers.md.`, "invalid");
-}
-
-function address(settings: Settings, name: "GITEA_URL" | "GITHUB_API_URL" | "ISSUE_CORE_URL"): string | undefined {
-  const value = settings[name];
-  if (value === undefined) return undefined;
-  const { username, password, search, hash } = new URL(value);
-  if (username || password || search || hash) {
-    throw new UserError(
-      `${name} must be a plain address. Take out the login, and anything from "?" or "#" on.`,
-      "invalid",
-    );
-  }
-  return value;
-}
-
-function token(settings: Settings, name: "GITEA_TOKEN" | "GITHUB_TOKEN" | "ISSUE_CORE_TOKEN"): string | undefined {
-  const value = settings[name]?.trim() || undefined;
-  if (value && /[^!-~]/.test(value)) {
-    throw new UserError(
-      `${name} holds a space or a character that no token has. Copy the token again, by itself.`,
-      "invalid",
-    );
-  }
-  return value;
-}
-
-function readKey(file: string): string {
-  try {
-    const key = createPrivateKey(new TextDecoder().decode(readAtMost(file)));
-    if (key.asymmetricKeyType !== "rsa") throw new Error("it is not an RSA key");
-    return key.export({ type: "pkcs8", format: "pem" }).toString();
-  } catch {
-    // The cause is left out: it quotes the setting, in which people paste the key itself.
-    throw new UserError(
-      "GITHUB_APP_PRIVATE_KEY_FILE cannot be read as an RSA private key. Set it to the path of the .pem file from the App's settings page.",
-      "invalid",
-    );
-  }
+  return all;
 }

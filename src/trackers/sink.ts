@@ -2,9 +2,16 @@
 import type { TrackerName } from "../language/task.ts";
 
 export interface IssueRef {
-  /** `owner/name`. */
+  /** `owner/name`, in which the owner's name may have slashes of its own. */
   repo: string;
   number: number;
+  /** A tracker that numbers issues and pull requests apart takes the number for an issue's unless this is true. */
+  is_pull_request?: boolean;
+}
+
+/** Of anything that names an issue, only that. */
+export function refOf({ repo, number, is_pull_request }: IssueRef): IssueRef {
+  return { repo, number, ...(is_pull_request && { is_pull_request }) };
 }
 
 export interface Issue extends IssueRef {
@@ -13,6 +20,8 @@ export interface Issue extends IssueRef {
   body: string;
   /** Null from a sink that keeps nothing. */
   state: "open" | "closed" | null;
+  /** A merged pull request is closed for good. */
+  merged?: true;
   author: string;
   labels: string[];
   assignees: string[];
@@ -21,6 +30,23 @@ export interface Issue extends IssueRef {
   due: string | null;
   created_at: string;
   updated_at: string;
+}
+
+export function blankIssue(ref: IssueRef): Issue {
+  return {
+    ...ref,
+    url: "",
+    title: "",
+    body: "",
+    state: null,
+    author: "",
+    labels: [],
+    assignees: [],
+    milestone: null,
+    due: null,
+    created_at: "",
+    updated_at: "",
+  };
 }
 
 export interface Comment {
@@ -56,7 +82,7 @@ export interface IssuePatch {
 export interface Written {
   issue: Issue;
   /** What was asked for and did not arrive, each as a sentence: an unknown assignee, a missing milestone. */
-  losses: string[];
+  warnings: string[];
 }
 
 /** `dependency`: the issue is blocked by the other. `sub_issue`: the other is its child. */
@@ -73,14 +99,14 @@ export interface Creation extends Call {
   idempotencyKey: string;
 }
 
-/** A look for what an earlier attempt may have made. It reads plain lists, never a search index. */
+/** A search for what an earlier attempt may have made. It reads plain lists, never a search index. */
 export interface Lookup extends Call {
   /** Text that the body must contain. Only what our own account wrote counts. */
   marker: string;
   /** Just before the first attempt, by our clock. */
   since: Date;
-  /** `glance`: only among the newest few, so finding nothing proves nothing. `first`: there cannot be a second. */
-  depth?: "glance" | "first";
+  /** `newest`: only among the newest few, so finding nothing proves nothing. `first`: there cannot be a second. */
+  depth?: "newest" | "first";
   /** Called as a long list is read, so that the deadline can move with it. */
   onProgress?(): Promise<void>;
 }
@@ -92,12 +118,39 @@ export interface SingleLabels {
   remove(ref: IssueRef, name: string, call: Call): Promise<void>;
 }
 
+/** Somebody who can be asked for a review: a user, or a team of the repository's owner. */
+export interface Reviewer {
+  name: string;
+  team: boolean;
+}
+
+export interface ReviewStatus {
+  /** A merged one is `closed`. */
+  pull: Issue;
+  /** Those who have been asked, and have not answered yet. */
+  requested: Reviewer[];
+  /** The logins of those who have sent a review. */
+  reviewed: string[];
+}
+
+/** In each `ref`, the number is a pull request's. */
+export interface ReviewRequests {
+  /** Null when there is no such pull request. */
+  read(ref: IssueRef, call: Call): Promise<ReviewStatus | null>;
+  /** Leaves the other requests as they are, and succeeds when this one is there. Fails as `permanent` for an unknown name. */
+  request(ref: IssueRef, reviewer: Reviewer, call: Call): Promise<void>;
+  /** Succeeds when there is no such request. */
+  withdraw(ref: IssueRef, reviewer: Reviewer, call: Call): Promise<void>;
+}
+
 export interface IssueSink {
   readonly name: TrackerName;
   /** The longest title and body that arrive whole, in UTF-16 code units. */
   readonly limits: { title: number; body: number };
   /** How long after an unclear reply a write may still appear. Zero where the tracker honours the idempotency key. */
   readonly settleMs: number;
+  /** Whether it honours the idempotency key and cannot be searched, so that only sending again shows what it has. */
+  readonly idempotent?: boolean;
   /** The least time between two writes, over all workers. */
   readonly writeGapMs: number;
   /** The most new issues and comments in any hour. Only for a tracker that has a gap. */
@@ -107,6 +160,13 @@ export interface IssueSink {
 
   /** The login that our writes carry. */
   account(call: Call): Promise<string>;
+  /** A request that concerns no repository, and so tells an outage from trouble with one. Never answered from a cache. */
+  ping?(call: Call): Promise<unknown>;
+  /**
+   * Only for a tracker that numbers issues and pull requests apart. Fails as `permanent` when the ref does not say which
+   * it names, and a pull request could be meant.
+   */
+  requireUnambiguous?(ref: IssueRef, call: Call): Promise<void>;
   createIssue(repo: string, draft: IssueDraft, creation: Creation): Promise<Written>;
   /** Oldest first, open or closed, never a pull request. */
   findIssues(repo: string, lookup: Lookup): Promise<Issue[]>;
@@ -115,6 +175,8 @@ export interface IssueSink {
   updateIssue(ref: IssueRef, patch: IssuePatch, call: Call): Promise<Written>;
   /** Left out by a tracker that takes only whole lists. */
   readonly labels?: SingleLabels;
+  /** Left out by a tracker that has no pull requests. */
+  readonly reviews?: ReviewRequests;
   createComment(ref: IssueRef, body: string, creation: Creation): Promise<Comment>;
   /** Oldest first. */
   findComments(ref: IssueRef, lookup: Lookup): Promise<Comment[]>;
@@ -134,7 +196,7 @@ export class TrackerError extends Error {
 
   constructor(
     /**
-     * - `unavailable`: nothing was made, and the whole tracker is out of use for now (down, rate limit, expired token).
+     * - `unavailable`: nothing was made, and a later try may succeed (a 5xx, a rate limit, an expired token).
      * - `unclear`: the request that makes the issue or comment was sent, and may have been stored.
      * - `permanent`: nothing was made, and asking again will not help until a person acts.
      */

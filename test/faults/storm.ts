@@ -8,8 +8,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import getPort from "get-port";
 import pRetry from "p-retry";
-import { acquireServers } from "../../src/services/index.ts";
-import { servingState } from "../../src/services/lifecycle/share.ts";
+import { acquireServers } from "../../src/local-servers/index.ts";
+import { servingState } from "../../src/local-servers/lifecycle/share.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { startFakeGitHub } from "../support/fake-github.ts";
 import { type Fault, isCreation, startFaultProxy } from "../support/fault-proxy.ts";
@@ -19,6 +19,7 @@ import { createInstance, type Instance } from "../support/instance.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { dice } from "./dice.ts";
 import { sendStream, startBalancer } from "./senders.ts";
+import { countWaits, WAITING_DEFINITION } from "./waits.ts";
 
 export interface Storm {
   seed: number;
@@ -54,7 +55,7 @@ export async function runStorm(storm: Storm) {
   const balancer = await startBalancer(storm.seed);
   const { databaseUrl: DATABASE_URL, natsUrl: NATS_URL, temporalAddress: TEMPORAL_ADDRESS } = servers;
   const instance = await createInstance({
-    files: { "activity-definitions/storm.md": DEFINITION },
+    files: { "activity-definitions/storm.md": DEFINITION, "activity-definitions/waits.md": WAITING_DEFINITION },
     env: {
       ...trackers.settings,
       DATABASE_URL,
@@ -76,15 +77,19 @@ export async function runStorm(storm: Storm) {
 
     balancer.lossy = true;
     trackers.misbehave();
-    const [sent] = await Promise.all([sendStream(storm, trackers), wreck(storm, processes, folder)]);
+    const [{ titles: sent, stories }] = await Promise.all([
+      sendStream(storm, trackers),
+      wreck(storm, processes, folder),
+    ]);
     balancer.lossy = false;
     // A receiver that starts asks GitHub at once, and otherwise only every five minutes.
-    await instance.db.missedDelivery.updateMany({ where: { ask_at: { not: null } }, data: { ask_at: new Date() } });
+    balancer.receivers[0] = balancer.receivers[1];
+    await hurryGitHub(instance);
     await processes[0].killAndRestart();
     const drainSeconds = await drain(instance, sent.length);
 
     const titles = (await trackers.titles()).filter((title) => title.startsWith("task "));
-    const matching = sent.filter((title) => !title.startsWith("other"));
+    const matching = sent.filter((title) => /^(plain|keyed)/.test(title));
     return {
       unacknowledged: sent.filter((title) => !balancer.acknowledged.has(title)).length,
       caughtUp: await instance.db.event.count({ where: { caught_up: true, echo_of: null } }),
@@ -95,6 +100,8 @@ export async function runStorm(storm: Storm) {
       openRuns: await instance.db.activityRun.count({ where: { finished_at: null } }),
       lost: matching.filter((title) => !titles.includes(`task ${title}`)).length,
       duplicated: titles.length - new Set(titles).size,
+      openWaits: await instance.db.ruleWait.count({ where: { status: "waiting" } }),
+      waits: countWaits(stories, balancer.closings, titles),
     };
   } finally {
     await instance.remove();
@@ -208,17 +215,32 @@ async function wreck(storm: Storm, processes: Awaited<ReturnType<typeof startRol
   await Promise.all(restarts);
 }
 
+/** Cuts short the pauses of minutes between requests for failed deliveries. */
+async function hurryGitHub({ db }: Instance) {
+  await db.missedDelivery.updateMany({ where: { ask_at: { not: null } }, data: { ask_at: new Date() } });
+  await db.watchedHook.updateMany({ data: { taken_at: null } });
+}
+
 /** Gives the seconds that it took. It gives up quietly, since whatever is missing by then shows in the count. */
-async function drain({ db }: Instance, events: number) {
+async function drain(instance: Instance, events: number) {
+  const { db } = instance;
   const start = Date.now();
+  let hurried = 0;
   const seconds = () => Math.round((Date.now() - start) / 1000);
   while (seconds() < DRAIN_SECONDS) {
     const stored = await db.$queryRaw<any[]>`
-      SELECT count(DISTINCT attributes->>'issue_title')::int FROM events WHERE attributes->>'issue_title' NOT LIKE 'task %'`.catch(
-      () => [],
+      SELECT count(DISTINCT attributes->>'issue_title')::int FROM events
+      WHERE type LIKE '%.opened' AND attributes->>'issue_title' NOT LIKE 'task %'`.catch(() => []);
+    // In one statement, since a run can give way to a wait and a wait to a run.
+    const open = await db.$queryRaw<any[]>`
+      SELECT 1 FROM activity_runs WHERE finished_at IS NULL UNION SELECT 1 FROM rule_waits WHERE status = 'waiting'`.catch(
+      () => null,
     );
-    const open = await db.activityRun.count({ where: { finished_at: null } }).catch(() => null);
-    if (stored[0]?.count === events && open === 0) break;
+    if (stored[0]?.count === events && open?.length === 0) break;
+    if (seconds() > hurried + 120) {
+      hurried = seconds();
+      await hurryGitHub(instance);
+    }
     await sleep(1000);
   }
   return seconds();

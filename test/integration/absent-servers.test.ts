@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { within } from "../../src/deadline.ts";
+import { within } from "../../src/common/deadline.ts";
 import { createDatabase } from "../../src/store/database.ts";
 import { whilePostgresAnswers } from "../../src/store/drain.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, sendBuild } from "../support/builds.ts";

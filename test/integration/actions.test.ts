@@ -3,11 +3,11 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client, Connection } from "@temporalio/client";
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
 import { listActions } from "../../src/operations/actions.ts";
 import { cancelRun, decideHeld, retryFailed, rollBackRun, setRunPaused } from "../../src/operations/run-control.ts";
 import { showRun } from "../../src/operations/runs.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
-import { loadSettings } from "../../src/settings.ts";
 import {
   actionFile,
   having,

@@ -4,11 +4,11 @@ import { readFileSync } from "node:fs";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { Command } from "commander";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { type App, startApp } from "../../src/app.ts";
-import { createLogger } from "../../src/log.ts";
-import { packagePath } from "../../src/package-root.ts";
-import { loadSettings } from "../../src/settings.ts";
+import { type App, startApp } from "../../src/app/app.ts";
+import { packagePath } from "../../src/common/package-root.ts";
+import { loadSettings } from "../../src/config/settings.ts";
 import { SCOPES } from "../../src/store/tokens.ts";
+import { createLogger } from "../../src/telemetry/log.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, sendBuild } from "../support/builds.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { API_TOKEN, createInstance, type Instance } from "../support/instance.ts";
@@ -37,6 +37,10 @@ const FILES = {
   "activity-definitions/by-hand.md": markdown(
     "trigger: { type: manual }\nparams: { name: { type: string } }",
     task("Hello {{ params.name }}"),
+  ),
+  "activity-definitions/later.md": markdown(
+    "trigger: { type: manual }",
+    fence("rule", "id: remind\nwait: { for: 2h }\ntask: { title: Later, repo: acme/app }"),
   ),
   "activity-definitions/yearly.md": markdown("trigger: { type: cron, cron: 0 0 1 7 * }", task("Yearly")),
   "activity-definitions/once.md": markdown(
@@ -177,7 +181,7 @@ test("lists are the command line's, page by page and filtered", async () => {
   const [run] = (await call("GET /api/runs?status=completed")).items;
   expect((await call(`GET /api/runs/${run.id}`)).steps).toHaveLength(1);
   expect((await call("GET /api/schedules")).items.map(({ id }) => id)).toEqual(["once", "yearly"]);
-  expect((await call("GET /api/definitions")).items).toHaveLength(6);
+  expect((await call("GET /api/definitions")).items).toHaveLength(7);
   expect((await call("GET /api/actions")).items.map(({ name }) => name)).toContain("issue.create");
   for (const list of ["repositories", "parked", "deliveries"])
     expect((await call(`GET /api/${list}`)).items).toEqual([]);
@@ -207,6 +211,8 @@ test.each([
   ["GET /api/tasks?definition=plian", undefined, 404, "Did you mean plain?"],
   ["POST /api/runs/retry", { definition: "plian" }, 404, "Did you mean plain?"],
   ["POST /api/runs/none/cancel", undefined, 404, "none"],
+  ["GET /api/waits?status=open", undefined, 400, "one of waiting"],
+  ["POST /api/waits/none/cancel", undefined, 404, "no wait none"],
   ["POST /api/tokens", "null", 400, "object"],
   ["POST /api/tokens", '{"name": "a"', 400, "not JSON"],
   ["POST /api/definitions/by-hand/run", { params: {} }, 400, "name"],
@@ -237,6 +243,25 @@ test("a definition is run by hand, once for a key", async () => {
   expect(await call("POST /api/definitions/by-hand/run", body, 202)).toMatchObject({ id: run.id, created: false });
   await call("POST /api/definitions/by-hand/run", { ...body, params: { name: "Ben" } }, 409);
   await call(`POST /api/runs/${run.id}/cancel`, undefined, 409);
+});
+
+test("a run by hand says that it has left a wait, which is listed, counted and cancelled", async () => {
+  const { stdout } = await instance.cli(["run", "later"]);
+  const [first] = (await call("GET /api/waits?definition=later&status=waiting")).items;
+  expect(stdout).toContain(`It started a wait until ${first.until}`);
+  const [second] = (await call("POST /api/definitions/later/run", { wait: 60 }, 202)).waits;
+  await call("POST /api/definitions/later/run", { wait: 60 }, 202);
+  expect(await (await request("GET /metrics")).text()).toMatch(/^activity_waits_open 3$/m);
+
+  expect(await call(`POST /api/waits/${first.id}/cancel`)).toMatchObject({
+    status: "cancelled",
+    cancelled_by: "admin",
+  });
+  expect((await call(`POST /api/waits/${first.id}/cancel`, undefined, 409)).error).toContain("cancelled by admin");
+  expect((await instance.cli(["cancel", second.id])).stdout).toContain(`Cancelled ${second.id}`);
+  expect(await call("POST /api/definitions/later/cancel")).toEqual({ runs: [], waits: 1 });
+  expect(await call("GET /api/waits")).toEqual(await instance.json("waits"));
+  expect((await call(`GET /api/explain?id=${first.id}`)).wait).toEqual(await call(`GET /api/waits/${first.id}`));
 });
 
 test("what waits for a person shows in the overview and the metrics, and is decided in a token's name", async () => {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DiscardPolicy, jetstreamManager } from "@nats-io/jetstream";
@@ -9,13 +9,13 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from
 import { connectBus } from "../../src/ingest/bus/bus.ts";
 import { connectNats } from "../../src/ingest/bus/connection.ts";
 import { openObjects, POINTER_HEADER, putObject, removeOrphans } from "../../src/ingest/bus/large-envelopes.ts";
-import { envelopeOf } from "../../src/ingest/bus/message.ts";
+import { checkedEnvelope } from "../../src/ingest/bus/message.ts";
 import { STREAM, SUBJECT } from "../../src/ingest/bus/stream.ts";
-import { createLogger } from "../../src/log.ts";
+import { share } from "../../src/local-servers/lifecycle/share.ts";
+import { natsServer } from "../../src/local-servers/nats.ts";
 import { checkNats } from "../../src/operations/doctor/servers.ts";
-import type { Server } from "../../src/services/lifecycle/server.ts";
-import { share } from "../../src/services/lifecycle/share.ts";
-import { natsServer, natsUrl } from "../../src/services/nats.ts";
+import { createLogger } from "../../src/telemetry/log.ts";
+import type { Server } from "../../src/trackers/http/exchange.ts";
 import { builtInTypes } from "../support/deliveries.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { startNats } from "../support/servers.ts";
@@ -142,7 +142,7 @@ test("other services may publish, and a bad message reaches the handler with its
   }
   await drained(bus);
   expect(messages[0]).toMatchObject({ sequence: 1, text: "not\ufffdjson" });
-  expect(messages.map((message) => envelopeOf(message, builtInTypes))).toMatchObject([
+  expect(messages.map((message) => checkedEnvelope(message, builtInTypes))).toMatchObject([
     { reason: expect.stringContaining("not JSON") },
     { reason: expect.stringContaining("not JSON") },
     { reason: expect.stringContaining("no event type") },
@@ -235,6 +235,55 @@ test("while NATS is away publishing fails, and afterwards everything goes on", a
   expect(new Set(idsOf(messages))).toEqual(new Set(["before", "after"]));
 });
 
+test("acknowledged messages that a crash of NATS brings back are no backlog", async () => {
+  const own = await startNats();
+  onTestFinished(own.remove);
+  const stored = join(own.folder, "nats/storage/jetstream/$G/streams", STREAM, "msgs");
+  const saved = join(own.folder, "saved");
+  async function between(use, whileStopped) {
+    const bus = await connectBus({ NATS_URL: own.url }, log);
+    await use(bus);
+    await bus.close();
+    await own.stop();
+    whileStopped();
+    await own.start();
+  }
+  await between(
+    (bus) => publishAll(bus, numbers(3)),
+    () => cpSync(stored, saved, { recursive: true }),
+  );
+  await between(
+    (bus) => collect(bus) && drained(bus),
+    () => {
+      rmSync(stored, { recursive: true });
+      cpSync(saved, stored, { recursive: true });
+    },
+  );
+
+  const bus = await open(own.url);
+  await bus.publish(envelope("new"));
+  const messages = collect(bus);
+  await drained(bus);
+  expect(idsOf(messages)).toContain("new");
+  expect(await bus.oldestUnrouted()).toBeNull();
+});
+
+test("an event that awaits its acknowledgement fails when the connection is lost", async () => {
+  const bus = await open();
+  // There is no stream, and a silent listener keeps NATS from saying so.
+  const listener = connection.subscribe(SUBJECT);
+  await manager.streams.delete(STREAM);
+  // With no time-out, only the lost connection can end the wait.
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  const failure = bus.publish(envelope("1")).catch((error) => error.message);
+  vi.useRealTimers();
+  await nats.stop();
+  expect(await failure).toBe("the connection to NATS was lost");
+  listener.unsubscribe();
+  await nats.start();
+  await expect.poll(() => connection.flush()).toBeUndefined();
+});
+
 test("NATS_URL may list servers, and a wrong password is named without being shown", async () => {
   expect((await open(`${nats.url}, nats://${new URL(nats.url).host}`)).ready()).toBe(true);
   const wrong = Object.assign(new URL(nats.url), { username: "someone", password: "hunter2" });
@@ -255,7 +304,7 @@ async function serverWith(edit: (configuration: string) => string) {
   };
   const { ports, release } = await share({ ...managed, prepare }, console.error);
   onTestFinished(() => release().then(() => rmSync(folder, { recursive: true })));
-  return natsUrl(managed.home, ports);
+  return managed.addressesAt(ports).natsUrl;
 }
 
 test("an account that takes only streams with a size limit gets one", async () => {

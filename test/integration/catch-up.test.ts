@@ -1,23 +1,26 @@
 /** What a real Gitea did while its webhooks were lost. The tests take the receiver's and the router's turns. */
+
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { overviewPage } from "../../src/console/pages/overview.ts";
 import { normaliseDelivery } from "../../src/language/events/delivery.ts";
-import { catchUpOwner, GRACE_MS } from "../../src/operations/catch-up/round.ts";
 import { overview } from "../../src/operations/overview.ts";
-import { beginRouting, routeEvents } from "../../src/routing/route.ts";
 import { takeFromOutbox } from "../../src/routing/router.ts";
+import { trackUptime } from "../../src/store/receivers.ts";
 import { addWatches, ownerOf } from "../../src/store/watches.ts";
-import { createReader } from "../../src/trackers/gitea/history/reader.ts";
+import { createReader } from "../../src/trackers/gitea/catch-up/reader.ts";
+import { catchUpOwner, GRACE_MS } from "../../src/trackers/gitea/catch-up/round.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { builtInTypes } from "../support/deliveries.ts";
 import { gitea } from "../support/gitea.ts";
+import { giteaReader, route, routeWebhooks } from "../support/routing.ts";
 import { uniqueName } from "../support/servers.ts";
 import { createStage } from "../support/stage.ts";
+import { trackerOf } from "../support/tracker.ts";
 
-const { api, freshOrg, addOrgHook, url, token } = gitea();
+const { api, freshOrg, addOrgHook, url, token, user } = gitea();
 const EVENTS = ["repository", "create", "delete", "push", "issues", "issue_comment", "pull_request", "release"];
 const FILES = {
   "activity-definitions/idle.md": markdown(
@@ -29,7 +32,7 @@ const FILES = {
 /** Keeps the deliveries of each organisation, as Gitea's page of recent deliveries would. */
 const deliveries = [];
 const sink = createServer(async (request, response) => {
-  deliveries.push({ source: "gitea", headers: request.headers, body: await text(request) });
+  deliveries.push({ source: "gitea", headers: request.headers, body: await text(request), arrival: new Date() });
   response.end();
 });
 let publicUrl;
@@ -45,7 +48,12 @@ afterAll(async () => {
 
 const webhooksOf = (org) =>
   deliveries
-    .flatMap((delivery) => normaliseDelivery(delivery, builtInTypes).envelopes ?? [])
+    .flatMap(({ arrival, ...delivery }) =>
+      (normaliseDelivery(delivery, builtInTypes, arrival).envelopes ?? []).map((envelope) => ({
+        ...envelope,
+        arrival,
+      })),
+    )
     .filter(({ attributes }) => attributes.owner === org);
 const until = (attempt) => vi.waitFor(attempt, { timeout: 90_000, interval: 200 });
 const nextSecond = () => sleep(1020 - (Date.now() % 1000));
@@ -54,31 +62,36 @@ async function service(name, { since = new Date(), as = token } = {}) {
   const stage = await createStage(FILES, { PUBLIC_URL: publicUrl });
   stages.push(stage);
   const { db, store } = stage;
-  await addWatches(db, [{ name, at: since }]);
-  const route = (take) =>
-    db.$transaction(
-      async (tx) => (await routeEvents(tx, await beginRouting(tx, store.catalogues), await take(tx))).stored,
-    );
+  await addWatches(db, [{ tracker: "gitea", name, at: since }]);
   const self = {
     ...stage,
     requests: 0,
     /** Each gives how many events were new. */
-    receive: (envelopes) => route(() => envelopes.map((envelope) => ({ envelope, chain: [] }))),
+    receive: async (envelopes) => (await routeWebhooks(stage, giteaReader(url, as), envelopes)).stored,
     async round(more: any = {}) {
       await nextSecond();
-      const real = createReader({ url, token: as }, () => {
+      const tracker = trackerOf("gitea", { GITEA_URL: url, GITEA_TOKEN: as });
+      const real = createReader(tracker, () => {
         self.requests += 1;
         return AbortSignal.timeout(60_000);
       });
       // As it would be once the newest webhooks have had their time.
       const reader = { ...real, clock: () => ({ now: real.clock().now + GRACE_MS - 1000, ahead: more.ahead ?? 0 }) };
-      const parts = { ...stage.services, reader, isFirst: false, downtime: null, unreadable: new Map(), ...more };
+      const parts = {
+        ...stage.services,
+        tracker,
+        reader,
+        isFirst: false,
+        downtime: null,
+        unreadable: new Map(),
+        ...more,
+      };
       for (;;) {
         const watches = await db.watch.findMany();
         if (!(await catchUpOwner(parts, ownerOf(watches[0].name), watches))) break;
         await nextSecond();
       }
-      return route(takeFromOutbox);
+      return (await route(stage, takeFromOutbox)).stored;
     },
     events: () => db.event.findMany({ orderBy: { seq: "asc" } }),
     missed: async () => (await overview(store)).missed_periods.items,
@@ -104,15 +117,23 @@ describe("a busy afternoon", () => {
     ];
     await api("POST", `${repo}/issues`, { title: "From before" });
     const old = await api("POST", `${repo}/releases`, { tag_name: "v0" });
+    const second = uniqueName("user");
+    await api("POST", "/admin/users", {
+      username: second,
+      password: "a long password",
+      email: `${second}@example.com`,
+    });
+    await api("PUT", `${repo}/collaborators/${second}`, { permission: "write" });
     await addOrgHook(org, `${publicUrl}/webhooks/gitea`, "secret", EVENTS);
     [away, present] = [await service(org), await service(org)];
     await nextSecond();
     expect([await away.round(), await present.round()]).toEqual([0, 0]);
 
     await api("PATCH", `${repo}/releases/${old.id}`, { body: "An edit" });
-    await api("POST", `${repo}/issues`, { title: "Grüße 🚀", body: "It breaks", labels: [bug.id] });
+    await api("POST", `${repo}/issues`, { title: "Grüße 🚀", body: "It breaks", labels: [bug.id], assignees: [user] });
     await api("POST", `${repo}/issues/2/comments`, { body: "Me too" });
     await api("POST", `${repo}/issues/2/labels`, { labels: [ui.id] });
+    for (const assignees of [[user, second], []]) await api("PATCH", `${repo}/issues/2`, { assignees });
     await api("PATCH", `${repo}/issues/2`, { state: "closed" });
     await api("PATCH", `${repo}/issues/2`, { title: "Renamed" });
     await api("PATCH", `${repo}/issues/2`, { state: "open" });
@@ -128,7 +149,7 @@ describe("a busy afternoon", () => {
     await api("POST", `${repo}/releases`, { tag_name: "v2", prerelease: true });
     await api("POST", `/orgs/${org}/repos`, { name: "new" });
     await api("DELETE", `/repos/${org}/doomed`);
-    await until(() => expect(webhooksOf(org).length).toBe(21));
+    await until(() => expect(webhooksOf(org).length).toBe(26));
     // Without the edit of the release from before the first contact.
     sent = webhooksOf(org).filter(({ attributes }) => attributes.tag !== "v0");
   });
@@ -139,14 +160,26 @@ describe("a busy afternoon", () => {
     expect(events.filter(({ caught_up }) => !caught_up)).toEqual([]);
     const comparable = (list) =>
       list
-        .map(({ type, attributes: { pushed_at, changed_files, all_listed, closed_at, ...attributes } }) => ({
-          type,
-          ...attributes,
-          ...(type.endsWith("repo.deleted") && { sender: "" }),
-        }))
+        .map(
+          ({
+            type,
+            attributes: { pushed_at, changed_files, all_listed, closed_at, label, assignee, ...attributes },
+          }) => ({
+            type,
+            ...attributes,
+            // A slow Gitea can assign a new issue more than a second after opening it, and that counts as a later change.
+            ...(/issue\.(opened|labeled)/.test(type) && { assignees: [] }),
+            // Changes within a second count as one request.
+            ...(/assigned/.test(type) && { assignees: [] }),
+            ...(/labeled|assigned/.test(type) && { labels: [] }),
+            ...(type.endsWith("repo.deleted") && { sender: "" }),
+          }),
+        )
         .sort((a, b) => JSON.stringify(a).localeCompare(JSON.stringify(b)));
     expect(comparable(events)).toEqual(comparable(sent));
-    const story = (list) => list.map(({ type }) => type).filter((type) => /issue|pull_request/.test(type));
+    // Gitea announces the assignees of a new issue before the issue itself.
+    const story = (list) =>
+      list.map(({ type }) => type).filter((type) => /issue\.(?!assigned)|pull_request/.test(type));
     expect(story(events)).toEqual(story(sent));
     expect(events.filter(({ type }) => type === "gitea.push").map(({ incomplete }) => incomplete)).toEqual([
       ["changed_files"],
@@ -205,10 +238,11 @@ test("one repository is followed through renames and a long discussion, by a tok
   for (let n = 0; n < 52; n++) await api("POST", `/repos/${org}/renamed/issues/1/comments`, { body: `${n}` });
   await api("POST", `/orgs/${org}/rename`, { new_name: `${org}-new` });
   await one.round({ isFirst: true });
-  expect((await one.events()).map(({ attributes }) => attributes.comment_body ?? attributes.issue_title)).toEqual([
-    "renamed",
-    ...Array.from({ length: 52 }, (_, n) => `${n}`),
-  ]);
+  expect(
+    (await one.events()).map(
+      ({ attributes }) => attributes.comment_body ?? attributes.issue_title ?? attributes.old_repo_full_name,
+    ),
+  ).toEqual([`${org}-new/app`, "renamed", ...Array.from({ length: 52 }, (_, n) => `${n}`)]);
 });
 
 test("what a hook leaves out stays out, and a release that is gone again is reported with its time", async () => {
@@ -247,7 +281,7 @@ test("what a hook leaves out stays out, and a release that is gone again is repo
       reason: expect.stringContaining("The release v1"),
     },
   ]);
-  const { body } = await overviewPage({ store: one.store, fields: {} } as any);
+  const { body } = await overviewPage({ store: one.store, settings: one.settings, fields: {} } as any);
   expect(JSON.stringify(body)).toContain(`Not caught up in ${org}/app`);
   expect((await one.db.watch.findMany()).map(({ name }) => name)).toEqual([org]);
 });
@@ -283,4 +317,23 @@ test("after a backup of a release without catch-up is restored, the time until t
     0,
     [{ id: org, reason: expect.stringContaining("earlier release") }],
   ]);
+});
+
+test("a receiver that starts beside an idle one finds no downtime, and one that starts after both does", async () => {
+  const { db, services, remove } = await createStage({});
+  onTestFinished(remove);
+  const first = trackUptime(db, services.log);
+  await expect.poll(() => db.changesTo("receivers").arriving()).toBe(true);
+  await expect.poll(() => db.receiver.count()).toBe(1);
+  await first.reporter()();
+  await nextSecond();
+
+  const second = trackUptime(db, services.log);
+  await expect.poll(second.downtime).toBeNull();
+  await Promise.all([first.stop(), second.stop()]);
+  await nextSecond();
+
+  const third = trackUptime(db, services.log);
+  expect(await third.downtime()).toEqual({ from_at: expect.any(Date), until_at: expect.any(Date) });
+  await third.stop();
 });

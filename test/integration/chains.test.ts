@@ -128,7 +128,13 @@ test("each change to a task is raised once, whether we made it or a person did, 
   // The change is stored and its reply is lost, so the step's second attempt finds nothing left to change.
   proxy.next("store-then-drop", ({ method }) => method === "PATCH");
   await runByHand(instance, "editor", { repo });
-  await reported("labeled");
+  await reported("labeled", 2);
+  await reported("edited");
+  // A person's edit is seen at once, also one that takes our marker away and then the title that we gave.
+  await edit({ body: "Mine" });
+  await edit({ title: "Later" });
+  await gitea().api("PUT", `/repos/${repo}/issues/1/labels`, { labels: ["ci"] });
+  await reported("unlabeled");
   await edit({ state: "closed" });
   await reported("closed");
   await edit({ state: "open" });
@@ -143,6 +149,9 @@ test("each change to a task is raised once, whether we made it or a person did, 
       ...{ type: "task.updated", chain: ["editor"], changed: ["title", "labels"] },
       ...{ old: { title: "Do it", labels: ["ci"] }, new: { title: "Do it now", labels: ["ci", "urgent"] } },
     },
+    { type: "task.updated", changed: ["body"], changed_by: gitea().user, old: { body: "" }, new: { body: "Mine" } },
+    { type: "task.updated", changed: ["title"], old: { title: "Do it now" }, new: { title: "Later" } },
+    { type: "task.updated", changed: ["labels"], changed_by: gitea().user, new: { labels: ["ci"] } },
     { type: "task.closed", chain: [], changed: ["state"], changed_by: gitea().user, old: { state: "open" } },
     { type: "task.updated", chain: [], changed: ["state"], new: { state: "open" } },
     { type: "task.closed", chain: ["maker"], changed: ["state"], changed_by: "" },

@@ -4,12 +4,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Fastify from "fastify";
 import { afterAll, afterEach, beforeEach, describe, expect, it, onTestFinished } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
 import { webhookRoutes } from "../../src/ingest/webhooks.ts";
 import { readEventTypes } from "../../src/language/events/registry.ts";
 import { connectForge } from "../../src/operations/connect.ts";
-import { loadSettings } from "../../src/settings.ts";
+import { checkSubscriptions } from "../../src/operations/doctor/subscriptions.ts";
 import { createDatabase, migrate } from "../../src/store/database.ts";
 import { createRefusalLog } from "../../src/store/deliveries.ts";
+import { addWatches } from "../../src/store/watches.ts";
+import { builtIn, fence, markdown, parse } from "../support/definitions.ts";
 import { fakeAppKey, startFakeGitHub } from "../support/fake-github.ts";
 import { startFaultProxy } from "../support/fault-proxy.ts";
 import { gitea } from "../support/gitea.ts";
@@ -49,6 +52,17 @@ function connect(forge, name, variables = {}, waitMs = 90_000) {
   const forges = { ...github.settings, GITEA_URL: access.url, GITEA_TOKEN: access.token };
   const settings = loadSettings({ ...secrets, ...forges, PUBLIC_URL: network.url, ...variables }, import.meta.dirname);
   return connectForge(settings, db, { forge, name, waitMs, signal: AbortSignal.timeout(200_000) });
+}
+
+/** What `doctor` says of a forge's webhooks, while one definition runs on `type`. */
+function diagnose(type, variables = {}) {
+  const forges = { ...github.settings, GITEA_URL: access.url, GITEA_TOKEN: access.token };
+  const settings = loadSettings({ ...forges, PUBLIC_URL: network.url, ...variables }, import.meta.dirname);
+  const rule = fence("rule", "id: r\ntask: { title: x }");
+  const { definition } = parse(markdown(`trigger: { type: event, event_type: ${type} }`, rule));
+  const catalogues = { latest: async () => ({ ...builtIn, definitions: new Map([[definition.id, definition]]) }) };
+  const tracker = settings.trackers.find(({ name }) => name === (type.startsWith("gitea") ? "gitea" : "github"));
+  return checkSubscriptions(settings, tracker, { db, catalogues });
 }
 
 const outcomes = ({ findings }) => findings.map(({ step, status }) => `${step} ${status}`);
@@ -122,6 +136,23 @@ describe("connect gitea", async () => {
     expect(await api("GET", `/repos/${org}/app/hooks`)).toHaveLength(1);
   });
 
+  it("gives a webhook that was made by hand the events that it lacks, which doctor reports until then", async () => {
+    const owner = await freshOrg();
+    await access.addOrgHook(owner, `${network.url}/webhooks/gitea`, "secret", ["push", "pull_request_only"]);
+    await addWatches(db, [{ tracker: "gitea", name: owner, at: new Date() }]);
+    const about = async (type: string) => (await diagnose(type)).filter(({ message }) => message.includes(owner));
+    const lacks = new RegExp(`not subscribed to .*pull_request_sync.*connect gitea ${owner}`);
+    expect([
+      ...(await about("gitea.pull_request.synchronized")),
+      ...(await about("gitea.pull_request.edited")),
+    ]).toEqual([
+      { status: "warning", message: expect.stringMatching(lacks) },
+      { status: "ok", message: expect.stringMatching(lacks) },
+    ]);
+    await connect("gitea", owner);
+    expect(await about("gitea.pull_request.synchronized")).toEqual([]);
+  });
+
   it("says what a server did not subscribe to, and keeps an earlier webhook that has it", async () => {
     const owner = await freshOrg();
     const older = await startFaultProxy(access.url);
@@ -193,6 +224,20 @@ describe("connect github", () => {
     },
   );
 
+  it("gives an earlier webhook the events that it lacks, which doctor reports until then", async () => {
+    await connect("github", "acme");
+    const [hook] = github.hooks;
+    hook.events = ["star", ...hook.events.filter((event) => event !== "pull_request_review")];
+    const lacks = /of acme is not subscribed to pull_request_review, .*`activity-core connect github acme`/;
+    expect([...(await diagnose("forge.pull_request.reviewed")), ...(await diagnose("forge.push"))]).toEqual([
+      { status: "warning", message: expect.stringMatching(lacks) },
+      { status: "ok", message: expect.stringMatching(lacks) },
+    ]);
+    await connect("github", "acme");
+    expect(github.hooks).toMatchObject([{ events: expect.arrayContaining(["star", "pull_request_review"]) }]);
+    expect(await diagnose("forge.pull_request.reviewed")).toEqual([]);
+  });
+
   it("adds no webhook beside the App's own, but gives that the secret and says what it lacks", async () => {
     const folder = mkdtempSync(join(tmpdir(), "github-app-"));
     onTestFinished(() => rmSync(folder, { recursive: true }));
@@ -205,6 +250,9 @@ describe("connect github", () => {
     const report = await connect("github", "acme", asApp);
     expect(outcomes(report)).toEqual(["rights ok", "webhook ok", "webhook warning", "delivery ok"]);
     expect(report.findings[2].message).toMatch(/not subscribed to .*issues/);
+    expect(await diagnose("github.issue.edited", asApp)).toMatchObject([
+      { status: "warning", message: expect.stringMatching(/of the App is not subscribed to .*issues/) },
+    ]);
     expect(github.hooks).toMatchObject([{ config: { secret: secrets.WEBHOOK_SECRET_GITHUB } }]);
 
     hook.deliveries.length = 0;

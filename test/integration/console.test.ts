@@ -30,6 +30,7 @@ beforeAll(async () => {
         ...buildDefinition("plain", { title: "{{ event.job }} failed" }),
         ...buildDefinition("reviewed", perPart, { rule, head: "governance: { approval: always }" }),
         ...buildDefinition("capped", perPart, { rule, head: "governance: { max_tasks_per_run: 1 }" }),
+        ...buildDefinition("patient", { title: "Late" }, { rule: { wait: { for: "2h", key: "{{ event.job }}" } } }),
         ...buildDefinition("faulty", { title: "Check {{ event.parts[3] }}" }),
         "activity-definitions/weekly.md": markdown(
           "name: Weekly review\ntrigger: { type: cron, cron: 0 9 * * MON, timezone: Europe/Berlin }",
@@ -96,7 +97,7 @@ describe("pages", () => {
     const page = await open("");
     expect(await textOf(page)).toContain("Nothing needs attention");
     const advice = { Events: "connect gitea", Runs: "run ID", Tasks: "simulate", Approvals: "approval: always" };
-    for (const [section, command] of Object.entries({ ...advice, Actions: "issue.create" })) {
+    for (const [section, command] of Object.entries({ ...advice, Waits: "for: 30m", Actions: "issue.create" })) {
       await follow(page, section);
       expect(await textOf(page)).toContain(command);
     }
@@ -175,6 +176,23 @@ describe("pages", () => {
     await page.getByRole("button", { name: "Cancel run…" }).click();
     await press(page, "Cancel run");
     expect((await instance.finishedRunsOf(eventId))[0].status).toBe("cancelled");
+  });
+
+  test("a wait shows wherever its run does, with its key as text, and is cancelled", async () => {
+    const eventId = await sendBuild(instance, { kind: "patient", job: MARKUP + "w".repeat(100) });
+    const [run] = await instance.finishedRunsOf(eventId);
+    const page = await signIn(await newPage({ viewport: { width: 360, height: 700 } }), instance.url);
+    const { id } = await instance.db.ruleWait.findFirstOrThrow();
+    const explanations = [eventId, id].map((each) => `explain?q=${encodeURIComponent(each)}`);
+    for (const path of ["", "definitions/patient", `runs/${run.id}`, ...explanations, "waits?status=waiting"]) {
+      await page.goto(`${instance.url}/${path}`);
+      expect(await textOf(page), path).toContain(MARKUP);
+      expect(await page.evaluate("document.documentElement.scrollWidth"), path).toBe(360);
+    }
+    await page.getByRole("button", { name: "Cancel…" }).click();
+    await press(page, "Cancel");
+    await follow(page, "Clear");
+    expect(await textOf(page)).toContain("It was cancelled by admin.");
   });
 
   test("a failed run is found by the filter, and retried", async () => {

@@ -2,10 +2,12 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { execa } from "execa";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
+import { overview } from "../../src/operations/overview.ts";
 import { retryFailed } from "../../src/operations/run-control.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
 import { closeTasks } from "../../src/operations/tasks.ts";
-import { loadSettings } from "../../src/settings.ts";
+import { startReceiver } from "../support/actions.ts";
 import { BUILD_ENV, BUILD_FILES, sendBuild } from "../support/builds.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { recorded } from "../support/deliveries.ts";
@@ -13,9 +15,13 @@ import { type FaultProxy, startFaultProxy } from "../support/fault-proxy.ts";
 import { gitea } from "../support/gitea.ts";
 import { commentsOn, issuesIn } from "../support/gitea-issues.ts";
 import { createInstance, type Instance, SECRET } from "../support/instance.ts";
+import { polledType } from "../support/polls.ts";
 
+const crm = await startReceiver();
+const CRM_KEYS = { header: "crm-header-key", query: "crm-query-key" };
 let instance: Instance;
 let proxy: FaultProxy;
+let service: Awaited<ReturnType<Instance["start"]>>;
 let org: string;
 let open: string;
 let secret: string;
@@ -82,16 +88,20 @@ beforeAll(async () => {
       GITEA_TOKEN: gitea().token,
       HTTP_ALLOWED_HOSTS: new URL(proxy.url).host,
       ACTIVITY_DEFINITION_DIRS: "team",
+      CONNECTION_FORGE_URL: gitea().url,
+      CONNECTION_FORGE_HEADERS: JSON.stringify({ Authorization: `token ${gitea().token}` }),
+      CONNECTION_CRM_URL: `${crm.url}/v1?key=${CRM_KEYS.query}`,
+      CONNECTION_CRM_HEADERS: JSON.stringify({ "X-Key": CRM_KEYS.header }),
     },
   });
-  await instance.start();
+  service = await instance.start();
 });
 
 beforeEach(() => proxy.reset());
 
 afterAll(async () => {
   await instance.remove();
-  await proxy.close();
+  await Promise.all([proxy.close(), crm.close()]);
 });
 
 describe("context", () => {
@@ -237,6 +247,72 @@ describe("private text", () => {
   });
 });
 
+describe("connections", () => {
+  const PRIVATE = (name) => expect.stringContaining(`read from the connection ${name}, which is private`);
+
+  /** All that is stored of runs, events and sources, and the log. */
+  async function expectNoKey() {
+    const tables = ["activity_runs", "task_spawn_log", "events", "polls", "source_readers"];
+    const rows = await Promise.all(
+      tables.map((table) => instance.db.$queryRawUnsafe(`SELECT t::text FROM ${table} t`)),
+    );
+    expect(JSON.stringify(rows) + service.output()).not.toMatch(new RegExp(Object.values(CRM_KEYS).join("|")));
+  }
+
+  test("read pages and feeds with a login, into private issues only, and show no key", async () => {
+    crm.answer = ({ url, headers }) => ({
+      status: url.includes("refusing") ? 401 : 200,
+      body: [headers["x-key"], url],
+    });
+    const reading = (source: object, title: string, repo = secret) => ({
+      context_sources: [{ name: "c", type: "http", ...source }],
+      task: { repo, title: `{{ ${title} }}` },
+    });
+    const pages = { connection: "forge", path: `api/v1/orgs/${org}/repos?limit=1`, pages: "link" };
+    const feed = (format) => ({ connection: "forge", path: `${open}.${format}`, parse: "feed" });
+    const isWhole = `context.c.exists(e, e.title.endsWith("created repository ${open}") && e.url.endsWith("${open}") && has(e.published_at))`;
+    await define({
+      pages: reading(pages, '"repos " + context.c.map(r, r.name).join(" ")'),
+      atom: reading(feed("atom"), `"atom " + string(${isWhole})`),
+      rss: reading(feed("rss"), `"rss " + string(${isWhole})`),
+      leak: reading(pages, "size(context.c)", open),
+      echo: reading({ connection: "crm", path: "echo" }, "context.c[0]"),
+      refused: reading({ connection: "crm", path: "refusing" }, "context.c"),
+    });
+    const { rules } = await build();
+    expect(rules).toMatchObject({ leak: PRIVATE("forge"), refused: expect.stringContaining("answered 401") });
+    const titles = [expect.stringMatching(/^repos.* open.* secret/), "atom true", "rss true", "[hidden]"];
+    expect(await titlesIn(secret)).toEqual(expect.arrayContaining(titles));
+    await expectNoKey();
+  });
+
+  test("are polled into private events, and one that fails is reported until it works again", async () => {
+    const failing = async () => (await overview(instance.store)).failing_sources.items;
+    const old = { id: 1, name: "Old" };
+    crm.answer = () => ({ body: [old] });
+    const rule = (id, repo) => fence("rule", JSON.stringify({ id, task: { repo, title: "Polled {{ event.name }}" } }));
+    await sync({
+      "event-types/polled.md": polledType({ source: "crm", poll: { connection: "crm", path: "deals", every: "1s" } }),
+      "activity-definitions/deals.md": markdown(
+        "trigger: { type: event, event_type: polled.0 }",
+        rule("kept", secret),
+        rule("leak", open),
+      ),
+    });
+    await expect.poll(() => instance.db.polledId.count()).toBe(1);
+
+    crm.answer = ({ url }) => ({ status: 500, body: url });
+    await expect.poll(failing).toMatchObject([{ reason: "deals at the connection crm answered 500" }]);
+    crm.answer = ({ headers }) => ({ body: [{ id: 2, name: "New", key: headers["x-key"] }, old] });
+    const events = () => instance.db.event.findMany({ where: { type: "polled.0" } });
+    await expect.poll(events).toMatchObject([{ attributes: { name: "New" } }]);
+    expect((await resultOf((await events())[0].id)).rules).toEqual({ kept: "created", leak: PRIVATE("crm") });
+    await expect.poll(failing).toEqual([]);
+    await expectNoKey();
+    await sync({ "event-types/polled.md": null, "activity-definitions/deals.md": null }, true);
+  });
+});
+
 describe("the policy", () => {
   const policy = (entry: string) => ({ "policy.yaml": `sources:\n  ./team: { ${entry} }\n` });
 
@@ -259,7 +335,9 @@ describe("the policy", () => {
     const write = expect.stringContaining(`does not let ./team write to ${secret}`);
     const read = expect.stringContaining(`does not let ./team read ${secret}`);
     expect(built.rules).toEqual({ home: "created", away: write, link: write, peek: read });
-    expect(proxy.requests.filter(({ path }) => path.includes(secret))).toEqual([]);
+    // Catch-up reads hooks and timelines in the background, whatever the definitions do.
+    const asked = proxy.requests.filter(({ path }) => !/\/(hooks|timeline)$/.test(path));
+    expect(asked.filter(({ path }) => path.includes(secret))).toEqual([]);
     expect((await build(secret)).run).toBeUndefined();
 
     await sync(policy(`read: [${org}/*], write: [${org}/*]`));
@@ -320,13 +398,16 @@ describe("the policy", () => {
   });
 });
 
-describe("the SECURITY.md example", () => {
+describe("the SECURITY.md example of 0.1.0", () => {
   let owner: string;
   const states = async (repo: string) => (await issuesIn(repo)).map((issue) => issue.state);
 
   beforeAll(async () => {
     owner = await gitea().freshOrg();
-    const example = readFileSync("examples/security-policy.md", "utf8").replaceAll("acme", owner);
+    const example = readFileSync("test/releases/examples/0.1.0/examples/security-policy.md", "utf8").replaceAll(
+      "acme",
+      owner,
+    );
     expect((await sync({ "activity-definitions/security-policy.md": example })).problems).toEqual([]);
   });
 

@@ -6,10 +6,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
 import { backUp, noteRestore, restore } from "../../src/operations/backup.ts";
 import { startManualRun } from "../../src/operations/manual-runs.ts";
 import { confirmTokens, createToken, revokeToken } from "../../src/operations/tokens.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { createCatalogues } from "../../src/store/catalogue.ts";
 import { createDatabase, migrate, pendingMigrations } from "../../src/store/database.ts";
 import { findSession, openSession } from "../../src/store/sessions.ts";
@@ -164,7 +164,7 @@ describe("a backup", () => {
     await stage.pass(id);
     expect(await stage.stepOf(id)).toMatchObject({
       status: "pending",
-      waiting_for: expect.stringContaining("confirm"),
+      wait_kind: "token",
     });
     await confirmTokens(store, ADMIN, ["ana"]);
     await db.ledgerStep.updateMany({ data: { not_before: new Date() } });

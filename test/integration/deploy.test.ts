@@ -2,11 +2,11 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { packagePath } from "../../src/package-root.ts";
-import { cacheFolder } from "../../src/services/install/cache.ts";
-import { aptSource, fileAt, homebrewSource } from "../../src/services/install/packages.ts";
-import { programOnPath, run, withArguments } from "../../src/services/install/program.ts";
-import { alreadyInstalled, provide } from "../../src/services/install/provide.ts";
+import { packagePath } from "../../src/common/package-root.ts";
+import { cacheFolder } from "../../src/local-servers/install/cache.ts";
+import { aptSource, fileAt, homebrewSource } from "../../src/local-servers/install/packages.ts";
+import { programOnPath, runProgram, withArguments } from "../../src/local-servers/install/program.ts";
+import { alreadyInstalled, provide } from "../../src/local-servers/install/provide.ts";
 import { folderWith } from "../support/definitions.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 
@@ -54,5 +54,5 @@ test("an alert is of one installation, and figures that go missing do not resolv
   const tests = [{ interval: "1m", input_series, promql_expr_test }];
   const file = join(folder, "tests.yml");
   writeFileSync(file, stringify({ rule_files: [packagePath("deploy/prometheus/alerts.yml")], tests }));
-  expect(await run(withArguments(promtool, "test", "rules", file))).toContain("SUCCESS");
+  expect(await runProgram(withArguments(promtool, "test", "rules", file))).toContain("SUCCESS");
 });

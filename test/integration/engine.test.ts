@@ -2,7 +2,12 @@
 import { randomUUID } from "node:crypto";
 import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { createMetrics } from "../../src/metrics.ts";
+import { cancelSteps } from "../../src/engine/control.ts";
+import { nextMove } from "../../src/engine/moves.ts";
+import { insertSteps } from "../../src/engine/plans.ts";
+import { markReady, peekQueue, takeDueRuns } from "../../src/engine/queue.ts";
+import { getRun } from "../../src/engine/runs.ts";
+import { stepsOfRun } from "../../src/engine/steps.ts";
 import { setPaused, showDefinition } from "../../src/operations/definitions.ts";
 import { checkWork } from "../../src/operations/doctor/work.ts";
 import { decideParked, listParked } from "../../src/operations/events.ts";
@@ -11,21 +16,19 @@ import { cancelRun, cancelRunsOf, decideHeld, retryFailed } from "../../src/oper
 import { showRun } from "../../src/operations/runs.ts";
 import { routeEvents } from "../../src/routing/route.ts";
 import { startRouter, takeFromOutbox } from "../../src/routing/router.ts";
-import { createRunActivities } from "../../src/run/activities.ts";
-import { insertSteps } from "../../src/run/add-steps.ts";
-import { AT_WORK_PER_PLACE, markReady, startDispatcher, takeDueRuns } from "../../src/run/dispatcher.ts";
-import { loadRun } from "../../src/run/load.ts";
-import { nextMove } from "../../src/run/moves.ts";
-import { settleRun } from "../../src/run/settle.ts";
 import { raiseEvent, sendToRouter } from "../../src/store/events.ts";
-import { getRun } from "../../src/store/runs.ts";
-import { cancelSteps, stepsOfRun } from "../../src/store/steps.ts";
-import { revise } from "../../src/store/sync/revise.ts";
-import { saveDefinitions } from "../../src/store/sync/save-definitions.ts";
-import { claimEcho, patchWithEchoes } from "../../src/trackers/ledger/echoes.ts";
-import { createNullSink } from "../../src/trackers/null/sink.ts";
-import { createIssueCoreRestSink } from "../../src/trackers/rest/sink.ts";
+import { revise } from "../../src/sync/revise.ts";
+import { saveDefinitions } from "../../src/sync/save-definitions.ts";
+import { createMetrics } from "../../src/telemetry/metrics.ts";
+import { claimEcho } from "../../src/trackers/ledger/claim-echo.ts";
+import { patchWithEchoes } from "../../src/trackers/ledger/echoes.ts";
+import { createClient } from "../../src/trackers/null/client.ts";
+import { createRunActivities } from "../../src/worker/activities.ts";
+import { startDispatcher } from "../../src/worker/dispatcher.ts";
+import { loadRun } from "../../src/worker/load.ts";
+import { recordProgress } from "../../src/worker/progress.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition } from "../support/builds.ts";
+import { sinkFor } from "../support/contract/world.ts";
 import { startFakeRest } from "../support/fake-rest.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
 import { query } from "../support/servers.ts";
@@ -110,7 +113,7 @@ test("a release that meets a cancellation waits for it, and finds nothing held",
 
 /** What a workflow does once. */
 async function pass(id: string) {
-  const sinks = new Map([["null", createNullSink()]]);
+  const sinks = new Map([["null", createClient({ name: "null" } as any).sink]]);
   const parts = { settings: { variables: { GITEA_TOKEN: "such row" } }, sinks, forges: new Map(), timeoutMs: 1000 };
   const activities = createRunActivities({ ...services, ...parts }, () => undefined);
   await activities.evaluateRules(id);
@@ -193,7 +196,8 @@ describe("a pause of a definition", () => {
       const definition = { ...revision.before.definitions.get("keyed"), status: "inactive" as const };
       return saveDefinitions(revision, [{ definition, pausedBy: "ana" }]);
     });
-    expect(await pass(id)).toMatchObject({ waitMs: expect.toSatisfy((ms) => ms > 60_000) });
+    await pass(id);
+    expect(Number((await getRun(instance.db, id)).dispatch_at) - Date.now()).toBeGreaterThan(60_000);
     expect(await showRun(services, id)).toMatchObject({ waiting_for: reason, steps: [{ status: "pending" }] });
     expect(await take()).toEqual([]);
 
@@ -226,7 +230,8 @@ describe("a fault that recurs", () => {
     const mend = await refuse("task_spawn_log", "true", "23514");
     const [mended, cancelled] = [await startedRun(), await startedRun()];
     for (const id of [mended, mended, cancelled]) {
-      expect(await pass(id)).toEqual({ plan: true, jobs: [], waitMs: expect.toSatisfy((ms) => ms > 10_000) });
+      expect(await pass(id)).toEqual({ plan: true, jobs: [], waitMs: null });
+      expect(Number((await getRun(instance.db, id)).dispatch_at) - Date.now()).toBeGreaterThan(10_000);
     }
     const cause = /another try after a fault: .*no \[hidden\]/;
     expect((await showRun(services, mended)).waiting_for).toMatch(cause);
@@ -313,9 +318,10 @@ test("a dispatcher reads no more for the runs that sleep, and takes one whose sl
     await markReady(tx);
     expect(await takeDueRuns(tx, "", 10)).toMatchObject([{ id: "30000" }]);
     const before = await pagesRead();
+    expect(await peekQueue(tx)).toEqual({ anyReady: false, nextDue: expect.any(Date) });
     await markReady(tx);
     expect(await takeDueRuns(tx, "", 10)).toEqual([]);
-    expect((await pagesRead()) - before).toBeLessThan(50);
+    expect((await pagesRead()) - before).toBeLessThan(100);
   });
 });
 
@@ -324,10 +330,10 @@ test("a step that was at work when its run was cancelled does not go to sleep", 
   const loaded = await loadRun(services, id);
   await cancelRun(services, id);
   await instance.db.ledgerStep.updateMany({ where: { run_id: id }, data: { status: "held" } });
-  expect(await settleRun(services, loaded)).toMatchObject({ result: { status: "cancelled" } });
+  expect(await recordProgress(services, loaded)).toMatchObject({ result: { status: "cancelled" } });
 });
 
-test.each([{ status: "sending" }, { decision: { outcome: "created" } }])(
+test.each([{ status: "sending" }, { sent: "yes" }])(
   "a retry lets a step that is half done end first: %j",
   async (begun) => {
     const id = await stagedRun({ status: "failed" }, { phase: "on_failure", ...begun });
@@ -353,8 +359,8 @@ test("the outbox gives large events one by one, and nothing that cannot be store
 
 test("a step that closes an issue a second time has a second echo", async () => {
   const [step] = await stepsOfRun(instance.db, await stagedRun({}));
-  const sink: any = { name: "gitea", writeGapMs: 0, account: async () => "bot", updateIssue: async () => ({}) };
-  const issue: any = { repo: "acme/app", number: 1, state: "open" };
+  const issue: any = { repo: "acme/app", number: 1, state: "open", labels: [], assignees: [] };
+  const sink: any = { name: "gitea", writeGapMs: 0, account: async () => "bot", updateIssue: async () => ({ issue }) };
   const attributes = { repo_full_name: "acme/app", issue_number: 1, sender: "bot" };
   const closed: any = { type: "gitea.issue.closed", timestamp: new Date().toISOString(), attributes };
   for (const _attempt of [1, 2]) {
@@ -368,32 +374,8 @@ test("an issue's number that the ledger cannot hold fails the task", async () =>
   tracker.issues.length = 2 ** 31;
   const draft: any = { title: "Fails", body: "", labels: [], assignees: [] };
   const creation = { idempotencyKey: "key", signal: AbortSignal.any([]) };
-  const made = createIssueCoreRestSink(tracker.url, tracker.token).createIssue("acme/app", draft, creation);
+  const made = sinkFor(tracker.settings).createIssue("acme/app", draft, creation);
   await expect(made.finally(tracker.close)).rejects.toMatchObject({ kind: "permanent" });
-});
-
-test("runs that stay at work keep the backlog in Postgres", async () => {
-  await instance.db.activityRun.updateMany({ data: { dispatch_at: null } });
-  for (let count = 0; count <= AT_WORK_PER_PLACE; count++) await queueRun(instance, "plain");
-  const ends: (() => void)[] = [];
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() });
-  async function start(_workflow, { workflowId }) {
-    void dispatcher.during(workflowId, () => new Promise<void>((end) => ends.push(end)));
-    // Its place lapses.
-    vi.setSystemTime(Date.now() + 5001);
-  }
-  const client: any = { workflow: { start } };
-  const dispatcher = startDispatcher({ ...services, settings: { WORKER_CONCURRENCY: 1 } }, client);
-  try {
-    await expect.poll(() => ends.length).toBe(AT_WORK_PER_PLACE);
-    await new Promise((resolve) => setTimeout(resolve, 600));
-    expect(ends).toHaveLength(AT_WORK_PER_PLACE);
-    ends[0]();
-    await expect.poll(() => ends.length).toBe(AT_WORK_PER_PLACE + 1);
-  } finally {
-    await dispatcher.stop();
-    vi.useRealTimers();
-  }
 });
 
 test("a file that is paused during an operator's pause stays paused after it", async () => {

@@ -2,18 +2,19 @@
 import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
-import { createEventStorage } from "../../src/event-storage.ts";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { createEventStorage } from "../../src/app/event-storage.ts";
 import { type Bus, connectBus } from "../../src/ingest/bus/bus.ts";
-import { createLogger } from "../../src/log.ts";
-import { createMetrics } from "../../src/metrics.ts";
 import { createDatabase, type Database, migrate } from "../../src/store/database.ts";
 import { requireWritable } from "../../src/store/writable.ts";
+import { createLogger } from "../../src/telemetry/log.ts";
+import { createMetrics } from "../../src/telemetry/metrics.ts";
 import { freshDatabase, startNats } from "../support/servers.ts";
 
 const log = createLogger({ LOG_LEVEL: "silent" });
 const unsyncedFolder = mkdtempSync(join(tmpdir(), "activity-unsynced-"));
 let nats: Awaited<ReturnType<typeof startNats>>;
+const onOutbox = vi.fn();
 let url: string;
 let db: Database;
 let bus: Bus;
@@ -26,7 +27,15 @@ beforeAll(async () => {
 });
 beforeEach(async () => {
   await db.outboxEvent.deleteMany();
-  storage = createEventStorage({ db, bus, log, metrics: createMetrics(), migrateOnce: async () => {}, unsyncedFolder });
+  storage = createEventStorage({
+    db,
+    bus,
+    log,
+    metrics: createMetrics(),
+    migrateOnce: async () => {},
+    onOutbox,
+    unsyncedFolder,
+  });
 });
 afterAll(async () => {
   await Promise.all([bus.close(), db.$disconnect()]);
@@ -46,12 +55,11 @@ async function emptyNats() {
   return ids;
 }
 
-test("events go to Postgres in their order, and the routers are woken", async () => {
-  const rung = new Promise<void>((resolve) => bus.onRing(resolve));
+test("events go to Postgres in their order, and the router is woken", async () => {
   const ids = Array.from({ length: 1200 }, (_, index) => String(index));
   await Promise.all(ids.map(publish));
   expect([await inOutbox(), await bus.backlog()]).toEqual([ids, 0]);
-  await rung;
+  expect(onOutbox).toHaveBeenCalled();
 });
 
 test("while Postgres hangs they go to NATS, and later ones do not overtake them", async () => {

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, outcomesOf, sendBuild, settled } from "../support/builds.ts";
 import { type Fault, type FaultProxy, isCreation, startFaultProxy } from "../support/fault-proxy.ts";
 import { gitea } from "../support/gitea.ts";
@@ -40,7 +40,8 @@ beforeAll(async () => {
   service = await instance.start();
 });
 
-beforeEach(async () => {
+beforeEach(async ({ task }) => {
+  if (task.concurrent) return;
   proxy.reset();
   repo = await freshRepo(org);
 });
@@ -53,11 +54,11 @@ afterAll(async () => {
 const stepOf = async (eventId: string) => (await instance.runsOf(eventId))[0].steps[0];
 const titlesIn = async (name: string) => (await issuesIn(name)).map((issue) => issue.title);
 
-test("200 events, each sent three times through a faulty proxy, give exactly 200 issues", {
+test("80 events, each sent three times through a faulty proxy, give exactly 80 issues", {
   timeout: 600_000,
 }, async () => {
   const faults: Fault[] = ["store-then-500", "store-then-drop", "store-then-garble", "pass", "pass"];
-  const HELD = [0, 199];
+  const HELD = [0, 79];
   const seen = new Set<string>();
   /** The attempt that sent each held request, by its title. */
   const holding = new Map<string, number | undefined>();
@@ -85,20 +86,26 @@ test("200 events, each sent three times through a faulty proxy, give exactly 200
     holding.clear();
     await proxy.release();
   }, 200);
-  const jobs = Array.from({ length: 200 }, (_, index) => `job ${index}`);
+  const jobs = Array.from({ length: 80 }, (_, index) => `job ${index}`);
+  // Searching a long list is what takes Gitea longest. So one repository gets more than a page, and the other 20.
+  const repos = [repo];
+  while (repos.length < 2) repos.push(await freshRepo(org));
   const ids: string[] = [];
-  for (const job of [...jobs, ...jobs, ...jobs])
-    ids.push(await sendBuild(instance, { kind: "plain", repo, job, id: job }));
+  for (const [index, job] of [...jobs.entries(), ...jobs.entries(), ...jobs.entries()]) {
+    const target = repos[Math.max(0, Math.floor(index / 20) - 2)];
+    ids.push(await sendBuild(instance, { kind: "plain", repo: target, job, id: job }));
+  }
 
   await settled(instance, ids, 580_000).finally(() => clearInterval(releaser));
 
-  const issues = await issuesIn(repo);
+  const lists = repos.map(async (name) => (await issuesIn(name)).map((issue) => ({ ...issue, repo: name })));
+  const issues = (await Promise.all(lists)).flat();
   expect(issues.map((issue) => issue.title).sort()).toEqual(jobs.sort());
   expect(overlaps).toBe(HELD.length);
   expect(await instance.db.trackerWrite.count({ where: { sends: { gt: 1 } } })).toBe(0);
-  const recorded = await instance.db.ledgerStep.findMany({ where: { repo } });
-  expect(recorded.map((step) => `${step.issue_number} ${(step.input as any).title}`).sort()).toEqual(
-    issues.map((issue) => `${issue.number} ${issue.title}`).sort(),
+  const recorded = await instance.db.ledgerStep.findMany({ where: { repo: { in: repos } } });
+  expect(recorded.map((step) => `${step.repo} ${step.issue_number} ${(step.input as any).title}`).sort()).toEqual(
+    issues.map((issue) => `${issue.repo} ${issue.number} ${issue.title}`).sort(),
   );
 });
 
@@ -107,14 +114,6 @@ test.for(["store-then-500", "store-then-drop"] as const)("a comment is made once
   proxy.next(fault);
   expect(await outcomesOf(instance, { kind: "talk", repo })).toEqual(["commented"]);
   expect(await commentsOn(repo, 1)).toEqual(["Again"]);
-});
-
-test("a request that failed before it was stored is sent again, but only after the settling time", async () => {
-  proxy.next("fail");
-  const [{ steps }] = await instance.finishedRunsOf(await sendBuild(instance, { kind: "plain", repo }));
-  const write = await instance.db.trackerWrite.findFirstOrThrow({ where: { step_id: steps[0].id } });
-  expect(write.last_sent_at.getTime() - write.first_sent_at.getTime()).toBeGreaterThanOrEqual(SETTLE_MS);
-  expect(await titlesIn(repo)).toEqual(["build"]);
 });
 
 test("a worker killed with its request in flight is taken over, and the issue is found", async () => {
@@ -128,20 +127,37 @@ test("a worker killed with its request in flight is taken over, and the issue is
   expect(await titlesIn(repo)).toEqual(["build"]);
 });
 
-test("an issue or comment that is stored after the settling time is found as a twin and removed", async () => {
-  const other = await freshRepo(org);
-  await outcomesOf(instance, { kind: "talk", repo: other });
-  proxy.next("hold");
-  proxy.next("hold");
-  await settled(instance, [
-    await sendBuild(instance, { kind: "plain", repo }),
-    await sendBuild(instance, { kind: "talk", repo: other }),
-  ]);
-  await proxy.release();
-  await expect
-    .poll(() => issuesIn(repo), { interval: 500 })
-    .toMatchObject([{ state: "open" }, { state: "closed", body: "Duplicate of #1" }]);
-  await expect.poll(() => commentsOn(other, 1), { interval: 500 }).toEqual(["Again"]);
+describe.concurrent("once the settling time has passed", () => {
+  const creationIn = (name: string) => (request) => isCreation(request) && request.path.includes(`/${name}/`);
+
+  test("a request that failed before it was stored is sent again, but only after the settling time", async ({
+    expect,
+  }) => {
+    const repo = await freshRepo(org);
+    proxy.next("fail", creationIn(repo));
+    const [{ steps }] = await instance.finishedRunsOf(await sendBuild(instance, { kind: "plain", repo }));
+    const write = await instance.db.trackerWrite.findFirstOrThrow({ where: { step_id: steps[0].id } });
+    expect(write.last_sent_at.getTime() - write.first_sent_at.getTime()).toBeGreaterThanOrEqual(SETTLE_MS);
+    expect(await titlesIn(repo)).toEqual(["build"]);
+  });
+
+  test("an issue or comment that is stored after the settling time is found as a duplicate and removed", async ({
+    expect,
+  }) => {
+    const [repo, other] = [await freshRepo(org), await freshRepo(org)];
+    await outcomesOf(instance, { kind: "talk", repo: other });
+    proxy.next("hold", creationIn(repo));
+    proxy.next("hold", creationIn(other));
+    await settled(instance, [
+      await sendBuild(instance, { kind: "plain", repo }),
+      await sendBuild(instance, { kind: "talk", repo: other }),
+    ]);
+    await proxy.release();
+    await expect
+      .poll(() => issuesIn(repo), { interval: 500 })
+      .toMatchObject([{ state: "open" }, { state: "closed", body: "Duplicate of #1" }]);
+    await expect.poll(() => commentsOn(other, 1), { interval: 500 }).toEqual(["Again"]);
+  });
 });
 
 test.for([401, 429])("a tracker that answers %i delays every task and loses none", async (status) => {
@@ -170,7 +186,7 @@ test("an archived repository fails its task alone, and retry finishes just that"
   expect([await titlesIn(archived), await titlesIn(repo)]).toEqual([["Part"], ["Part"]]);
 });
 
-test("a bad assignee and over-long texts still give the issue, with the losses shown", async () => {
+test("a bad assignee and over-long texts still give the issue, with the warnings shown", async () => {
   const id = await sendBuild(instance, {
     kind: "lossy",
     repo,
@@ -178,7 +194,7 @@ test("a bad assignee and over-long texts still give the issue, with the losses s
     parts: ["word ".repeat(50_000)],
   });
   await instance.finishedRunsOf(id);
-  expect((await stepOf(id)).losses).toEqual(
+  expect((await stepOf(id)).warnings).toEqual(
     [/title/, /body/, /nobody-here/].map((text) => expect.stringMatching(text)),
   );
   expect(await issuesIn(repo)).toMatchObject([

@@ -117,7 +117,7 @@ describe("Gitea", () => {
 
   it("goes on when the reply to a label's creation is lost", async () => {
     the.proxy.next("store-then-drop", isLabelCreation);
-    expect((await create(task({ labels: ["lost-reply"] }))).losses).toEqual([]);
+    expect((await create(task({ labels: ["lost-reply"] }))).warnings).toEqual([]);
     expect(await labelsNamed("lost-reply")).toHaveLength(1);
   });
 
@@ -128,36 +128,36 @@ describe("Gitea", () => {
     const labels = [`stale-${method}`];
     await create(task({ labels }));
     await api(method, `/repos/${repo}/labels/${(await labelsNamed(labels[0]))[0].id}`, body);
-    expect(await create(task({ labels }))).toMatchObject({ issue: { labels }, losses: [] });
+    expect(await create(task({ labels }))).toMatchObject({ issue: { labels }, warnings: [] });
   });
 
   it("reports a loss, not a failure, when that repair fails", async () => {
     await create(task({ labels: ["doomed"] }));
     await api("DELETE", `/repos/${repo}/labels/${(await labelsNamed("doomed"))[0].id}`);
     the.proxy.decide = (request) => (isCreation(request) ? "pass" : "fail");
-    expect((await create(task({ labels: ["doomed"] }))).losses).toEqual([expect.stringContaining('"doomed"')]);
+    expect((await create(task({ labels: ["doomed"] }))).warnings).toEqual([expect.stringContaining('"doomed"')]);
   });
 
   it("assigns a user who may only read, and keeps the others when that user is shut out", async () => {
     const reader = await freshUser("cem");
     const assignees = [reader, person];
-    const { issue, losses } = await create(task({ assignees }));
-    expect(losses).toEqual([]);
-    expect((await the.sink.updateIssue(issue, { assignees }, call())).losses).toEqual([]);
+    const { issue, warnings } = await create(task({ assignees }));
+    expect(warnings).toEqual([]);
+    expect((await the.sink.updateIssue(issue, { assignees }, call())).warnings).toEqual([]);
 
     await world().edit(repo, { private: true });
     onTestFinished(() => world().edit(repo, { private: false }));
     const made = task({ assignees });
     expect(await create(made)).toMatchObject({
       issue: { assignees: [person] },
-      losses: [expect.stringContaining(reader)],
+      warnings: [expect.stringContaining(reader)],
     });
     expect(await world().count(made.marker)).toBe(1);
   });
 
   it("says when Gitea has cut a title of wide characters", async () => {
-    const { issue, losses } = await create(task({ title: "語".repeat(255) }));
-    expect(losses).toEqual([`The tracker shortened the title to ${issue.title.length} characters.`]);
+    const { issue, warnings } = await create(task({ title: "語".repeat(255) }));
+    expect(warnings).toEqual([`The tracker shortened the title to ${issue.title.length} characters.`]);
   });
 
   it("makes a sub-issue block its parent", async () => {
@@ -216,13 +216,13 @@ describe("Gitea", () => {
       return "pass";
     };
     const sink = sinkFor(settings(the.proxy.url));
-    const { issue, losses } = await create(
+    const { issue, warnings } = await create(
       task({ labels: ["bug", "not-yet"], assignees: [person], milestone: "v1", due: "2027-03-01" }),
       sink,
     );
-    expect([issue.author, losses.length]).toEqual([visitor, 5]);
+    expect([issue.author, warnings.length]).toEqual([visitor, 5]);
     const updated = await sink.updateIssue(issue, { title: "B", labels: ["bug"] }, call());
-    expect([updated.issue.title, updated.losses.length]).toEqual(["B", 1]);
+    expect([updated.issue.title, updated.warnings.length]).toEqual(["B", 1]);
 
     the.proxy.next({
       status: 403,

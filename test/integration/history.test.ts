@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
 import { backtest } from "../../src/operations/history/backtest.ts";
 import { replay } from "../../src/operations/history/replay.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { BUILD_ENV, BUILD_FILES, type Build, buildDefinition, sendBuild } from "../support/builds.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { fromGithub, githubIssue } from "../support/deliveries.ts";

@@ -6,14 +6,23 @@ import net from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pino } from "pino";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { ServerAway, UserError } from "../../src/language/errors.ts";
+import { ServerUnavailable, UserError } from "../../src/common/errors.ts";
+import { startLoop } from "../../src/common/loop.ts";
+import { loadSettings } from "../../src/config/settings.ts";
+import { acquireServers } from "../../src/local-servers/index.ts";
 import { backUp, restore } from "../../src/operations/backup.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
-import { acquireServers } from "../../src/services/index.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { createCatalogues } from "../../src/store/catalogue.ts";
-import { appliedMigrations, createDatabase, lock, migrate, pendingMigrations } from "../../src/store/database.ts";
+import {
+  allowLongPauses,
+  appliedMigrations,
+  createDatabase,
+  lock,
+  migrate,
+  pendingMigrations,
+} from "../../src/store/database.ts";
 import { command } from "../support/command.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { startPgBouncer } from "../support/postgres-programs.ts";
@@ -40,7 +49,7 @@ async function expectFatal(url: string, text: RegExp) {
   const error = await failureOf(url).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(UserError);
   expect(error.message).toMatch(text);
-  expect(error).not.toBeInstanceOf(ServerAway);
+  expect(error).not.toBeInstanceOf(ServerUnavailable);
 }
 
 function makeCertificate(name: string, ...more: string[]) {
@@ -159,7 +168,7 @@ test("a URL that no login can come of is not waited for, and a server that is aw
   await expectFatal(url.href.replace(`:${url.password}`, ""), /wants a password/);
   const closed = await silentProxy(url.href);
   await closed.close();
-  await expect(failureOf(closed.url)).rejects.toBeInstanceOf(ServerAway);
+  await expect(failureOf(closed.url)).rejects.toBeInstanceOf(ServerUnavailable);
 });
 
 test("the server's own defaults do not apply to our connections", async () => {
@@ -170,7 +179,7 @@ test("the server's own defaults do not apply to our connections", async () => {
   const values = await open(url).db.$transaction(
     (tx) => tx.$queryRaw`SELECT current_setting(name) AS value FROM unnest(${names}::text[]) name`,
   );
-  expect(values).toEqual(["off", "read committed", "2min"].map((value) => ({ value })));
+  expect(values).toEqual(["off", "read committed", "10s"].map((value) => ({ value })));
 });
 
 describe("PgBouncer", () => {
@@ -209,6 +218,49 @@ describe("PgBouncer", () => {
   });
 });
 
+describe("a loop that is woken by notifications", () => {
+  /** It would poll every 20 ms. */
+  async function startCounting(url: string, direct = url) {
+    await migrate(open(direct).db, direct);
+    const changes = open(url).db.changesTo("catalogue_revisions");
+    const turn = vi.fn(async () => {});
+    onTestFinished(startLoop("Counting", 20, pino({ level: "silent" }), turn, changes).stop);
+    return { changes, turn };
+  }
+
+  test("sleeps until its table changes, and listens again after its connection is cut", async () => {
+    const url = await freshDatabase();
+    const { changes, turn } = await startCounting(url);
+    async function expectOneTurnForAChange() {
+      await vi.waitUntil(changes.arriving, { timeout: 20_000 });
+      turn.mockClear();
+      await query(url, "INSERT INTO run_setups VALUES ('worker', 'null', '{}') ON CONFLICT DO NOTHING");
+      await sleep(100);
+      expect(turn).not.toHaveBeenCalled();
+      await query(url, "INSERT INTO catalogue_revisions (reason) VALUES ('test')");
+      await vi.waitFor(() => expect(turn).toHaveBeenCalledOnce(), { timeout: 20_000 });
+    }
+    await expectOneTurnForAChange();
+
+    const listener = "datname = current_database() AND query LIKE 'LISTEN%'";
+    await query(url, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${listener}`);
+    await vi.waitUntil(() => turn.mock.calls.length > 2, { timeout: 20_000 });
+    await expectOneTurnForAChange();
+  });
+
+  test("polls behind PgBouncer in transaction mode, and only there", async () => {
+    const direct = await freshDatabase();
+    const { urlOf, remove } = await startPgBouncer(direct);
+    onTestFinished(remove);
+    const pooled = await startCounting(urlOf("transaction"), direct);
+    const session = await startCounting(urlOf("session"), direct);
+    await vi.waitUntil(session.changes.arriving, { timeout: 20_000 });
+    pooled.turn.mockClear();
+    await vi.waitUntil(() => pooled.turn.mock.calls.length > 10, { timeout: 20_000 });
+    expect(pooled.changes.arriving()).toBe(false);
+  });
+});
+
 /** After `forget`, the connections that it has are neither served nor closed. With `all`, nor are new ones. */
 async function silentProxy(databaseUrl: string) {
   const url = new URL(databaseUrl);
@@ -241,11 +293,17 @@ async function silentProxy(databaseUrl: string) {
 
 describe("a connection that goes silent", () => {
   const quick = { silenceMs: 200 };
+  async function migratedDatabase() {
+    const url = await freshDatabase();
+    await migrate(open(url).db, url);
+    return url;
+  }
 
   test("fails its query, frees its transaction's locks, and is replaced", async () => {
-    const proxy = await silentProxy(await freshDatabase());
+    const proxy = await silentProxy(await migratedDatabase());
     const { db } = open(proxy.url, quick);
     const cut = db.$transaction(async (tx) => {
+      await allowLongPauses(tx);
       await lock(tx, "router");
       proxy.forget();
       await tx.$queryRaw`SELECT 1`;
@@ -271,7 +329,7 @@ describe("a connection that goes silent", () => {
   });
 
   test("is not one whose query is slow, or waits for a lock", async () => {
-    const { db } = open(await freshDatabase(), quick);
+    const { db } = open(await migratedDatabase(), quick);
     const holding = () =>
       db.$transaction(async (tx) => {
         await lock(tx, "router");

@@ -2,15 +2,16 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { digest } from "../../src/language/json.ts";
+import { digest } from "../../src/common/json.ts";
+import { packagePath } from "../../src/common/package-root.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
-import { packagePath } from "../../src/package-root.ts";
 import { identifyEvents } from "../../src/routing/identity/identify.ts";
 import { beginRouting, routeEvents } from "../../src/routing/route.ts";
 import { storeEvents } from "../../src/store/events.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { eventsOf, fromGithub, githubIssue, recorded } from "../support/deliveries.ts";
 import { startFakeRest } from "../support/fake-rest.ts";
+import { fromKuma, sentryIssue } from "../support/monitors.ts";
 import { createStage } from "../support/stage.ts";
 
 const on = (type, ...rules) =>
@@ -18,6 +19,8 @@ const on = (type, ...rules) =>
 const FIRING = "alertmanager.alert.firing";
 const FILES = {
   "activity-definitions/alerts.md": readFileSync(packagePath("examples/alerts.md"), "utf8"),
+  "activity-definitions/errors.md": readFileSync(packagePath("examples/sentry-errors.md"), "utf8"),
+  "activity-definitions/outages.md": readFileSync(packagePath("examples/outages.md"), "utf8"),
   "activity-definitions/sticky.md": on(
     FIRING,
     `id: keep\ncondition: event.severity == "sticky"
@@ -227,4 +230,37 @@ test("an activity that is done n times gives n events, however its webhooks and 
     expect(stored).toBe(all.length);
   });
   await fc.assert(property, { seed: 11, numRuns: 15 });
+});
+
+test("an issue follows an error in Sentry, through retries, a regression and its archiving", async () => {
+  const regressed = { substatus: "regressed" };
+  for (const [delivery, state] of [
+    [sentryIssue("created"), "open"],
+    [sentryIssue("resolved"), "closed"],
+    [sentryIssue("created", { count: "13" }), "closed"],
+    [sentryIssue("unresolved", regressed), "open"],
+    // These are the very texts of the first time.
+    [sentryIssue("resolved"), "closed"],
+    [sentryIssue("unresolved", regressed), "open"],
+    [sentryIssue("ignored"), "closed"],
+    [sentryIssue("archived"), "closed"],
+  ]) {
+    await route(eventsOf(delivery));
+    expect(states("SHOP-9: TypeError: cart is null"), delivery.body).toEqual([state]);
+  }
+});
+
+test("an issue follows a monitor in Uptime Kuma, through resends and a delivery that is overtaken", async () => {
+  const at = (minute) => new Date(Date.now() - (10 - minute) * 60_000);
+  for (const [delivery, state] of [
+    [fromKuma(0, at(0)), "open"],
+    [fromKuma(0, at(1), { important: false }), "open"],
+    [fromKuma(1, at(3)), "closed"],
+    [fromKuma(0, at(2), { important: false }), "closed"],
+    [fromKuma(0, at(4)), "open"],
+    [fromKuma(1, at(5)), "closed"],
+  ]) {
+    await route(eventsOf(delivery));
+    expect(states("Shop is down"), delivery.body).toEqual([state]);
+  }
 });

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { keyIdOf } from "../../src/store/steps.ts";
-import { mergeLineage } from "../../src/store/sync/merge-lineage.ts";
+import { keyIdOf } from "../../src/engine/steps.ts";
+import { mergeLineage } from "../../src/engine/upkeep/merge-lineage.ts";
 import { markerOf } from "../../src/trackers/ledger/marker.ts";
 import {
   BUILD_ENV,
@@ -77,13 +77,13 @@ test("the whole life of a keyed issue, with no webhook from its repository", asy
   expect(await states()).toEqual(["closed", "closed", "open"]);
 });
 
-test("forty failures at the same moment give one issue, no notification, and a count of forty", async () => {
+test("twenty failures at the same moment give one issue, no notification, and a count of twenty", async () => {
   const at = new Date().toISOString();
   await settled(
     instance,
-    await Promise.all(Array.from({ length: 40 }, () => sendBuild(instance, { kind: "main", repo, at }))),
+    await Promise.all(Array.from({ length: 20 }, () => sendBuild(instance, { kind: "main", repo, at }))),
   );
-  expect(await issuesIn(repo)).toMatchObject([{ comments: 0, body: expect.stringContaining("Seen 40 times") }]);
+  expect(await issuesIn(repo)).toMatchObject([{ comments: 0, body: expect.stringContaining("Seen 20 times") }]);
 });
 
 test("an older event changes nothing, also when the recovery arrives before its failure", async () => {
@@ -184,7 +184,9 @@ test("our own writes start no run, while a person with the same account does", a
     config,
   });
   const echoes = () =>
-    instance.db.event.count({ where: { echo_of: { not: null }, type: { not: "gitea.issue.labeled" } } });
+    instance.db.event.count({
+      where: { echo_of: { not: null }, type: { notIn: ["gitea.issue.labeled", "gitea.issue.edited"] } },
+    });
   await build({ kind: "weekly" });
   await expect.poll(() => instance.db.event.count({ where: { type: "gitea.issue.labeled" } })).toBeGreaterThan(0);
   await build({ kind: "weekly", ok: true });

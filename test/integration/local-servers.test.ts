@@ -10,11 +10,11 @@ import { Client, Connection } from "@temporalio/client";
 import { build } from "esbuild";
 import semver from "semver";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { acquireServers, runningTemporal, type ServerName } from "../../src/services/index.ts";
-import { identify, isAlive, stopProcess } from "../../src/services/lifecycle/processes.ts";
-import { readState, writeState } from "../../src/services/lifecycle/server.ts";
-import { canSyncEachEvent } from "../../src/services/nats.ts";
-import { temporalServer } from "../../src/services/temporal.ts";
+import { acquireServers, runningTemporal, type ServerName } from "../../src/local-servers/index.ts";
+import { identifyProcess, isAlive, stopProcess } from "../../src/local-servers/lifecycle/processes.ts";
+import { readState, writeState } from "../../src/local-servers/lifecycle/server.ts";
+import { canSyncEachEvent } from "../../src/local-servers/nats.ts";
+import { temporalServer } from "../../src/local-servers/temporal.ts";
 import { createDatabase } from "../../src/store/database.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { query, uniqueName } from "../support/servers.ts";
@@ -141,7 +141,7 @@ describe("Postgres", () => {
     const own = await acquire(folder, "postgres");
     expect(await query(databaseUrl, "SELECT 1 AS n")).toEqual([{ n: 1 }]);
     await own.release();
-    expect(isAlive(identify(bystander.pid))).toBe(true);
+    expect(isAlive(identifyProcess(bystander.pid))).toBe(true);
   });
 
   test("a failure shows the log, and leaves no other server running", async () => {

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
 import { setPaused } from "../../src/operations/definitions.ts";
 import { cancelRun, decideHeld, retryFailed } from "../../src/operations/run-control.ts";
 import { listRuns, showRun } from "../../src/operations/runs.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
 import { createToken, revokeToken } from "../../src/operations/tokens.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { migrate } from "../../src/store/database.ts";
 import { ADMIN, authenticate } from "../../src/store/tokens.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
@@ -179,7 +179,7 @@ describe("definition.run", () => {
   test("run stops waiting when a child waits for a person, and cancelling the parent cancels the child", async () => {
     const { code, stdout, stderr } = await instance.cli(["run", "parent", "--param", "child=capped", "--json"]);
     expect([code, stderr]).toEqual([0, expect.stringContaining("once a person has acted")]);
-    const id = await cancelRun(instance.store, JSON.parse(stdout).id);
+    const { id } = await cancelRun(instance.store, JSON.parse(stdout).id);
     await quiet(instance);
     expect([(await showRun(instance.store, id)).status, (await newest("capped"))?.status]).toEqual([
       "cancelled",

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { pruneAll } from "../../src/engine/upkeep/prune.ts";
 import { listEvents, listParked } from "../../src/operations/events.ts";
 import { listRuns } from "../../src/operations/runs.ts";
 import { listTasks } from "../../src/operations/tasks.ts";
-import { pruneAll } from "../../src/store/prune.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, outcomesOf, sendBuild, settled } from "../support/builds.ts";
 import { gitea } from "../support/gitea.ts";
 import { freshRepo, issuesIn } from "../support/gitea-issues.ts";
@@ -49,9 +49,10 @@ test("pruning drops what is over, keeps what is not, and nothing is written twic
   instance.write(buildDefinition("capped", { title: "Changed" }));
   await instance.json("sync-activity-definitions");
 
-  expect(Object.values(await instance.json("prune"))).toEqual([0, 0, 0, 0, 0]);
+  expect(Object.values(await instance.json("prune"))).toEqual([0, 0, 0, 0, 0, 0]);
   const pruned = await pruneAll(db, new Date());
-  expect(pruned).toEqual({ runs: 5, steps: 3, events: 5, parked_messages: 1, catalogue_versions: 0 });
+  const kept = { catalogue_versions: 0, wait_cancellations: 0 };
+  expect(pruned).toEqual({ runs: 5, steps: 3, events: 5, parked_messages: 1, ...kept });
   expect((await listEvents(store)).items.filter((one) => one.status !== "pruned")).toMatchObject([{ id: heldEvent }]);
   expect((await listRuns(store)).items.filter((run) => !run.pruned)).toMatchObject([{ definition: "capped" }]);
   expect((await listParked(store)).items).toMatchObject([

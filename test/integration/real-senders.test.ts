@@ -1,8 +1,9 @@
 /** The whole service between a real Gitea and a real Alertmanager, through a downtime and an alert that flaps. */
 import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { packagePath } from "../../src/package-root.ts";
+import { packagePath } from "../../src/common/package-root.ts";
 import { startAlertmanager } from "../support/alertmanager.ts";
 import { fence, markdown } from "../support/definitions.ts";
 import { gitea } from "../support/gitea.ts";
@@ -107,6 +108,47 @@ test("what was done while the service was stopped is acted on once, and replayin
   expect(checks.filter(({ check }) => check === "work")).toMatchObject([
     { status: "warning", message: expect.stringMatching(`in ${org}, from 20.* to 20.*gitea.workflow.completed`) },
   ]);
+});
+
+test("an issue that was closed in time while the service was stopped does not escalate, and another does", async () => {
+  const rule = `id: escalate
+condition: event.issue_title.startsWith("sev1")
+wait: { for: 1h, key: "{{ event.issue_title }}", cancel_on: [gitea.issue.closed] }
+task: { repo: ${org}/sla, title: "Nobody has taken {{ event.issue_title }}" }`;
+  const trigger = "trigger: { type: event, event_type: gitea.issue.opened }";
+  instance.write({ "activity-definitions/sla.md": markdown(trigger, fence("rule", rule)) });
+  await Promise.all([instance.json("sync-activity-definitions"), api("POST", `/orgs/${org}/repos`, { name: "sla" })]);
+  const { db } = instance;
+  const path = `/repos/${org}/sla/issues`;
+  for (const title of ["sev1 closed", "sev1 open", "sev1 later"]) await api("POST", path, { title });
+  await expect.poll(() => db.ruleWait.count()).toBe(3);
+  /** Brings the deadline to the next full second, so that how long the steps before took does not matter. */
+  async function endSoon(...keys: string[]) {
+    const until = new Date(Math.floor(Date.now() / 1000) * 1000 + 1000);
+    await db.ruleWait.updateMany({ where: { key: { in: keys } }, data: { until, due_at: until, status: "waiting" } });
+    await sleep(until.getTime() - Date.now());
+  }
+
+  await service.stop();
+  const hole = await loseDeliveries();
+  await api("PATCH", `${path}/1`, { state: "closed" });
+  await expect.poll(() => hole.deliveries().length).toBeGreaterThan(0);
+  await hole.close();
+  await endSoon("sev1 closed", "sev1 open");
+  service = await instance.start();
+
+  const escalated = async () =>
+    (await api("GET", `${path}?state=all`)).map(({ title }) => title).filter((title) => title.startsWith("Nobody"));
+  await expect.poll(escalated).toEqual(["Nobody has taken sev1 open"]);
+  expect(service.output()).toContain("A wait is held");
+  expect(await db.ruleWait.findFirst({ where: { key: "sev1 closed" } })).toMatchObject({ status: "cancelled" });
+
+  // The next round is two minutes away, and a running receiver needs none.
+  await endSoon("sev1 later");
+  await expect.poll(() => db.ruleWait.count({ where: { status: "elapsed" } })).toBe(2);
+  const { checked_until } = await db.watch.findFirstOrThrow();
+  expect(await db.ruleWait.count({ where: { key: "sev1 later", until: { gt: checked_until } } })).toBe(1);
+  expect(await db.activityRun.count({ where: { ends_wait: { not: null } } })).toBe(2);
 });
 
 test("an issue follows an alert that fires again, and one that is closed by hand comes back", async () => {

@@ -1,10 +1,13 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { createLogger } from "../../src/log.ts";
-import { fetchMissedDeliveries } from "../../src/operations/redeliveries.ts";
-import { githubDeliveries } from "../../src/trackers/github/deliveries.ts";
+import { createLogger } from "../../src/telemetry/log.ts";
+import { catchUpProgress, deliveryLog } from "../../src/trackers/github/deliveries.ts";
+import { fetchMissedDeliveries } from "../../src/trackers/redeliveries.ts";
 import { fromGithub, githubIssue } from "../support/deliveries.ts";
 import { fakeAppKey, startFakeGitHub } from "../support/fake-github.ts";
 import { createInstance, type Instance, SECRET } from "../support/instance.ts";
+import { trackerOf } from "../support/tracker.ts";
 
 const github = await startFakeGitHub();
 let instance: Instance;
@@ -31,11 +34,17 @@ const statusesOf = ({ guid }, hook = github.hooks[0]) =>
 const isStored = ({ guid }) => expect.poll(() => instance.db.event.count({ where: { delivery_id: guid } })).toBe(1);
 
 /** One turn, as a receiver takes it every few minutes, at a time when every pause is over. */
-async function turn(access: object = { token: github.token }) {
+async function turn(access: object = { GITHUB_TOKEN: github.token }) {
   await instance.db.missedDelivery.updateMany({ where: { ask_at: { not: null } }, data: { ask_at: new Date(0) } });
-  const record = githubDeliveries({ url: github.url, ...access } as any, () => AbortSignal.timeout(60_000));
+  const tracker = trackerOf("github", { GITHUB_API_URL: github.url, ...access });
+  const deadline = () => AbortSignal.timeout(60_000);
   const log = createLogger({ LOG_LEVEL: "silent", variables: {} } as any);
-  await fetchMissedDeliveries({ db: instance.db, github: record, log, stopping: new AbortController().signal }, 0);
+  await fetchMissedDeliveries(
+    tracker,
+    deliveryLog(tracker),
+    { db: instance.db, deadline, log, stopping: new AbortController().signal },
+    0,
+  );
 }
 
 test("a receiver that starts has GitHub send again what failed meanwhile, and nothing else", async () => {
@@ -51,10 +60,11 @@ test("a receiver that starts has GitHub send again what failed meanwhile, and no
   hook.deliveries.unshift(...Array.from({ length: 120 }, (_, n) => ({ ...fine, guid: `fine-${n}` })));
   const tooOld = { ...missed, id: "1", guid: "old", delivered_at: new Date(Date.now() - 8 * 86_400_000).toISOString() };
   hook.deliveries.push(tooOld);
-  await instance.db.githubHook.updateMany({ data: { read_until: new Date(0) } });
+  await instance.db.watchedHook.updateMany({ data: { read_until: new Date(0) } });
 
   service = await instance.start(["--roles", "ingest,router"]);
   await isStored(missed);
+  await expect.poll(() => catchUpProgress(instance.db, "github")).toMatchObject({ troubles: [] });
   await turn();
   const statuses = [missed, fine, refused, answeredLate, tooOld].map((one) => statusesOf(one));
   expect(statuses).toEqual([[502, 502, 202], [202], [422], [0], [502]]);
@@ -66,9 +76,12 @@ test("a delivery that keeps failing is asked for five times, and one with a wron
   const hopeless = await open();
   for (let n = 0; n < 7; n++) await turn();
   const mended = await open();
+  await turn();
+  expect(await catchUpProgress(instance.db, "github")).toMatchObject({ troubles: [{ owner: "acme" }] });
   config.secret = SECRET;
   await turn();
-  expect([statusesOf(hopeless), statusesOf(mended)]).toEqual([Array(6).fill(401), [401, 202]]);
+  expect([statusesOf(hopeless), statusesOf(mended)]).toEqual([Array(6).fill(401), [401, 401, 202]]);
+  await expect.poll(() => catchUpProgress(instance.db, "github")).toMatchObject({ troubles: [] });
 });
 
 test("after a restore, what was accepted and is no longer stored is fetched too", async () => {
@@ -84,7 +97,8 @@ test("after a restore, what was accepted and is no longer stored is fetched too"
 });
 
 test("an App's own hook is looked after only if it leads to a service like this one", async () => {
-  const app = { appId: github.app.id, privateKey: fakeAppKey() };
+  const app = { GITHUB_APP_ID: github.app.id, GITHUB_APP_PRIVATE_KEY_FILE: join(instance.root, "key.pem") };
+  writeFileSync(app.GITHUB_APP_PRIVATE_KEY_FILE, fakeAppKey());
   const config = { url: `${instance.url}/elsewhere`, secret: SECRET };
   const hook = { id: 1, path: "/app", active: true, events: [], config, deliveries: [] };
   github.hooks.push(hook);

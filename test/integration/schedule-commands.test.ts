@@ -1,8 +1,9 @@
 /** From a file with a calendar to its tasks, through the built command. */
 import { readFileSync } from "node:fs";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import { fence, markdown } from "../support/definitions.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
+import { query } from "../support/servers.ts";
 
 const scheduled = (trigger, more = "") =>
   markdown(
@@ -57,6 +58,18 @@ test("a one-off that is synced into a running service gives one task, and a past
   expect((await instance.json("backfill", "soon", "--from", "2020-01-01", "--to", "2099-01-01")).items).toEqual([]);
 });
 
+test("an idle service makes at most 2 transactions a second", async () => {
+  const name = new URL(instance.variables.DATABASE_URL).pathname.slice(1);
+  const counts = [];
+  // Postgres may count earlier work some seconds late, so this waits for four seconds in a row that are quiet.
+  async function inLastFourSeconds() {
+    const sql = `SELECT xact_commit + xact_rollback AS count FROM pg_stat_database WHERE datname = '${name}'`;
+    counts.push(Number((await query(inject("servers").databaseUrl, sql))[0].count));
+    return counts.at(-1) - counts.at(-9);
+  }
+  await expect.poll(inLastFourSeconds, { interval: 500 }).toBeLessThanOrEqual(8);
+});
+
 test("a cancellation and a pause survive a sync", async () => {
   await instance.json("cancel-scheduled", "later");
   await instance.json("pause", "yearly");
@@ -68,7 +81,7 @@ test("a cancellation and a pause survive a sync", async () => {
 test.each(["pause", "resume", "cancel", "retry"])("%s suggests the definition for a mistyped id", async (command) => {
   expect(await instance.cli([command, "yeerly"])).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining("There is no run or definition yeerly. Did you mean yearly?"),
+    stderr: expect.stringMatching(/There is no run(, wait)? or definition yeerly\. Did you mean yearly\?/),
   });
 });
 

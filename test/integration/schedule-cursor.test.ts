@@ -5,7 +5,7 @@ import { backfill, cancelScheduled, listSchedules } from "../../src/operations/s
 import { updateAlerts } from "../../src/routing/schedules/alerts.ts";
 import { noteAlive } from "../../src/routing/schedules/uptime.ts";
 import { wakeSchedule } from "../../src/routing/schedules/wake.ts";
-import { createScheduleActivities } from "../../src/run/schedule-activities.ts";
+import { createScheduleActivities } from "../../src/worker/activities.ts";
 import { scheduleStore } from "../support/schedules.ts";
 
 let store;
@@ -41,7 +41,7 @@ test("early, repeated and simultaneous wakes give one run", async () => {
 
 test("a wake waits when Temporal's clock is ahead, and only then", async () => {
   await store.put("skew", daily);
-  const { wakeSchedule } = createScheduleActivities(store, () => {});
+  const { wakeSchedule } = createScheduleActivities(store);
   clock("01-01T08:59:57");
   expect(await wakeSchedule("skew", Date.parse(nine(1)[0]))).toBe(3000);
   expect(await wakeSchedule("skew", Date.now())).toBeNull();
@@ -142,12 +142,12 @@ test("an overdue schedule raises one event, and one more when it has caught up",
   await store.put("stuck", daily);
   for (const time of ["09:00:30", "09:02", "09:03"]) {
     clock(`01-01T${time}`);
-    await updateAlerts(store, "overdue", Date.now());
+    await updateAlerts(store, ["overdue"], Date.now());
   }
   expect((await item("stuck")).status).toBe("overdue");
   expect((await overview(store)).overdue_schedules).toMatchObject({ count: 1, items: [{ id: "stuck" }] });
   await wake("stuck", "01-01T09:04");
-  await updateAlerts(store, "overdue", Date.now());
+  await updateAlerts(store, ["overdue"], Date.now());
   const attributes = { definition_id: "stuck", owner: "ops", since: "2027-01-01T09:02:00Z" };
   expect(await raised()).toMatchObject([
     { type: "schedule.overdue", attributes: { ...attributes, due_at: nine(1)[0] } },
@@ -165,7 +165,7 @@ test("three failed runs in a row raise one event, and a good run another", async
   for (const [index, status] of ["failed", "failed", "failed", "failed", "completed"].entries()) {
     await wake("flaky", `01-0${index + 1}T09:00`);
     await store.db.activityRun.updateMany({ where: { lineage: "flaky", status: "pending" }, data: { status } });
-    await updateAlerts(store, "failing", Date.now());
+    await updateAlerts(store, ["failing"], Date.now());
     seen.push((await item("flaky")).status);
   }
   expect(seen).toEqual(["active", "active", "failing", "failing", "active"]);

@@ -15,11 +15,13 @@ import pino from "pino";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { formatInstant } from "../../src/language/calendar/instant.ts";
 import { occurrences } from "../../src/language/calendar/occurrences.ts";
+import { acquireServers } from "../../src/local-servers/index.ts";
 import { cancelScheduled, listSchedules } from "../../src/operations/schedules.ts";
 import { applySchedules, auditSchedules, reconcileSchedules } from "../../src/routing/schedules/reconcile.ts";
 import { startSchedules } from "../../src/routing/schedules/service.ts";
-import { createScheduleActivities } from "../../src/run/schedule-activities.ts";
-import { acquireServers } from "../../src/services/index.ts";
+import { createScheduleActivities } from "../../src/worker/activities.ts";
+import { startHeartbeat } from "../../src/worker/capabilities/heartbeat.ts";
+import { WorkerIdentity } from "../../src/worker/capabilities/identity.ts";
 import { trigger } from "../support/calendar.ts";
 import { managedSettings } from "../support/managed-settings.ts";
 import { scheduleStore } from "../support/schedules.ts";
@@ -35,7 +37,7 @@ let workflowBundle;
 
 beforeAll(async () => {
   Runtime.install({ logger, telemetryOptions: { logging: { filter: "off" } } });
-  const workflowsPath = join(import.meta.dirname, "../../src/run/workflows/schedule.ts");
+  const workflowsPath = join(import.meta.dirname, "../../src/worker/workflows/schedule.ts");
   [server, store, workflowBundle] = await Promise.all([
     startTemporal(),
     scheduleStore(),
@@ -59,16 +61,20 @@ afterAll(async () => {
 
 async function startWorker() {
   const connection = await NativeConnection.connect({ address: server.temporalAddress });
-  const activities = createScheduleActivities(store, () => {});
+  const activities = createScheduleActivities(store);
   const worker = await Worker.create({ connection, workflowBundle, activities, taskQueue: parts.taskQueue });
   const running = worker.run();
+  const services = { db: store.db, log: pino({ level: "silent" }), worker: new WorkerIdentity() };
+  const row = { id: services.worker.id, capabilities: [], runs_with: "null", specialist: false };
+  const heartbeat = await startHeartbeat(services, () => row);
   const before = new Date();
-  const schedules = await startSchedules(parts, pino({ level: "silent" }));
+  const uptime = await heartbeat.recordUptime(() => parts.temporal.workflowService.getSystemInfo({}));
   // Commands tell by this that a worker runs, so it is there before the service says that it is ready.
   expect(await store.db.scheduleUptime.count({ where: { seen_at: { gte: before } } })).toBe(1);
+  const schedules = startSchedules(parts, services.log);
   return async () => {
     worker.shutdown();
-    await Promise.all([running, schedules.stop()]);
+    await Promise.all([running, schedules.stop(), uptime.stop(), heartbeat.stop()]);
     await connection.close();
   };
 }
@@ -77,7 +83,7 @@ const handle = (name) => parts.temporal.schedule.getHandle(`activity-schedule-${
 const paused = async (name) => (await handle(name).describe()).state.paused;
 const july = { type: "cron", cron: "0 0 1 7 *" };
 
-test("the server's own times for a Schedule cover the occurrences", async () => {
+test("the server's own times for a Schedule are the next occurrences", async () => {
   const raw = { type: "cron", cron: "15 2 13 * SUN", timezone: "Australia/Lord_Howe" };
   await store.put("covered", raw, { status: "draft" });
   await applySchedules(parts);
@@ -89,8 +95,23 @@ test("the server's own times for a Schedule cover the occurrences", async () => 
     endTime: { seconds: Math.floor(until / 1000) },
   });
   const expected = [...occurrences(trigger(raw), from, until)].map(({ at }) => at);
-  expect(expected.length).toBeGreaterThan(60);
-  expect(startTime.map(({ seconds }) => Number(seconds) * 1000)).toEqual(expect.arrayContaining(expected));
+  expect(startTime.map(({ seconds }) => Number(seconds) * 1000)).toEqual(expected.slice(0, 20));
+});
+
+test("a Schedule is renewed when half of its times have passed, and a pause in Temporal outlasts that", async () => {
+  await store.put("renewed", july);
+  await applySchedules(parts);
+  await handle("renewed").pause("by hand");
+  const where = { lineage: "renewed" };
+  const { renew_at } = await store.db.schedule.findUnique({ where });
+  await store.db.schedule.update({ where, data: { cursor: new Date(renew_at - 1) } });
+  expect(await applySchedules(parts)).toBe(0);
+  await store.db.schedule.update({ where, data: { cursor: renew_at } });
+  expect([await applySchedules(parts), await applySchedules(parts)]).toEqual([1, 0]);
+  await store.db.schedule.delete({ where });
+  const { spec, state } = await handle("renewed").describe();
+  expect(spec.calendars[0].year[0].start).toBe(renew_at.getUTCFullYear() + 1);
+  expect(state).toMatchObject({ paused: true, note: "by hand" });
 });
 
 test("a sync writes only what changed, pauses instead of deleting, and leaves no stray", async () => {
@@ -143,13 +164,13 @@ test("the list of Schedules is read when the server refuses to count them", asyn
   expect(refused.mock.settledResults[0].type).toBe("rejected");
 });
 
-test("a Schedule that is soon due is rung as it is written, since a busy server may take it up too late", async () => {
+test("a Schedule that is soon due is triggered as it is written, since a busy server may take it up too late", async () => {
   await store.put("soon", { type: "scheduled", at: formatInstant(Date.now() + 45_000) });
   calls.length = 0;
   await applySchedules(parts);
   expect(calls.filter((call) => /^(Create|Patch)/.test(call))).toEqual(["CreateSchedule", "PatchSchedule"]);
   await expect.poll(async () => (await handle("soon-once").describe()).info.numActionsTaken).toBe(1);
-  // The ring is early, so the one at its time is still to come.
+  // That wake is early, so the one at its time is still to come.
   expect((await handle("soon-once").describe()).state.remainingActions).toBe(1);
 });
 
@@ -172,6 +193,13 @@ test("each occurrence fires once, or as `missed` says, across a restart of the w
   const down = Date.now();
   const during = formatInstant(down + 4000);
   await store.put("during", { type: "scheduled", at: during });
+  // Its twenty times are all past by the time that Temporal gets them.
+  await store.put("dry", { type: "recurrence", rrule: "FREQ=SECONDLY", start: "2020-01-01", missed: "all" });
+  const long = new Date(Math.floor(down / 1000) * 1000 - 60_000);
+  await store.db.schedule.update({
+    where: { lineage: "dry" },
+    data: { cursor: long, next_at: new Date(+long + 1000) },
+  });
   await applySchedules(parts);
   await server.release();
   server = await startTemporal();
@@ -180,7 +208,10 @@ test("each occurrence fires once, or as `missed` says, across a restart of the w
   stopWorker = await startWorker();
   await firedAfter(up + 2 * every);
   await expect.poll(() => store.fired("during")).toEqual([during]);
+  await expect.poll(async () => (await times("dry")).at(-1)).toBeGreaterThan(Date.now());
   await stopWorker();
+  const dry = await times("dry");
+  expect(dry).toEqual(dry.map((_, index) => +long + (index + 1) * 1000));
 
   const all = await times("all");
   expect(all).toEqual(all.map((_, index) => all[0] + index * every));

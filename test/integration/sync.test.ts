@@ -1,9 +1,9 @@
 import { mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
 import { listDefinitions, setPaused } from "../../src/operations/definitions.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { migrate } from "../../src/store/database.ts";
 import { Prisma } from "../../src/store/generated/client.ts";
 import { fence, markdown } from "../support/definitions.ts";

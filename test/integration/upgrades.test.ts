@@ -2,10 +2,10 @@
 import { readFileSync } from "node:fs";
 import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { DAY } from "../../src/common/duration.ts";
+import { packagePath } from "../../src/common/package-root.ts";
 import { connectNats } from "../../src/ingest/bus/connection.ts";
-import { DAY } from "../../src/language/duration.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
-import { packagePath } from "../../src/package-root.ts";
 import { migrate } from "../../src/store/database.ts";
 import { historiesOf, readFixture, releases, rowCounts, type Surroundings } from "../releases/fixtures.ts";
 import { BUILD_ENV, sendBuild, settled } from "../support/builds.ts";
@@ -82,6 +82,8 @@ describe.each(releases())("release %s", (release) => {
       expect(lists[command], command).toHaveLength(rows[table]);
     }
     await migrate(db, String(instance.variables.DATABASE_URL));
+    const counted = await db.ledgerStep.count({ where: { admitted_no: { not: null } } });
+    expect((await db.capCount.aggregate({ _sum: { tasks: true } }))._sum.tasks).toBe(counted);
     for (const { id } of [...lists.runs, ...lists.events]) {
       expect((await explain(instance.store, id)).causes).toHaveLength(1);
     }

@@ -1,7 +1,7 @@
 /** Two worker processes with capabilities of their own. The tests run in order, and the later ones kill workers. */
 import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
+import { liveWorkers } from "../../src/engine/workers.ts";
 import { cancelRun } from "../../src/operations/run-control.ts";
-import { liveWorkers } from "../../src/store/workers.ts";
 import { actionFile, having, isRunning, manualDefinition, type Receiver, startReceiver } from "../support/actions.ts";
 import { startFakeRest } from "../support/fake-rest.ts";
 import { createInstance, type Instance } from "../support/instance.ts";
@@ -178,6 +178,23 @@ it("runs an exclusive action alone on its worker, and lets no later step overtak
 
 it("keeps steps with one affinity key on one worker", async () => {
   expect(workersOf(await runToEnd(instance, "sticky"))).toEqual(Array(5).fill("b"));
+});
+
+it("goes on with new runs within 30 seconds while a busy worker is frozen", async () => {
+  const queueTasks = (count: number) => Promise.all(Array.from({ length: count }, () => queueRun(instance, "task")));
+  const open = (ids: string[]) => instance.db.activityRun.count({ where: { id: { in: ids }, finished_at: null } });
+  const earlier = await queueTasks(24);
+  await expect.poll(() => open(earlier), { interval: 10 }).toBeLessThan(24);
+  process.kill(workers.b.pid, "SIGSTOP");
+  try {
+    const later = await queueTasks(4);
+    await expect.poll(() => open(later), { timeout: 30_000 }).toBe(0);
+  } finally {
+    process.kill(workers.b.pid, "SIGCONT");
+  }
+  await expect.poll(() => open(earlier)).toBe(0);
+  await expect.poll(() => liveWorkers(instance.db)).toHaveLength(2);
+  expect(await instance.db.ledgerStep.count({ where: { action: "issue.create", status: "done" } })).toBe(28);
 });
 
 it("when a worker dies: moves what is preferred or may be retried, and fails what is required or may not", async () => {

@@ -1,7 +1,7 @@
 /** What each release leaves in test/fixtures/releases for the later ones to open. */
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { packagePath } from "../../src/package-root.ts";
+import { packagePath } from "../../src/common/package-root.ts";
 import type { Build } from "../support/builds.ts";
 import type { Instance } from "../support/instance.ts";
 

@@ -59,9 +59,15 @@ export const OTHER_ROWS = `
   INSERT INTO restores (known_until, restored_at) VALUES (now() - interval '2 hours', now() - interval '1 hour');
   INSERT INTO searched_repos VALUES ('rest', 'acme/app', now(), '{}');
   INSERT INTO found_issues VALUES ('rest', 'acme/app', repeat('0', 32), 900, 'https://tracker.example/900', '2020-01-01T00:00:00Z', now());
+  INSERT INTO source_readers (id, owner, lease_until) VALUES ('table crm', '', now());
+  INSERT INTO polls (id) VALUES ('poll upstream');
+  INSERT INTO polled_ids VALUES (repeat('0', 32));
   INSERT INTO event_aliases VALUES ('another-id', 'gitea/webhook', NULL);
+  INSERT INTO held_events (tracker, repo, number, envelope, received_at, held_at, answer)
+    VALUES ('gitea', 'acme/app', 1, '{}', now(), now(), '[]');
   INSERT INTO subject_states VALUES ('a-subject', 1, 'a-state', 'a-cause', 'its-content');
   INSERT INTO watched_repositories VALUES (1, 'acme', '{"full_name": "acme/app"}', 0, '{}', false);
+  INSERT INTO named_trackers VALUES ('work', 'gitea', false);
   INSERT INTO catch_up_gaps VALUES ('a-gap', 'acme', now(), now(), 'No receiver was running.');
-  INSERT INTO github_hooks (path, api_url) VALUES ('/repos/acme/app/hooks/1', 'https://github.example/api/v3');
-  INSERT INTO missed_deliveries VALUES ('/repos/acme/app/hooks/1', 'delivery-1', '1', now(), 0, now())`;
+  INSERT INTO watched_hooks (tracker, path, api_url) VALUES ('github', '/repos/acme/app/hooks/1', 'https://github.example/api/v3');
+  INSERT INTO missed_deliveries VALUES ('/repos/acme/app/hooks/1', 'delivery-1', '1', now(), 0, now(), now(), 'github')`;

@@ -2,7 +2,7 @@
 import { homedir, hostname, tmpdir, userInfo } from "node:os";
 import { historyToJSON } from "@temporalio/common/proto-utils";
 import { expect } from "vitest";
-import { packagePath } from "../../src/package-root.ts";
+import { packagePath } from "../../src/common/package-root.ts";
 
 /** Replaces each key of `standIns` with its value, and fails if a path, a name or a secret is left. */
 export function createScrubber(standIns: Record<string, string>, secrets: string[]) {

@@ -3,11 +3,11 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "no
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pRetry from "p-retry";
-import { cacheFolder } from "../../src/services/install/cache.ts";
-import { aptSource } from "../../src/services/install/packages.ts";
-import { programOnPath, withArguments } from "../../src/services/install/program.ts";
-import { alreadyInstalled, provide } from "../../src/services/install/provide.ts";
-import { share } from "../../src/services/lifecycle/share.ts";
+import { cacheFolder } from "../../src/local-servers/install/cache.ts";
+import { aptSource } from "../../src/local-servers/install/packages.ts";
+import { programOnPath, withArguments } from "../../src/local-servers/install/program.ts";
+import { alreadyInstalled, provide } from "../../src/local-servers/install/provide.ts";
+import { share } from "../../src/local-servers/lifecycle/share.ts";
 import { managedSettings } from "./managed-settings.ts";
 
 const NAME = "prometheus-alertmanager";

@@ -2,11 +2,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
-import { packagePath } from "../../src/package-root.ts";
-import { cacheFolder } from "../../src/services/install/cache.ts";
-import { aptSource } from "../../src/services/install/packages.ts";
-import { programOnPath } from "../../src/services/install/program.ts";
-import { alreadyInstalled, provide } from "../../src/services/install/provide.ts";
+import { packagePath } from "../../src/common/package-root.ts";
+import { cacheFolder } from "../../src/local-servers/install/cache.ts";
+import { aptSource } from "../../src/local-servers/install/packages.ts";
+import { programOnPath } from "../../src/local-servers/install/program.ts";
+import { alreadyInstalled, provide } from "../../src/local-servers/install/provide.ts";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";

@@ -1,6 +1,8 @@
 /** The ways in which input reaches the product, for `capped.ts` to call. Each gives what it has against its input. */
 import { createServer } from "../../src/api/server.ts";
 import { readBatchFile } from "../../src/cli/handlers/run/batch.ts";
+import { loadSettings } from "../../src/config/settings.ts";
+import { parseData } from "../../src/context/parse.ts";
 import { webhookRoutes } from "../../src/ingest/webhooks.ts";
 import { readActionFile } from "../../src/language/actions/action-file.ts";
 import { OWN_SOURCE } from "../../src/language/catalogue.ts";
@@ -10,11 +12,9 @@ import { checkParams } from "../../src/language/manual/params.ts";
 import { createMatcher } from "../../src/language/planning/matcher.ts";
 import { planRun } from "../../src/language/planning/plan-run.ts";
 import { offlineInputs } from "../../src/language/testing/rehearse.ts";
-import { createLogger } from "../../src/log.ts";
-import { outputOf } from "../../src/run/actions/operator/runner.ts";
-import { parseData } from "../../src/run/context/parse.ts";
-import { contextReader } from "../../src/run/context/reader.ts";
-import { loadSettings } from "../../src/settings.ts";
+import { createLogger } from "../../src/telemetry/log.ts";
+import { outputOf } from "../../src/worker/actions/operator/runner.ts";
+import { contextReader } from "../../src/worker/context/reader.ts";
 import { builtInTypes, typesWith } from "./deliveries.ts";
 import { caused, event, NOW } from "./planning.ts";
 
@@ -61,7 +61,7 @@ const functions = {
 
   /** Starts a receiver that stores nothing, and gives its address. */
   receive(variables) {
-    const parts = { log: createLogger({ LOG_LEVEL: "silent" }), redact: String, obstacles: async () => [] };
+    const parts = { log: createLogger({ LOG_LEVEL: "silent" }), redact: String, whyNotReady: async () => [] };
     const routes = webhookRoutes({ eventTypes: () => builtInTypes, variables, publish: async () => {} });
     return createServer(parts, [routes]).listen({ host: "127.0.0.1", port: 0 });
   },

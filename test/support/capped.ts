@@ -16,14 +16,15 @@ const KILL_AFTER_MS = 40_000;
 /** One process serves all the calls of a test file, and one that died is replaced. An error comes back as its message. */
 export function cappedProcess() {
   const folder = mkdtempSync(join(tmpdir(), "capped-"));
-  const script = join(folder, "capped-process.cjs");
+  const script = join(folder, "capped-process.mjs");
   let child: ChildProcess | undefined;
 
   beforeAll(async () => {
     // Lazily loaded libraries and the built-in event types are found from there.
     const define = { "import.meta.url": JSON.stringify(pathToFileURL("src/package-root.ts")) };
     const entryPoints = ["test/support/capped-process.ts"];
-    await build({ entryPoints, outfile: script, bundle: true, platform: "node", define });
+    const banner = { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' };
+    await build({ entryPoints, outfile: script, bundle: true, platform: "node", format: "esm", banner, define });
   });
   afterAll(() => {
     child?.kill("SIGKILL");

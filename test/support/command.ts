@@ -1,5 +1,6 @@
 import { execa } from "execa";
-import { packagePath } from "../../src/package-root.ts";
+import { packagePath } from "../../src/common/package-root.ts";
+import { COMMAND_FLAGS } from "./node-flags.ts";
 
 /** Runs the built command in a folder, for tests that need neither NATS nor Temporal. */
 export async function command(root: string, variables: Record<string, string>, ...args: string[]) {
@@ -8,7 +9,7 @@ export async function command(root: string, variables: Record<string, string>, .
   const options = { cwd: root, env, extendEnv: false, reject: false };
   const { exitCode, stdout, stderr } = await execa(
     process.execPath,
-    [packagePath("bin/activity-core.js"), ...args],
+    [...COMMAND_FLAGS, packagePath("bin/activity-core.js"), ...args],
     options,
   );
   return { code: exitCode, stdout, stderr };

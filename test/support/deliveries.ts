@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { normaliseDelivery } from "../../src/language/events/delivery.ts";
 import { readDeliveryFile } from "../../src/language/events/delivery-file.ts";
-import { readEventTypeFile } from "../../src/language/events/event-type-file.ts";
+import { readEventTypeFiles } from "../../src/language/events/event-type-files.ts";
+import { readBuiltInFiles } from "../../src/language/events/precompiled.ts";
 import { readEventTypes } from "../../src/language/events/registry.ts";
 
 /** The secret that the recorded deliveries are signed with. */
@@ -9,6 +10,13 @@ export const RECORDED_SECRET = "example-secret";
 export const RECORDED_FOLDER = fileURLToPath(new URL("../fixtures/gitea/", import.meta.url));
 
 export const builtInTypes = new Map(readEventTypes([]).eventTypes.map((eventType) => [eventType.type, eventType]));
+
+const { shared } = readBuiltInFiles();
+
+/** One file, which may include the built-in shared files. */
+export function readEventTypeFile(file: string, bytes: Uint8Array) {
+  return readEventTypeFiles([{ file, bytes }], shared).files[0];
+}
 
 /** The built-in event types, and those of these files. */
 export function typesWith(...files: string[]) {

@@ -15,6 +15,8 @@ import { hookRoutes } from "./fake-github/hooks.ts";
 import { Refusal, refuse } from "./fake-github/http.ts";
 import { issueRoutes } from "./fake-github/issues.ts";
 import { repositoryRoutes } from "./fake-github/repos.ts";
+import { reviewRoutes } from "./fake-github/reviews.ts";
+import { searchRoutes } from "./fake-github/search.ts";
 import { createState, type FakeIssue, type FakeRepo, type GitHubState } from "./fake-github/state.ts";
 import { transferIssue } from "./fake-github/transfer.ts";
 
@@ -45,7 +47,15 @@ export async function startFakeGitHub() {
   server.register(
     async (app) => {
       authenticate(app, state);
-      for (const routes of [accountRoutes, repositoryRoutes, contentRoutes, issueRoutes, hookRoutes])
+      for (const routes of [
+        accountRoutes,
+        repositoryRoutes,
+        contentRoutes,
+        issueRoutes,
+        reviewRoutes,
+        searchRoutes,
+        hookRoutes,
+      ])
         routes(app, state);
     },
     { prefix: "/api/v3" },

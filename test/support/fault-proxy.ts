@@ -31,7 +31,7 @@ export interface ProxiedRequest {
 
 /** A request that makes an issue or a comment, on any tracker. */
 export function isCreation({ method, path }: ProxiedRequest): boolean {
-  return method === "POST" && /\/(issues|comments)$/.test(path);
+  return method === "POST" && /\/(issues|comments|notes)$/.test(path);
 }
 
 export type FaultProxy = Awaited<ReturnType<typeof startFaultProxy>>;

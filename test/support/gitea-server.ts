@@ -1,17 +1,23 @@
 /** Installs and runs a real Gitea for the tests, with the lifecycle of the product's own servers. */
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import pRetry from "p-retry";
-import { cacheFolder } from "../../src/services/install/cache.ts";
-import { emulatedSource, isEmulated } from "../../src/services/install/emulation.ts";
-import { condaSource, fileAt, homebrewSource } from "../../src/services/install/packages.ts";
-import { type Program, programOnPath, type Report, run, withArguments } from "../../src/services/install/program.ts";
-import { alreadyInstalled, provide } from "../../src/services/install/provide.ts";
-import type { Server } from "../../src/services/lifecycle/server.ts";
-import { share } from "../../src/services/lifecycle/share.ts";
-import { writePrivateFile } from "../../src/services/private-files.ts";
-import type { Settings } from "../../src/settings.ts";
+import type { Settings } from "../../src/config/settings.ts";
+import { cacheFolder } from "../../src/local-servers/install/cache.ts";
+import { emulatedSource, isEmulated } from "../../src/local-servers/install/emulation.ts";
+import { condaSource, fileAt, homebrewSource } from "../../src/local-servers/install/packages.ts";
+import {
+  type Program,
+  programOnPath,
+  type Report,
+  runProgram,
+  withArguments,
+} from "../../src/local-servers/install/program.ts";
+import { alreadyInstalled, provide } from "../../src/local-servers/install/provide.ts";
+import { share } from "../../src/local-servers/lifecycle/share.ts";
+import { writePrivateFile } from "../../src/local-servers/private-files.ts";
+import type { Server } from "../../src/trackers/http/exchange.ts";
 import { oauthToken } from "./gitea-token.ts";
 
 export interface GiteaAccess {
@@ -20,6 +26,8 @@ export interface GiteaAccess {
   user: string;
   password: string;
   token: string;
+  /** A copy of its data from before its first start. */
+  fresh: string;
 }
 
 const USER = "tester";
@@ -74,7 +82,9 @@ function callable(program: Program, home: string): Program {
   const words = program.command.toSpliced(1, 0, "-0", script).map((word) => `'${word.replaceAll("'", "'\\''")}'`);
   // Each emulated hook takes over a second. These two only refuse pushes, such as those to a protected branch.
   const skip = 'case "$*" in "hook "*" update "* | "hook "*" pre-receive") cat >/dev/null; exit 0 ;; esac';
-  writeFileSync(script, `#!/bin/sh\n${skip}\nexec ${words.join(" ")} "$@"\n`, { mode: 0o700 });
+  // For a push that Gitea makes itself, as to start a repository, the other hook does nothing either.
+  const internal = '[ "$1 $GITEA_INTERNAL_PUSH" = "hook true" ] && { cat >/dev/null; exit 0; }';
+  writeFileSync(script, `#!/bin/sh\n${skip}\n${internal}\nexec ${words.join(" ")} "$@"\n`, { mode: 0o700 });
   return { ...program, command: [script] };
 }
 
@@ -88,9 +98,11 @@ function provideGitea(cache: string, report: Report) {
   return provide("Gitea", sources, "Put `gitea`, or `micromamba` to install it with, on PATH.", report);
 }
 
-export async function acquireGitea(settings: Settings, report: Report) {
+/** With the `fresh` data of another it starts sooner, since making the database takes most of the time. */
+export async function acquireGitea(settings: Settings, report: Report, from?: string) {
   const home = join(settings.ACTIVITY_DATA_DIR, "gitea");
   const passwordFile = join(home, "password");
+  const fresh = join(home, "fresh");
   const server: Server = {
     title: "Gitea",
     home,
@@ -105,12 +117,14 @@ export async function acquireGitea(settings: Settings, report: Report) {
         join(home, "app.ini"),
       );
       writePrivateFile(join(home, "app.ini"), configuration(home, port));
+      if (from && existsSync(join(from, "password"))) cpSync(from, home, { recursive: true });
       if (!existsSync(passwordFile)) {
         rmSync(join(home, "data"), { recursive: true, force: true });
-        await run(withArguments(gitea, "migrate"));
+        await runProgram(withArguments(gitea, "migrate"));
         const flags = ["--admin", `--username=${USER}`, `--email=${USER}@example.com`, "--must-change-password=false"];
-        const output = await run(withArguments(gitea, "admin", "user", "create", ...flags, "--random-password"));
+        const output = await runProgram(withArguments(gitea, "admin", "user", "create", ...flags, "--random-password"));
         writePrivateFile(passwordFile, /password is '(.*)'/.exec(output)[1]);
+        for (const name of ["data", "password"]) cpSync(join(home, name), join(fresh, name), { recursive: true });
       }
       return withArguments(gitea, "web");
     },
@@ -120,6 +134,6 @@ export async function acquireGitea(settings: Settings, report: Report) {
   // It logs that it is starting just before it listens.
   await pRetry(() => fetch(`${url}/api/healthz`), { minTimeout: 50 });
   const password = readFileSync(passwordFile, "utf8");
-  const access: GiteaAccess = { url, user: USER, password, token: await oauthToken(url, USER, password) };
+  const access: GiteaAccess = { url, user: USER, password, fresh, token: await oauthToken(url, USER, password) };
   return { access, release };
 }

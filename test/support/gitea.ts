@@ -1,10 +1,13 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { inject } from "vitest";
+import { acquireGitea } from "./gitea-server.ts";
+import { managedSettings } from "./managed-settings.ts";
 import { uniqueName } from "./servers.ts";
 
 /** The real Gitea that all test files share. Work in a fresh organisation, and leave the rest of it alone. */
-export function gitea() {
-  const access = inject("gitea");
-
+export function gitea(access = inject("gitea")) {
   /** Calls `/api/v1{path}` as the administrator. Returns the JSON answer, and throws on an error status. */
   async function api(method: string, path: string, body?: unknown): Promise<any> {
     const response = await fetch(`${access.url}/api/v1${path}`, {
@@ -29,4 +32,11 @@ export function gitea() {
   }
 
   return { ...access, api, freshOrg, addOrgHook };
+}
+
+/** A further Gitea, for one test file. */
+export async function startOtherGitea() {
+  const folder = mkdtempSync(join(tmpdir(), "activity-gitea-"));
+  const { access, release } = await acquireGitea(managedSettings(folder), console.error, inject("gitea").fresh);
+  return { ...gitea(access), stop: () => release().then(() => rmSync(folder, { recursive: true, force: true })) };
 }

@@ -6,7 +6,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
-import { acquireServers } from "../../src/services/index.ts";
+import { acquireServers } from "../../src/local-servers/index.ts";
 import { acquireGitea, type GiteaAccess } from "./gitea-server.ts";
 import { managedSettings } from "./managed-settings.ts";
 

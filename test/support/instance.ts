@@ -6,11 +6,13 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import getPort from "get-port";
 import { expect } from "vitest";
+import { packagePath } from "../../src/common/package-root.ts";
+import { waitingFor } from "../../src/engine/waits.ts";
 import { signDelivery } from "../../src/ingest/signatures.ts";
-import { packagePath } from "../../src/package-root.ts";
 import { createCatalogues } from "../../src/store/catalogue.ts";
 import { createDatabase } from "../../src/store/database.ts";
-import { freshDatabase, freshNamespace, startNats, temporalAddress } from "./servers.ts";
+import { COMMAND_FLAGS, SERVICE_FLAGS } from "./node-flags.ts";
+import { freshDatabase, freshNamespace, retireNamespace, startNats, temporalAddress } from "./servers.ts";
 
 const BIN = packagePath("bin/activity-core.js");
 export const SECRET = "example-secret";
@@ -60,7 +62,8 @@ export async function createInstance({ files = {} as Record<string, string>, env
 
   /** Runs `activity-core start` and waits until it is ready. */
   async function start(args: string[] = [], more: Variables = {}) {
-    const child = spawn(process.execPath, [bin, "start", ...args], { cwd: root, env: { ...variables, ...more } });
+    const options = { cwd: root, env: { ...variables, ...more } };
+    const child = spawn(process.execPath, [...SERVICE_FLAGS, bin, "start", ...args], options);
     children.add(child);
     const exited = once(child, "exit").finally(() => children.delete(child));
     let output = "";
@@ -88,7 +91,7 @@ export async function createInstance({ files = {} as Record<string, string>, env
   function cli(args: string[], more: Variables = {}) {
     const options = { cwd: root, env: { ...variables, ...more }, maxBuffer: 1 << 28 };
     return new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
-      execFile(process.execPath, [bin, ...args], options, (error, stdout, stderr) =>
+      execFile(process.execPath, [...COMMAND_FLAGS, bin, ...args], options, (error, stdout, stderr) =>
         resolve({ code: error ? Number(error.code) : 0, stdout, stderr }),
       );
     });
@@ -112,11 +115,12 @@ export async function createInstance({ files = {} as Record<string, string>, env
   async function runsOf(eventId: string) {
     await expect.poll(() => db.event.count({ where: { id: eventId } })).toBeGreaterThan(0);
     const { seq } = await db.event.findFirstOrThrow({ where: { id: eventId } });
-    return db.activityRun.findMany({
+    const runs = await db.activityRun.findMany({
       where: { event_seqs: { has: seq } },
       include: { steps: { orderBy: { seq: "asc" } } },
       orderBy: { definition_id: "asc" },
     });
+    return runs.map((run) => ({ ...run, waiting_for: waitingFor(run) }));
   }
 
   /** The same, once they have all ended. */
@@ -135,7 +139,7 @@ export async function createInstance({ files = {} as Record<string, string>, env
   async function remove() {
     await Promise.all([...children].map((child) => child.kill("SIGKILL") && once(child, "exit")));
     await db.$disconnect();
-    await nats.remove();
+    await Promise.all([nats.remove(), retireNamespace(namespace)]);
     rmSync(root, { recursive: true, force: true });
   }
 

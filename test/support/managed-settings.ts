@@ -1,4 +1,4 @@
-import { loadSettings } from "../../src/settings.ts";
+import { loadSettings } from "../../src/config/settings.ts";
 
 /** Settings under which every server is managed in `folder`, whatever addresses the developer's shell holds. */
 export function managedSettings(folder: string, variables: Record<string, string> = {}) {

@@ -33,6 +33,7 @@ export async function runByHand(instance: Instance, definition: string, params =
 /** Waits until no event is on its way and no run is open. One statement, so that none slips between two counts. */
 export async function quiet({ db }: Instance) {
   const busy = () => db.$queryRaw`
-    SELECT 1 AS busy FROM event_outbox UNION ALL SELECT 1 FROM activity_runs WHERE finished_at IS NULL`;
+    SELECT 1 AS busy FROM event_outbox UNION ALL SELECT 1 FROM held_events
+    UNION ALL SELECT 1 FROM activity_runs WHERE finished_at IS NULL`;
   await expect.poll(busy).toEqual([]);
 }

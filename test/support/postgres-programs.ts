@@ -2,13 +2,13 @@
 import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { postgresAccount } from "../../src/services/install/account.ts";
-import { cacheFolder, installOnce, withCacheLock } from "../../src/services/install/cache.ts";
-import { emulatedSource, isEmulated } from "../../src/services/install/emulation.ts";
-import { aptSource, condaSource, fileAt, homebrewSource } from "../../src/services/install/packages.ts";
-import { findOnPath, programOnPath, runTool, withArguments } from "../../src/services/install/program.ts";
-import { alreadyInstalled, provide } from "../../src/services/install/provide.ts";
-import { share } from "../../src/services/lifecycle/share.ts";
+import { postgresAccount } from "../../src/local-servers/install/account.ts";
+import { cacheFolder, installOnce, withCacheLock } from "../../src/local-servers/install/cache.ts";
+import { emulatedSource, isEmulated } from "../../src/local-servers/install/emulation.ts";
+import { aptSource, condaSource, fileAt, homebrewSource } from "../../src/local-servers/install/packages.ts";
+import { findOnPath, programOnPath, runTool, withArguments } from "../../src/local-servers/install/program.ts";
+import { alreadyInstalled, provide } from "../../src/local-servers/install/provide.ts";
+import { share } from "../../src/local-servers/lifecycle/share.ts";
 import { managedSettings } from "./managed-settings.ts";
 
 const cache = cacheFolder(managedSettings(tmpdir()).variables);

@@ -1,9 +1,11 @@
 import { createCatalogues } from "../../src/store/catalogue.ts";
 import { createDatabase, migrate } from "../../src/store/database.ts";
 import { followDefinitions } from "../../src/store/schedules.ts";
-import { revise } from "../../src/store/sync/revise.ts";
+import { revise } from "../../src/sync/revise.ts";
 import { trigger } from "./calendar.ts";
 import { freshDatabase } from "./servers.ts";
+
+const NO_RULES = { rules: [], instructions: [] };
 
 /** A new database, with short ways to put scheduled definitions in its catalogue and to see what they ran. */
 export async function scheduleStore() {
@@ -15,7 +17,17 @@ export async function scheduleStore() {
     ...store,
     async put(id, raw, more = {}) {
       const triggers = [raw ? trigger(raw) : { type: "manual" }];
-      const definition = { id, lineage: id, name: id, owner: "ops", commit: null, status: "active", triggers, ...more };
+      const definition = {
+        id,
+        lineage: id,
+        name: id,
+        owner: "ops",
+        commit: null,
+        status: "active",
+        triggers,
+        ...NO_RULES,
+        ...more,
+      };
       await revise(store, { reason: "test" }, async (revision) => {
         revision.put("definition", id, definition);
         await followDefinitions(revision.tx, [definition]);

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import pRetry from "p-retry";
 import pg from "pg";
 import { inject } from "vitest";
-import { acquireServers } from "../../src/services/index.ts";
+import { acquireServers } from "../../src/local-servers/index.ts";
 import { managedSettings } from "./managed-settings.ts";
 
 export function uniqueName(prefix: string) {
@@ -37,19 +37,28 @@ export function temporalAddress() {
   return inject("servers").temporalAddress;
 }
 
-/** The name of a new Temporal namespace that is ready for use. */
-export async function freshNamespace() {
+async function withTemporal(use) {
   const { Connection } = await import("@temporalio/client");
   const connection = await Connection.connect({ address: temporalAddress(), connectTimeout: "60s" });
+  await use(connection.workflowService).finally(() => connection.close());
+}
+
+/** The name of a new Temporal namespace that is ready for use. */
+export async function freshNamespace() {
   const namespace = uniqueName("test");
-  try {
-    const service = connection.workflowService;
+  await withTemporal(async (service) => {
     await service.registerNamespace({ namespace, workflowExecutionRetentionPeriod: { seconds: 86_400 } });
     await pRetry(() => service.countWorkflowExecutions({ namespace }), { retries: 300, minTimeout: 100, factor: 1 });
-  } finally {
-    await connection.close();
-  }
+  });
   return namespace;
+}
+
+const NAMESPACE_STATE_DELETED = 3;
+
+/** Temporal runs workers of its own for each namespace until it is deleted, and the later tests would pay for them. */
+export function retireNamespace(namespace: string) {
+  const updateInfo = { state: NAMESPACE_STATE_DELETED };
+  return withTemporal((service) => service.updateNamespace({ namespace, updateInfo }));
 }
 
 /**
@@ -62,6 +71,7 @@ export async function startNats() {
   let server = await acquire();
   return {
     url: server.natsUrl,
+    folder,
     stop: () => server.release(),
     async start() {
       await server.release();

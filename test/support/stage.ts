@@ -3,17 +3,17 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { createLogger } from "../../src/log.ts";
-import { createMetrics } from "../../src/metrics.ts";
+import { loadSettings } from "../../src/config/settings.ts";
+import { getRun } from "../../src/engine/runs.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
-import { emitPlacedStep, emitTasks } from "../../src/run/emit.ts";
-import { evaluateRules } from "../../src/run/evaluate.ts";
-import { WorkerIdentity } from "../../src/run/workers/identity.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { createCatalogues } from "../../src/store/catalogue.ts";
 import { createDatabase, migrate } from "../../src/store/database.ts";
-import { getRun } from "../../src/store/runs.ts";
+import { createLogger } from "../../src/telemetry/log.ts";
+import { createMetrics } from "../../src/telemetry/metrics.ts";
 import { configureForges, configureSinks } from "../../src/trackers/configure.ts";
+import { WorkerIdentity } from "../../src/worker/capabilities/identity.ts";
+import { emitPlacedStep, emitTasks } from "../../src/worker/emit.ts";
+import { evaluateRules } from "../../src/worker/evaluate.ts";
 import { freshDatabase } from "./servers.ts";
 
 export async function createStage(files: Record<string, string>, env: Record<string, string> = {}) {
@@ -25,7 +25,7 @@ export async function createStage(files: Record<string, string>, env: Record<str
   const DATABASE_URL = await freshDatabase();
   const settings = loadSettings({ DATABASE_URL, LOG_LEVEL: "silent", ...env }, root);
   const db = createDatabase(DATABASE_URL);
-  const store = { db, catalogues: createCatalogues(db) };
+  const store = { db, catalogues: createCatalogues(db, settings.knownTrackers) };
   await migrate(db, DATABASE_URL);
   expect((await syncFiles(store, settings, { what: "everything" })).problems).toEqual([]);
 

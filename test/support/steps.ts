@@ -1,7 +1,7 @@
 import { expect } from "vitest";
+import { queueRuns } from "../../src/engine/queue.ts";
 import { showRun } from "../../src/operations/runs.ts";
 import { definitionNamed } from "../../src/store/catalogue.ts";
-import { queueRuns } from "../../src/store/runs.ts";
 import { unique } from "./actions.ts";
 import type { Instance } from "./instance.ts";
 

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
-import { expiring } from "../../src/deadline.ts";
+import { expiring } from "../../src/common/deadline.ts";
 
 test("a signal expires although garbage was collected meanwhile", async () => {
   setFlagsFromString("--expose-gc");

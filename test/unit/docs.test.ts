@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
-import { settingsSchema } from "../../src/settings.ts";
+import { settingsSchema } from "../../src/config/settings.ts";
 import { parse } from "../support/definitions.ts";
 
 const read = (file: string) => readFileSync(file, "utf8");

@@ -2,17 +2,17 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { readEventTypeFile } from "../../src/language/events/event-type-file.ts";
+import { digest, readJson, writeJson } from "../../src/common/json.ts";
+import { parseData } from "../../src/context/parse.ts";
 import { compileExpression } from "../../src/language/expressions/expression.ts";
 import { Scope } from "../../src/language/expressions/scope.ts";
-import { digest, readJson, writeJson } from "../../src/language/json.ts";
 import { readBatch } from "../../src/language/manual/batch-file.ts";
 import { checkParams } from "../../src/language/manual/params.ts";
 import { differences } from "../../src/language/testing/compare.ts";
 import { runTest } from "../../src/language/testing/run-test.ts";
 import { writeYaml } from "../../src/language/write-yaml.ts";
-import { parseData } from "../../src/run/context/parse.ts";
 import { builtIn, fence, folderWith, markdown, parse } from "../support/definitions.ts";
+import { readEventTypeFile } from "../support/deliveries.ts";
 
 const ID = "1234567890123456789";
 

@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { loadSettings } from "../../src/config/settings.ts";
 import { signDelivery } from "../../src/ingest/signatures.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { fit } from "../../src/trackers/ledger/fit.ts";
 import { cappedProcess } from "../support/capped.ts";
 import { sinkFor } from "../support/contract/world.ts";
@@ -336,17 +336,24 @@ describe("context", () => {
     expect(await read(gitea(url), "completeList", push, "changed_files")).toContain(limit);
   });
 
-  test("is refused for a large file, and for too many issues or repositories", async () => {
+  test("is refused for endless issues", async () => {
+    let count = 0;
+    const url = await serve((_request, response) => {
+      response.setHeader("content-type", "application/json");
+      response.end(JSON.stringify(numbers(5000).map(() => ({ number: ++count, state: "open" }))));
+    });
+    expect(await read(gitea(url), "fetchContext", { ...issues, tracker: "gitea" })).toContain("More than 50000 issues");
+  });
+
+  test("is refused for a large file, and for too many repositories", async () => {
     const github = await startFakeGitHub();
     onTestFinished(() => github.close());
-    const repo = github.addRepo("acme/app");
+    github.addRepo("acme/app");
     github.commit("acme/app", { large: long(2 * MIB) });
-    for (const _ of numbers(5200)) github.addIssue(repo, {});
     for (const index of numbers(10_200)) github.addRepo(`acme/r${index}`);
     const variables = { ...github.settings, ISSUE_SINK: "github" };
     const refusalOf = (source) => read(variables, "fetchContext", source);
     expect(await refusalOf({ type: "repo-file", ...inApp, path: "large", ref: null })).toContain("at most 1048576");
-    expect(await refusalOf(issues)).toContain("More than 5000 issues");
     expect(await refusalOf({ type: "repos", tracker: "github", org: "acme" })).toContain("more than 10000 repos");
   });
 });
@@ -380,7 +387,7 @@ test.each([
   const url = "http://127.0.0.1";
   const addresses = { GITEA_URL: url, GITHUB_API_URL: url, ISSUE_CORE_URL: url };
   const sink = sinkFor({ ISSUE_SINK, ...addresses, GITEA_TOKEN: "a-token", GITHUB_TOKEN: "a-token" });
-  const losses = [];
-  const lengths = [fit(sink, "title", long(), losses).length, fit(sink, "body", long(), losses).length];
-  expect([...lengths, losses.length]).toEqual([title, body - 400, 2]);
+  const warnings = [];
+  const lengths = [fit(sink, "title", long(), warnings).length, fit(sink, "body", long(), warnings).length];
+  expect([...lengths, warnings.length]).toEqual([title, body - 400, 2]);
 });

@@ -1,9 +1,9 @@
 import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { readAtMost } from "../../src/common/read-file.ts";
+import { loadSettings } from "../../src/config/settings.ts";
 import { readDeliveryFile, readJsonFile } from "../../src/language/events/delivery-file.ts";
-import { readAtMost } from "../../src/read-file.ts";
-import { loadSettings } from "../../src/settings.ts";
 import { folderWith } from "../support/definitions.ts";
 
 const MIB = 1024 * 1024;

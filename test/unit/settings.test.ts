@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { parseEnv } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { loadSettings } from "../../src/settings.ts";
+import { loadSettings } from "../../src/config/settings.ts";
 import { folderWith } from "../support/definitions.ts";
 
 test("a folder named .env holds no settings", () => {

@@ -6,13 +6,13 @@ import { join } from "node:path";
 import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createReadiness } from "../../src/api/readiness.ts";
 import { createServer } from "../../src/api/server.ts";
+import { loadSettings } from "../../src/config/settings.ts";
+import { readState } from "../../src/local-servers/lifecycle/server.ts";
+import { share } from "../../src/local-servers/lifecycle/share.ts";
 import { attempt } from "../../src/operations/doctor/finding.ts";
-import { checkModel, checkTracker } from "../../src/operations/doctor/outside.ts";
-import { runProgram } from "../../src/run/actions/operator/process.ts";
-import { contextReader } from "../../src/run/context/reader.ts";
-import { readState } from "../../src/services/lifecycle/server.ts";
-import { share } from "../../src/services/lifecycle/share.ts";
-import { loadSettings } from "../../src/settings.ts";
+import { checkModel, diagnoseTracker } from "../../src/operations/doctor/outside.ts";
+import { runProcessGroup } from "../../src/worker/actions/operator/process.ts";
+import { contextReader } from "../../src/worker/context/reader.ts";
 import { isRunning, startReceiver } from "../support/actions.ts";
 import { stopClock } from "../support/clock.ts";
 import { folderWith } from "../support/definitions.ts";
@@ -55,7 +55,7 @@ describe("over HTTP", async () => {
 
   test.each([
     ["doctor's request to a model", 20, () => checkModel(settings, [])],
-    ["doctor's request to a forge", 7, () => checkTracker(settings, "gitea", null)],
+    ["doctor's request to a forge", 7, () => diagnoseTracker(settings, settings.trackers[0], null)],
     ["a file", 7, () => read({ type: "repo-file", repo: "acme/app", path: "a", ref: null })],
     ["a list", 70, () => read({ type: "repos", org: "acme" })],
   ])("%s is given up after %i seconds, with TRACKER_TIMEOUT_SECONDS=7", async (_what, seconds, ask) => {
@@ -95,7 +95,9 @@ test("a command that ignores SIGTERM is killed 2 seconds later", async () => {
   const stop = new AbortController();
   const script = "trap 'touch asked' TERM; echo $$ > new; mv new pid; while :; do sleep 1; done";
   const invocation: any = { folder, signal: stop.signal };
-  const ended = runProgram({ argv: ["sh", "-c", script], stdin: "", outputOn: 1 }, invocation).catch((error) => error);
+  const ended = runProcessGroup({ argv: ["sh", "-c", script], stdin: "", outputOn: 1 }, invocation).catch(
+    (error) => error,
+  );
   await eventually(() => existsSync(join(folder, "pid"))).toBe(true);
   const pid = Number(readFileSync(join(folder, "pid"), "utf8"));
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { APPROVAL_STATUSES } from "../../engine/approvals.ts";
 import { decideApproval, listApprovals, showApproval } from "../../operations/approvals.ts";
-import { APPROVAL_STATUSES } from "../../store/approvals.ts";
 import { definitionFilter, optionalText, paging, statusFilter, text } from "../fields.ts";
 import { route } from "../route.ts";
 

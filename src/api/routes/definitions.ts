@@ -35,20 +35,17 @@ export const definitionRoutes = [
     input: { ...paging, status: optionalText("Only those with this status.") },
     answer: ({ store, input }) => listActions(store, input),
   }),
-  route("pauseDefinition", {
-    at: "POST /api/definitions/:id/pause",
-    scope: "admin",
-    command: "pause",
-    summary: "Pause a definition",
-    answer: async ({ store, id, caller }) => ({ id, status: await setPaused(store, id, caller.name) }),
-  }),
-  route("resumeDefinition", {
-    at: "POST /api/definitions/:id/resume",
-    scope: "admin",
-    command: "resume",
-    summary: "Lift a definition's pause",
-    answer: async ({ store, id }) => ({ id, status: await setPaused(store, id, null) }),
-  }),
+  ...(["pause", "resume"] as const).map((verb) =>
+    route(`${verb}Definition`, {
+      at: `POST /api/definitions/:id/${verb}`,
+      scope: "admin",
+      command: verb,
+      summary: verb === "pause" ? "Pause a definition" : "Lift a definition's pause",
+      async answer({ store, id, caller }) {
+        return { id, status: await setPaused(store, id, verb === "pause" ? caller.name : null) };
+      },
+    }),
+  ),
   route("syncDefinitions", {
     at: "POST /api/definitions/sync",
     scope: "admin",

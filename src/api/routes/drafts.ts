@@ -3,8 +3,8 @@ import * as z from "zod";
 import { checkDrafts } from "../../operations/drafts.ts";
 import { backtest } from "../../operations/history/backtest.ts";
 import { readSince } from "../../operations/since.ts";
-import { contextReader } from "../../run/context/reader.ts";
 import { requireScope } from "../../store/tokens.ts";
+import { storeReader } from "../../worker/context/store-reader.ts";
 import { jsonObject, optionalText, since, text } from "../fields.ts";
 import { route } from "../route.ts";
 
@@ -41,7 +41,7 @@ export const draftRoutes = [
     answer({ store, settings, caller, signal, input }) {
       // The files are the caller's, and would read with the service's own tokens.
       if (input.live_context) requireScope(caller, "admin");
-      const reader = input.live_context ? () => contextReader(settings) : undefined;
+      const reader = input.live_context ? () => storeReader(store, settings) : undefined;
       return backtest(store, { ...input, since: readSince(input.since), reader, signal });
     },
   }),

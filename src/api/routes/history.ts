@@ -13,7 +13,7 @@ export const historyRoutes = [
     command: "explain",
     summary: "Say why each definition did or did not act",
     input: {
-      id: text.describe("The id of an event, a forge's delivery, a run or a task, or an issue's URL."),
+      id: text.describe("The id of an event, a forge's delivery, a run, a wait or a task, or an issue's URL."),
       definition: definitionFilter,
     },
     answer: ({ store, input }) => explain(store, input.id, input),

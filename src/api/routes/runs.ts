@@ -1,18 +1,52 @@
 import * as z from "zod";
+import { SECOND } from "../../common/duration.ts";
+import { RUN_STATUSES } from "../../engine/runs.ts";
+import { rehearseManualRun, startManualRun } from "../../operations/manual-runs.ts";
 import {
+  cancelDefinition,
   cancelRun,
-  cancelRunsOf,
   retryFailed,
   retryRunsOf,
   rollBackRun,
   setRunPaused,
 } from "../../operations/run-control.ts";
-import { listRuns, showRun } from "../../operations/runs.ts";
-import { RUN_STATUSES } from "../../store/runs.ts";
-import { definitionFilter, paging, statusFilter } from "../fields.ts";
+import { followRun, listRuns, showRun } from "../../operations/runs.ts";
+import { definitionFilter, jsonObject, optionalText, paging, statusFilter } from "../fields.ts";
 import { route } from "../route.ts";
 
+const abandon = z.boolean().optional().describe("Also give up a write whose outcome is unknown.");
+
+const params = jsonObject.optional().describe("The definition's params, by name.");
+
 export const runRoutes = [
+  route("runDefinition", {
+    at: "POST /api/definitions/:id/run",
+    scope: "run",
+    command: "run",
+    summary: "Run a definition now, and show the run as it stands after `wait`",
+    status: 202,
+    input: {
+      params,
+      idempotency_key: optionalText("The same key gives the same run. Default: the header `Idempotency-Key`."),
+      priority: z.int().min(0).max(100).optional().describe("In a backlog, the highest goes first. Default: 50."),
+      wait: z.number().min(0).max(60).default(0).describe("How many seconds to wait for the run's end."),
+    },
+    async answer({ store, request, caller, id, signal, input: { wait, idempotency_key, ...input } }) {
+      const idempotencyKey = idempotency_key ?? request.headers["idempotency-key"]?.toString();
+      const started = await startManualRun(store, { ...input, definition: id, idempotencyKey, caller });
+      const until = Date.now() + wait * SECOND;
+      return { ...(await followRun(store, started.id, () => Date.now() < until && !signal.aborted)), ...started };
+    },
+  }),
+  route("dryRunDefinition", {
+    at: "POST /api/definitions/:id/dry-run",
+    scope: "run",
+    command: "run --dry-run",
+    summary: "Show what a run would do. It writes nothing",
+    input: { params },
+    answer: ({ store, settings, caller, id, input }) =>
+      rehearseManualRun(store, settings, { ...input, definition: id, caller }),
+  }),
   route("listRuns", {
     at: "GET /api/runs",
     scope: "read",
@@ -25,7 +59,7 @@ export const runRoutes = [
     at: "GET /api/runs/:id",
     scope: "read",
     command: "runs",
-    summary: "Show a run with its steps",
+    summary: "Show a run with its steps and waits",
     answer: ({ store, id }) => showRun(store, id),
   }),
   ...(["pause", "resume"] as const).map((verb) =>
@@ -45,14 +79,16 @@ export const runRoutes = [
     scope: "run",
     command: "cancel",
     summary: "Stop a run",
-    answer: async ({ store, id }) => ({ id: await cancelRun(store, id) }),
+    input: { abandon },
+    answer: ({ store, id, input }) => cancelRun(store, id, input),
   }),
   route("cancelRuns", {
     at: "POST /api/definitions/:id/cancel",
     scope: "run",
     command: "cancel",
-    summary: "Stop all the open runs of a definition",
-    answer: async ({ store, id }) => ({ runs: await cancelRunsOf(store, id) }),
+    summary: "Stop all the open runs and waits of a definition",
+    input: { abandon },
+    answer: ({ store, id, caller, input }) => cancelDefinition(store, id, caller.name, input.abandon),
   }),
   route("rollBackRun", {
     at: "POST /api/runs/:id/rollback",

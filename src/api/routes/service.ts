@@ -1,7 +1,8 @@
 import * as z from "zod";
-import { SECOND } from "../../language/duration.ts";
+import { SECOND } from "../../common/duration.ts";
 import { activity } from "../../operations/activity.ts";
 import { connectForge } from "../../operations/connect.ts";
+import { FORGE_NAMES } from "../../trackers/registry.ts";
 import { text } from "../fields.ts";
 import { route } from "../route.ts";
 
@@ -30,7 +31,7 @@ export const serviceRoutes = [
     command: "connect",
     summary: "Set up a forge's webhook, check the token, and prove that a delivery arrives",
     input: {
-      forge: z.enum(["gitea", "github"]),
+      forge: text.describe(`${FORGE_NAMES.join(", ")} or a name from ISSUE_SINK.`),
       name: text.describe("An organisation, a user, or one repository as owner/name."),
       wait: z.int().min(1).max(60).default(20).describe("How many seconds the test delivery may take."),
     },

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { repeated, withJson } from "../options.ts";
+import { jsonCommand, repeated } from "../options.ts";
 
 const PATHS = "definition files or folders (default: all the configured folders)";
 
@@ -14,14 +14,25 @@ export function declareAuthoringCommands(program: Command): void {
     .description("write a definition to start from, with a test")
     .argument("<id>", "its id, which is also the name of the file")
     .addOption(
-      new Option("--event <type>", "run on this event type (default: gitea.push)").conflicts(["cron", "every"]),
+      new Option("--event <type>", "run on this event type (default: forge.push)").conflicts(["cron", "every"]),
     )
     .addOption(new Option("--cron <expression>", 'run on a calendar, such as "0 9 * * MON"').conflicts("every"))
     .option("--every <duration>", "run at an interval, such as 12h")
     .addOption(new Option("--manual", "run by hand, with params").conflicts(["event", "cron", "every"]))
     .option("--dir <folder>", "where to put it", "activity-definitions")
     .action(async (id, options) => (await import("../handlers/authoring/new.ts")).newDefinition(id, options));
-  declareNewAction(newCommand);
+  newCommand
+    .command("action")
+    .description("write an action to start from, in ./actions or --dir")
+    .argument("<name>", "its name, such as deploy.release")
+    .addOption(
+      new Option("--runner <type>", "how it runs").choices(["function", "command", "http"]).default("function"),
+    )
+    .action(async (name, { runner }) => {
+      // It shares the --dir of `new`, but not its default.
+      const dir = newCommand.getOptionValueSource("dir") === "cli" ? newCommand.getOptionValue("dir") : undefined;
+      (await import("../handlers/authoring/new-action.ts")).newAction(name, runner, dir);
+    });
 
   program
     .command("check")
@@ -33,31 +44,16 @@ export function declareAuthoringCommands(program: Command): void {
     .addOption(new Option("--json", "print JSON").conflicts("format"))
     .action(async (paths, options) => (await import("../handlers/authoring/check.ts")).check(paths, options));
 
-  withJson(program.command("test"))
-    .description("run the test fences of the definitions")
+  jsonCommand(program, "test", "run the test fences of the definitions")
     .argument("[path...]", PATHS)
     .action(async (paths, options) => (await import("../handlers/authoring/test.ts")).test(paths, options));
 
-  withJson(program.command("simulate"))
-    .description("show what a delivery or an envelope would do, and why; writes nothing")
+  jsonCommand(program, "simulate", "show what a delivery or an envelope would do, and why; writes nothing")
     .argument("<file>", "a delivery file or an event envelope, as JSON")
     .option("--definition <path>", "only this file or folder, as if it were active; may be repeated", repeated)
     .option("--context <file>", "a JSON file with the values of context sources, by name")
+    .option("--source <name>", "take the file for the bare body of this source's webhook, or for its reply to a poll")
+    .option("--forge <name>", "the tracker that it comes from, where you have named that")
     .option("--ask-model", "send each instruction's prompt to the model, and show what it proposes")
     .action(async (file, options) => (await import("../handlers/authoring/simulate.ts")).simulate(file, options));
-}
-
-/** `parent` is `new`, whose `--dir` this shares. */
-function declareNewAction(parent: Command): void {
-  parent
-    .command("action")
-    .description("write an action to start from, in ./actions or --dir")
-    .argument("<name>", "its name, such as deploy.release")
-    .addOption(
-      new Option("--runner <type>", "how it runs").choices(["function", "command", "http"]).default("function"),
-    )
-    .action(async (name, { runner }) => {
-      const dir = parent.getOptionValueSource("dir") === "cli" ? parent.getOptionValue("dir") : undefined;
-      (await import("../handlers/authoring/new-action.ts")).newAction(name, runner, dir);
-    });
 }

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { withJson, withPaging } from "../options.ts";
+import { jsonCommand, listCommand } from "../options.ts";
 
+const lists = () => import("../handlers/lists.ts");
 const history = () => import("../handlers/inspection/history.ts");
 
 function parseStatus(value: string): number {
@@ -9,36 +10,38 @@ function parseStatus(value: string): number {
 }
 
 export function declareInspectionCommands(program: Command): void {
-  withJson(program.command("explain"))
-    .description("say why each definition did or did not act")
-    .argument("<id>", "the id of an event, a forge's delivery, a run or a task, or an issue's URL")
+  jsonCommand(program, "explain", "say why each definition did or did not act")
+    .argument("<id>", "the id of an event, a forge's delivery, a run, a wait or a task, or an issue's URL")
     .option("--definition <id>", "only this definition")
     .option("--all", "give the reason for every definition, however many there are")
-    .action(async (id, options) => (await import("../handlers/inspection/explain.ts")).explain(id, options));
+    .action(async (id, options) => (await import("../handlers/inspection/explain.ts")).explainCommand(id, options));
 
-  withPaging(program.command("deliveries"))
-    .description("count the deliveries that gave no event, and list the recent ones")
+  listCommand(program, "deliveries", "count the deliveries that gave no event, and list the recent ones")
     .option("--source <source>", "only those sent to /webhooks/<source>")
     .option("--status <status>", "only those answered with this HTTP status", parseStatus)
-    .action(async (options) => (await import("../handlers/inspection/deliveries.ts")).deliveries(options));
+    .action(async (options) => (await lists()).deliveries(options));
 
-  withPaging(program.command("repositories"))
-    .description("list the git repositories that definitions come from, with their commits and problems")
-    .action(async (options) => (await import("../handlers/inspection/repositories.ts")).repositories(options));
+  listCommand(
+    program,
+    "repositories",
+    "list the git repositories that definitions come from, with their commits and problems",
+  ).action(async (options) => (await lists()).repositories(options));
 
-  withJson(program.command("backtest"))
-    .description("show what a draft would have done, and how that differs from the synced version; writes nothing")
+  jsonCommand(
+    program,
+    "backtest",
+    "show what a draft would have done, and how that differs from the synced version; writes nothing",
+  )
     .argument("<path...>", "definition files or folders")
     .option("--since <time>", "from this time, or this long ago", "30d")
     .option("--source <name>", "the source that the files belong to (default: found from their folder or git's origin)")
     .option("--context <file>", "a JSON file with the values of context sources, by name")
-    .action(async (paths, options) => (await history()).backtest(paths, options));
+    .action(async (paths, options) => (await history()).backtestCommand(paths, options));
 
-  withJson(program.command("replay"))
-    .description("run stored events against today's definitions; no rule acts twice on an event")
+  jsonCommand(program, "replay", "run stored events against today's definitions; no rule acts twice on an event")
     .argument("[id...]", "the ids of events or deliveries")
     .option("--since <time>", "all the events from this time, or this long ago, such as 2d")
     .option("--definition <id>", "only for this definition")
     .option("--dry-run", "only list the runs that it would start")
-    .action(async (ids, options) => (await history()).replay(ids, options));
+    .action(async (ids, options) => (await history()).replayCommand(ids, options));
 }

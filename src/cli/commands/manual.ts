@@ -1,11 +1,10 @@
 import { type Command, Option } from "commander";
-import { repeated, withJson } from "../options.ts";
+import { jsonCommand, repeated } from "../options.ts";
 
 export function declareManualCommands(program: Command): void {
   const whileWaiting = (flags: string, description: string): Option =>
     new Option(flags, description).conflicts(["async", "dryRun"]);
-  withJson(program.command("run"))
-    .description("run a definition now, wait for it and print the result")
+  jsonCommand(program, "run", "run a definition now, wait for it and print the result")
     .argument("<id>", "a definition")
     .option("--param <name=value>", "a param; give it once for each", repeated)
     .addOption(new Option("--async", "print the run's id, and do not wait").conflicts("dryRun"))

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { withJson, withPaging } from "../options.ts";
+import { jsonCommand, listCommand } from "../options.ts";
 
 const stored = () => import("../handlers/schedules/stored.ts");
 
@@ -11,27 +11,26 @@ function readCount(text: string): number {
 }
 
 export function declareScheduleCommands(program: Command): void {
-  withJson(program.command("next"))
-    .description("show a definition's coming occurrences (no service needed)")
+  jsonCommand(program, "next", "show a definition's coming occurrences (no service needed)")
     .argument("<id>", "the definition's id")
     .option("--from <time>", "list those after this time (default: now); local to its zone unless it has an offset")
     .option("--count <n>", "how many", readCount, 5)
     .action(async (id, options) => (await import("../handlers/schedules/next.ts")).next(id, options));
 
-  withPaging(program.command("schedules"))
-    .description("list the synced calendars, with what they will do next and what they skipped")
-    .action(async (options) => (await stored()).schedules(options));
+  listCommand(
+    program,
+    "schedules",
+    "list the synced calendars, with what they will do next and what they skipped",
+  ).action(async (options) => (await stored()).schedules(options));
 
-  withJson(program.command("backfill"))
-    .description("run the past occurrences in a period that never ran")
+  jsonCommand(program, "backfill", "run the past occurrences in a period that never ran")
     .argument("<id>", "the definition's id")
     .requiredOption("--from <time>", "the period's start; local to its zone unless it has an offset")
     .requiredOption("--to <time>", "its end; a date means that whole day")
     .option("--dry-run", "only list them")
     .action(async (id, options) => (await stored()).backfillPeriod(id, options));
 
-  withJson(program.command("cancel-scheduled"))
-    .description("cancel a one-off, until its `at` changes")
+  jsonCommand(program, "cancel-scheduled", "cancel a one-off, until its `at` changes")
     .argument("<id>", "the definition's id")
     .action(async (id, options) => (await stored()).cancelOneOff(id, options));
 }

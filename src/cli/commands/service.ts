@@ -1,7 +1,9 @@
-import { Argument, type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { ROLES, type Role } from "../../config/roles.ts";
+import { EVENT_SOURCES } from "../../event-sources/registry.ts";
 import { CAPABILITY, CAPABILITY_RULE, EVERY_CAPABILITY } from "../../language/actions/capability.ts";
-import { ROLES, type Role } from "../../roles.ts";
-import { commaList, withJson } from "../options.ts";
+import { FORGE_NAMES } from "../../trackers/registry.ts";
+import { commaList, jsonCommand } from "../options.ts";
 
 function parseRoles(value: string): Role[] {
   const names = commaList(value.toLowerCase());
@@ -26,32 +28,40 @@ export function declareServiceCommands(program: Command): void {
     .option("--watch", "sync again whenever a file is saved")
     .action(async (options) => (await import("../handlers/start.ts")).start(options));
 
-  withJson(program.command("doctor"))
-    .description("check the settings, the servers and the tokens, and say what to do")
-    .action(async (options) => (await import("../handlers/doctor.ts")).doctor(options));
+  jsonCommand(program, "doctor", "check the settings, the servers and the tokens, and say what to do").action(
+    async (options) => (await import("../handlers/doctor.ts")).doctor(options),
+  );
 
-  withJson(program.command("sync-event-types"))
-    .description("store the event types in Postgres")
+  jsonCommand(program, "sync-event-types", "store the event types in Postgres")
     .option("--dry-run", "only show what would change")
     .option("--prune", "also remove those that were synced from another checkout")
     .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "event types" }));
 
-  withJson(program.command("sync-activity-definitions"))
-    .description("store the definitions, and all that they use, in Postgres and Temporal")
+  jsonCommand(
+    program,
+    "sync-activity-definitions",
+    "store the definitions, and all that they use, in Postgres and Temporal",
+  )
     .option("--dry-run", "only show what would change")
     .option("--prune", "also remove a whole folder's definitions, policy.yaml, and what another checkout has synced")
     .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "everything" }));
 
-  withJson(program.command("send"))
-    .description("sign a delivery file and post it to the running service")
+  jsonCommand(program, "send", "sign a delivery file and post it to the running service")
     .argument("<file>", 'a file of the form {"headers": {…}, "body": "…"}')
+    .option("--forge <name>", "the tracker that it comes from, where you have named that")
     .action(async (file, options) => (await import("../handlers/send.ts")).send(file, options));
 
-  withJson(program.command("connect"))
-    .description("set up a forge's webhook, check the token, and prove that a delivery arrives")
-    .addArgument(new Argument("<forge>", "gitea also stands for Forgejo").choices(["gitea", "github"]))
-    .argument("<org>", "an organisation, a user, or one repository as owner/name")
+  const databases = EVENT_SOURCES.flatMap(({ connectsAs }) => connectsAs ?? []).join(", ");
+  jsonCommand(program, "connect", "set up a forge's webhook or a table source, and prove that a delivery arrives")
+    .argument(
+      "<forge>",
+      `${FORGE_NAMES.join(", ")} or a name from ISSUE_SINK; gitea also stands for Forgejo. Or ${databases}`,
+    )
+    .argument("<org>", `an organisation, a user, or one repository as owner/name. For ${databases}, a mapping's source`)
     .option("--wait <seconds>", "how long the test delivery may take", Number, 20)
-    .option("--remove", "remove the webhook, and stop catching up")
-    .action(async (forge, name, options) => (await import("../handlers/connect.ts")).connect(forge, name, options));
+    .option("--remove", "remove the webhook and stop catching up, or remove the triggers and the outbox")
+    .option("--print", `for ${databases}: only print the SQL`)
+    .action(async (forge, name, options) =>
+      (await import("../handlers/connect.ts")).connectCommand(forge, name, options),
+    );
 }

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
-import { withJson } from "../options.ts";
+import { jsonCommand } from "../options.ts";
 
 export function declareUpkeepCommands(program: Command): void {
-  withJson(program.command("prune"))
-    .description("drop the payloads of old events and runs now")
+  jsonCommand(program, "prune", "drop the payloads of old events and runs now")
     .option("--older-than <age>", "such as 30d (default: RETENTION_DAYS)")
     .action(async (options) => (await import("../handlers/upkeep.ts")).prune(options));
 
@@ -18,5 +17,5 @@ export function declareUpkeepCommands(program: Command): void {
     .description("load a backup into an empty database, and suspend its tokens until they are confirmed")
     .argument("[file]")
     .option("--in-place", "load nothing: the database was restored by other means")
-    .action(async (file, options) => (await import("../handlers/upkeep.ts")).restore(file, options));
+    .action(async (file, options) => (await import("../handlers/upkeep.ts")).restoreCommand(file, options));
 }

@@ -1,31 +1,11 @@
 import { writeYaml } from "../../language/write-yaml.ts";
-import {
-  type ApprovalItem,
-  type ApprovalTaskItem,
-  decideApproval,
-  listApprovals,
-  showApproval,
-  type Verdict,
-} from "../../operations/approvals.ts";
-import type { PageQuery } from "../../operations/paging.ts";
+import { type ApprovalItem, type ApprovalTaskItem, decideApproval, showApproval } from "../../operations/approvals.ts";
 import { commandCaller } from "../caller.ts";
-import { type JsonOption, print, printPage, when } from "../output.ts";
+import { type JsonOption, print, when } from "../output.ts";
 import { readStore, withStore } from "../store.ts";
 
-export function approvals(
-  id: string | undefined,
-  options: JsonOption & PageQuery & { definition?: string; status?: string },
-): Promise<void> {
-  return readStore(async (store) => {
-    if (id) return print(options, await showApproval(store, id), describeApproval);
-    printPage(options, await listApprovals(store, options), "No approvals.", {
-      id: (item) => item.id,
-      status: (item) => item.status,
-      definition: (item) => item.definition,
-      note: (item) => (item.status === "pending" ? `expires ${when(item.expires_at)}` : item.decided_by),
-      tasks: ({ tasks }) => `${tasks.length}: ${tasks.map((task) => task.title).join("; ")}`,
-    });
-  });
+export async function oneApproval(id: string, options: JsonOption): Promise<void> {
+  print(options, await readStore((store) => showApproval(store, id)), describeApproval);
 }
 
 function describeApproval(item: ApprovalItem): string {
@@ -55,7 +35,7 @@ function describeSteps({ steps }: ApprovalTaskItem): string[] {
 
 export function decide(
   id: string,
-  verdict: Verdict["verdict"],
+  verdict: "approve" | "reject",
   options: JsonOption & { task?: string[]; reason?: string; token?: string },
 ): Promise<void> {
   return withStore(async (store, settings) => {

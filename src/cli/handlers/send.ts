@@ -1,13 +1,16 @@
+import { messageOf, UserError } from "../../common/errors.ts";
+import { loadSettings, localUrl } from "../../config/settings.ts";
 import { signDelivery } from "../../ingest/signatures.ts";
-import { messageOf, UserError } from "../../language/errors.ts";
-import { readDeliveryFile } from "../../language/events/delivery-file.ts";
-import { ensureSecrets } from "../../services/secrets.ts";
-import { loadSettings, localUrl } from "../../settings.ts";
+import { addressed, readDeliveryFile } from "../../language/events/delivery-file.ts";
+import { eventTypeFolders, readEventTypes } from "../../language/events/registry.ts";
+import { ensureSecrets } from "../../local-servers/secrets.ts";
 import { type JsonOption, print } from "../output.ts";
 
-export async function send(file: string, options: JsonOption): Promise<void> {
+export async function send(file: string, options: JsonOption & { forge?: string }): Promise<void> {
   const settings = loadSettings();
-  const { path, headers, body } = signDelivery(readDeliveryFile(file), ensureSecrets(settings).variables);
+  const delivery = addressed(readDeliveryFile(file), settings.knownTrackers, options.forge);
+  const eventTypes = new Map(readEventTypes(eventTypeFolders(settings)).eventTypes.map((one) => [one.type, one]));
+  const { path, headers, body } = signDelivery(delivery, ensureSecrets(settings).variables, eventTypes);
   const url = localUrl(settings) + path;
   const response = await fetch(url, { method: "POST", headers, body, signal: AbortSignal.timeout(60_000) }).catch(
     (error: Error) => {

@@ -1,16 +1,17 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startApp } from "../../app.ts";
-import { UserError } from "../../language/errors.ts";
-import { createLogger } from "../../log.ts";
+import { setFlagsFromString } from "node:v8";
+import { startApp } from "../../app/app.ts";
+import { requireFreePort } from "../../app/serve.ts";
+import { refuse } from "../../common/errors.ts";
+import { ROLES, type Role } from "../../config/roles.ts";
+import { loadSettings, type Settings } from "../../config/settings.ts";
+import { acquireServers, type Servers, serversFor } from "../../local-servers/index.ts";
+import { FATAL_SIGNALS } from "../../local-servers/lifecycle/exit.ts";
+import { ensureSecrets, refuseShortToken } from "../../local-servers/secrets.ts";
 import { syncFiles } from "../../operations/sync.ts";
-import { ROLES, type Role } from "../../roles.ts";
-import { requireFreePort } from "../../serve.ts";
-import { acquireServers, type Servers, serversFor } from "../../services/index.ts";
-import { FATAL_SIGNALS } from "../../services/lifecycle/exit.ts";
-import { ensureSecrets, refuseShortToken } from "../../services/secrets.ts";
-import { loadSettings, type Settings } from "../../settings.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
+import { createLogger } from "../../telemetry/log.ts";
 import { configureSinks } from "../../trackers/configure.ts";
 import { say } from "../output.ts";
 import { reachTemporal } from "./reach-temporal.ts";
@@ -29,11 +30,12 @@ interface StartOptions {
 }
 
 export async function start(options: StartOptions): Promise<void> {
+  // On a large machine V8 lets garbage grow to three times the live heap, so memory would rise all through a long backlog.
+  // Without this, the peak with ten times the backlog was measured at 1.3 to 1.6 times as high.
+  setFlagsFromString("--heap-growing-percent=50");
   const roles = options.roles ?? [...ROLES];
   const { capabilities } = options;
-  if (capabilities && !roles.includes("worker")) {
-    throw new UserError("--capabilities is for a worker. Add worker to --roles.", "invalid");
-  }
+  if (capabilities && !roles.includes("worker")) refuse("--capabilities is for a worker. Add worker to --roles.");
   const given = loadSettings();
   // What can be found wrong without a server shows before anything is started or written.
   const sinks = roles.includes("worker") ? configureSinks(given).map((sink) => sink.name) : [];

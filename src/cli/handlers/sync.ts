@@ -1,4 +1,5 @@
-import { type SyncOptions, type SyncReport, syncFiles } from "../../operations/sync.ts";
+import { type SyncOptions, syncFiles } from "../../operations/sync.ts";
+import type { SyncReport } from "../../sync/report.ts";
 import { count, type JsonOption, print } from "../output.ts";
 import { hasErrors, problemLine } from "../problems.ts";
 import { withStore, writeSchedules } from "../store.ts";

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { parseDuration } from "../../language/duration.ts";
-import { messageOf, UserError } from "../../language/errors.ts";
-import { backUp, noteRestore, restore as restoreFile } from "../../operations/backup.ts";
-import { pruneAll, retentionMs } from "../../store/prune.ts";
+import { parseDuration } from "../../common/duration.ts";
+import { messageOf, refuse } from "../../common/errors.ts";
+import { pruneAll, retentionMs } from "../../engine/upkeep/prune.ts";
+import { backUp, noteRestore, restore } from "../../operations/backup.ts";
 import { type JsonOption, print } from "../output.ts";
 import { readDatabase, withDatabase, withStore } from "../store.ts";
 
@@ -10,7 +10,7 @@ export function prune(options: JsonOption & { olderThan?: string }): Promise<voi
   const given = options.olderThan === undefined ? undefined : readAge(options.olderThan);
   return withStore(async ({ db }, settings) => {
     const age = given ?? retentionMs(settings);
-    if (age === null) throw new UserError("RETENTION_DAYS=0 keeps everything. Give --older-than.", "invalid");
+    if (age === null) refuse("RETENTION_DAYS=0 keeps everything. Give --older-than.");
     print(options, await pruneAll(db, new Date(Date.now() - age)), (counts) => {
       const parts = Object.entries(counts).map(([name, count]) => `${count} ${name.replace("_", " ")}`);
       return `Pruned ${parts.join(", ")}.`;
@@ -22,7 +22,7 @@ function readAge(text: string): number {
   try {
     return parseDuration(text);
   } catch (error) {
-    throw new UserError(`--older-than: ${messageOf(error)}`, "invalid");
+    refuse(`--older-than: ${messageOf(error)}`);
   }
 }
 
@@ -33,10 +33,10 @@ export async function backup(file: string): Promise<void> {
     console.log(`\`activity-core restore\` loads it, given the client programs of Postgres ${needs} or later.`);
 }
 
-export async function restore(file: string | undefined, { inPlace = false }: { inPlace?: boolean }): Promise<void> {
-  if ((file === undefined) !== inPlace) throw new UserError("Give either a backup file or --in-place.", "invalid");
+export async function restoreCommand(file: string | undefined, { inPlace }: { inPlace?: true }): Promise<void> {
+  if ((file === undefined) !== Boolean(inPlace)) refuse("Give either a backup file or --in-place.");
   const { knownUntil, suspended } = await withDatabase((target) =>
-    file ? restoreFile(target, resolve(file)) : noteRestore(target),
+    file ? restore(target, resolve(file)) : noteRestore(target),
   );
   console.log(`Restored. Issues made after ${knownUntil.toISOString()} will be looked for before anything is written.`);
   if (suspended.length > 0) {

@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { resolve, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { watch } from "chokidar";
-import { OWN_ACTIONS } from "../../language/actions/registry.ts";
+import { startLoop } from "../../common/loop.ts";
+import type { Settings } from "../../config/settings.ts";
+import { OWN_ACTIONS } from "../../language/actions/folders.ts";
 import { POLICY_FILE } from "../../language/policy/policy.ts";
 import { definitionSources } from "../../language/workspace.ts";
-import type { Logger } from "../../log.ts";
-import { startLoop } from "../../loop.ts";
-import type { Settings } from "../../settings.ts";
+import type { Logger } from "../../telemetry/log.ts";
 
 /** Editors save in several moves, between which the file may be empty or gone. */
 const QUIET_MS = 200;

@@ -1,7 +1,9 @@
 import { relative } from "node:path";
-import { packagePath } from "../../package-root.ts";
-import type { Role } from "../../roles.ts";
-import { type Settings, workflowsUrl } from "../../settings.ts";
+import { packagePath } from "../../common/package-root.ts";
+import type { Role } from "../../config/roles.ts";
+import { type Settings, workflowsUrl } from "../../config/settings.ts";
+import { forgeRoutes, secretVariable } from "../../language/events/sources.ts";
+import { forgeForHints, kindOf } from "../../trackers/registry.ts";
 
 const NO_TRACKER = "no tracker yet: they are only recorded";
 
@@ -20,13 +22,18 @@ export function welcome({ settings, given, roles, capabilities, sinks, secretsFi
   const { PUBLIC_URL } = settings;
   const secret = (name: string): string =>
     given.variables[name] ? `${name}, as you set it` : `${name} in ${secretsFile}`;
+  const first = forgeForHints(settings.knownTrackers);
+  const others = new Intl.ListFormat("en").format(
+    forgeRoutes(settings.knownTrackers).flatMap((to) => (to === first ? [] : `/${to}`)),
+  );
+  const onlyRecords = sinks.length === 1 && kindOf(sinks[0])?.onlyRecords;
   const rows: [string, string | false | undefined][] = [
-    ["Webhook URL", roles.includes("ingest") && `${PUBLIC_URL}/webhooks/gitea  (also /forgejo and /github)`],
-    ["Secret", roles.includes("ingest") && secret("WEBHOOK_SECRET_GITEA")],
+    ["Webhook URL", roles.includes("ingest") && `${PUBLIC_URL}/webhooks/${first}  (also ${others})`],
+    ["Secret", roles.includes("ingest") && secret(secretVariable(first))],
     ["Console", roles.includes("api") && `${PUBLIC_URL}/  (sign in with ${secret("ACTIVITY_API_TOKEN")})`],
     ["Temporal UI", workflowsUrl(settings)],
     ["Serves", capabilities && `the capabilities ${capabilities.join(", ")}`],
-    ["Tasks go to", sinks.join() === "null" ? !capabilities && NO_TRACKER : sinks.join(", ")],
+    ["Tasks go to", onlyRecords ? !capabilities && NO_TRACKER : sinks.join(", ")],
   ];
   const lines = ["", `activity-core is ready (${roles.join(", ")}). Ctrl-C stops it.`, ""];
   for (const [name, value] of rows) if (value) lines.push(`  ${name.padEnd(12)} ${value}`);

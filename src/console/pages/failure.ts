@@ -1,7 +1,7 @@
 import { STATUSES } from "../../api/failures.ts";
-import { UserError } from "../../language/errors.ts";
+import { UserError } from "../../common/errors.ts";
 import { type Html, html } from "../view/html.ts";
-import { message } from "../view/parts.ts";
+import * as ui from "../view/parts.ts";
 
 const TITLES: Record<UserError["kind"], string> = {
   invalid: "That was not understood",
@@ -20,5 +20,5 @@ function describe(error: Error & { statusCode?: number }): [status: number, titl
 
 export function failure(error: Error, back = "./"): { status: number; title: string; body: Html } {
   const [status, title, text] = describe(error);
-  return { status, title, body: html`<p>${message(text)}</p><p><a class="button" href="${back}">Go back</a></p>` };
+  return { status, title, body: html`<p>${ui.message(text)}</p><p><a class="button" href="${back}">Go back</a></p>` };
 }

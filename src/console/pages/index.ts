@@ -7,6 +7,7 @@ import { explainPage } from "./explain.ts";
 import { overviewPage } from "./overview.ts";
 import { runPage, runsPage } from "./runs.ts";
 import { tasksPage } from "./tasks.ts";
+import { waitsPage } from "./waits.ts";
 
 /** Each needs the scope `read`. `*` is an id, which may hold slashes. */
 export const PAGES: Record<string, (visit: Visit) => Promise<View>> = {
@@ -19,6 +20,7 @@ export const PAGES: Record<string, (visit: Visit) => Promise<View>> = {
   "/parked": parkedPage,
   "/runs": runsPage,
   "/runs/*": runPage,
+  "/waits": waitsPage,
   "/tasks": tasksPage,
   "/approvals": approvalsPage,
   "/approvals/*": approvalPage,

@@ -1,9 +1,10 @@
 import { listTasks, TASK_STATUSES, type TaskItem } from "../../operations/tasks.ts";
+import { kindOf, placeName } from "../../trackers/registry.ts";
 import { button } from "../view/buttons.ts";
 import { type Content, html } from "../view/html.ts";
 import { definitionLink, outsideLink, runLink } from "../view/links.ts";
 import { list, pageQuery } from "../view/list.ts";
-import { badge, type Columns, empty, note, relativeTime, trouble } from "../view/parts.ts";
+import * as ui from "../view/parts.ts";
 import type { View, Visit } from "../visit.ts";
 
 export async function tasksPage(visit: Visit): Promise<View> {
@@ -12,7 +13,6 @@ export async function tasksPage(visit: Visit): Promise<View> {
   const { definitions } = await store.catalogues.latest();
   return {
     title: "Tasks",
-    section: "Tasks",
     lead: "The issues that were opened, and those still to be.",
     body: list(visit, {
       page,
@@ -21,7 +21,7 @@ export async function tasksPage(visit: Visit): Promise<View> {
         ...TASK_COLUMNS,
         Task: (task) => [describeTask(task), task.status === "held" && heldButtons(visit, task.id)],
       },
-      whenEmpty: empty(
+      whenEmpty: ui.empty(
         "No tasks yet",
         "A task appears when a rule matches. To see what a delivery would open, without writing anything:",
         "activity-core simulate FILE",
@@ -30,20 +30,20 @@ export async function tasksPage(visit: Visit): Promise<View> {
   };
 }
 
-export const TASK_COLUMNS: Columns<TaskItem> = {
+export const TASK_COLUMNS: ui.Columns<TaskItem> = {
   Task: describeTask,
-  Status: (task) => badge(task.status),
+  Status: (task) => ui.badge(task.status),
   Definition: (task) => definitionLink(task.definition),
-  Planned: (task) => relativeTime(task.created_at),
+  Planned: (task) => ui.relativeTime(task.created_at),
 };
 
 function describeTask(task: TaskItem): Content {
-  return [runLink(task.run_id, task.title ?? "(pruned)"), note(issueOf(task)), trouble(task)];
+  return [runLink(task.run_id, task.title ?? "(pruned)"), ui.note(issueOf(task)), ui.trouble(task)];
 }
 
 function issueOf({ tracker, repo = "", number, url }: TaskItem): Content {
-  if (tracker === "null") return `${repo} · only recorded, in no tracker`;
-  return outsideLink(url, number ? `${repo}#${number}` : repo);
+  if (kindOf(tracker)?.onlyRecords) return `${repo} · only recorded, in no tracker`;
+  return outsideLink(url, placeName(tracker, number ? `${repo}#${number}` : repo));
 }
 
 /** `id` is a definition's, a run's or a single task's. */

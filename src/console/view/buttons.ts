@@ -14,14 +14,14 @@ export function may({ caller }: Visit, name: CommandName): boolean {
   return caller.scopes.includes(COMMANDS[name].scope);
 }
 
-interface Looks {
+interface Style {
   primary?: boolean;
   /** For what cannot be taken back: said before a second click does it. */
   warning?: string;
 }
 
 /** Carries out a command on what `id` names. It is disabled for a token that lacks the command's scope. */
-export function button(visit: Visit, name: CommandName, id: string, label: string, looks: Looks = {}): Content {
+export function button(visit: Visit, name: CommandName, id: string, label: string, style: Style = {}): Content {
   if (!may(visit, name)) {
     return html`<button disabled title="This needs a token with the scope ${COMMANDS[name].scope}.">${label}</button>`;
   }
@@ -29,12 +29,12 @@ export function button(visit: Visit, name: CommandName, id: string, label: strin
     html`<form method="post" action="commands/${name}">
       ${formFields(visit)}<input type="hidden" name="id" value="${id}">${content}
     </form>`;
-  if (!looks.warning) return form(html`<button class="${looks.primary && "primary"}">${label}</button>`);
+  if (!style.warning) return form(html`<button class="${style.primary && "primary"}">${label}</button>`);
 
   const popover = randomUUID();
   return html`<button popovertarget="${popover}">${label}…</button>
     <div popover id="${popover}" role="dialog" aria-label="${label}">
-      <strong>${label}?</strong><p>${looks.warning}</p>
+      <strong>${label}?</strong><p>${style.warning}</p>
       ${form(html`<button type="button" popovertarget="${popover}" autofocus>Go back</button> <button class="danger">${label}</button>`)}
     </div>`;
 }

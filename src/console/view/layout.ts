@@ -12,12 +12,14 @@ const SECTIONS = {
   Definitions: ["definitions", "M4 2h5l3.5 3.5V14H4zM6.5 8.5h3.5M6.5 11h3.5"],
   Events: ["events", "M9 2 3.5 9H8l-1 5 5.5-7H8z"],
   Runs: ["runs", "M4.5 2.5v11l9-5.5z"],
+  Waits: ["waits", "M4 2h8M4 14h8M5 2v3l6 6v3M11 2v3l-6 6v3"],
   Tasks: ["tasks", "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2M8 7.5a.5.5 0 1 0 0 1 .5.5 0 0 0 0-1"],
   Approvals: ["approvals", "m2.5 8.5 3.5 3.5 7.5-8"],
   Actions: ["actions", "m3 4 4 4-4 4m6 0h4"],
 } as const;
 
-export type Section = keyof typeof SECTIONS;
+/** Pages that belong to the section Events. Any other page belongs to the section that its path begins with. */
+const UNDER_EVENTS = ["explain", "refused", "parked"];
 
 const BRAND = html`<img src="${ICON.path}" alt="" width="24" height="24">activity-core`;
 
@@ -49,12 +51,13 @@ export function bareLayout(base: string, title: string, body: Content): Html {
   );
 }
 
-export function layout(base: string, visit: Visit, { title, section, status, lead, buttons, body }: View): Html {
+export function layout(base: string, visit: Visit, { title, status, lead, buttons, body }: View): Html {
   const { path, fields, caller } = visit;
   const notice = commandNamed(fields.done)?.notice;
+  const current = UNDER_EVENTS.includes(path) ? "events" : path.replace(/\/.+/, "");
   const items = Object.entries(SECTIONS).map(
     ([name, [href, icon]]) =>
-      html`<a href="${href}" aria-current="${name === section ? "page" : "false"}">
+      html`<a href="${href}" aria-current="${href === current ? "page" : "false"}">
         <svg viewBox="0 0 16 16" aria-hidden="true"><path d="${icon}"/></svg>${name}</a>`,
   );
   return document(

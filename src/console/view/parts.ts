@@ -1,6 +1,6 @@
 /** The pieces that pages are made of. */
 import { DateTime } from "luxon";
-import { isLargeInt, type Json, type JsonObject } from "../../language/json.ts";
+import { isLargeInt, type Json, type JsonObject } from "../../common/json.ts";
 import { writeYaml } from "../../language/write-yaml.ts";
 import { type Content, type Html, html } from "./html.ts";
 import { isWebAddress, outsideLink } from "./links.ts";
@@ -102,13 +102,18 @@ export function facts(values: Record<string, Content>): Html {
   return html`<dl>${given.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
 }
 
+export function factsCard(title: Content, values: Record<string, Content>, aside?: Content): Html {
+  return card(title, padded(facts(values)), aside);
+}
+
 /** Every key of a step's input or an event's attributes, with nothing left out or shortened. */
-export function data(object: JsonObject): Html {
+export function data(object: JsonObject | Json[]): Html {
+  if (Array.isArray(object)) return html`${datum(object)}`;
   const entries = Object.entries(object);
   return html`<dl class="data">${entries.map(([name, value]) => html`<dt>${name}</dt><dd>${datum(value)}</dd>`)}</dl>`;
 }
 
-function datum(value: Json): Content {
+export function datum(value: Json): Content {
   if (value === "" || (Array.isArray(value) && value.length === 0)) return html`<span class="quiet">empty</span>`;
   if (typeof value === "string") {
     if (isWebAddress(value)) return outsideLink(value);

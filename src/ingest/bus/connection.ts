@@ -7,11 +7,10 @@ import {
   type NatsConnection,
   type NodeConnectionOptions,
 } from "@nats-io/transport-node";
-import { within } from "../../deadline.ts";
-import { messageOf, ServerAway, UserError } from "../../language/errors.ts";
-import { Obstacle } from "../../obstacle.ts";
-import { readAtMost } from "../../read-file.ts";
-import type { Settings } from "../../settings.ts";
+import { within } from "../../common/deadline.ts";
+import { messageOf, NotReady, ServerUnavailable, UserError } from "../../common/errors.ts";
+import { readAtMost } from "../../common/read-file.ts";
+import type { Settings } from "../../config/settings.ts";
 
 export type BusSettings = { NATS_URL: string } & Partial<
   Pick<Settings, "NATS_CREDS_FILE" | "NATS_CA_FILE" | "NATS_REPLICAS" | "root">
@@ -39,7 +38,7 @@ export async function connectNats(settings: BusSettings): Promise<NatsConnection
   } catch (cause) {
     const message = `Cannot connect to NATS at ${servers.join(", ")}: ${messageOf(cause)}. Check NATS_URL and its credentials.`;
     const ourFault = cause instanceof AuthorizationError || Object(cause).syscall === "open";
-    throw ourFault ? new UserError(message, "failed", { cause }) : new ServerAway(message, cause);
+    throw ourFault ? new UserError(message, "failed", { cause }) : new ServerUnavailable(message, cause);
   }
 }
 
@@ -53,7 +52,7 @@ export async function requireJetStream<Result>(
   return within(ms, request()).catch((cause: unknown) => {
     if (cause instanceof JetStreamApiError && cause.status === 404) throw cause;
     const message = "NATS answers, but its JetStream does not: it is off, or it met a full disk and needs a restart";
-    throw new Obstacle(message, { cause });
+    throw new NotReady(message, { cause });
   });
 }
 

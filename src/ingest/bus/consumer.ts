@@ -1,12 +1,11 @@
-import { EventEmitter, once } from "node:events";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { ConsumerMessages, JetStreamManager, JsMsg } from "@nats-io/jetstream";
 import type { ObjectStore } from "@nats-io/obj";
-import { messageOf } from "../../language/errors.ts";
-import type { Logger } from "../../log.ts";
+import { messageOf } from "../../common/errors.ts";
+import type { Logger } from "../../telemetry/log.ts";
 import { getObject, pointerOf, removeOrphans } from "./large-envelopes.ts";
 import { type BusMessage, readMessage } from "./message.ts";
-import { ACK_WAIT_MS, CONSUMER, STREAM } from "./stream.ts";
+import { ACK_WAIT_MS, CONSUMER, removeAcknowledged, STREAM } from "./stream.ts";
 
 const BATCH_MESSAGES = 250;
 const BATCH_BYTES = 4 * 1024 * 1024;
@@ -26,14 +25,14 @@ interface Parts {
   log: Logger;
 }
 
-/** Two loops around a short queue: one pulls from the stream while the other waits for the handler. */
+/** Fetches messages from the stream, and gives the handler whatever has arrived since its last batch. */
 export class BatchConsumer {
   /** Received and not yet acknowledged, oldest first. Never more than two batches. */
   private readonly held = new Set<JsMsg>();
-  private readonly changes = new EventEmitter();
   private readonly stopping = new AbortController();
   private readonly timers: NodeJS.Timeout[];
-  private readonly loops: Promise<unknown>;
+  private readonly fetching: Promise<void>;
+  private handling: Promise<void> | undefined;
   private pull: ConsumerMessages | undefined;
   private lastError: unknown;
 
@@ -45,15 +44,15 @@ export class BatchConsumer {
       setInterval(() => this.keepHeld(), ACK_WAIT_MS / 3),
       setInterval(() => this.sweep(), ORPHAN_SWEEP_MS),
     ];
-    this.loops = Promise.all([this.pullMessages(), this.handleMessages()]);
+    this.fetching = this.fetchMessages();
   }
 
   /** Lets the running batch finish, and gives the other messages back at once. */
   async stop(): Promise<void> {
     this.stopping.abort();
     this.pull?.stop();
-    this.changes.emit("change");
-    await this.loops;
+    await this.fetching;
+    await this.handling;
     for (const timer of this.timers) clearInterval(timer);
     for (const message of this.held) message.nak();
     this.held.clear();
@@ -63,37 +62,39 @@ export class BatchConsumer {
     return !this.stopping.signal.aborted;
   }
 
-  private async pullMessages(): Promise<void> {
-    const consumers = this.parts.manager.jetstream().consumers;
+  /** Not the library's `consume`: it would keep fetching into its own buffer while the handler cannot store. */
+  private async fetchMessages(): Promise<void> {
     while (this.running) {
       try {
-        const consumer = await consumers.get(STREAM, CONSUMER);
-        while (await this.until(() => this.held.size <= BATCH_MESSAGES)) {
-          this.pull = await consumer.fetch({ max_messages: BATCH_MESSAGES, expires: PULL_MS });
-          if (!this.running) this.pull.stop();
-          for await (const message of this.pull) {
-            if (this.held.add(message).size === 1) this.changes.emit("change");
-          }
+        const consumer = await this.parts.manager.jetstream().consumers.get(STREAM, CONSUMER);
+        await removeAcknowledged(this.parts.manager, await consumer.info(true));
+        this.pull = await consumer.fetch({ max_messages: BATCH_MESSAGES, expires: PULL_MS });
+        if (!this.running) this.pull.stop();
+        for await (const message of this.pull) {
+          this.held.add(message);
+          this.handling ??= this.handleHeld();
         }
       } catch (error) {
         this.parts.log.warn(`Cannot read from NATS, trying again: ${messageOf(error)}`);
         await this.pause(1000);
         if (this.running) await this.parts.repair();
       }
+      if (this.held.size >= BATCH_MESSAGES) await this.handling;
     }
   }
 
-  private async handleMessages(): Promise<void> {
+  private async handleHeld(): Promise<void> {
+    // Messages that came in the same read join the first batch. Nothing waits for more.
+    await nextTurn();
     let failures = 0;
-    while (await this.until(() => this.held.size > 0)) {
-      // Messages that came in the same read join the batch. Nothing waits for more.
-      await nextTurn();
+    while (this.running && this.held.size > 0) {
       const done = failures < RETRY_MS.length ? await this.attempt(this.nextBatch()) : await this.attemptOneByOne();
       failures = done ? 0 : failures + 1;
       if (done) continue;
       this.parts.log.warn(`Cannot take events from the stream, trying again: ${messageOf(this.lastError)}`);
       await this.pause(RETRY_MS[Math.min(failures, RETRY_MS.length) - 1]);
     }
+    this.handling = undefined;
   }
 
   /** An envelope from the object store travels alone, so that only one is in memory. */
@@ -109,9 +110,9 @@ export class BatchConsumer {
   }
 
   /**
-   * Tells an outage, in which every message waits in its place, from a message that the handler cannot take
-   * while it takes others, such as one whose object is damaged. That one comes back later, so that it blocks nothing.
-   * An event that can be read and not routed never gets here: the router parks it.
+   * After repeated failures, finds out whether one message is the cause. If every message fails, it is an outage, and
+   * all keep their order. One that fails again after a later one has succeeded, say because its object is damaged, is
+   * redelivered later, so that it blocks nothing. (The router parks an event that it can read and cannot route.)
    */
   private async attemptOneByOne(): Promise<boolean> {
     const failed: JsMsg[] = [];
@@ -131,7 +132,7 @@ export class BatchConsumer {
   private setAside(message: JsMsg): void {
     this.parts.log.error({ sequence: message.seq }, `An event is set aside for now: ${messageOf(this.lastError)}`);
     message.nak(SET_ASIDE_MS);
-    this.release([message]);
+    this.held.delete(message);
   }
 
   private async attempt(batch: JsMsg[]): Promise<boolean> {
@@ -139,8 +140,10 @@ export class BatchConsumer {
       const [first] = batch;
       if (first && pointerOf(first)) await this.handleLarge(first);
       else await this.handler(batch.map((message) => readMessage(message, message.data)));
-      for (const message of batch) message.ack();
-      this.release(batch);
+      for (const message of batch) {
+        message.ack();
+        this.held.delete(message);
+      }
       return true;
     } catch (error) {
       this.lastError = error;
@@ -164,11 +167,6 @@ export class BatchConsumer {
       .catch((error: unknown) => this.parts.log.warn(`Cannot remove a handled object: ${messageOf(error)}`));
   }
 
-  private release(messages: JsMsg[]): void {
-    for (const message of messages) this.held.delete(message);
-    this.changes.emit("change");
-  }
-
   /** Keeps the server from giving our messages to another router. */
   private keepHeld(): void {
     for (const message of this.held) message.working();
@@ -178,12 +176,6 @@ export class BatchConsumer {
     removeOrphans(this.parts.manager, this.parts.objects).catch((error: unknown) =>
       this.parts.log.warn(`Cannot clean the object store: ${messageOf(error)}`),
     );
-  }
-
-  /** False once the consumer is stopping. */
-  private async until(condition: () => boolean): Promise<boolean> {
-    while (this.running && !condition()) await once(this.changes, "change");
-    return this.running;
   }
 
   private async pause(milliseconds: number | undefined): Promise<void> {

@@ -1,9 +1,9 @@
 import type { JsMsg } from "@nats-io/jetstream";
-import { messageOf } from "../../language/errors.ts";
+import { messageOf } from "../../common/errors.ts";
+import { readJson } from "../../common/json.ts";
 import type { EventType } from "../../language/event.ts";
 import { type ReadEnvelope, readEnvelope } from "../../language/events/envelope.ts";
 import { cleanText } from "../../language/events/values.ts";
-import { readJson } from "../../language/json.ts";
 
 /** A message from `activity.events`. Any service may have sent it, so nothing about it is checked yet. */
 export interface BusMessage {
@@ -25,22 +25,17 @@ const decoder = new TextDecoder();
 export function readMessage(message: JsMsg, data: Uint8Array): BusMessage {
   const { streamSequence: sequence, timestampNanos } = message.info;
   const raw = decoder.decode(data);
-  const read: BusMessage = {
-    sequence,
-    id: `bus-${sequence}-${timestampNanos}`,
-    timestamp: message.time.toISOString(),
-    text: cleanText(raw),
-  };
+  const id = `bus-${sequence}-${timestampNanos}`;
+  const stored = { sequence, id, timestamp: message.time.toISOString(), text: cleanText(raw) };
   try {
-    read.value = readJson(raw);
+    return { ...stored, value: readJson(raw) };
   } catch (error) {
-    read.error = cleanText(`The message is not JSON: ${messageOf(error)}`);
+    return { ...stored, error: cleanText(`The message is not JSON: ${messageOf(error)}`) };
   }
-  return read;
 }
 
 /** The checked envelope in a message, or the reason to park it. */
-export function envelopeOf(message: BusMessage, eventTypes: ReadonlyMap<string, EventType>): ReadEnvelope {
+export function checkedEnvelope(message: BusMessage, eventTypes: ReadonlyMap<string, EventType>): ReadEnvelope {
   if (message.error !== undefined) return { status: 400, reason: message.error };
   return readEnvelope(message.value, eventTypes, { via: "bus", id: message.id, timestamp: message.timestamp });
 }

@@ -1,6 +1,7 @@
 import {
   type AccountLimits,
   AckPolicy,
+  type ConsumerInfo,
   DiscardPolicy,
   JetStreamApiCodes,
   JetStreamApiError,
@@ -45,6 +46,17 @@ export async function provision(manager: JetStreamManager, replicas: number): Pr
       max_ack_pending: 20_000,
     });
   });
+}
+
+/**
+ * After a crash, NATS 2.9 can bring back messages that were acknowledged. It neither delivers nor removes them, so they
+ * would count as a backlog for good, and hold up waits.
+ */
+export async function removeAcknowledged(manager: JetStreamManager, { ack_floor }: ConsumerInfo): Promise<void> {
+  const { messages, first_seq, last_seq } = (await manager.streams.info(STREAM)).state;
+  if (messages > 0 && first_seq <= ack_floor.stream_seq && ack_floor.stream_seq <= last_seq) {
+    await manager.streams.purge(STREAM, { seq: ack_floor.stream_seq + 1 });
+  }
 }
 
 const NO_LIMIT = -1;

@@ -1,10 +1,10 @@
 /** A command's `argv`: read from its file, and filled in so that a value is one argument and never an option. */
 import * as z from "zod";
+import { isJsonObject, type Json, type JsonSchema } from "../../common/json.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import type { Scope } from "../expressions/scope.ts";
 import { textOf } from "../expressions/values.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import { isJsonObject, type Json, type JsonSchema } from "../json.ts";
 import { checkTemplate } from "../templates/check.ts";
 import { isTemplate } from "../templates/template.ts";
 import type { Argument, CommandRunner } from "./operator-action.ts";

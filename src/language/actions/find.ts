@@ -1,6 +1,6 @@
-import type { ActionSignature } from "../action.ts";
+import type { ActionSignature } from "../../actions/action.ts";
+import { BUILTIN_ACTIONS } from "../../actions/registry.ts";
 import type { Vocabulary } from "../catalogue.ts";
-import { BUILTIN_ACTIONS } from "./builtin.ts";
 
 export function allActions(vocabulary: Pick<Vocabulary, "actions">): ActionSignature[] {
   return [...BUILTIN_ACTIONS, ...vocabulary.actions];

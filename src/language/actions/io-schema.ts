@@ -1,13 +1,13 @@
 /** An action's `input` and `output`. A misspelt keyword, which JSON Schema would let pass, is an error here. */
 import * as z from "zod";
+import { messageOf } from "../../common/errors.ts";
+import type { Json, JsonObject, JsonSchema } from "../../common/json.ts";
 import { fitting } from "../definitions/json-schema.ts";
 import { unknownName } from "../definitions/messages.ts";
 import { paramSchema } from "../definitions/params.ts";
 import { anyJson, anyObject } from "../definitions/schema.ts";
-import { messageOf } from "../errors.ts";
 import { mapValues } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import type { Json, JsonObject, JsonSchema } from "../json.ts";
 import { validateJson } from "../planning/schema.ts";
 
 const ANNOTATIONS = "format contentMediaType examples deprecated readOnly writeOnly $schema $comment".split(" ");
@@ -51,9 +51,14 @@ export function readIoSchema(yaml: Yaml, key: "input" | "output", written: JsonO
     return schema;
   }
 
-  const schema: JsonSchema = { type: "object", ...read([key], written) };
-  if (schema.type !== "object")
-    yaml.report([key, "type"], `the ${key} is an object; list its parts under "properties"`);
+  // An output that is not described may be an object or a list.
+  if (key === "output" && Object.keys(written).length === 0) return {};
+  const isList = key === "output" && (written.type === "array" || (!written.type && "items" in written));
+  const schema: JsonSchema = { type: isList ? "array" : "object", ...read([key], written) };
+  if (schema.type !== "object" && !isList) {
+    const kinds = key === "output" ? "an object or an array" : "an object";
+    yaml.report([key, "type"], `the ${key} is ${kinds}; list its parts under "properties"`);
+  }
   const whole = key === "input" ? closed(schema) : schema;
   try {
     validateJson(whole, {});
@@ -62,9 +67,8 @@ export function readIoSchema(yaml: Yaml, key: "input" | "output", written: JsonO
     return { type: "object" };
   }
   // A default that does not fit would fail every step that relies on it. A `$ref` has no meaning in a part alone.
-  for (const [path, part] of defaults.filter(
-    ([, one]) => one.default !== null && !JSON.stringify(one).includes('"$ref"'),
-  )) {
+  for (const [path, part] of defaults) {
+    if (part.default === null || JSON.stringify(part).includes('"$ref"')) continue;
     part.default = yaml.read(fitting({ ...part }), path, part.default);
   }
   // A copy, since the validator that was compiled for `whole` has the defaults as they were before mending.

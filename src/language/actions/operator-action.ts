@@ -1,36 +1,17 @@
-import type { ActionSignature } from "../action.ts";
-import type { Json, JsonObject } from "../json.ts";
+import type * as z from "zod";
+import type { ActionSignature } from "../../actions/action.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { commandSchema, functionSchema, httpSchema } from "./schema.ts";
 
-export interface HttpRunner {
-  type: "http";
-  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  url: string;
-  headers: Record<string, string>;
-  /** Without one, a method that has a body sends the input. */
-  body?: Json;
-  /** The secret that signs the request. */
-  sign_with: string;
-  /** Statuses that count as success, beside 2xx. */
-  accept: number[];
-}
+export type HttpRunner = { type: "http" } & z.output<typeof httpSchema>;
+export type FunctionRunner = { type: "function" } & z.output<typeof functionSchema>;
 
 /** One argument, or options with their values. */
 export type Argument = string | Record<string, string>;
 
-export interface CommandRunner {
+export interface CommandRunner extends Omit<z.output<typeof commandSchema>, "argv"> {
   type: "command";
   argv: [program: string, ...Argument[]];
-  env: Record<string, string>;
-  /** Whether the program may take an argument that starts with a dash for an option. */
-  reads_options: boolean;
-  /** Exit codes that count as success, beside 0. */
-  accept: number[];
-}
-
-export interface FunctionRunner {
-  type: "function";
-  module: string;
-  export: string;
 }
 
 /** One version of one of the operator's actions, as its file says. Times are in milliseconds. */

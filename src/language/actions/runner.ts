@@ -1,8 +1,8 @@
 /** The part of an action's file that says how it runs. */
 import type { z } from "zod";
+import type { Json, JsonSchema } from "../../common/json.ts";
 import { checkUntyped } from "../definitions/untyped.ts";
 import type { Yaml } from "../files/yaml.ts";
-import type { Json, JsonSchema } from "../json.ts";
 import { isTemplate } from "../templates/template.ts";
 import { readArgv } from "./argv.ts";
 import type { CommandRunner, FunctionRunner, HttpRunner, OperatorAction } from "./operator-action.ts";

@@ -1,7 +1,7 @@
 /** The keys of an action's file, with their defaults. `docs/actions.md` is tested against these. */
 import * as z from "zod";
+import { MINUTE, SECOND } from "../../common/duration.ts";
 import { anyJson, anyObject, duration, filled, stepSchema, text } from "../definitions/schema.ts";
-import { MINUTE, SECOND } from "../duration.ts";
 import { CAPABILITY, CAPABILITY_RULE } from "./capability.ts";
 import { DEFAULT_SIGNING_SECRET } from "./operator-action.ts";
 
@@ -13,12 +13,14 @@ export const variableName = text.regex(/^[a-z_]\w*$/i, "give the name of an envi
 
 /** Any text, also one that is empty or has spaces around it. */
 const verbatim = z.string();
+/** Statuses or exit codes that count as success, beside 2xx or 0. */
 const codes = z.array(z.int().min(0).max(599)).default([]);
 
 export const httpSchema = z.strictObject({
   url: text,
   method: z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]).default("POST"),
   headers: z.record(z.string(), verbatim).default({}),
+  /** Without one, a method that has a body sends the input. */
   body: anyJson.optional(),
   sign_with: variableName.default(DEFAULT_SIGNING_SECRET),
   accept: codes,
@@ -27,6 +29,7 @@ export const httpSchema = z.strictObject({
 export const commandSchema = z.strictObject({
   argv: z.array(anyJson).min(1).max(1000),
   env: z.record(z.string(), verbatim).default({}),
+  /** Whether the program may take an argument that starts with a dash for an option. */
   reads_options: z.boolean().default(true),
   accept: codes,
 });

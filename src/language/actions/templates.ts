@@ -1,10 +1,10 @@
 /** The `{{ }}` texts in an action's file: what they see, for the checker and for a run alike. */
+
+import { isJsonObject, type Json } from "../../common/json.ts";
 import type { ValueType } from "../event.ts";
-import type { Scope } from "../expressions/scope.ts";
-import { showPath } from "../expressions/scope.ts";
+import { type Scope, showPath } from "../expressions/scope.ts";
 import { INT, mapValues, objectOf, STRING, typeOfSchema } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import { isJsonObject, type Json } from "../json.ts";
 import { checkTemplate } from "../templates/check.ts";
 import { fillText } from "../templates/fill.ts";
 import { compileTemplate, isTemplate, soleHole } from "../templates/template.ts";

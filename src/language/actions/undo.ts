@@ -1,10 +1,12 @@
 /** The input of the action that takes another back. */
+
+import type { Json, JsonObject, JsonSchema } from "../../common/json.ts";
 import { fitting } from "../definitions/json-schema.ts";
 import { unknownName } from "../definitions/messages.ts";
 import { Scope } from "../expressions/scope.ts";
 import { own } from "../expressions/types.ts";
 import type { Yaml } from "../files/yaml.ts";
-import type { JsonObject, JsonSchema } from "../json.ts";
+import type { StepOutput } from "../plan.ts";
 import { findVersion } from "./find.ts";
 import { actionId, type OperatorAction } from "./operator-action.ts";
 import { fillValue, undoTypes } from "./templates.ts";
@@ -37,12 +39,15 @@ export function checkUndo(yaml: Yaml, { undo, input, output }: OperatorAction, a
 export function undoInput(
   action: OperatorAction,
   target: OperatorAction,
-  done: { input: JsonObject; output: JsonObject; code: number },
+  done: { input: JsonObject; output: StepOutput; code: number },
 ): JsonObject {
   const written = action.undo?.with;
   const scope = new Scope(done, { types: undoTypes(action) });
   const entries = written
     ? Object.entries(written).map(([name, value]) => [name, fillValue(value, scope)])
-    : propertiesOf(target.input).map((name) => [name, own(done.output, name) ?? own(done.input, name) ?? null]);
+    : propertiesOf(target.input).map((name) => [
+        name,
+        own<Json>(Array.isArray(done.output) ? {} : done.output, name) ?? own(done.input, name) ?? null,
+      ]);
   return Object.fromEntries(entries.filter(([, value]) => value !== null));
 }

@@ -1,8 +1,8 @@
 import type { CronPattern } from "croner";
-import { messageOf, refuse } from "../errors.ts";
+import { messageOf, refuse } from "../../common/errors.ts";
+import { suggestion } from "../../common/nearest.ts";
 import { lazy } from "../lazy.ts";
-import { suggestion } from "../nearest.ts";
-import { type Days, type Pattern, upTo } from "./pattern.ts";
+import type { NextMatch } from "./zone.ts";
 
 const croner = lazy<typeof import("croner")>("croner");
 
@@ -72,44 +72,12 @@ export function hasBothDayFields(cron: string): boolean {
   return !starDOM && !starDOW;
 }
 
-export function cronPattern(cron: string): Pattern {
+export function cronMatcher(cron: string): NextMatch {
   // With a fixed offset the library works in wall time, and clock changes are left to us.
   const job = new (croner().Cron)(plainCron(cron), { ...OPTIONS, utcOffset: 0 });
-  const fields = parse(cron);
-  return {
-    next: (wall) => job.nextRun(new Date(wall))?.getTime() ?? null,
-    last: null,
-    outline: { hours: chosen(fields.hour), minutes: chosen(fields.minute), seconds: [0], days: daysOf(fields) },
-  };
+  return (wall) => job.nextRun(new Date(wall))?.getTime() ?? null;
 }
 
 function chosen(flags: number[]): number[] {
-  return upTo(flags.length).filter((index) => flags[index]);
-}
-
-/** The library keeps for each weekday one bit for each of its five places in a month, and this one for the last. */
-const LAST_IN_MONTH = 32;
-
-function daysOf(fields: CronPattern): Days[] {
-  const inMonth = (month: number): boolean => Boolean(fields.month[month - 1]);
-  const nearWeekdays = chosen(fields.nearestWeekdays).map((index) => index + 1);
-  const byDate: Days = {
-    weekdays: upTo(7),
-    test: (month, day, length) =>
-      inMonth(month) &&
-      (Boolean(fields.day[day - 1]) ||
-        (fields.lastDayOfMonth && day === length) ||
-        (fields.lastWeekday && day >= length - 2) ||
-        nearWeekdays.some((near) => Math.abs(Math.min(near, length) - day) <= 2)),
-  };
-  const masks = fields.dayOfWeek.slice(0, 7);
-  const byWeekday = [...new Set(masks)].filter(Boolean).map(
-    (mask): Days => ({
-      weekdays: upTo(7).filter((weekday) => masks[weekday] === mask),
-      test: (month, day, length) =>
-        inMonth(month) && (mask & ((1 << Math.floor((day - 1) / 7)) | (day > length - 7 ? LAST_IN_MONTH : 0))) !== 0,
-    }),
-  );
-  if (fields.starDOW) return [byDate];
-  return fields.starDOM ? byWeekday : [byDate, ...byWeekday];
+  return [...flags.keys()].filter((index) => flags[index]);
 }

@@ -1,9 +1,9 @@
 import type Holidays from "date-holidays";
+import { DAY, HOUR } from "../../common/duration.ts";
+import { refuse } from "../../common/errors.ts";
+import { suggestion } from "../../common/nearest.ts";
 import type { DaysOff } from "../definition.ts";
-import { DAY, HOUR } from "../duration.ts";
-import { refuse } from "../errors.ts";
 import { esModuleOf, lazy } from "../lazy.ts";
-import { suggestion } from "../nearest.ts";
 import REGIONS from "./holiday-regions.json" with { type: "json" };
 import { dayOf } from "./zone.ts";
 

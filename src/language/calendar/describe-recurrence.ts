@@ -4,15 +4,6 @@ import type { RecurrenceOptions } from "./recurrence.ts";
 
 const MONTHS = "January February March April May June July August September October November December".split(" ");
 const WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split(" ");
-const UNITS = {
-  SECONDLY: "second",
-  MINUTELY: "minute",
-  HOURLY: "hour",
-  DAILY: "day",
-  WEEKLY: "week",
-  MONTHLY: "month",
-  YEARLY: "year",
-};
 const MAX_LISTED_TIMES = 12;
 
 function list(words: (string | number | undefined)[], type: "conjunction" | "disjunction" = "conjunction"): string {
@@ -32,7 +23,7 @@ function weekdayOf(entry: string): string | undefined {
 export function describeRecurrence(given: RecurrenceOptions): string {
   const rule = byShortestPeriod(given);
   const { freq, interval = 1, byMonth, byWeekNo, bySetPos, count, until, wkst = "MO" } = rule;
-  const unit = UNITS[freq];
+  const unit = freq === "DAILY" ? "day" : freq.toLowerCase().replace(/ly$/, "");
   const namesDays = rule.byDay ?? rule.byMonthDay ?? rule.byYearDay ?? byWeekNo;
   const months = byMonth ?? (freq === "YEARLY" && !namesDays ? [rule.dtstart.month] : undefined);
   const days = describeDays(rule, months !== undefined);
@@ -47,10 +38,7 @@ export function describeRecurrence(given: RecurrenceOptions): string {
     bySetPos && `only the ${list(bySetPos.map(ordinal))} of these in the ${unit}`,
     wkst !== "MO" && `with weeks that start on ${weekdayOf(wkst)}`,
     count && (count === 1 ? "once" : `${count} times`),
-    until &&
-      `until ${formatWall(until.epochMilliseconds)
-        .replace(/T23:59:59|:00$/, "")
-        .replace("T", " ")}`,
+    until && `until ${formatWall(until.epochMilliseconds)}`.replace(/T23:59:59|:00$/, "").replace("T", " "),
   ];
   return [phrases.filter(Boolean).join(" "), ...limits.filter(Boolean)].join(", ");
 }

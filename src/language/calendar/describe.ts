@@ -1,6 +1,7 @@
 /** Calendars and times in plain words. */
+
+import { formatDuration, HOUR } from "../../common/duration.ts";
 import type { DaysOff, TimeTrigger } from "../definition.ts";
-import { formatDuration, HOUR } from "../duration.ts";
 import { lazy } from "../lazy.ts";
 import { hasBothDayFields, spelledOutCron } from "./cron.ts";
 import { describeRecurrence } from "./describe-recurrence.ts";

@@ -1,6 +1,6 @@
 /** Dates and times as people type them. */
-import { DAY, HOUR, MINUTE, SECOND } from "../duration.ts";
-import { refuse } from "../errors.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../common/duration.ts";
+import { refuse } from "../../common/errors.ts";
 import { formatTimestamp } from "../events/values.ts";
 import { fromWall, toWall } from "./zone.ts";
 

@@ -1,15 +1,15 @@
 /** When a time trigger fires. `next`, the service, `backfill` and `backtest` all ask here. */
+
+import { DAY } from "../../common/duration.ts";
+import { UserError } from "../../common/errors.ts";
+import { memoizeWeakly } from "../../common/memoize.ts";
 import type { ActivityDefinition, DaysOff, TimeTrigger } from "../definition.ts";
-import { DAY } from "../duration.ts";
-import { UserError } from "../errors.ts";
-import { memoizeWeakly } from "../memoize.ts";
 import type { Cause } from "../plan.ts";
-import { cronPattern } from "./cron.ts";
+import { cronMatcher } from "./cron.ts";
 import { dayOffTest, workingDay } from "./days-off.ts";
 import { formatInstant } from "./instant.ts";
-import type { Pattern } from "./pattern.ts";
-import { recurrencePattern } from "./recurrence.ts";
-import { dayOf, fromWall, toWall } from "./zone.ts";
+import { recurrenceMatcher } from "./recurrence.ts";
+import { dayOf, fromWall, type NextMatch, toWall } from "./zone.ts";
 
 export interface Occurrence {
   at: number;
@@ -32,7 +32,7 @@ export function requireTimeTrigger(definition: ActivityDefinition): TimeTrigger 
 
 /** The occurrences with `after < at <= until`, in order, and never two at one instant. */
 export function* occurrences(trigger: TimeTrigger, after: number, until = Infinity): Generator<Occurrence, undefined> {
-  const next = trigger.days_off ? withDaysOff(trigger, trigger.days_off) : withoutDaysOff(trigger);
+  const next: Next = trigger.days_off ? withDaysOff(trigger, trigger.days_off) : (at) => firstAfter(trigger, at);
   for (let found = next(after); found && found.at <= until; found = next(found.at)) yield found;
 }
 
@@ -64,18 +64,18 @@ export function causeAt(definition: Pick<ActivityDefinition, "triggers">, at: nu
 }
 
 /** Triggers that follow the local clock. The others name instants. */
-export type WallTrigger = Extract<TimeTrigger, { type: "cron" | "recurrence" }>;
+type WallTrigger = Extract<TimeTrigger, { type: "cron" | "recurrence" }>;
 type InstantTrigger = Exclude<TimeTrigger, WallTrigger>;
 
 function followsWall(trigger: TimeTrigger): trigger is WallTrigger {
   return trigger.type === "cron" || trigger.type === "recurrence";
 }
 
-export const patternOf = memoizeWeakly(
-  (trigger: WallTrigger): Pattern =>
+const matcherOf = memoizeWeakly(
+  (trigger: WallTrigger): NextMatch =>
     trigger.type === "cron"
-      ? cronPattern(trigger.cron)
-      : recurrencePattern(trigger.rrule, trigger.start, trigger.timezone),
+      ? cronMatcher(trigger.cron)
+      : recurrenceMatcher(trigger.rrule, trigger.start, trigger.timezone),
 );
 
 /** An interval counts from 1970 in UTC, as Temporal's does, so no sync or restart shifts it. */
@@ -86,7 +86,7 @@ function nextInstant(trigger: InstantTrigger, after: number): number | null {
 }
 
 function nextWall(trigger: TimeTrigger, after: number): number | null {
-  if (followsWall(trigger)) return patternOf(trigger).next(after);
+  if (followsWall(trigger)) return matcherOf(trigger)(after);
   let at = nextInstant(trigger, fromWall(after, trigger.timezone) - 1);
   while (at !== null && toWall(at, trigger.timezone) <= after) at = nextInstant(trigger, at);
   return at === null ? null : toWall(at, trigger.timezone);
@@ -95,7 +95,7 @@ function nextWall(trigger: TimeTrigger, after: number): number | null {
 type Next = (after: number) => Occurrence | undefined;
 
 /** The first occurrence after `after` among the wall times from `from` up to `to`, once they are moved by `shift`. */
-function firstBetween(trigger: TimeTrigger, after: number, from: number, to: number, shift = 0): ReturnType<Next> {
+function firstAfter(trigger: TimeTrigger, after: number, from = -Infinity, to = Infinity, shift = 0): ReturnType<Next> {
   const zone = trigger.timezone;
   if (shift === 0 && !followsWall(trigger)) {
     const at = nextInstant(trigger, Number.isFinite(from) ? Math.max(after, fromWall(from, zone) - 1) : after);
@@ -108,10 +108,6 @@ function firstBetween(trigger: TimeTrigger, after: number, from: number, to: num
     if (at > after) return { at, nominal: shift === 0 ? at : fromWall(wall, zone) };
   }
   return undefined;
-}
-
-function withoutDaysOff(trigger: TimeTrigger): Next {
-  return (after) => firstBetween(trigger, after, -Infinity, Infinity);
 }
 
 function withDaysOff(trigger: TimeTrigger, daysOff: DaysOff): Next {
@@ -130,7 +126,7 @@ function withDaysOff(trigger: TimeTrigger, daysOff: DaysOff): Next {
     while (day < after + HORIZON) {
       // The sort is stable, so of several at one instant the one that moved least stands for all.
       const [first] = (isOff(day) ? [] : sourcesOf(day))
-        .flatMap((source) => firstBetween(trigger, after, source, source + DAY, day - source) ?? [])
+        .flatMap((source) => firstAfter(trigger, after, source, source + DAY, day - source) ?? [])
         .sort((a, b) => a.at - b.at);
       if (first) return first;
 

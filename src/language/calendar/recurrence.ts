@@ -1,11 +1,11 @@
 /** RFC 5545 rules. The library runs them in UTC, standing in for wall time: in a zone it would drop times in a gap. */
 import type { RRuleTemporal } from "rrule-temporal";
-import { DAY, SECOND } from "../duration.ts";
-import { messageOf, refuse } from "../errors.ts";
+import { DAY, SECOND } from "../../common/duration.ts";
+import { messageOf, refuse } from "../../common/errors.ts";
+import { suggestion } from "../../common/nearest.ts";
 import { lazy } from "../lazy.ts";
-import { suggestion } from "../nearest.ts";
 import { formatWall, readWall } from "./instant.ts";
-import { type Days, greatestCommonDivisor, modulo, type Outline, type Pattern, upTo } from "./pattern.ts";
+import { modulo, type NextMatch } from "./zone.ts";
 
 const rrule = lazy<typeof import("rrule-temporal")>("rrule-temporal");
 
@@ -17,42 +17,37 @@ const MAX_TIMES = 100;
 /** Calendar programs write UNTIL=99991231T235959Z, which east of Greenwich is a year with five digits. */
 const LAST_WALL = Date.UTC(9999, 11, 31);
 
-interface PartRule {
-  accepts(value: string): boolean;
-  expected: string;
-}
+type PartRule = [values: { test(value: string): boolean }, expected: string];
 
 function numbers(low: number, high: number): PartRule {
-  return {
-    accepts: (list) =>
-      list.split(",").every((text) => /^[+-]?\d+$/.test(text) && +text >= low && +text <= high && (low === 0 || +text)),
-    expected: low < 0 ? `1 to ${high}, or ${low} to -1 to count from the end` : `${low} to ${high}`,
-  };
+  const inRange = (number: number): boolean => number >= low && number <= high && (low === 0 || number !== 0);
+  const expected = low < 0 ? `1 to ${high}, or ${low} to -1 to count from the end` : `${low} to ${high}`;
+  return [{ test: (list) => list.split(",").every((text) => /^[+-]?\d+$/.test(text) && inRange(+text)) }, expected];
 }
 
-function matching(pattern: RegExp, expected: string): PartRule {
-  return { accepts: (value) => pattern.test(value), expected };
+function oneOf(words: string[]): PartRule {
+  return [{ test: (value) => words.includes(value) }, words.join(", ")];
 }
 
 /** The library ignores unknown parts and values out of range, which would hide a slip. */
 const PARTS: Record<string, PartRule> = {
-  FREQ: { accepts: (value) => FREQUENCIES.includes(value), expected: FREQUENCIES.join(", ") },
-  INTERVAL: matching(/^[1-9]\d{0,3}$/, "1 to 9999"),
-  COUNT: matching(/^[1-9]\d{0,3}$/, "1 to 9999"),
-  UNTIL: matching(/^\d{4}-?\d\d-?\d\d(T\d\d:?\d\d:?\d\dZ?)?$/, "a date or time, as in 20271231 or 20271231T170000Z"),
+  FREQ: oneOf(FREQUENCIES),
+  INTERVAL: [/^[1-9]\d{0,3}$/, "1 to 9999"],
+  COUNT: [/^[1-9]\d{0,3}$/, "1 to 9999"],
+  UNTIL: [/^\d{4}-?\d\d-?\d\d(T\d\d:?\d\d:?\d\dZ?)?$/, "a date or time, as in 20271231 or 20271231T170000Z"],
   BYSECOND: numbers(0, 59),
   BYMINUTE: numbers(0, 59),
   BYHOUR: numbers(0, 23),
-  BYDAY: matching(
+  BYDAY: [
     /^(([+-]?([1-9]|[1-4]\d|5[0-3]))?(SU|MO|TU|WE|TH|FR|SA)(,(?!$)|$))+$/,
     "weekdays, as in MO,FR or 2TU or -1FR",
-  ),
+  ],
   BYMONTHDAY: numbers(-31, 31),
   BYYEARDAY: numbers(-366, 366),
   BYWEEKNO: numbers(-53, 53),
   BYMONTH: numbers(1, 12),
   BYSETPOS: numbers(-366, 366),
-  WKST: { accepts: (value) => WEEKDAYS.includes(value), expected: WEEKDAYS.join(", ") },
+  WKST: oneOf(WEEKDAYS),
 };
 
 /** Returns the rule in capitals, without spaces or `RRULE:`. */
@@ -69,18 +64,16 @@ export function readRrule(text: string): string {
   for (const part of parts) {
     const [name = "", value = "", surplus] = part.split("=");
     const hint = suggestion(name, Object.keys(PARTS)) || ", such as FREQ=MONTHLY;BYDAY=2TU";
-    const rule = PARTS[name] ?? refuse(`"${name}" is not a part of a rule${hint}`);
-    if (surplus !== undefined || !rule.accepts(value)) refuse(`"${part}" is wrong: ${name} takes ${rule.expected}`);
+    const [values, expected] = PARTS[name] ?? refuse(`"${name}" is not a part of a rule${hint}`);
+    if (surplus !== undefined || !values.test(value)) refuse(`"${part}" is wrong: ${name} takes ${expected}`);
     if (seen.has(name)) refuse(`${name} is given twice`);
     seen.set(name, value);
   }
   if (!seen.has("FREQ")) refuse("it needs a FREQ, as in FREQ=MONTHLY;BYDAY=2TU");
   if (seen.has("COUNT") && seen.has("UNTIL")) refuse("it can have COUNT or UNTIL, but not both");
   // The library spells out a whole week, month or year to find one match.
-  const times = ["BYHOUR", "BYMINUTE", "BYSECOND"].reduce(
-    (all, name) => all * (seen.get(name) ?? "").split(",").length,
-    1,
-  );
+  const countOf = (name: string): number => (seen.get(name) ?? "").split(",").length;
+  const times = countOf("BYHOUR") * countOf("BYMINUTE") * countOf("BYSECOND");
   if (times > MAX_TIMES && FREQUENCIES.indexOf(seen.get("FREQ") ?? "") > FREQUENCIES.indexOf("DAILY")) {
     refuse(`it lists ${times} times of day, and the limit is ${MAX_TIMES}. Use a finer FREQ, such as MINUTELY`);
   }
@@ -100,16 +93,13 @@ function explained<T>(work: () => T): T {
   try {
     return work();
   } catch (error) {
-    const message = messageOf(error);
-    return refuse(
-      /^Maximum/.test(message)
-        ? `the rule never matches, or needs more than ${MAX_STEPS} steps of its FREQ. Check that its parts can all hold at once`
-        : message,
-    );
+    if (!messageOf(error).startsWith("Maximum")) refuse(messageOf(error));
+    const cure = "Check that its parts can all hold at once";
+    refuse(`the rule never matches, or needs more than ${MAX_STEPS} steps of its FREQ. ${cure}`);
   }
 }
 
-export function recurrencePattern(text: string, start: string, zone: string): Pattern {
+export function recurrenceMatcher(text: string, start: string, zone: string): NextMatch {
   const written = compile(text, start, zone);
   const beforeStart = written.options().dtstart.epochMilliseconds - 1;
   let rule = explained(() => fromYearOfItsWeek(written));
@@ -118,11 +108,7 @@ export function recurrencePattern(text: string, start: string, zone: string): Pa
     const until = explained(() => rule.all()).at(-1);
     rule = rule.with({ count: undefined, until });
   }
-  return {
-    next: (wall) => explained(() => rule.next(new Date(Math.max(wall, beforeStart))))?.epochMilliseconds ?? null,
-    last: rule.options().until?.epochMilliseconds ?? null,
-    outline: outlineOf(written),
-  };
+  return (wall) => explained(() => rule.next(new Date(Math.max(wall, beforeStart))))?.epochMilliseconds ?? null;
 }
 
 /**
@@ -137,10 +123,8 @@ function fromYearOfItsWeek(rule: RRuleTemporal): RRuleTemporal {
   const years = middle.year < dtstart.year ? 0 : interval - 1;
   const moved = rule.with({ dtstart: dtstart.subtract({ weeks: 26 + Math.round(years * 52.1775) }), count: undefined });
   if (!count) return moved;
-  const tooEarly = moved.between(
-    new Date(moved.options().dtstart.epochMilliseconds - 1),
-    new Date(dtstart.epochMilliseconds),
-  );
+  const beforeMovedStart = new Date(moved.options().dtstart.epochMilliseconds - 1);
+  const tooEarly = moved.between(beforeMovedStart, new Date(dtstart.epochMilliseconds));
   return moved.with({ count: count + tooEarly.length });
 }
 
@@ -164,38 +148,4 @@ export function doubtAboutRecurrence(options: RecurrenceOptions): string | null 
   if (places.includes(0)) return `it fires in every week of the year. ${cure}`;
   const isElsewhere = (place: number): boolean => Math.abs(place) <= 5 && dtstart.month !== (place > 0 ? 1 : 12);
   return places.some(isElsewhere) ? `BYDAY counts through the whole year here, and not through a month. ${cure}` : null;
-}
-
-function outlineOf(rule: RRuleTemporal): Outline {
-  const options = rule.options();
-  const { freq, interval = 1, dtstart } = options;
-  // A field coarser than FREQ takes every value, FREQ's own those that INTERVAL can reach, and a finer one the start's.
-  const implied = (field: string, size: number, first: number): number[] => {
-    if (field === freq)
-      return upTo(size).filter((value) => (value - first) % greatestCommonDivisor(interval, size) === 0);
-    return FREQUENCIES.indexOf(field) > FREQUENCIES.indexOf(freq) ? upTo(size) : [first];
-  };
-  return {
-    hours: options.byHour ?? implied("HOURLY", 24, dtstart.hour),
-    minutes: options.byMinute ?? implied("MINUTELY", 60, dtstart.minute),
-    seconds: options.bySecond ?? implied("SECONDLY", 60, dtstart.second),
-    days: daysOf(options),
-  };
-}
-
-function daysOf({ freq, dtstart, byDay, byMonth, byMonthDay, byYearDay, byWeekNo }: RecurrenceOptions): Days[] {
-  const namesDays = Boolean(byDay ?? byMonthDay ?? byYearDay ?? byWeekNo);
-  const months = byMonth ?? (freq === "YEARLY" && !namesDays ? [dtstart.month] : undefined);
-  const dates = byMonthDay ?? ((freq === "YEARLY" || freq === "MONTHLY") && !namesDays ? [dtstart.day] : undefined);
-  const onDate: Days["test"] = (month, day, length) =>
-    (months?.includes(month) ?? true) && (dates?.some((date) => date === day || date === day - length - 1) ?? true);
-  if (!byDay) return [{ weekdays: freq === "WEEKLY" ? [dtstart.dayOfWeek % 7] : upTo(7), test: onDate }];
-
-  // The 2 of 2TU counts within the month, unless the rule is yearly and names no month.
-  const placeOf = (entry: string): number => (freq === "YEARLY" && !byMonth ? 0 : Number(entry.slice(0, -2)));
-  return [...new Set(byDay.map(placeOf))].map((place) => ({
-    weekdays: byDay.filter((entry) => placeOf(entry) === place).map((entry) => WEEKDAYS.indexOf(entry.slice(-2))),
-    test: (month, day, length) =>
-      onDate(month, day, length) && [0, Math.ceil(day / 7), -Math.ceil((length - day + 1) / 7)].includes(place),
-  }));
 }

@@ -1,16 +1,26 @@
 /** Whose turn it is. Nothing is stored: the answer follows from the file and the time. */
-import type { ActivityDefinition, RotationSource, TimeTrigger } from "../definition.ts";
-import { DAY } from "../duration.ts";
-import { refuse } from "../errors.ts";
+
+import { DAY } from "../../common/duration.ts";
+import { refuse } from "../../common/errors.ts";
+import type { ActivityDefinition, TimeTrigger } from "../definition.ts";
 import type { Cause } from "../plan.ts";
 import { formatDate, readWall } from "./instant.ts";
 import { lastOccurrence, nextOccurrence, type Occurrence, occurrences, timeTriggerOf } from "./occurrences.ts";
-import { modulo } from "./pattern.ts";
 import { readSpan } from "./span.ts";
-import { addMonths, fromWall, toWall } from "./zone.ts";
+import { addMonths, fromWall, modulo, toWall } from "./zone.ts";
 
 /** Turns by occurrence are counted one by one from `start`. This is more than 20 years of hourly ones. */
 const MAX_COUNTED = 200_000;
+
+interface Rotation {
+  members: string[];
+  /** The length of a turn as written (`1w`, `1mo`), or `occurrence` for one turn each time the calendar fires. */
+  every: string;
+  /** A local date or time. */
+  start: string;
+  /** Local dates, both ends included. */
+  overrides: { from: string; to: string; member: string }[];
+}
 
 /** The number of a turn, with a wall time in it and in the turns before and after, by which overrides apply. */
 interface Turn {
@@ -21,7 +31,7 @@ interface Turn {
 }
 
 export function rotationAt(
-  source: RotationSource,
+  source: Rotation,
   cause: Cause,
   definition: Pick<ActivityDefinition, "timezone" | "triggers">,
 ): { current: string; previous: string; next: string } {
@@ -57,13 +67,7 @@ function turnByTime(every: string, start: number, wall: number): Turn {
   return { index, wall, previous: beginning(index) - 1, next: beginning(index + 1) };
 }
 
-function turnByOccurrence(
-  source: RotationSource,
-  trigger: TimeTrigger,
-  start: number,
-  now: number,
-  wall: number,
-): Turn {
+function turnByOccurrence(source: Rotation, trigger: TimeTrigger, start: number, now: number, wall: number): Turn {
   const wallOf = (occurrence: Occurrence | undefined): number =>
     occurrence ? toWall(occurrence.nominal, trigger.timezone) : wall;
   const current = lastOccurrence(trigger, start - 1, now);
@@ -76,10 +80,10 @@ function turnByOccurrence(
 }
 
 /** How far each rotation has been counted, so that the next run goes on from there. */
-const counted = new WeakMap<RotationSource, { trigger: TimeTrigger; until: number; count: number }>();
+const counted = new WeakMap<Rotation, { trigger: TimeTrigger; until: number; count: number }>();
 
 /** The occurrences up to `now` that were meant for `start` or later. */
-function countOccurrences(source: RotationSource, trigger: TimeTrigger, start: number, now: number): number {
+function countOccurrences(source: Rotation, trigger: TimeTrigger, start: number, now: number): number {
   if (trigger.type === "interval" && !trigger.days_off) {
     return Math.floor(now / trigger.every) - Math.floor((start - 1) / trigger.every);
   }

@@ -2,12 +2,15 @@
  * An *instant* is milliseconds since 1970. A *wall* time is what a local clock shows, held as the number whose UTC
  * fields spell it, so that calendar arithmetic meets no clock change. A *day* is the wall time of its midnight.
  */
-import { DAY, MINUTE, SECOND } from "../duration.ts";
-import { refuse } from "../errors.ts";
+import { DAY, MINUTE, SECOND } from "../../common/duration.ts";
+import { refuse } from "../../common/errors.ts";
+import { suggestion } from "../../common/nearest.ts";
 import { lazy } from "../lazy.ts";
-import { suggestion } from "../nearest.ts";
 
 const luxon = lazy<typeof import("luxon")>("luxon");
+
+/** A calendar in wall time: gives its first match after `wall`, or null when there is none. */
+export type NextMatch = (wall: number) => number | null;
 
 /** Returns the zone's name in its proper letter case. */
 export function readZone(text: string): string {
@@ -46,7 +49,7 @@ export function fromWall(wall: number, zone: string): number {
 }
 
 /** The instant at which the offset changes, given one on each side of it. */
-export function clockChange(from: number, to: number, zone: string): number {
+function clockChange(from: number, to: number, zone: string): number {
   const offset = offsetAt(from, zone);
   let low = Math.floor(from / SECOND);
   let high = Math.ceil(to / SECOND);
@@ -65,4 +68,9 @@ export function dayOf(wall: number): number {
 /** The 31st plus one month is the last day of a shorter month. */
 export function addMonths(wall: number, months: number): number {
   return luxon().DateTime.fromMillis(wall, { zone: "utc" }).plus({ months }).toMillis();
+}
+
+/** The remainder that is never negative. */
+export function modulo(value: number, divisor: number): number {
+  return ((value % divisor) + divisor) % divisor;
 }

@@ -1,7 +1,10 @@
 /** The mistakes that show only when definitions are seen together. */
+
+import { actionNamed } from "../../actions/registry.ts";
+import { groupBy } from "../../common/group-by.ts";
+import { isJsonObject, type Json } from "../../common/json.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import { mapValues, own } from "../expressions/types.ts";
-import { isJsonObject, type Json } from "../json.ts";
 import { checkParams } from "../manual/params.ts";
 import type { Policy } from "../policy/policy.ts";
 import { whyNotCall } from "../policy/refusals.ts";
@@ -16,28 +19,18 @@ function report(file: DefinitionFile, line: number, severity: Problem["severity"
 
 /** Both files of a duplicate count as broken: which of them is the real one is not ours to guess. */
 export function checkIds(files: DefinitionFile[]): void {
-  const firsts = new Map<string, DefinitionFile>();
-  const reported = new Set<DefinitionFile>();
-  const duplicate = (file: DefinitionFile, other: DefinitionFile): void => {
-    if (reported.has(file)) return;
-    reported.add(file);
-    const places = `${file.path}:${file.idLine} and ${other.path}:${other.idLine}`;
-    report(file, file.idLine, "error", `duplicate id "${file.id}" in ${places}; give one of them another id`);
-  };
+  const byId = groupBy(files, ({ id }) => id);
   for (const file of files) {
-    if (file.id === null) continue;
-    const first = firsts.get(file.id);
-    if (!first) firsts.set(file.id, file);
-    else {
-      duplicate(first, file);
-      duplicate(file, first);
-    }
+    const other = file.id !== null && byId.get(file.id)?.find((one) => one !== file);
+    if (!other) continue;
+    const both = `${file.path}:${file.idLine} and ${other.path}:${other.idLine}`;
+    report(file, file.idLine, "error", `duplicate id "${file.id}" in ${both}; give one of them another id`);
   }
 
   for (const file of files) {
     for (const old of file.definition?.renamed_from ?? []) {
-      const holder = firsts.get(old) ?? file;
-      firsts.set(old, holder);
+      const holder = byId.get(old)?.[0] ?? file;
+      byId.set(old, [holder]);
       if (holder === file) continue;
       const message = `"renamed_from" names "${old}", which still belongs to ${holder.path}; only one can have its issues`;
       report(file, file.idLine, "error", message);
@@ -55,15 +48,17 @@ export function checkCalls(files: DefinitionFile[], policy: Policy | undefined, 
   for (const file of files) {
     for (const { line, steps } of file.definition?.rules ?? []) {
       for (const { action, with: input } of steps) {
-        if (action !== "definition.run" || !isLiteral(input.id)) continue;
-        const message = !policy?.fault && whyNotCall(file.source.name, ids.get(input.id), policy);
+        const key = actionNamed(action).startsDefinition;
+        const id = key && input[key];
+        if (!isLiteral(id)) continue;
+        const message = !policy?.fault && whyNotCall(file.source.name, ids.get(id), policy);
         // As with all that the policy refuses, the definition stays usable.
         if (message) file.problems.push({ file: file.path, line, severity: "error", message });
-        for (const mistake of mistakesInParams(ids.get(input.id), input.params ?? {})) {
-          file.problems.push({ file: file.path, line, severity: "error", message: `to run "${input.id}": ${mistake}` });
+        for (const mistake of mistakesInParams(ids.get(id), input.params ?? {})) {
+          file.problems.push({ file: file.path, line, severity: "error", message: `to run "${id}": ${mistake}` });
         }
-        if (!ids.has(input.id) && !moreElsewhere)
-          report(file, line, "warning", `this rule runs the definition "${input.id}", which no file has`);
+        if (!ids.has(id) && !moreElsewhere)
+          report(file, line, "warning", `this rule runs the definition "${id}", which no file has`);
       }
     }
   }

@@ -1,26 +1,34 @@
 import * as z from "zod";
+import { isJsonObject, type Json } from "../../common/json.ts";
+import { memoize } from "../../common/memoize.ts";
+import { descriptorOf, SOURCE_DESCRIPTORS, templateKeysOf } from "../../context/lookup.ts";
+import { staticSource } from "../../context/registry.ts";
 import type { ContextSource } from "../definition.ts";
+import { mapValues } from "../expressions/types.ts";
 import type { Path } from "../files/yaml.ts";
-import { isJsonObject, type Json } from "../json.ts";
-import { TRACKER_NAMES } from "../task.ts";
 import { isTemplate } from "../templates/template.ts";
+import type { ExpressionChecker } from "./checker.ts";
 import { checkRepoName } from "./issue-steps.ts";
-import type { Place } from "./place.ts";
-import { readRotation } from "./rotation.ts";
-import { contextSourceSchema } from "./schema.ts";
-import { checkUntyped } from "./untyped.ts";
+import { NAME, NAME_RULE, text } from "./schema.ts";
+import { checkTrackerName } from "./tracker-names.ts";
 
-const trackerSchema = z.enum(TRACKER_NAMES).extract(["gitea", "github"]);
+const schemaIn = memoize(100, (zone: string): z.ZodType<ContextSource> => {
+  const name = text.regex(NAME, NAME_RULE);
+  const options = SOURCE_DESCRIPTORS.map(({ type, keys }) =>
+    z.strictObject({ name, type: z.literal(type), ...mapValues(keys(zone), ({ schema }) => schema) }),
+  );
+  return z.discriminatedUnion("type", options as [(typeof options)[number]]);
+});
 
-/** The sources of the frontmatter or of a rule. `place` is what their templates see. */
-export function readContextSources(place: Place, written: Json[]): ContextSource[] {
-  const names = new Set(place.surroundings.context_sources.map(({ name }) => name));
+/** The sources of the frontmatter or of a rule. `checker` knows what their templates see. */
+export function readContextSources(checker: ExpressionChecker, written: Json[]): ContextSource[] {
+  const names = new Set(checker.fileScope.context_sources.map(({ name }) => name));
   return written.flatMap((value, index) => {
     const path = ["context_sources", index];
-    const source = readSource(place, path, value) ?? standIn(value);
+    const source = readSource(checker, path, value) ?? standIn(value);
     if (!source) return [];
     if (names.has(source.name)) {
-      place.yaml.report([...path, "name"], `there is a context source named "${source.name}" already; rename one`);
+      checker.yaml.report([...path, "name"], `there is a context source named "${source.name}" already; rename one`);
     }
     names.add(source.name);
     return source;
@@ -30,35 +38,27 @@ export function readContextSources(place: Place, written: Json[]): ContextSource
 /** Takes the place of a source that is wrong. Its value has no type, so what reads it is not reported as well. */
 function standIn(value: Json): ContextSource | null {
   return isJsonObject(value) && typeof value.name === "string"
-    ? { name: value.name, type: "http", url: "", timeout: 0 }
+    ? { name: value.name, type: staticSource.type, value: null }
     : null;
 }
 
-function readSource(place: Place, path: Path, value: Json): ContextSource | null {
-  const { yaml, surroundings } = place;
-  const source = yaml.read(contextSourceSchema, path, value);
-  if (source?.type === "static") checkUntyped(yaml, path, source);
-  if (!source || source.type === "static") return source;
-  if (source.type === "rotation") return readRotation(yaml, path, source, surroundings);
-
-  for (const [key, part] of Object.entries(source)) {
-    for (const [index, text] of [part].flat().entries()) {
-      if (isTemplate(text)) place.template([...path, key, index], text);
+function readSource(checker: ExpressionChecker, path: Path, value: Json): ContextSource | null {
+  const source = checker.yaml.read(schemaIn(checker.fileScope.timezone), path, value);
+  if (!source) return null;
+  for (const { key, template, unless } of templateKeysOf(source.type)) {
+    for (const [index, part] of [source[key]].flat().entries()) {
+      if (isTemplate(part)) checker.template([...path, key, index], part);
+    }
+    const { trackers } = checker.fileScope.vocabulary;
+    if (template === "tracker") checkTrackerName(checker.yaml, [...path, key], source[key], trackers, "forge");
+    if (template !== "repo" || source[unless]) continue;
+    checkRepoName(checker.yaml, [...path, key], source[key], trackers);
+    const causes = checker.causes().length;
+    if (!source[key] && causes > 0 && checker.causes("repo_full_name").length === causes) {
+      const either = unless ? `"${key}" or "${unless}"` : `"${key}"`;
+      checker.yaml.report(path, `${either} is required, because no trigger here brings an event with a repository`);
     }
   }
-  if (source.type === "http") {
-    if (!/^(https?:\/\/|\{\{)/i.test(source.url))
-      yaml.report([...path, "url"], '"url" must start with https:// or http://');
-    return source;
-  }
-  if (source.tracker && !isTemplate(source.tracker)) {
-    source.tracker = yaml.read(trackerSchema, [...path, "tracker"], source.tracker);
-  }
-  if (source.type === "repos") return source;
-  checkRepoName(yaml, [...path, "repo"], source.repo);
-  const causes = place.causes().length;
-  if (!source.repo && causes > 0 && place.causes("repo_full_name").length === causes) {
-    yaml.report(path, '"repo" is required, because no trigger here brings an event with a repository');
-  }
+  descriptorOf(source).check?.(source, checker, path);
   return source;
 }

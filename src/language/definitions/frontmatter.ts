@@ -3,11 +3,12 @@ import { timeTriggerOf } from "../calendar/occurrences.ts";
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import type { Yaml } from "../files/yaml.ts";
+import { ExpressionChecker, type FileScope } from "./checker.ts";
 import { readContextSources } from "./context-sources.ts";
 import { readParams } from "./params.ts";
-import { Place, type Surroundings } from "./place.ts";
 import { frontmatterSchema, governanceSchema, id as idSchema } from "./schema.ts";
-import { zoneSchema } from "./time-trigger.ts";
+import { daysOffIn, zoneSchema } from "./time-trigger.ts";
+import { checkTrackersOfGlobs } from "./tracker-names.ts";
 import { readTriggers } from "./triggers.ts";
 
 export type Frontmatter = Omit<ActivityDefinition, "source" | "file" | "prose" | "rules" | "instructions">;
@@ -29,15 +30,16 @@ export function readFrontmatter(yaml: Yaml, file: string, vocabulary: Vocabulary
 
   const zone = (written.timezone && yaml.read(zoneSchema, ["timezone"], written.timezone)) || undefined;
   const params = readParams(yaml, written.params ?? {});
-  const bare: Surroundings = { vocabulary, timezone: zone ?? "UTC", triggers: [], params, context_sources: [] };
+  const bare: FileScope = { vocabulary, timezone: zone ?? "UTC", triggers: [], params, context_sources: [] };
   const triggers = readTriggers(yaml, written.trigger ?? [], zone, bare);
   const timezone = timeTriggerOf({ triggers })?.timezone ?? bare.timezone;
+  const days_off = written.days_off && yaml.read(daysOffIn(timezone), ["days_off"], written.days_off);
   const context_sources = readContextSources(
-    new Place(yaml, { ...bare, triggers, timezone }),
+    new ExpressionChecker(yaml, { ...bare, triggers, timezone }),
     written.context_sources ?? [],
   );
 
-  const manual = new Place(yaml, { ...bare, triggers: [{ type: "manual" }] });
+  const manual = new ExpressionChecker(yaml, { ...bare, triggers: [{ type: "manual" }] });
   for (const [index, { condition, message }] of param_checks.entries()) {
     manual.condition(["param_checks", index, "condition"], condition);
     manual.template(["param_checks", index, "message"], message);
@@ -50,6 +52,7 @@ export function readFrontmatter(yaml: Yaml, file: string, vocabulary: Vocabulary
   }
 
   const governance = written.governance ?? governanceSchema.parse({});
+  checkTrackersOfGlobs(yaml, ["governance", "repos"], governance.repos, vocabulary.trackers);
   const name = written.name ?? id;
   return {
     id,
@@ -58,6 +61,7 @@ export function readFrontmatter(yaml: Yaml, file: string, vocabulary: Vocabulary
     status,
     renamed_from,
     timezone,
+    ...(days_off && { days_off }),
     triggers,
     governance,
     params,

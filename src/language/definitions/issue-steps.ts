@@ -1,21 +1,24 @@
 /** What the built-in actions ask of their input beyond its schema. */
+
+import { parseDuration } from "../../common/duration.ts";
+import type { Json, JsonObject } from "../../common/json.ts";
+import type { KnownTrackers } from "../../trackers/kind.ts";
+import { isRepository } from "../../trackers/registry.ts";
 import { resolveDue } from "../calendar/due.ts";
-import { parseDuration } from "../duration.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import type { Json, JsonObject } from "../json.ts";
 import { describeCause } from "../planning/scope-types.ts";
-import { isRepository } from "../planning/setting.ts";
 import { isLiteral, isTemplate } from "../templates/template.ts";
-import type { Place } from "./place.ts";
+import type { ExpressionChecker } from "./checker.ts";
 import { readBy } from "./schema.ts";
 
-export const KEY_OPTIONS = ["on_repeat", "carry_over", "on_closed", "reopen_within", "order"];
+export const KEY_OPTIONS = ["while", "on_repeat", "carry_over", "on_closed", "reopen_within", "order"];
 
-export function checkRepoName(yaml: Yaml, path: Path, repo: Json | undefined): void {
+export function checkRepoName(yaml: Yaml, path: Path, repo: Json | undefined, trackers: KnownTrackers): void {
   if (typeof repo !== "string") return;
   // A `{{ }}` may give nothing, a part of a name, or the slash too. If no such value makes a name, none does.
   const texts = repo.trim().split(/\{\{.*\}\}/s);
-  if (texts.at(-1)?.includes("{{") || ["", "x", "x/x"].some((value) => isRepository(texts.join(value)))) return;
+  if (texts.at(-1)?.includes("{{") || ["", "x", "x/x"].some((value) => isRepository(texts.join(value), trackers)))
+    return;
   yaml.report(path, `"${repo}" is not a repository; write owner/name, as in acme/app`);
 }
 
@@ -34,17 +37,14 @@ export function withImpliedBraces(input: JsonObject): JsonObject {
 }
 
 /** For a step that names no repository. */
-export function requireEventRepo(place: Place, path: Path): void {
-  const [cause] = place.causes("repo_full_name");
+export function requireEventRepo(checker: ExpressionChecker, path: Path): void {
+  const [cause] = checker.causes("repo_full_name");
   if (!cause) return;
-  const cure = place.causes().length > 1 ? ', or limit the rule with "on"' : "";
-  place.yaml.report(path, `${describeCause(cause)} has no repository; add "repo: owner/name"${cure}`);
+  const cure = checker.causes().length > 1 ? ', or limit the rule with "on"' : "";
+  checker.yaml.report(path, `${describeCause(cause)} has no repository; add "repo: owner/name"${cure}`);
 }
 
-export function checkIssueInput({ yaml }: Place, path: Path, input: JsonObject): void {
-  checkRepoName(yaml, [...path, "repo"], input.repo);
-  checkRepoName(yaml, [...path, "other_repo"], input.other_repo);
-
+export function checkIssueInput({ yaml }: ExpressionChecker, path: Path, input: JsonObject): void {
   if (isLiteral(input.due) && input.due !== "") {
     // Only its form is in question. The real zone and days off would load libraries for nothing.
     const due = readBy((text) => resolveDue(text, new Date().toISOString(), { timezone: "UTC", triggers: [] }));

@@ -4,9 +4,9 @@
  */
 import type { ErrorObject } from "ajv";
 import * as z from "zod";
+import type { Json, JsonSchema } from "../../common/json.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import type { Path } from "../files/yaml.ts";
-import type { Json, JsonSchema } from "../json.ts";
 import { requirementOf, schemaErrors } from "../planning/schema.ts";
 import { holdsTemplate, isTemplate } from "../templates/template.ts";
 

@@ -1,4 +1,4 @@
-import { suggestion } from "../nearest.ts";
+import { suggestion } from "../../common/nearest.ts";
 
 const MAX_LISTED = 40;
 

@@ -1,8 +1,8 @@
 /** The typed inputs of a manual or nested run. */
 import * as z from "zod";
+import type { Json, JsonObject, JsonSchema } from "../../common/json.ts";
 import { checkPattern } from "../expressions/written-patterns.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import type { Json, JsonObject, JsonSchema } from "../json.ts";
 import { fitting } from "./json-schema.ts";
 import { anyJson, anyObject, NAME, NAME_RULE, readBy } from "./schema.ts";
 

@@ -1,19 +1,21 @@
 /** From the bytes of one Markdown file to a checked ActivityDefinition, with every problem that one pass can find. */
+
+import { actionNamed } from "../../actions/registry.ts";
 import type { DefinitionSource, Vocabulary } from "../catalogue.ts";
-import type { ActivityDefinition, DefinitionTest, Instruction, Rule } from "../definition.ts";
+import type { ActivityDefinition, Instruction, Rule } from "../definition.ts";
 import { limitingPatterns } from "../expressions/written-patterns.ts";
-import { type MarkdownDocument, readDocument } from "../files/document.ts";
-import { readBytes } from "../files/text.ts";
+import type { MarkdownDocument } from "../files/document.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";
 import { checkAgainstPolicy } from "../policy/check-definition.ts";
-import { ParseError, type Problem } from "../problem.ts";
+import { hasError, type Problem } from "../problem.ts";
+import { readSourceFile } from "../source-files.ts";
+import type { FileScope } from "./checker.ts";
 import { readFrontmatter } from "./frontmatter.ts";
 import { readInstruction } from "./instruction.ts";
-import type { Surroundings } from "./place.ts";
 import { readRule } from "./rule.ts";
-import { readTest } from "./test-fence.ts";
+import { type DefinitionTest, readTest } from "./test-fence.ts";
 
-export interface DefinitionPlace {
+export interface FileLocation {
   source: Pick<DefinitionSource, "name" | "prefix">;
   /** The path inside the source. */
   file: string;
@@ -21,7 +23,7 @@ export interface DefinitionPlace {
   path: string;
 }
 
-export interface DefinitionFile extends DefinitionPlace {
+export interface DefinitionFile extends FileLocation {
   /** Known also for a broken file, unless the id itself cannot be read. */
   id: string | null;
   idLine: number;
@@ -36,29 +38,25 @@ export interface DefinitionFile extends DefinitionPlace {
 const KINDS = ["rule", "instruction", "test"];
 
 /** Without `bytes` it reads the file. It does not throw for anything that a file can hold. */
-export function parseDefinition(place: DefinitionPlace, vocabulary: Vocabulary, bytes?: Uint8Array): DefinitionFile {
-  try {
-    const document = readDocument(place.path, bytes ?? readBytes(place.path), KINDS);
-    return limitingPatterns(() => readParts(place, document, vocabulary));
-  } catch (error) {
-    if (!(error instanceof ParseError)) throw error;
-    return unreadFile(place, error);
-  }
+export function parseDefinition(location: FileLocation, vocabulary: Vocabulary, bytes?: Uint8Array): DefinitionFile {
+  const document = readSourceFile(location.path, bytes, KINDS);
+  return limitingPatterns(() => readParts(location, document, vocabulary));
 }
 
-export function unreadFile(place: DefinitionPlace, error: ParseError): DefinitionFile {
-  return { ...place, id: null, idLine: 1, definition: null, tests: [], problems: [error.toProblem()] };
+export function unreadFile(location: FileLocation, message: string): DefinitionFile {
+  const problem: Problem = { file: location.path, line: 1, severity: "error", message };
+  return { ...location, id: null, idLine: 1, definition: null, tests: [], problems: [problem] };
 }
 
-function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabulary: Vocabulary): DefinitionFile {
-  const { source, file, path } = place;
-  const problems = [...document.problems];
+function readParts(location: FileLocation, document: MarkdownDocument, vocabulary: Vocabulary): DefinitionFile {
+  const { source, file, path } = location;
+  const { problems } = document;
   const report = (line: number, message: string, severity: Problem["severity"] = "error"): void => {
     problems.push({ file: path, line, severity, message });
   };
-  const header = parseYaml(document.frontmatter, problems);
+  const header = document.frontmatter;
   const frontmatter = header && readFrontmatter(header, file, vocabulary);
-  const surroundings: Surroundings = {
+  const fileScope: FileScope = {
     vocabulary,
     timezone: "UTC",
     triggers: [],
@@ -74,7 +72,7 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
   for (const fence of fences) {
     const yaml = parseYaml(fence, problems);
     if (!yaml) continue;
-    const part = (fence.kind === "rule" ? readRule : readInstruction)(yaml, fence.line - 1, surroundings);
+    const part = (fence.kind === "rule" ? readRule : readInstruction)(yaml, fence.line - 1, fileScope);
     if (!part?.id) continue;
     const first = parts.get(part.id)?.lineOf(["id"]);
     if (first) yaml.report(["id"], `duplicate id "${part.id}": it is also used at ${path}:${first}; rename one`);
@@ -85,33 +83,26 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
 
   const allRead = rules.length + instructions.length === fences.length && document.problems.length === 0;
   if (allRead && fences.length === 0) report(1, "a definition needs at least one ```rule or ```instruction fence");
-  const resolving = rules.find((rule) => uses(rule, "issue.resolve"));
-  if (allRead && resolving && !rules.some((rule) => uses(rule, "issue.upsert"))) {
+  const resolving = rules.find((rule) => hasKeyStep(rule, "resolves"));
+  if (allRead && resolving && !rules.some((rule) => hasKeyStep(rule, "opens"))) {
     const message = 'this rule resolves a key, but no task of this definition has a "key", and it sees no other\'s';
     report(resolving.line, message, "warning");
   }
 
-  const contexts = [surroundings, ...rules].flatMap((owner) => owner.context_sources);
+  const contexts = [fileScope, ...rules].flatMap((owner) => owner.context_sources);
   const declared = allRead
-    ? { ids: [...parts.keys()], instructions: instructions.map(({ id }) => id), contexts }
+    ? { ids: [...parts.keys()], instructions: instructions.map(({ id }) => id), contexts, rules }
     : null;
   const tests = document.fences.flatMap((fence) => {
     const yaml = fence.kind === "test" ? parseYaml(fence, problems) : null;
-    return (yaml && readTest(yaml, fence.line - 1, surroundings, declared)) ?? [];
+    return (yaml && readTest(yaml, fence.line - 1, fileScope, declared)) ?? [];
   });
 
   const prefixed = (id: string): string => (source.prefix ? `${source.prefix}.${id}` : id);
-  const result = {
-    ...place,
-    id: frontmatter?.id ? prefixed(frontmatter.id) : null,
-    idLine: 1,
-    definition: null,
-    tests,
-    problems,
-  };
-  if (!header || !frontmatter) return result;
-  if ("id" in Object(header.value)) result.idLine = header.lineOf(["id"]);
-  if (problems.some(({ severity }) => severity === "error")) return result;
+  const id = frontmatter?.id ? prefixed(frontmatter.id) : null;
+  const idLine = header && "id" in Object(header.value) ? header.lineOf(["id"]) : 1;
+  const result = { ...location, id, idLine, definition: null, tests, problems };
+  if (!header || !frontmatter || hasError(problems)) return result;
   const definition: ActivityDefinition = {
     ...frontmatter,
     id: prefixed(frontmatter.id),
@@ -127,6 +118,6 @@ function readParts(place: DefinitionPlace, document: MarkdownDocument, vocabular
   return { ...result, definition, claimsToBeNew: Object(header.value).renamed_from?.length === 0 };
 }
 
-function uses(rule: Rule, action: string): boolean {
-  return rule.steps.some((step) => step.action === action);
+function hasKeyStep(rule: Rule, does: "opens" | "resolves"): boolean {
+  return rule.steps.some((step) => actionNamed(step.action).key === does);
 }

@@ -1,6 +1,8 @@
 /** The text of a definition to start from. It passes `check` and its own test as it is. */
+
 import { stringify } from "yaml";
 import type { Vocabulary } from "../catalogue.ts";
+import { typesNamed } from "../events/forge-types.ts";
 import { describeType } from "../expressions/types.ts";
 
 /** At most one of them. */
@@ -56,7 +58,7 @@ expect:
 `;
 }
 
-function partsFor({ event = "gitea.push", cron, every, manual }: ScaffoldTrigger, vocabulary: Vocabulary): Parts {
+function partsFor({ event = "forge.push", cron, every, manual }: ScaffoldTrigger, vocabulary: Vocabulary): Parts {
   const plain = { notes: "", condition: "", repo: FIXED_REPO };
   if (manual) {
     return {
@@ -78,7 +80,7 @@ function partsFor({ event = "gitea.push", cron, every, manual }: ScaffoldTrigger
     };
   }
 
-  const attributes = vocabulary.eventTypes.get(event.toLowerCase())?.attributes ?? {};
+  const attributes = typesNamed(event, vocabulary.eventTypes)[0]?.attributes ?? {};
   const list = Object.entries(attributes).map(([name, { type }]) => `event.${name}: ${describeType(type)}\n`);
   const fromEvent = {
     frontmatter: `trigger:\n  type: event\n  event_type: ${scalar(event)}`,

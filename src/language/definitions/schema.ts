@@ -2,10 +2,13 @@
  * The keys of a definition as they are written, with their defaults. `docs/definitions.md` is tested against these.
  * A list of `part`s is read one item at a time, so that a wrong item does not hide the problems of the next.
  */
+
 import * as z from "zod";
-import { DAY, parseDuration, SECOND } from "../duration.ts";
-import { messageOf } from "../errors.ts";
-import { type Json, type JsonObject, writeJson } from "../json.ts";
+import { DAY, parseDuration } from "../../common/duration.ts";
+import { messageOf } from "../../common/errors.ts";
+import { type Json, type JsonObject, writeJson } from "../../common/json.ts";
+import { isRepository, isTrackerName } from "../../trackers/registry.ts";
+import { splitGlob } from "../policy/globs.ts";
 import { APPROVALS, DEFAULT_CAPS } from "../policy/policy.ts";
 
 export const anyJson = z.custom<Json>((value) => value !== undefined, "is required");
@@ -19,18 +22,17 @@ export const id = text
   .max(100);
 export const NAME = /^[A-Za-z]\w*$/;
 export const NAME_RULE = "expressions read this name, so use only A-Z, a-z, 0-9 and _ and start with a letter";
-const name = text.regex(NAME, NAME_RULE);
 
 export function optional<T>(schema: z.ZodType<T>): z.ZodDefault<z.ZodType<T | null>> {
   return schema.nullable().default(null);
 }
 
-/** The length is looked at first, so that the errors of its items cannot drown that of a list that is too long. */
+/** The length is checked first, so that a list that is too long gives one error and not one for each item. */
 export function listOfAtMost<T>(most: number, item: z.ZodType<T>): z.ZodType<T[]> {
   return z.array(z.unknown()).max(most).pipe(z.array(item));
 }
 
-/** For a key whose absence allows more than its author may have meant: left empty, it is an error. */
+/** Makes `key:` with no value an error. It is for keys that restrict, which would otherwise silently allow everything. */
 export function filled<T>(schema: z.ZodType<T>): z.ZodType<T> {
   return z
     .custom((value) => value !== null, "nothing follows this key; give it a value or remove it")
@@ -53,34 +55,58 @@ export function readBy<T>(read: (text: string) => T): z.ZodType<T> {
   });
 }
 
-export function duration(least: string, most: string): z.ZodType<number> {
+export function duration(least: string, most: string): z.ZodType<number, unknown> {
   return readBy(parseDuration).refine(
     (length) => length >= parseDuration(least) && length <= parseDuration(most),
     `must be from ${least} to ${most}`,
   );
 }
 
-export const repoGlobs = z
-  .array(
-    text
-      .regex(/^(\*\*?|!?[\w.*-]+\/[\w.*-]+)$/, 'write owner/name, or a glob such as "acme/*"')
-      .transform((glob) => (glob.includes("/") ? glob : "*/*")),
-  )
-  .refine(
-    (globs) => globs.length === 0 || globs.some((glob) => !glob.startsWith("!")),
-    'a glob with ! only leaves out; add one that takes in, such as "*/*"',
-  );
+function isRepoGlob(glob: string): boolean {
+  return /^\*\*?$/.test(glob) || isRepository(glob.replace(/^!/, "").replaceAll("*", "x"));
+}
+
+function globList(glob: z.ZodType<string, unknown>): z.ZodType<string[], unknown> {
+  return z
+    .array(glob)
+    .refine(
+      (globs) => globs.length === 0 || globs.some((one) => !one.startsWith("!")),
+      'a glob with ! only leaves out; add one that takes in, such as "*/*"',
+    );
+}
+
+const withOwner = (glob: string): string => (glob.includes("/") ? glob : glob.replace(/\*+$/, "*/*"));
+
+const repoGlobs = globList(
+  text.refine(isRepoGlob, 'write owner/name, or a glob such as "acme/*"').transform(withOwner),
+);
+
+function isTrackerGlob(written: string): boolean {
+  const { tracker, glob } = splitGlob(written);
+  if (tracker === null) return isRepoGlob(glob);
+  return isTrackerName(tracker) && !written.includes(":!") && isRepoGlob(glob.replace(/^!/, ""));
+}
+
+/** Each may begin with a tracker's name. */
+export const trackerGlobs = globList(
+  text
+    .refine(isTrackerGlob, 'write owner/name, or a glob such as "acme/*", "NAME:acme/*" or "!NAME:acme/secrets"')
+    .transform(withOwner),
+);
 
 export const governanceSchema = z.strictObject({
   approval: z.enum(APPROVALS).default("instructions"),
+  /** Who may decide. Empty: anyone with the `approve` scope. */
   approvers: texts.default([]),
   approval_expires: duration("1s", "365d").default(7 * DAY),
-  repos: neverEmpty(repoGlobs),
+  /** Where it may write. Null: wherever the policy allows. */
+  repos: neverEmpty(trackerGlobs),
   max_tasks_per_run: z.int().min(1).max(100_000).default(DEFAULT_CAPS.max_tasks_per_run),
   max_tasks_per_hour: z.int().min(1).max(100_000_000).default(DEFAULT_CAPS.max_tasks_per_hour),
 });
 
 export const paramCheckSchema = z.strictObject({
+  /** True when the params are fine. */
   condition: text,
   message: text,
   severity: z.enum(["error", "warning"]).default("error"),
@@ -93,6 +119,7 @@ export const frontmatterSchema = z.strictObject({
   status: z.enum(["draft", "active", "paused", "deprecated", "archived"]).default("active"),
   renamed_from: z.array(id).default([]),
   timezone: optional(text),
+  days_off: optional(anyObject),
   trigger: z.array(part).min(1).max(50),
   governance: governanceSchema.prefault({}),
   params: z
@@ -118,45 +145,12 @@ export const throttleSchema = z.strictObject({
 export const eventTriggerSchema = z.strictObject({
   type: z.literal("event"),
   event_type: texts.min(1),
+  echoes: z.boolean().default(false),
   debounce: optional(debounceSchema),
   throttle: optional(throttleSchema),
 });
 
 export const manualTriggerSchema = z.strictObject({ type: z.literal("manual") });
-
-const inRepo = { tracker: optional(text), repo: optional(text) };
-
-export const contextSourceSchema = z.discriminatedUnion("type", [
-  z.strictObject({ name, type: z.literal("static"), value: anyJson }),
-  z.strictObject({ name, type: z.literal("http"), url: text, timeout: duration("1ms", "60s").default(10 * SECOND) }),
-  z.strictObject({
-    name,
-    type: z.literal("repo-file"),
-    ...inRepo,
-    path: text,
-    ref: optional(text),
-    parse: optional(z.enum(["yaml", "json"])),
-  }),
-  z.strictObject({
-    name,
-    type: z.literal("repos"),
-    tracker: inRepo.tracker,
-    org: text,
-    topic: optional(text),
-    archived: z.boolean().default(false),
-  }),
-  z.strictObject({
-    name,
-    type: z.literal("issues"),
-    ...inRepo,
-    state: z.enum(["open", "closed", "all"]).default("open"),
-    labels: texts.default([]),
-    author: optional(text),
-    assignee: optional(text),
-  }),
-  // Its other keys depend on the definition's zone.
-  z.looseObject({ name, type: z.literal("rotation") }),
-]);
 
 const steps = z.array(part).max(100).default([]);
 
@@ -166,6 +160,7 @@ export const ruleSchema = z.strictObject({
   for_each: neverEmpty(z.union([z.custom<Json[]>(Array.isArray).transform((list) => writeJson(list)), text])),
   context_sources: z.array(part).max(50).default([]),
   condition: neverEmpty(text),
+  wait: neverEmpty(anyObject),
   task: optional(anyObject),
   resolve: optional(anyObject),
   steps,
@@ -189,6 +184,7 @@ export const stepSchema = z.strictObject({
 });
 
 export const allowSchema = z.strictObject({
+  /** Null: the event's repository. */
   repos: optional(repoGlobs),
   labels: texts.default([]),
   assignees: texts.default([]),

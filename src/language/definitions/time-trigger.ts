@@ -1,5 +1,8 @@
 /** Checks a time trigger as it is written in a file. */
 import * as z from "zod";
+import { DAY, HOUR, parseDuration, SECOND } from "../../common/duration.ts";
+import { refuse, UserError } from "../../common/errors.ts";
+import { memoize } from "../../common/memoize.ts";
 import { hasBothDayFields, readCron } from "../calendar/cron.ts";
 import { readHolidayRegion } from "../calendar/days-off.ts";
 import { formatDate, formatInstant, formatWall, readInstant, readWall } from "../calendar/instant.ts";
@@ -7,10 +10,7 @@ import { nextOccurrence } from "../calendar/occurrences.ts";
 import { doubtAboutRecurrence, readRrule, recurrenceOptions } from "../calendar/recurrence.ts";
 import { fromWall, readZone } from "../calendar/zone.ts";
 import type { TimeTrigger } from "../definition.ts";
-import { DAY, HOUR, parseDuration, SECOND } from "../duration.ts";
-import { refuse, UserError } from "../errors.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import { memoize } from "../memoize.ts";
 import type { Problem } from "../problem.ts";
 import { anyJson, listOfAtMost, optional, readBy } from "./schema.ts";
 
@@ -21,14 +21,21 @@ const MAIN_KEYS = { cron: "cron", interval: "every", recurrence: "rrule", schedu
 
 export const zoneSchema = readBy(readZone);
 
-const schemaIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
+/** The frontmatter's `days_off`. A time trigger's has the same keys, and `move`. */
+export const daysOffIn = memoize(100, (zone: string) => {
   const date = readBy((text) => formatDate(readWall(text, zone)));
-  const daysOff = z.strictObject({
-    weekends: z.boolean().default(false),
+  return z.strictObject({
+    weekends: z.boolean().default(true),
     holidays: optional(readBy(readHolidayRegion)),
     dates: listOfAtMost(1000, date)
       .transform((dates) => [...new Set(dates)].sort())
       .default([]),
+  });
+});
+
+const schemaIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
+  const daysOff = daysOffIn(zone).extend({
+    weekends: z.boolean().default(false),
     move: z.enum(["skip", "next", "previous"]).default("skip"),
   });
   const shared = {

@@ -1,11 +1,12 @@
 import * as z from "zod";
-import type { EventTrigger, Trigger } from "../definition.ts";
+import type { Json } from "../../common/json.ts";
+import type { EventTrigger, Rule, Trigger } from "../definition.ts";
+import { everyForge, knownNames, shortNames, typeNames, typesNamed } from "../events/forge-types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import type { Json } from "../json.ts";
 import { causesOf } from "../planning/scope-types.ts";
+import { ExpressionChecker, type FileScope } from "./checker.ts";
 import { keyTemplate } from "./issue-steps.ts";
 import { unknownName } from "./messages.ts";
-import { Place, type Surroundings } from "./place.ts";
 import { eventTriggerSchema, manualTriggerSchema } from "./schema.ts";
 import { readTimeTrigger, TIME_TRIGGER_TYPES } from "./time-trigger.ts";
 
@@ -18,7 +19,7 @@ export function readTriggers(
   yaml: Yaml,
   written: Json[],
   timezone: string | undefined,
-  surroundings: Surroundings,
+  fileScope: FileScope,
 ): Trigger[] {
   const taken = new Set<string>();
 
@@ -33,7 +34,7 @@ export function readTriggers(
     if (!raw) return null;
     if (raw.type === "manual") return yaml.read(manualTriggerSchema, path, raw);
     if (raw.type === "event") {
-      const trigger = readEventTrigger(yaml, path, raw, surroundings);
+      const trigger = readEventTrigger(yaml, path, raw, fileScope);
       for (const type of trigger?.event_types ?? []) {
         claim([...path, "event_type"], type, `${type} is in an earlier trigger too; name it once`);
       }
@@ -49,22 +50,27 @@ export function readTriggers(
   return triggers.every((trigger) => trigger !== null) ? triggers : [];
 }
 
-function readEventTrigger(yaml: Yaml, path: Path, raw: unknown, surroundings: Surroundings): EventTrigger | null {
-  const { event_type: names, debounce, throttle } = yaml.readKeys(eventTriggerSchema, path, raw) ?? {};
+function readEventTrigger(yaml: Yaml, path: Path, raw: unknown, fileScope: FileScope): EventTrigger | null {
+  const { event_type: names, echoes, debounce, throttle } = yaml.readKeys(eventTriggerSchema, path, raw) ?? {};
   if (!names) return null;
-  const { eventTypes } = surroundings.vocabulary;
-  const known = names.map((name, index) => {
-    const type = eventTypes.get(name) ?? eventTypes.get(name.toLowerCase());
-    if (!type) yaml.report([...path, "event_type", index], unknownName("event type", name, eventTypes.keys()));
-    return type;
+  const { eventTypes } = fileScope.vocabulary;
+  const named = names.map((name, index) => {
+    const types = typesNamed(name, eventTypes);
+    if (types.length === 0) {
+      yaml.report([...path, "event_type", index], unknownName("event type", name, knownNames(eventTypes)));
+    }
+    return types;
   });
-  if (!known.every((type) => type !== undefined)) return null;
+  if (named.some((types) => types.length === 0)) return null;
+  const known = named.flat();
 
   // Merging the events of different repositories is never what a missing key means.
   const defaultKey = known.every((type) => type.attributes.repo_full_name) ? "{{ event.repo_full_name }}" : "all";
   const trigger: EventTrigger = {
     type: "event",
     event_types: [...new Set(known.map(({ type }) => type))],
+    ...everyForge(names, eventTypes),
+    ...(echoes && { echoes }),
     debounce: debounce
       ? {
           ...debounce,
@@ -77,26 +83,36 @@ function readEventTrigger(yaml: Yaml, path: Path, raw: unknown, surroundings: Su
   if (trigger.debounce && trigger.debounce.max_wait < trigger.debounce.wait) {
     yaml.report([...path, "debounce", "max_wait"], '"max_wait" cannot be shorter than "wait"');
   }
-  const place = new Place(yaml, { ...surroundings, triggers: [trigger] });
-  place.template([...path, "debounce", "key"], debounce?.key && keyTemplate(debounce.key));
-  place.template([...path, "throttle", "key"], throttle?.key && keyTemplate(throttle.key));
+  const checker = new ExpressionChecker(yaml, { ...fileScope, triggers: [trigger] });
+  checker.template([...path, "debounce", "key"], debounce?.key && keyTemplate(debounce.key));
+  checker.template([...path, "throttle", "key"], throttle?.key && keyTemplate(throttle.key));
   return trigger;
 }
 
-/** A fence's `on`, null for every trigger, and the place that it makes for the fence's expressions. */
+/** A fence's `on`, null for every trigger, and the checker for the fence's expressions. */
 export function readOn(
   yaml: Yaml,
-  surroundings: Surroundings,
+  fileScope: FileScope,
   written: string[] | null | undefined,
-): { on: string[] | null; place: Place } {
-  const causes = causesOf(surroundings);
-  if (written === null || causes.length === 0) return { on: null, place: new Place(yaml, surroundings) };
-  const on = written?.map((name, index) => {
-    const cause = causes.find((candidate) => candidate.toLowerCase() === name.toLowerCase());
-    if (!cause) yaml.report(["on", index], `"${name}" is not among the triggers, which are ${causes.join(", ")}`);
-    return cause;
+): Pick<Rule, "on" | "every_forge"> & { checker: ExpressionChecker } {
+  const causes = causesOf(fileScope);
+  if (written === null || causes.length === 0) return { on: null, checker: new ExpressionChecker(yaml, fileScope) };
+  const { eventTypes } = fileScope.vocabulary;
+  const named = written?.map((name, index) => {
+    const meant = [name, ...typeNames(name, eventTypes)].map((one) => one.toLowerCase());
+    const found = causes.filter((cause) => meant.includes(cause.toLowerCase()));
+    if (found.length === 0) yaml.report(["on", index], notATrigger(name, fileScope));
+    return found;
   });
-  if (on?.every((cause) => cause !== undefined)) return { on, place: new Place(yaml, surroundings, { on }) };
+  if (written && named?.every((found) => found.length > 0)) {
+    const on = named.flat();
+    return { on, ...everyForge(written, eventTypes), checker: new ExpressionChecker(yaml, fileScope, { on }) };
+  }
   // A wrong `on` leaves open which events the fence sees.
-  return { on: null, place: new Place(yaml, { ...surroundings, triggers: [] }) };
+  return { on: null, checker: new ExpressionChecker(yaml, { ...fileScope, triggers: [] }) };
+}
+
+export function notATrigger(name: string, fileScope: FileScope): string {
+  const causes = shortNames(causesOf(fileScope), fileScope.vocabulary.eventTypes);
+  return `"${name}" is not among the triggers, which are ${causes.join(", ")}`;
 }

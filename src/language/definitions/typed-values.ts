@@ -1,11 +1,11 @@
 /** Values that a person writes for something whose type is known: a test's event, or the stand-in for a context source. */
 import * as z from "zod";
+import { isLargeInt, type Json } from "../../common/json.ts";
+import { contextType } from "../../context/lookup.ts";
 import { formatInstant, readInstant } from "../calendar/instant.ts";
 import type { ContextSource } from "../definition.ts";
 import type { ValueType } from "../event.ts";
 import { mapValues } from "../expressions/types.ts";
-import { isLargeInt, type Json } from "../json.ts";
-import { contextType } from "../planning/scope-types.ts";
 import { anyJson, readBy } from "./schema.ts";
 
 export function timeIn(zone: string): z.ZodType<string> {

@@ -1,8 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { readAtMost } from "../../read-file.ts";
-import { messageOf, UserError } from "../errors.ts";
-import { isJsonObject, type Json, readJson, writeJson } from "../json.ts";
+import { messageOf, UserError } from "../../common/errors.ts";
+import { isJsonObject, type Json, readJson, writeJson } from "../../common/json.ts";
+import { readAtMost } from "../../common/read-file.ts";
+import type { KnownTrackers } from "../../trackers/kind.ts";
+import { isTrackerName } from "../../trackers/registry.ts";
+import { FORGES, forgeRoute, senderAt, sourceOfRoute } from "./sources.ts";
 
 /** Room for a delivery's body of 25 MiB with every character escaped by a backslash. */
 const MAX_JSON_BYTES = 64 * 1024 * 1024;
@@ -11,6 +14,8 @@ const MAX_JSON_BYTES = 64 * 1024 * 1024;
 export interface DeliveryFile {
   /** The `{source}` of its route. A forge's is known from the headers. */
   source?: string;
+  /** The tracker that has sent it, where the operator has named that. */
+  forge?: string;
   /** Names are in lower case. */
   headers: Record<string, string>;
   body: string;
@@ -45,14 +50,32 @@ export function readJsonFile(file: string): Json {
 /** Null when the value is something else. A body may also be written as JSON rather than as text. */
 export function asDelivery(value: Json): DeliveryFile | null {
   if (!isJsonObject(value) || value.body == null) return null;
-  const { source, body } = value;
+  const { source, forge, body } = value;
   const headers = value.headers ?? {};
   if (!isJsonObject(headers)) return null;
   return {
     ...(typeof source === "string" && { source }),
+    ...(typeof forge === "string" && { forge }),
     headers: Object.fromEntries(
       Object.entries(headers).map(([name, text]) => [name.toLowerCase(), `${text ?? ""}`.trim()]),
     ),
     body: typeof body === "string" ? body : writeJson(body),
   };
+}
+
+/** The delivery as the receiver would read it. A named forge may stand in `source` too, since that is its route. */
+export function addressed<File extends Omit<DeliveryFile, "body">>(
+  file: File,
+  trackers: KnownTrackers,
+  forge = file.forge,
+): File {
+  const delivery = { ...file, forge: undefined };
+  const route = forge ?? delivery.source;
+  if (route === undefined) return delivery;
+  const sender = senderAt(route, trackers);
+  const kind = forgeRoute(delivery.headers);
+  if (forge === undefined || sender.forge || sourceOfRoute(kind ?? "") === forge) return { ...delivery, ...sender };
+  // Without the operator's settings, the headers say what kind the tracker has.
+  if (kind && !trackers && isTrackerName(forge) && !FORGES.has(forge)) return { ...delivery, source: kind, forge };
+  throw new UserError(`ISSUE_SINK has no forge "${forge}" that could have sent this delivery.`, "invalid");
 }

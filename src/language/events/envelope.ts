@@ -1,8 +1,10 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
+import { isJsonObject, type JsonObject } from "../../common/json.ts";
+import { nearest } from "../../common/nearest.ts";
+import { isTrackerName } from "../../trackers/registry.ts";
 import { type EventEnvelope, type EventType, OWN_PUBLISHER, type Refusal } from "../event.ts";
-import { isJsonObject, type JsonObject } from "../json.ts";
-import { nearest } from "../nearest.ts";
+import { comesFromForge, mapsOwnForge, sentBy } from "./forge.ts";
 import { AttributeReader, cleanText, formatTimestamp, InvalidValue, mismatch, readTimestamp, show } from "./values.ts";
 
 const KEYS = ["id", "type", "version", "publisher", "timestamp", "attributes", "delivery_id", "incomplete"];
@@ -12,7 +14,9 @@ const receiverKeys = z
   .object({
     aliases: z.array(storedId).max(10),
     activity: z.object({ key: storedId, at: z.iso.datetime().optional(), once: z.boolean().optional() }),
+    provisional: z.boolean(),
     report: z.object({ subject: storedId, state: storedId }),
+    forge: z.string(),
   })
   .partial();
 export const MAX_ID_LENGTH = 200;
@@ -55,7 +59,9 @@ export function readEnvelope(value: unknown, eventTypes: ReadonlyMap<string, Eve
 
 function whyForbidden(value: JsonObject, { type, publisher, mappings }: EventType, { via }: Origin): string | null {
   if (publisher === OWN_PUBLISHER && via !== "local") return `Only activity-core itself makes ${type} events.`;
-  if (mappings[0] && via === "api") return `${type} events come only from a signed /webhooks/${mappings[0].source}.`;
+  if (mappings[0] && via === "api") {
+    return `${type} events come only from a signed /webhooks/${mappings[0].source}, or from a table or a poll if their mapping has one.`;
+  }
   if ((value.publisher ?? publisher) === publisher) return null;
   return `${type} belongs to the publisher "${publisher}", not ${show(value.publisher)}.`;
 }
@@ -80,7 +86,21 @@ function readFields(value: JsonObject, eventType: EventType, origin: Origin): Ev
   const identity = receiverKeys.safeParse(value);
   if (!identity.success)
     throw new InvalidValue(`${String(identity.error.issues[0]?.path[0])} is not as a receiver writes it`);
-  return { ...envelope, ...identity.data };
+  const { forge, ...ids } = identity.data;
+  return { ...envelope, ...ids, ...sentBy(readForge(forge, envelope, eventType), envelope.publisher) };
+}
+
+/** A test or a file to simulate gives the forge as rules read it, among the attributes. It is taken out of those. */
+function readForge(given: string | undefined, { attributes }: EventEnvelope, eventType: EventType): string | undefined {
+  if (!comesFromForge(eventType)) {
+    if (given === undefined) return undefined;
+    throw new InvalidValue("no forge sends such an event, so it has no forge");
+  }
+  const isUsersOwn = mapsOwnForge(eventType);
+  const name = given ?? (isUsersOwn ? undefined : attributes.forge);
+  if (!isUsersOwn) delete attributes.forge;
+  if (name === undefined || (typeof name === "string" && isTrackerName(name))) return name;
+  throw mismatch("forge", "the name of a tracker", name);
 }
 
 /** An id is refused rather than cleaned or cut, which could make two ids one. */

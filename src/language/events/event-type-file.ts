@@ -1,21 +1,34 @@
-/** `event-types/<type>.md` → an EventType. */
+/** `event-types/<type>.md` → an EventType, or what several types share. */
+
 import * as z from "zod";
 import type { Attribute, EventType, ValueType } from "../event.ts";
-import { firstParagraph, readDocument } from "../files/document.ts";
+import { own } from "../expressions/types.ts";
+import { firstParagraph, type MarkdownDocument } from "../files/document.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";
-import { ParseError, type Problem } from "../problem.ts";
-import { readMapping } from "./mapping-fence.ts";
+import { hasError, type Problem } from "../problem.ts";
+import { readSourceFile } from "../source-files.ts";
+import { oneForEachSource, readMapping } from "./mapping-fence.ts";
 
-const frontmatterSchema = z.strictObject({
-  type: z
-    .string()
-    .max(100)
-    .regex(/^[a-z][\w-]*(\.[\w-]+)*$/i, "use words with dots between them, like deploy.finished"),
+const dottedName = z
+  .string()
+  .max(100)
+  .regex(/^[a-z][\w-]*(\.[\w-]+)*$/i, "use words with dots between them, like deploy.finished");
+
+const contentKeys = {
+  /** Names of shared files. What a later one says, and then the file itself, takes the place of what came before. */
+  include: z.array(z.string()).max(20).default([]),
+  attributes: z.record(z.string(), z.unknown()).default({}),
+};
+
+const typeSchema = z.strictObject({
+  type: dottedName,
   version: z.int().min(1).max(1_000_000).default(1),
   publisher: z.string().regex(/^[\w./:@-]{1,100}$/, "use a name without spaces, like acme/deployer"),
   description: z.string().optional(),
-  attributes: z.record(z.string(), z.unknown()).default({}),
+  ...contentKeys,
 });
+
+const sharedSchema = z.strictObject({ shared: dottedName, ...contentKeys });
 
 const attributeSchema = z.strictObject({
   type: z.string(),
@@ -27,56 +40,77 @@ const ATTRIBUTE_NAME = /^[a-z]\w{0,63}$/i;
 /** CEL could not read these after a dot. */
 const KEYWORDS = ["true", "false", "null", "in"];
 
-/** With the names that JSON Schema has for them. */
-const SCALARS = new Map<string, ValueType>([
-  ["string", { kind: "string" }],
-  ["int", { kind: "int" }],
-  ["integer", { kind: "int" }],
-  ["double", { kind: "double" }],
-  ["number", { kind: "double" }],
-  ["bool", { kind: "bool" }],
-  ["boolean", { kind: "bool" }],
-  ["timestamp", { kind: "timestamp" }],
-  ["dyn", { kind: "dyn" }],
-]);
+const SCALARS = ["string", "int", "double", "bool", "timestamp", "dyn"] as const;
+const JSON_SCHEMA_NAMES = { integer: "int", number: "double", boolean: "bool" };
 
 export interface EventTypeFile {
   /** Null when the file has an error. */
   eventType: EventType | null;
   /** The type that the file names, broken or not, and the lines of the keys that other files can clash with. */
-  heading: { type: string; typeLine: number; publisherLine: number } | null;
+  heading: { type: string; typeLine: number; publisherLine: number; proofLines: number[] } | null;
   problems: Problem[];
 }
 
-export function readEventTypeFile(file: string, bytes: Uint8Array): EventTypeFile {
-  try {
-    return readParts(file, bytes);
-  } catch (error) {
-    if (!(error instanceof ParseError)) throw error;
-    return { eventType: null, heading: null, problems: [error.toProblem()] };
-  }
+/** What a shared file gives to the files that include it. Its mappings need not have every attribute. */
+export type Shared = Pick<EventType, "attributes" | "mappings">;
+
+/** Gives the shared file of that name, or the reason why it cannot be included. */
+export type FindShared = (name: string) => Shared | string;
+
+export function openFile(file: string, bytes?: Uint8Array): MarkdownDocument {
+  return readSourceFile(file, bytes, ["mapping"]);
 }
 
-function readParts(file: string, bytes: Uint8Array): EventTypeFile {
-  const { frontmatter, fences, prose, problems } = readDocument(file, bytes, ["mapping"]);
-  const yaml = parseYaml(frontmatter, problems);
-  const head = yaml?.read(frontmatterSchema);
-  const attributes = yaml && head ? readAttributes(yaml, head.attributes) : null;
-  const mappings = fences.flatMap((fence) => {
-    const mapping = parseYaml(fence, problems);
-    return (mapping && readMapping(mapping, attributes)) ?? [];
-  });
+export function readEventType(document: MarkdownDocument, findShared: FindShared): EventTypeFile {
+  const { frontmatter: yaml, prose, problems } = document;
+  const head = yaml?.read(typeSchema) ?? null;
+  const fences = parseFences(document);
+  const content = readContent(document, fences, head, findShared);
+  const proofLines = fences.map((fence) => fence.lineOf(["proof"]));
 
   const { type } = Object(yaml?.value);
   const heading =
     yaml && typeof type === "string"
-      ? { type, typeLine: yaml.lineOf(["type"]), publisherLine: yaml.lineOf(["publisher"]) }
+      ? { type, typeLine: yaml.lineOf(["type"]), publisherLine: yaml.lineOf(["publisher"]), proofLines }
       : null;
-  if (!head || !attributes || problems.some(({ severity }) => severity === "error")) {
-    return { eventType: null, heading, problems };
-  }
-  const description = head.description ?? firstParagraph(prose);
-  return { eventType: { ...head, description, attributes, mappings }, heading, problems };
+  if (!head || !content) return { eventType: null, heading, problems };
+  const { version, publisher, description = firstParagraph(prose) } = head;
+  return { eventType: { type: head.type, version, publisher, description, ...content }, heading, problems };
+}
+
+/** Null when the file has an error, which is added to the document's problems. */
+export function readShared(document: MarkdownDocument, findShared: FindShared): Shared | null {
+  const head = document.frontmatter?.read(sharedSchema) ?? null;
+  return readContent(document, parseFences(document), head, findShared);
+}
+
+function parseFences({ fences, problems }: MarkdownDocument): Yaml[] {
+  return fences.flatMap((fence) => parseYaml(fence, problems) ?? []);
+}
+
+function readContent(
+  { frontmatter: yaml, problems }: MarkdownDocument,
+  fences: Yaml[],
+  head: z.output<typeof typeSchema | typeof sharedSchema> | null,
+  findShared: FindShared,
+): Shared | null {
+  const included = (head?.include ?? []).flatMap((name, index) => {
+    const found = findShared(name);
+    if (typeof found !== "string") return found;
+    yaml?.report(["include", index], found);
+    return [];
+  });
+  const written = yaml && head && readAttributes(yaml, head.attributes);
+  // Without all that it includes, each of the missing attributes would be reported too.
+  const attributes: Shared["attributes"] | null =
+    written && included.length === head.include.length
+      ? Object.assign({}, ...included.map((shared) => shared.attributes), written)
+      : null;
+  const isShared = head !== null && "shared" in head;
+  const inherited = included.flatMap((shared) => shared.mappings);
+  const mappings = fences.flatMap((fence) => readMapping(fence, { attributes, inherited, isShared }) ?? []);
+  if (!attributes || hasError(problems)) return null;
+  return { attributes, mappings: isShared ? oneForEachSource([...inherited, ...mappings]) : mappings };
 }
 
 /** An attribute is written as its type alone, or with a description. */
@@ -106,8 +140,9 @@ function tidyType(text: string): string {
 }
 
 function readValueType(text: string): ValueType | null {
+  const scalar = SCALARS.find((kind) => kind === (own(JSON_SCHEMA_NAMES, text) ?? text));
   const [, kind, inner = "dyn"] = /^(list|map)(?:<(?:string,)?(.{1,100})>)?$/.exec(text) ?? [];
-  if (kind !== "list" && kind !== "map") return SCALARS.get(text) ?? null;
+  if (kind !== "list" && kind !== "map") return scalar ? { kind: scalar } : null;
   const of = readValueType(inner);
   return of && { kind, of };
 }

@@ -1,29 +1,41 @@
 /** Reads a `mapping` fence and checks it against its event type's attributes. */
 import * as z from "zod";
-import type { Attribute, Mapping, ValueType } from "../event.ts";
+import { groupBy } from "../../common/group-by.ts";
+import { nearest } from "../../common/nearest.ts";
+import { EVENT_SOURCES, kindOf } from "../../event-sources/registry.ts";
+import { webhookKeys } from "../../event-sources/webhook/kind.ts";
+import type { Attribute, ValueType } from "../event.ts";
 import { checkExpression } from "../expressions/check.ts";
 import { BOOL, DYN, describeType, fits, listOf, type ScopeTypes, STRING, TIMESTAMP } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
-import { nearest } from "../nearest.ts";
 import { FORGES, sourceOfRoute } from "./sources.ts";
 
 const expression = z.string().trim().min(1);
 const optionalExpression = expression.nullable().default(null);
 
+/** How a delivery becomes events. But for `source` and the keys of its kind of source, every value is CEL. */
+export type Mapping = z.output<typeof mappingSchema>;
+
 const mappingSchema = z.strictObject({
+  /** The `{source}` of `POST /webhooks/{source}`, and the name in the source's settings. */
   source: z
     .string()
     .regex(/^[a-z][a-z0-9_-]{0,63}$/, "it is part of a URL, so use lower-case letters, digits and hyphens")
     .refine((source) => !/[-_]previous$/.test(source), 'a name that ends in "previous" is kept for rotating secrets'),
-  events: z.array(z.string().toLowerCase()).default([]),
+  ...webhookKeys,
   when: optionalExpression,
   for_each: optionalExpression,
   identity: optionalExpression,
   subject: expression.optional(),
+  /** The condition under which the forge has to be asked what has changed. */
+  provisional: expression.optional(),
   timestamp: optionalExpression,
   attributes: z.record(z.string(), expression).default({}),
+  /** For a list attribute, the condition under which the sender has cut it short. */
   incomplete: z.record(z.string(), expression).default({}),
 });
+
+const fenceSchema = mappingSchema.extend(Object.assign({}, ...EVENT_SOURCES.map(({ keys }) => keys)) as object);
 
 const DELIVERY: Record<string, ValueType> = {
   payload: DYN,
@@ -33,10 +45,21 @@ const DELIVERY: Record<string, ValueType> = {
 const WHOLE: ScopeTypes = { variables: DELIVERY };
 const EACH: ScopeTypes = { variables: { ...DELIVERY, item: DYN } };
 
-/** `declared` is null when the frontmatter could not be read. Problems are reported through `yaml`. */
-export function readMapping(yaml: Yaml, declared: Record<string, Attribute> | null): Mapping | null {
-  const mapping = yaml.read(mappingSchema);
-  if (!mapping) return null;
+/** What the rest of its file tells a fence. */
+interface Surroundings {
+  /** Null when the frontmatter could not be read. */
+  attributes: Record<string, Attribute> | null;
+  /** The mappings of the shared files that it includes. Those of the fence's source fill in what it leaves out. */
+  inherited: Mapping[];
+  /** A shared file may leave attributes to the types that include it. */
+  isShared: boolean;
+}
+
+/** Problems are reported through `yaml`. */
+export function readMapping(yaml: Yaml, { attributes: declared, inherited, isShared }: Surroundings): Mapping | null {
+  const written = yaml.read<Mapping>(fenceSchema);
+  if (!written) return null;
+  const mapping = [...inherited.filter(({ source }) => source === written.source), written].reduce(overlay);
   const scope = mapping.for_each === null ? WHOLE : EACH;
 
   function check(path: Path, source: string | null, wanted: ValueType, types = scope): void {
@@ -48,17 +71,37 @@ export function readMapping(yaml: Yaml, declared: Record<string, Attribute> | nu
   }
 
   checkSource(yaml, mapping);
+  checkKind(yaml, mapping);
   check(["for_each"], mapping.for_each, listOf(DYN), WHOLE);
   check(["when"], mapping.when, BOOL);
   check(["identity"], mapping.identity, DYN);
   check(["subject"], mapping.subject ?? null, DYN);
+  check(["provisional"], mapping.provisional ?? null, BOOL);
+  if (mapping.provisional && !FORGES.get(mapping.source)?.answersProvisional) {
+    yaml.report(["provisional"], `${mapping.source} cannot be asked what has changed; remove this key`);
+  }
   check(["timestamp"], mapping.timestamp, TIMESTAMP);
   for (const [name, source] of Object.entries(mapping.attributes)) {
     check(["attributes", name], source, declared?.[name]?.type ?? DYN);
   }
   for (const [name, source] of Object.entries(mapping.incomplete)) check(["incomplete", name], source, BOOL);
-  if (declared) checkNames(yaml, mapping, declared);
+  if (declared) checkNames(yaml, mapping, declared, isShared);
   return mapping;
+}
+
+/** What `later` leaves out is taken from `earlier`. */
+function overlay(earlier: Mapping, later: Mapping): Mapping {
+  const given = Object.entries(later).filter(([, value]) => value != null && Object(value).length !== 0);
+  return {
+    ...earlier,
+    ...Object.fromEntries(given),
+    attributes: { ...earlier.attributes, ...later.attributes },
+    incomplete: { ...earlier.incomplete, ...later.incomplete },
+  };
+}
+
+export function oneForEachSource(mappings: Mapping[]): Mapping[] {
+  return [...groupBy(mappings, ({ source }) => source).values()].map((ofSource) => ofSource.reduce(overlay));
 }
 
 /** A timestamp may be given as its text. */
@@ -67,24 +110,36 @@ function asSent(type: ValueType): ValueType {
   return type.kind === "timestamp" ? STRING : type;
 }
 
-function checkSource(yaml: Yaml, { source, events, for_each, identity, subject }: Mapping): void {
+function checkSource(yaml: Yaml, { source, for_each, identity, subject }: Mapping): void {
   if (subject !== undefined && identity === null) {
     yaml.report(["subject"], 'add an "identity", which tells one state of the subject from the next');
   }
   if (sourceOfRoute(source) !== source) {
     yaml.report(["source"], `write "${sourceOfRoute(source)}", whose mappings also take deliveries from ${source}`);
   }
-  if (events.length > 0 && !FORGES.has(source)) {
-    yaml.report(["events"], 'only a forge has an event header; use "when", which sees payload and headers');
-  }
   if (for_each !== null && identity !== null && !/\bitem\b/.test(identity)) {
     yaml.report(["identity"], "identity must read item, or all the events of a delivery would count as one");
   }
 }
 
-function checkNames(yaml: Yaml, mapping: Mapping, declared: Record<string, Attribute>): void {
+function checkKind(yaml: Yaml, mapping: Mapping): void {
+  const kind = kindOf(mapping);
+  for (const other of EVENT_SOURCES.filter((one) => one !== kind)) {
+    for (const key of Object.keys(other.keys).filter((key) => !(key in kind.keys) && key in Object(yaml.value))) {
+      const cure =
+        other.name in other.keys && !(kind.name in kind.keys) ? `add "${other.name}", or remove it` : "remove it";
+      yaml.report([key], `"${key}" is for a ${other.name}, and this mapping is for a ${kind.name}; ${cure}`);
+    }
+  }
+  if (kind.readerName && FORGES.has(mapping.source)) {
+    yaml.report(["source"], `${mapping.source} is a forge's name; give this ${kind.name} a name of its own`);
+  }
+  kind.check?.(mapping, yaml);
+}
+
+function checkNames(yaml: Yaml, mapping: Mapping, declared: Record<string, Attribute>, isShared: boolean): void {
   const unmapped = Object.keys(declared).filter((name) => !Object.hasOwn(mapping.attributes, name));
-  const missing = new Set(unmapped.filter((name) => !declared[name]?.optional));
+  const missing = new Set(unmapped.filter((name) => !isShared && !declared[name]?.optional));
   for (const name of Object.keys(mapping.attributes)) {
     if (Object.hasOwn(declared, name)) continue;
     const meant = nearest(name, unmapped);

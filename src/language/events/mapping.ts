@@ -1,133 +1,126 @@
 /** Runs a `mapping` fence over a delivery. */
+
 import { randomUUID } from "node:crypto";
-import { messageOf } from "../errors.ts";
-import type { EventEnvelope, EventType, Mapping } from "../event.ts";
+import { messageOf } from "../../common/errors.ts";
+import { digest, type Json, type JsonObject } from "../../common/json.ts";
+import { lazily, memoize } from "../../common/memoize.ts";
+import type { EventEnvelope, EventType } from "../event.ts";
 import { Budget, MAPPING_WORK } from "../expressions/budget.ts";
-import { compileExpression, type Expression } from "../expressions/expression.ts";
+import { compileExpression } from "../expressions/expression.ts";
 import { Scope } from "../expressions/scope.ts";
-import { digest, type Json, type JsonObject } from "../json.ts";
-import { type ForgeDelivery, type Identity, identifyDelivery, ofItem } from "./identity.ts";
-import type { Headers } from "./sources.ts";
-import { type AttributeReader, InvalidValue, mismatch, readTimestamp } from "./values.ts";
+import { mapValues } from "../expressions/types.ts";
+import { sentBy } from "./forge.ts";
+import { type ForgeDelivery, type Identity, identifyDelivery, ofItem, ofTracker } from "./identity.ts";
+import type { Mapping } from "./mapping-fence.ts";
+import { type AttributeReader, cleanText, InvalidValue, mismatch, readTimestamp } from "./values.ts";
 
 /** More alerts than the largest body can hold. */
 const MAX_EVENTS = 200_000;
 
 /** One delivery, as the mappings that look at it share it. */
 export interface Received {
-  payload: Json;
-  headers: Headers;
-  receivedAt: string;
+  /** What the expressions of a mapping read. */
+  values: { payload: Json; headers: JsonObject; received_at: string; item?: Json };
   deliveryId: string | undefined;
-  /** Null from any other sender. */
-  forge: ForgeDelivery | null;
+  /** What a forge or a Standard Webhook is known by. It may serialise the whole payload, so it is called only when needed. */
+  forge(): ForgeDelivery | undefined;
+  /** The name of that forge. */
+  tracker?: string;
   reader: AttributeReader;
 }
 
-export interface CompiledMapping {
-  type: string;
-  events: string[];
-  /** None when it does not take the delivery. Throws with the cause. */
-  apply(received: Received): EventEnvelope[];
+/** No events when the mapping does not take the delivery. Throws with the cause. */
+export function applyMapping(eventType: EventType, mapping: Mapping, received: Received): EventEnvelope[] {
+  return mapItems(eventType, mapping, received).flatMap((item) => (item.isTaken() ? item.envelope() : []));
 }
 
-export function compileMapping(eventType: EventType, mapping: Mapping): CompiledMapping {
-  const { type, version, publisher } = eventType;
-  const readsHeaders = /\bheaders\b/.test(JSON.stringify(mapping));
-  const keys = ["when", "for_each", "identity", "subject", "timestamp"] as const;
-  const [when, forEach, identity, subject, timestamp] = keys.map((key) =>
-    mapping[key] ? new Part(key, mapping[key]) : null,
-  );
-  const attributes = Object.entries(mapping.attributes).map(([name, source]) => new Part(name, source));
-  const incomplete = Object.entries(mapping.incomplete).map(([name, source]) => new Part(name, source));
+/** What people read when a mapping throws. `where` names the item, as in ` for item 3`. */
+export function mappingFailure({ type }: EventType, error: unknown, where = ""): string {
+  return cleanText(`The mapping of ${type} failed${where}: ${messageOf(error).slice(0, 500)}`);
+}
 
-  function envelopeOf(scope: Scope, ids: Identity, received: Received): EventEnvelope {
-    const given: JsonObject = {};
-    for (const attribute of attributes) given[attribute.name] = attribute.value(scope);
-    const time = timestamp?.value(scope) ?? null;
+/** An item of `for_each`, or else the whole delivery. Each function throws with the cause. */
+interface MappedItem {
+  /** Undefined without `for_each`. */
+  item?: Json;
+  isTaken(): boolean;
+  identity(): Identity;
+  envelope(): EventEnvelope;
+}
+
+/** Evaluates only `for_each`, and throws if that fails. */
+export function mapItems(eventType: EventType, mapping: Mapping, received: Received): MappedItem[] {
+  const { type, version, publisher } = eventType;
+  const { source, when, for_each, identity, subject, timestamp } = mapping;
+  const { tracker } = received;
+  const ofDelivery = lazily(() => identifyDelivery(source, type, received.forge()));
+
+  /** Stored events are known by these ids, so the way to make them must never change. */
+  function idsOf(scope: Scope, index: number): Identity {
+    if (!identity) return for_each ? ofItem(ofDelivery(), index) : ofDelivery();
+    const id = digest([source, type, required("identity", identity, scope)]);
+    if (!subject) return { id };
+    return { id: randomUUID(), report: { subject: digest([source, required("subject", subject, scope)]), state: id } };
+  }
+
+  function envelopeOf(scope: Scope, ids: Identity): EventEnvelope {
+    const given = mapValues(mapping.attributes, (expression, name) => evaluate(name, expression, scope));
+    const time = timestamp ? evaluate("timestamp", timestamp, scope) : null;
     const envelope: EventEnvelope = {
-      ...ids,
+      ...(tracker && tracker !== source ? ofTracker(ids, tracker) : ids),
+      ...sentBy(tracker, publisher),
       type,
       version,
       publisher,
-      timestamp: time === null ? received.receivedAt : readTimestamp(time, "timestamp"),
+      timestamp: time === null ? received.values.received_at : readTimestamp(time, "timestamp"),
       attributes: received.reader.read(given, eventType),
     };
     if (received.deliveryId) envelope.delivery_id = received.deliveryId;
-    const cut = incomplete.filter((list) => list.holds(scope));
-    if (cut.length > 0) envelope.incomplete = cut.map((list) => list.name);
+    if (mapping.provisional && holds("provisional", mapping.provisional, scope)) envelope.provisional = true;
+    const cut = Object.entries(mapping.incomplete).filter(([name, condition]) => holds(name, condition, scope));
+    if (cut.length > 0) envelope.incomplete = cut.map(([name]) => name);
     return envelope;
   }
 
-  function digestOf(part: Part, scope: Scope, ...names: string[]): string {
-    const value = part.value(scope);
-    // Every delivery that lacks it would be taken for one and the same event.
-    if (value === null || value === "") throw mismatch(part.name, "a value", value);
-    return digest([mapping.source, ...names, value]);
-  }
-
-  /** Stored events are known by these ids, so the way to make them must never change. */
-  function identify(scope: Scope, byDelivery: Identity): Identity {
-    if (!identity) return byDelivery;
-    const id = digestOf(identity, scope, type);
-    if (subject) return { id: randomUUID(), report: { subject: digestOf(subject, scope), state: id } };
-    return { id };
-  }
-
-  function apply(received: Received): EventEnvelope[] {
-    const headers = readsHeaders ? visibleHeaders(received.headers) : {};
-    const values = { payload: received.payload, headers, received_at: received.receivedAt };
-    const whole = new Scope(values, { budget: new Budget(MAPPING_WORK) });
-    const scopes = forEach ? forEach.items(whole).map((item) => whole.with("item", item)) : [whole];
-    const envelopes: EventEnvelope[] = [];
-    let ofDelivery: Identity | undefined;
-    for (const [index, scope] of scopes.entries()) {
-      if (when && !when.holds(scope)) continue;
-      ofDelivery ??= identifyDelivery(mapping.source, type, received.forge);
-      const byDelivery = forEach ? ofItem(ofDelivery, index) : ofDelivery;
-      envelopes.push(envelopeOf(scope, identify(scope, byDelivery), received));
-    }
-    return envelopes;
-  }
-
-  return { type, events: mapping.events, apply };
+  const whole = new Scope(received.values, { budget: new Budget(MAPPING_WORK) });
+  return (for_each ? itemsOf(for_each, whole) : [undefined]).map((item, index) => {
+    const scope = item === undefined ? whole : whole.with("item", item);
+    return {
+      item,
+      isTaken: () => !when || holds("when", when, scope),
+      identity: () => idsOf(scope, index),
+      envelope: () => envelopeOf(scope, idsOf(scope, index)),
+    };
+  });
 }
 
-/** A bearer token must not end up in an attribute. */
-function visibleHeaders(headers: Headers): JsonObject {
-  const visible = Object.entries(headers).filter(([name]) => !/authorization|cookie|signature/.test(name));
-  return Object.fromEntries(visible.map(([name, value]) => [name, String(value)]));
+const compiled = memoize(10_000, compileExpression);
+
+/** A failure starts with `name`, which is the expression's key in the mapping. */
+function evaluate(name: string, expression: string, scope: Scope): Json {
+  try {
+    return compiled(expression).json(scope);
+  } catch (error) {
+    throw new InvalidValue(`${name}: ${messageOf(error)}`);
+  }
 }
 
-/** An expression that is compiled when it is first needed, and whose failures name it. */
-class Part {
-  private expression: Expression | undefined;
+/** For a part of an id. Every delivery that lacks it would be taken for one and the same event. */
+function required(name: string, expression: string, scope: Scope): Json {
+  const value = evaluate(name, expression, scope);
+  if (value === null || value === "") throw mismatch(name, "a value", value);
+  return value;
+}
 
-  constructor(
-    readonly name: string,
-    private readonly source: string,
-  ) {}
+function holds(name: string, expression: string, scope: Scope): boolean {
+  const value = evaluate(name, expression, scope);
+  if (typeof value !== "boolean") throw mismatch(name, "true or false", value);
+  return value;
+}
 
-  value(scope: Scope): Json {
-    try {
-      this.expression ??= compileExpression(this.source);
-      return this.expression.json(scope);
-    } catch (error) {
-      throw new InvalidValue(`${this.name}: ${messageOf(error)}`);
-    }
-  }
-
-  holds(scope: Scope): boolean {
-    const value = this.value(scope);
-    if (typeof value !== "boolean") throw mismatch(this.name, "true or false", value);
-    return value;
-  }
-
-  items(scope: Scope): Json[] {
-    const items = this.value(scope) ?? [];
-    if (!Array.isArray(items)) throw mismatch(this.name, "a list", items);
-    if (items.length > MAX_EVENTS)
-      throw new InvalidValue(`${this.name} has over ${MAX_EVENTS} items; send fewer at once`);
-    return items;
-  }
+function itemsOf(expression: string, scope: Scope): Json[] {
+  const items = evaluate("for_each", expression, scope) ?? [];
+  if (!Array.isArray(items)) throw mismatch("for_each", "a list", items);
+  if (items.length > MAX_EVENTS) throw new InvalidValue(`for_each has over ${MAX_EVENTS} items; send fewer at once`);
+  return items;
 }

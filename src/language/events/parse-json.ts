@@ -1,7 +1,7 @@
 /** Reads the JSON that a sender has posted. */
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../common/errors.ts";
+import { type Json, readJson } from "../../common/json.ts";
 import type { Refusal } from "../event.ts";
-import { type Json, readJson } from "../json.ts";
 import { cleanText } from "./values.ts";
 
 const decoder = new TextDecoder();

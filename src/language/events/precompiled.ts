@@ -1,34 +1,35 @@
 /**
- * Parsing the built-in files would take most of the time that `check` has. The build therefore keeps their results
- * beside the code, by content: a file that was edited or added since is simply not found here, and is parsed.
+ * Parsing the built-in event types would double the CPU time of `check`, so the build stores the result beside the
+ * code, with a hash of the files. When one was edited or added since, they are parsed as usual.
  */
+
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { packagePath } from "../../package-root.ts";
+import { packagePath } from "../../common/package-root.ts";
 import { listMarkdown } from "../files/folder.ts";
-import { type EventTypeFile, readEventTypeFile } from "./event-type-file.ts";
+import { type EventTypeFiles, readEventTypeFiles } from "./event-type-files.ts";
 
 export const BUILT_IN_FOLDER = packagePath("event-types");
-const RESULTS = new URL("./event-types.json", import.meta.url);
+const STORED = new URL("./event-types.json", import.meta.url);
 
-let results: Record<string, EventTypeFile> | undefined;
+let known: { hash: string; result: EventTypeFiles } | undefined;
 
-function keyOf(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
+export function readBuiltInFiles(): EventTypeFiles {
+  const files = listMarkdown(BUILT_IN_FOLDER).files.map((name) => ({
+    file: `event-types/${name}`,
+    bytes: readFileSync(join(BUILT_IN_FOLDER, name)),
+  }));
+  const hash = files
+    .reduce((sum, { file, bytes }) => sum.update(file).update(bytes), createHash("sha256"))
+    .digest("hex");
+  if (!known && existsSync(STORED)) known = JSON.parse(readFileSync(STORED, "utf8"));
+  if (known?.hash !== hash) known = { hash, result: readEventTypeFiles(files) };
+  return known.result;
 }
 
-export function precompiled(bytes: Uint8Array): EventTypeFile | undefined {
-  results ??= existsSync(RESULTS) ? JSON.parse(readFileSync(RESULTS, "utf8")) : {};
-  return results?.[keyOf(bytes)];
-}
-
-/** Called by the build, from `dist`. A file with a problem is left out, so that the problem is found again. */
+/** Called by the build, from `dist`. */
 export function precompileEventTypes(): void {
-  const entries = listMarkdown(BUILT_IN_FOLDER).files.flatMap((name) => {
-    const bytes = readFileSync(join(BUILT_IN_FOLDER, name));
-    const read = readEventTypeFile(name, bytes);
-    return read.problems.length === 0 ? [[keyOf(bytes), read]] : [];
-  });
-  writeFileSync(RESULTS, JSON.stringify(Object.fromEntries(entries)));
+  readBuiltInFiles();
+  writeFileSync(STORED, JSON.stringify(known));
 }

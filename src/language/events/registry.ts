@@ -1,13 +1,16 @@
 /** All event types: the built-in ones, then the operator's. */
-import { basename, join } from "node:path";
+
+import { basename } from "node:path";
+import { canonicalJson } from "../../common/json.ts";
 import { type EventType, OWN_PUBLISHER } from "../event.ts";
-import { listMarkdown } from "../files/folder.ts";
 import { distinctFolders, foldersOf } from "../files/paths.ts";
-import { readBytes } from "../files/text.ts";
-import { canonicalJson } from "../json.ts";
-import { ParseError, type Problem } from "../problem.ts";
-import { type EventTypeFile, readEventTypeFile } from "./event-type-file.ts";
-import { BUILT_IN_FOLDER, precompiled } from "./precompiled.ts";
+import { hasError, type Problem } from "../problem.ts";
+import { listSources } from "../source-files.ts";
+import type { EventTypeFile } from "./event-type-file.ts";
+import { readEventTypeFiles } from "./event-type-files.ts";
+import { withForgeAttribute } from "./forge.ts";
+import { BUILT_IN_FOLDER, readBuiltInFiles } from "./precompiled.ts";
+import { StatedProofs } from "./proof.ts";
 
 export interface EventTypeReading {
   eventTypes: EventType[];
@@ -18,40 +21,56 @@ export interface EventTypeReading {
   unreadable: string[];
 }
 
+/** The product relies on the attributes of these built-in types. A user's file takes the place of any other. */
+const FIXED = [
+  /^(alertmanager\.alert\.(firing|resolved)|approval\.requested|schedule\.(overdue|recovered))$/,
+  /^(definition\.(broken|mended|failing|recovered)|task\.(created|updated|closed|overdue))$/,
+  /^(gitea|github)\.(push|tag\.created|release\.published|workflow\.completed|(branch|repo)\.(created|deleted))$/,
+  /^(gitea|github)\.(issue\.(opened|closed|reopened|commented|labeled)|pull_request\.(opened|closed|merged))$/,
+  /^github\.(dependabot|code_scanning)_alert\.(opened|resolved)$/,
+];
+
+function isFixed(type: string): boolean {
+  return FIXED.some((pattern) => pattern.test(type));
+}
+
 export function eventTypeFolders(settings: { root: string; EVENT_TYPE_DIRS: readonly string[] }): string[] {
   return foldersOf(settings.root, "event-types", settings.EVENT_TYPE_DIRS);
 }
 
 export function readEventTypes(folders: readonly string[]): EventTypeReading {
-  const problems: Problem[] = [];
-  const unreadable: string[] = [];
+  // In a checkout, `./event-types` is the built-in folder.
+  const sources = distinctFolders([BUILT_IN_FOLDER, ...folders]).map((path) => ({ name: path, path }));
+  const { locations, problems, unreadable } = listSources(sources, "EVENT_TYPE_DIRS");
   const broken = new Set<string>();
   const found = new Map<string, Known>();
-
-  // In a checkout, `./event-types` is the built-in folder.
-  for (const folder of distinctFolders([BUILT_IN_FOLDER, ...folders])) {
-    const listing = listMarkdown(folder);
-    problems.push(...listing.problems);
-    if (listing.state !== "read") unreadable.push(folder);
-    if (listing.state === "missing") problems.push(error(folder, 1, "this folder of event types does not exist"));
-
-    for (const file of listing.files.map((name) => join(folder, name))) {
-      const { eventType, heading, problems: own } = readFile(file);
-      const known = eventType && { eventType, file, builtIn: folder === BUILT_IN_FOLDER };
-      const clash = known && heading && findClash(known, heading, found);
-      problems.push(...own, ...(clash ? [clash] : []));
-      // A file is usually named for its type, which helps when the type itself is the mistake.
-      if (!known || clash) broken.add(heading?.type ?? "").add(basename(file).replace(/\.\w+$/, ""));
-      else if (!found.has(known.eventType.type)) found.set(known.eventType.type, known);
-    }
+  const proofs = new StatedProofs();
+  const ours = readBuiltInFiles();
+  const theirFiles = locations
+    .filter(({ source }) => source.name !== BUILT_IN_FOLDER)
+    .map(({ path }) => ({ file: path }));
+  const theirs = readEventTypeFiles(theirFiles, ours.shared);
+  for (const [index, { file, eventType, heading, problems: own }] of [...ours.files, ...theirs.files].entries()) {
+    const known = eventType && { eventType, file, builtIn: index < ours.files.length };
+    // A file is usually named for its type, which helps when the type itself is the mistake.
+    const stem = basename(file).replace(/\.\w+$/, "");
+    const name = heading?.type ?? stem;
+    const isReplaceable = found.get(name)?.builtIn && !isFixed(name);
+    if (isReplaceable && (heading || hasError(own))) found.delete(name);
+    const clash = known && heading && (findClash(known, heading, found) ?? findOtherProof(known, heading, proofs));
+    problems.push(...own, ...(clash ? [clash] : []));
+    if (hasError(own) || clash) broken.add(heading?.type ?? "").add(stem);
+    else if (known && !found.has(known.eventType.type)) found.set(known.eventType.type, known);
   }
   return {
-    eventTypes: [...found.values()].map(({ eventType }) => eventType),
+    eventTypes: [...found.values()].map(({ eventType }) => withForgeAttribute(proofs.appliedTo(eventType))),
     problems,
     broken: [...broken].filter((type) => type !== "" && !found.has(type)),
     unreadable,
   };
 }
+
+type Heading = NonNullable<EventTypeFile["heading"]>;
 
 interface Known {
   eventType: EventType;
@@ -59,19 +78,9 @@ interface Known {
   builtIn: boolean;
 }
 
-function readFile(file: string): EventTypeFile {
-  try {
-    const bytes = readBytes(file);
-    return precompiled(bytes) ?? readEventTypeFile(file, bytes);
-  } catch (cause) {
-    if (!(cause instanceof ParseError)) throw cause;
-    return { eventType: null, heading: null, problems: [cause.toProblem()] };
-  }
-}
-
 function findClash(
   { eventType, file, builtIn }: Known,
-  { typeLine, publisherLine }: NonNullable<EventTypeFile["heading"]>,
+  { typeLine, publisherLine }: Heading,
   found: Map<string, Known>,
 ): Problem | null {
   const { type, publisher } = eventType;
@@ -79,18 +88,29 @@ function findClash(
   if (earlier) {
     if (canonicalJson(earlier.eventType) === canonicalJson(eventType)) return null;
     const where = earlier.builtIn ? "built in, and cannot be replaced" : `already defined in ${earlier.file}`;
-    return error(file, typeLine, `${type} is ${where}; give this type another name`);
+    return error(
+      file,
+      typeLine,
+      `${type} is ${where}; give this type another name, or delete the file if it is a copy`,
+    );
   }
   if (builtIn) return null;
   if (publisher.toLowerCase().split("/")[0] === OWN_PUBLISHER) {
     return error(file, publisherLine, `the publisher ${OWN_PUBLISHER} is the product itself; name your own`);
   }
   // Otherwise another secret, or the API, could pass for that sender.
-  const owner = [...found.values()].find((other) => other.builtIn && other.eventType.publisher === publisher);
+  const owner = [...found.values()].find(
+    (other) => isFixed(other.eventType.type) && other.eventType.publisher === publisher,
+  );
   const source = owner?.eventType.mappings[0]?.source;
   const sources = new Set(eventType.mappings.map((mapping) => mapping.source));
   if (source === undefined || (sources.size === 1 && sources.has(source))) return null;
   return error(file, publisherLine, `types of ${publisher} need a mapping with the source ${source}, and no other`);
+}
+
+function findOtherProof({ eventType, file, builtIn }: Known, heading: Heading, proofs: StatedProofs): Problem | null {
+  const conflict = builtIn ? null : proofs.add(eventType, file);
+  return conflict && error(file, heading.proofLines[conflict.mapping] ?? heading.typeLine, conflict.message);
 }
 
 function error(file: string, line: number, message: string): Problem {

@@ -1,83 +1,34 @@
 /** What differs between the senders of webhooks, apart from their payloads. */
 import { unescape as percentDecode } from "node:querystring";
-import type { Json } from "../json.ts";
+import type { ForgeKind, KnownTrackers, WebhookHeaders } from "../../trackers/kind.ts";
+import { KINDS } from "../../trackers/registry.ts";
 import { MAX_ID_LENGTH } from "./envelope.ts";
-import { type ForgeDelivery, identifyGitea, identifyGitHub } from "./identity.ts";
 import { cleanText } from "./values.ts";
 
 /** With names in lower case, as Node gives them. */
 export type Headers = Readonly<Record<string, string | string[] | undefined>>;
 
-interface Forge {
+interface ForgeRoute extends ForgeKind {
   /** The source that its mappings and its secret are named for. */
   source: string;
-  /** Each list of headers is in order of preference. */
-  event: [own: string, ...string[]];
-  delivery: string[];
-  signature: string[];
-  /** Gitea signs the JSON inside a form, GitHub the form itself. */
-  signs: "json" | "body";
-  isPing(event: string, payload: Json): boolean;
-  identify(event: string, payload: Json, json: Buffer): ForgeDelivery;
-  /** For a forge that is caught up: the owner or repository whose hook has sent this. */
-  hookOwner?(event: string, payload: Json, headers: Headers): string | undefined;
+  headers: WebhookHeaders;
 }
 
-function giteaLike(own: string, other: string): Forge {
-  return {
-    source: "gitea",
-    // Some versions leave the first header empty for a package, which `connect` uses as its test.
-    event: [`x-${own}-event`, `x-${other}-event`, `x-${own}-event-type`, `x-${other}-event-type`],
-    delivery: [`x-${own}-delivery`, `x-${other}-delivery`],
-    signature: [`x-${own}-signature`, `x-${other}-signature`],
-    signs: "json",
-    // The hook's test button sends a push that goes nowhere.
-    isPing(event, payload) {
-      const { before, after } = Object(payload);
-      return event === "push" && typeof after === "string" && before === after;
-    },
-    identify: identifyGitea,
-    hookOwner(event, payload, headers) {
-      const name = Object(payload).repository?.full_name;
-      if (typeof name !== "string" || !/^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(name)) return undefined;
-      // Forgejo and older versions of Gitea do not say, but no repository's hook is told of its creation.
-      const target = headers["x-gitea-hook-installation-target-type"] ?? (event === "repository" ? "" : "repository");
-      return target === "repository" || target === "default" ? name : name.split("/")[0];
-    },
-  };
-}
-
-/** By route. Each forge also sends the headers of those below it, so they are recognised in this order. */
-export const FORGES: ReadonlyMap<string, Forge> = new Map([
-  ["forgejo", giteaLike("forgejo", "gitea")],
-  ["gitea", giteaLike("gitea", "forgejo")],
-  [
-    "github",
-    {
-      source: "github",
-      event: ["x-github-event"],
-      delivery: ["x-github-delivery"],
-      signature: ["x-hub-signature-256"],
-      signs: "body",
-      isPing: (event) => event === "ping",
-      identify: identifyGitHub,
-    },
-  ],
-]);
+/** By route, in the order in which senders are recognised. */
+export const FORGES: ReadonlyMap<string, ForgeRoute> = new Map(
+  KINDS.flatMap(({ name: source, forge }) =>
+    forge ? Object.entries(forge.routes).map(([route, headers]) => [route, { ...forge, source, headers }]) : [],
+  ),
+);
 
 /** The first of these headers that has a value. */
 export function header(headers: Headers, names: readonly string[]): string | undefined {
-  for (const name of names) {
-    const value = headers[name];
-    if (typeof value === "string" && value !== "") return value;
-  }
-  return undefined;
+  return names.map((name) => headers[name]).find((value): value is string => typeof value === "string" && value !== "");
 }
 
 /** The route of the forge that sent these headers. */
 export function forgeRoute(headers: Headers): string | undefined {
-  for (const [route, { event }] of FORGES) if (headers[event[0]] !== undefined) return route;
-  return undefined;
+  return [...FORGES].find(([, forge]) => headers[forge.headers.event[0]] !== undefined)?.[0];
 }
 
 /** The source whose mappings and secret a route uses. */
@@ -85,12 +36,34 @@ export function sourceOfRoute(route: string): string {
   return FORGES.get(route)?.source ?? route;
 }
 
-export function eventHeader(route: string, headers: Headers): string | undefined {
-  return label(header(headers, FORGES.get(route)?.event ?? []))?.toLowerCase();
+/** A forge that the operator has named has that name as its route, and is read like its kind's. */
+export function senderAt(route: string, trackers: KnownTrackers): { source: string; forge?: string } {
+  const kind = trackers?.find(({ name }) => name === route)?.kind;
+  return kind?.forge && kind.name !== route ? { source: kind.name, forge: route } : { source: route };
 }
 
+/** Every route at which a forge's webhooks arrive. */
+export function forgeRoutes(trackers: KnownTrackers): string[] {
+  return [...new Set([...(trackers ?? []).flatMap(({ name, kind }) => (kind.forge ? name : [])), ...FORGES.keys()])];
+}
+
+export function secretVariable(route: string): string {
+  return `WEBHOOK_SECRET_${sourceOfRoute(route).toUpperCase().replaceAll("-", "_")}`;
+}
+
+export function eventHeader(route: string, headers: Headers): string | undefined {
+  return label(header(headers, FORGES.get(route)?.headers.event ?? []))?.toLowerCase();
+}
+
+const DELIVERY_HEADERS = ["x-delivery-id", "webhook-id", "svix-id", "request-id", "x-request-id"];
+
 export function deliveryId(route: string, headers: Headers): string | undefined {
-  return label(header(headers, FORGES.get(route)?.delivery ?? ["x-delivery-id", "x-request-id"]));
+  return label(header(headers, FORGES.get(route)?.headers.delivery ?? DELIVERY_HEADERS));
+}
+
+/** The other two headers of a Standard Webhook are named like that of its signature. */
+export function standardHeader(signature: string, part: "id" | "timestamp"): string {
+  return signature.replace(/signature$/, part);
 }
 
 /** These headers are not signed, and are stored. */

@@ -1,8 +1,8 @@
 /** Every attribute of every envelope passes through here: checked against its type, and made safe to store. */
+
+import { isJsonObject, isLargeInt, type Json, type JsonObject } from "../../common/json.ts";
+import { suggestion } from "../../common/nearest.ts";
 import type { EventType, ValueType } from "../event.ts";
-import { isJsonObject, isLargeInt, type Json, type JsonObject } from "../json.ts";
-import { memoize } from "../memoize.ts";
-import { suggestion } from "../nearest.ts";
 
 const MAX_DEPTH = 32;
 /** Over twice the largest delivery. Only `for_each` can make more of one, by repeating a part. */
@@ -46,15 +46,9 @@ export function formatTimestamp(date: Date): string {
   return date.toISOString().replace(".000Z", "Z");
 }
 
-/** An event often has one time in several places, and a busy second has many events. */
-const inUtc = memoize(1000, (text: string): string | undefined => {
-  const time = parseTimestamp(text);
-  return time ? formatTimestamp(time) : undefined;
-});
-
 export function readTimestamp(value: unknown, name: string): string {
-  const time = typeof value === "string" && value.length < 100 && inUtc(value);
-  if (time) return time;
+  const time = typeof value === "string" && value.length < 100 && parseTimestamp(value);
+  if (time) return formatTimestamp(time);
   throw mismatch(name, "a time with its zone, like 2027-01-04T09:00:00Z", value);
 }
 
@@ -106,28 +100,22 @@ export class AttributeReader {
         const inner = depth === 1 ? `an item of ${name}` : name;
         return items.map((item) => this.value(item, type.of, inner, depth + 1));
       }
-      case "map":
-        return this.entries(value ?? {}, type.of, name, depth);
+      case "map": {
+        const entries = value ?? {};
+        if (!isJsonObject(entries)) throw mismatch(name, "an object", value);
+        const inner = depth === 1 ? `a value in ${name}` : name;
+        return Object.fromEntries(
+          Object.entries(entries).map(([key, part]) => [this.text(key), this.value(part, type.of, inner, depth + 1)]),
+        );
+      }
       case "object":
       case "dyn":
-        return this.anyValue(value, name, depth);
+        if (value === null || typeof value === "boolean") return value;
+        if (typeof value === "string") return this.text(value);
+        if (typeof value === "number") return this.value(value, { kind: "double" }, name, depth);
+        if (isLargeInt(value)) return this.value(value, { kind: "int" }, name, depth);
+        return this.value(value, { kind: Array.isArray(value) ? "list" : "map", of: { kind: "dyn" } }, name, depth);
     }
-  }
-
-  private anyValue(value: unknown, name: string, depth: number): Json {
-    if (value === null || typeof value === "boolean") return value;
-    if (typeof value === "string") return this.text(value);
-    if (typeof value === "number") return this.value(value, { kind: "double" }, name, depth);
-    if (isLargeInt(value)) return this.value(value, { kind: "int" }, name, depth);
-    return this.value(value, { kind: Array.isArray(value) ? "list" : "map", of: { kind: "dyn" } }, name, depth);
-  }
-
-  private entries(value: unknown, type: ValueType, name: string, depth: number): JsonObject {
-    if (!isJsonObject(value)) throw mismatch(name, "an object", value);
-    const inner = depth === 1 ? `a value in ${name}` : name;
-    return Object.fromEntries(
-      Object.entries(value).map(([key, part]) => [this.text(key), this.value(part, type, inner, depth + 1)]),
-    );
   }
 
   private text(text: string): string {

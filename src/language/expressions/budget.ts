@@ -9,7 +9,7 @@ export const CHARACTERS_PER_UNIT = 16;
 export const RULE_WORK = 10_000_000;
 /** For all the rules of one run, since a file may have thousands. */
 export const RUN_WORK = 50_000_000;
-/** For the router's look at one definition. What needs more is left to a run. */
+/** For the router's test of one definition's conditions. What needs more is left to a run. */
 export const ROUTING_WORK = 200_000;
 /** For one delivery's mapping, enough to go through 25 MiB several times. */
 export const MAPPING_WORK = 100_000_000;
@@ -21,31 +21,29 @@ const EXHAUSTED = new ExpressionError(
 );
 
 export class Budget {
-  #left: number;
   #paidFor: Set<string> | undefined;
-  readonly #whole: Budget | undefined;
 
   /** What it allows is also taken from `whole`. */
-  constructor(units: number = RULE_WORK, whole?: Budget) {
-    this.#left = units;
-    this.#whole = whole;
-  }
+  constructor(
+    private left: number = RULE_WORK,
+    private readonly whole?: Budget,
+  ) {}
 
   get exhausted(): boolean {
-    return this.#left < 0;
+    return this.left < 0;
   }
 
   spend(units: number): void {
-    this.#left -= units;
-    if (this.#left < 0) throw EXHAUSTED;
-    this.#whole?.spend(units);
+    this.left -= units;
+    if (this.left < 0) throw EXHAUSTED;
+    this.whole?.spend(units);
   }
 
   /** Gives back a deposit. A budget that has run out stays so. */
   refund(units: number): void {
     if (this.exhausted) return;
-    this.#left += units;
-    this.#whole?.refund(units);
+    this.left += units;
+    this.whole?.refund(units);
   }
 
   /** For work whose result is cached. It is paid for even when the cache is warm, or results would vary. */

@@ -1,24 +1,23 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../common/errors.ts";
 import type { ValueType } from "../event.ts";
 import { checkWrittenFormat } from "./date-formats.ts";
 import { environmentFor, typeNamed } from "./declarations.ts";
-import { ExpressionError, shorten } from "./error.ts";
-import { readPeriod, readTime } from "./functions/dates.ts";
+import { ExpressionError, shorten, UnexpectedToken } from "./error.ts";
+import { readPeriodName, readTime } from "./functions/dates.ts";
 import { toDouble, toInt } from "./functions/numbers.ts";
 import { globToRegex } from "./functions/patterns.ts";
 import { showPath } from "./scope.ts";
 import { childrenOf, parse, type Reference, referenceOf, referencesIn, sourceOf } from "./syntax.ts";
-import { describeTypeError, noSuchField, noSuchFunction, noSuchVariable } from "./type-errors.ts";
+import { describeTypeError, noSuchField, noSuchFunction, noSuchVariable, type ProblemText } from "./type-errors.ts";
 import { checkTypes } from "./type-rules.ts";
 import { DYN, describeType, fits, memberType, own, type ScopeTypes } from "./types.ts";
 import { readDuration } from "./values.ts";
 import { checkPattern } from "./written-patterns.ts";
 
-interface ExpressionProblem {
+interface ExpressionProblem extends ProblemText {
   /** Counted from 0, in the text that was checked. */
   offset: number;
-  message: string;
 }
 
 export interface Checked {
@@ -46,7 +45,11 @@ export function checkParsed(check: () => Checked): Checked {
     return check();
   } catch (error) {
     if (!(error instanceof ExpressionError)) throw error;
-    return { type: DYN, problems: [{ offset: error.offset, message: error.message }] };
+    const { offset, message } = error;
+    return {
+      type: DYN,
+      problems: [{ offset, message, ifForeign: error instanceof UnexpectedToken ? message : undefined }],
+    };
   }
 }
 
@@ -87,7 +90,7 @@ function misnamedLoops(node: ASTNode): ExpressionProblem[] {
 function follow({ path, offsets }: Reference, types: ScopeTypes, problems: ExpressionProblem[]): ValueType {
   let type = own(types.variables, path[0]);
   if (!type) {
-    problems.push({ offset: offsets[0] ?? 0, message: noSuchVariable(path[0], types) });
+    problems.push({ offset: offsets[0] ?? 0, ...noSuchVariable(path[0], types) });
     return DYN;
   }
   for (const [index, key] of path.slice(1).entries()) {
@@ -129,8 +132,8 @@ const LITERAL_READERS: Record<string, (text: string) => unknown> = {
   duration: readDuration,
   timestamp: (text) => readTime(text, "UTC"),
   format: checkWrittenFormat,
-  startOf: readPeriod,
-  endOf: readPeriod,
+  startOf: readPeriodName,
+  endOf: readPeriodName,
 };
 
 function checkLiterals(node: ASTNode, problems: ExpressionProblem[]): void {

@@ -1,14 +1,14 @@
 /** ValueTypes as the library's checker knows them, and back. */
+
 import type { Environment } from "@marcbachmann/cel-js";
+import { memoize, memoizeWeakly } from "../../common/memoize.ts";
 import type { ValueType } from "../event.ts";
-import { memoize } from "../memoize.ts";
 import { CEL_DURATION, CEL_TIMESTAMP, checkingEnvironment } from "./environment.ts";
 import { SEMVER_FIELDS } from "./functions/text.ts";
 import { DYN, INT, listOf, mapValues, objectOf, STRING } from "./types.ts";
 
 // Objects of one shape share a name, so that definitions which read the same things share an environment.
 const namesByShape = new Map<string, string>();
-const namesByType = new WeakMap<ValueType, string>();
 const typesByName = new Map<string, ValueType>([
   ...(["string", "int", "double", "bool"] as const).map((kind) => [kind, { kind }] as const),
   ["uint", INT],
@@ -24,18 +24,16 @@ function nameOf(type: ValueType): string {
   if (type.kind === "map") return `map<string, ${nameOf(type.of)}>`;
   if (type.kind === "timestamp") return CEL_TIMESTAMP;
   if (type.kind === "duration") return CEL_DURATION;
-  if (type.kind !== "object") return type.kind;
-
-  let name = namesByType.get(type);
-  if (!name) {
-    const shape = JSON.stringify(mapValues(type.fields, nameOf));
-    name = namesByShape.get(shape) ?? `Object${namesByShape.size}`;
-    namesByShape.set(shape, name);
-    namesByType.set(type, name);
-    typesByName.set(name, type);
-  }
-  return name;
+  return type.kind === "object" ? nameOfObject(type) : type.kind;
 }
+
+const nameOfObject = memoizeWeakly((type: ValueType & { kind: "object" }): string => {
+  const shape = JSON.stringify(mapValues(type.fields, nameOf));
+  const name = namesByShape.get(shape) ?? `Object${namesByShape.size}`;
+  namesByShape.set(shape, name);
+  typesByName.set(name, type);
+  return name;
+});
 
 export function typeNamed(name: string): ValueType {
   const [, kind, inner = ""] = /^(list|optional|map)<(.*)>$/.exec(name) ?? [];

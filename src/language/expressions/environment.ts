@@ -1,12 +1,14 @@
 /** The library's environments: one that checks expressions as written, and one that runs them as instrumented. */
 import { Environment, Optional } from "@marcbachmann/cel-js";
-import { registerDirectly } from "./direct.ts";
+import { lazily } from "../../common/memoize.ts";
 import { COLLECTION_FUNCTIONS } from "./functions/collections.ts";
 import { currentScope, type FunctionTable, spend } from "./functions/current.ts";
 import { DATE_FUNCTIONS } from "./functions/dates.ts";
 import { NUMBER_FUNCTIONS } from "./functions/numbers.ts";
 import { PATTERN_FUNCTIONS } from "./functions/patterns.ts";
-import { CONVERSIONS, SEMVER_FIELDS, TEXT_FUNCTIONS } from "./functions/text.ts";
+import { CONVERSIONS, ref, SEMVER_FIELDS, TEXT_FUNCTIONS } from "./functions/text.ts";
+import { WORKING_DAY_FUNCTIONS } from "./functions/working-days.ts";
+import { groupByMacro, grouped } from "./group-by.ts";
 import { asGiven, keysOf } from "./values.ts";
 
 export const CEL_TIMESTAMP = "google.protobuf.Timestamp";
@@ -17,6 +19,7 @@ const FUNCTIONS = {
   ...PATTERN_FUNCTIONS,
   ...COLLECTION_FUNCTIONS,
   ...DATE_FUNCTIONS,
+  ...WORKING_DAY_FUNCTIONS,
   ...NUMBER_FUNCTIONS,
 };
 const NAME = /\w+(?=\()/;
@@ -62,6 +65,8 @@ const INSTRUMENTS: FunctionTable = {
     return holder instanceof Map ? (asGiven(holder).get(key) ?? null) : null;
   },
   "_optional(dyn): dyn": (value: unknown) => Optional.of(value ?? undefined),
+  "_grouped(dyn): dyn": grouped,
+  "_ref(string, int, dyn): dyn": ref,
   "_map(dyn): dyn": (entries: [unknown, unknown][]) => new Map(entries),
 };
 
@@ -73,17 +78,12 @@ const ARITHMETIC: Record<string, (a: Numeric, b: Numeric) => number> = {
   "/": (a, b) => Number(a) / Number(b),
 };
 
-function spelledOut(signature: string): string {
-  return signature.replace(/\btimestamp\b(?!\()/g, CEL_TIMESTAMP).replace(/\bduration\b(?!\()/g, CEL_DURATION);
-}
-
 /** `adapt` gives the signature to register, or null to leave a function out. */
 function register(environment: Environment, table: FunctionTable, adapt?: (signature: string) => string | null): void {
   for (const [written, handler] of Object.entries(table)) {
-    const signature = adapt ? adapt(spelledOut(written)) : spelledOut(written);
-    const call = handler as (...args: unknown[]) => unknown;
-    if (!signature || (signature.startsWith("_") && registerDirectly(environment, signature, call))) continue;
-    environment.registerFunction(signature, call, { async: false });
+    const spelled = written.replace(/\btimestamp\b(?!\()/g, CEL_TIMESTAMP).replace(/\bduration\b(?!\()/g, CEL_DURATION);
+    const signature = adapt ? adapt(spelled) : spelled;
+    if (signature) environment.registerFunction(signature, handler as () => unknown, { async: false });
   }
 }
 
@@ -99,30 +99,24 @@ function createEnvironment(options: ConstructorParameters<typeof Environment>[0]
   return environment;
 }
 
-let checking: Environment | undefined;
-let running: Environment | undefined;
+export const checkingEnvironment = lazily((): Environment => {
+  const environment = createEnvironment({ limits: { maxAstNodes: 2000, maxDepth: 64 } });
+  environment.registerType("Semver", { fields: SEMVER_FIELDS });
+  environment.registerFunction("list.groupBy(ast, ast): dyn", groupByMacro);
+  const known = new Set(environment.getDefinitions().functions.map(({ signature }) => signature));
+  register(environment, FUNCTIONS, (signature) => (known.has(signature) ? null : signature));
+  return environment;
+});
 
-export function checkingEnvironment(): Environment {
-  if (!checking) {
-    checking = createEnvironment({ limits: { maxAstNodes: 2000, maxDepth: 64 } });
-    checking.registerType("Semver", { fields: SEMVER_FIELDS });
-    const known = new Set(checking.getDefinitions().functions.map(({ signature }) => signature));
-    register(checking, FUNCTIONS, (signature) => (known.has(signature) ? null : signature));
-  }
-  return checking;
-}
-
-export function runningEnvironment(): Environment {
-  if (!running) {
-    running = createEnvironment({ unlistedVariablesAreDyn: true, limits: { maxDepth: 1000 } });
-    register(running, INSTRUMENTS);
-    register(running, FUNCTIONS, (signature) =>
-      signature
-        .replace(NAME, "_$&")
-        .replace(/:.*/, ": dyn")
-        .replace(/list<list<A>>|list<A>/, "list")
-        .replace(/\bA\b/g, "dyn"),
-    );
-  }
-  return running;
-}
+export const runningEnvironment = lazily((): Environment => {
+  const environment = createEnvironment({ unlistedVariablesAreDyn: true, limits: { maxDepth: 1000 } });
+  register(environment, INSTRUMENTS);
+  register(environment, FUNCTIONS, (signature) =>
+    signature
+      .replace(NAME, "_$&")
+      .replace(/:.*/, ": dyn")
+      .replace(/list<list<A>>|list<A>/, "list")
+      .replace(/\bA\b/g, "dyn"),
+  );
+  return environment;
+});

@@ -11,6 +11,9 @@ export class ExpressionError extends Error {
   }
 }
 
+/** The parser met something that cannot stand at this place. */
+export class UnexpectedToken extends ExpressionError {}
+
 /** Text cut to a length that suits a message or a title, never in the middle of a character. */
 export function shorten(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;

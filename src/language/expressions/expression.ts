@@ -1,5 +1,5 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
-import { type Json, writeJson } from "../json.ts";
+import { type Json, writeJson } from "../../common/json.ts";
 import { runningEnvironment } from "./environment.ts";
 import { ExpressionError, shorten } from "./error.ts";
 import { currentScope, evaluateIn } from "./functions/current.ts";
@@ -63,6 +63,5 @@ function link(node: ASTNode): (scope: Scope) => unknown {
   for (const [name, { path, mode }] of reads) {
     Object.defineProperty(variables, name, { get: () => currentScope().read(path, mode) });
   }
-  const run = (): unknown => program(variables);
-  return (scope) => evaluateIn(scope, run);
+  return (scope) => evaluateIn(scope, () => program(variables));
 }

@@ -2,7 +2,8 @@
  * Rewrites an expression into the CEL that is run. The library has no hooks for these, so they go into the text:
  * - a path such as `event.repo.name` becomes a variable, which the scope reads straight from the JSON;
  * - every loop and every operand that can be large is paid for, before the work is done;
- * - our functions take the place of the library's, and `has` and `default` pass over what is null or missing.
+ * - our functions take the place of the library's, and `has` and `default` pass over what is null or missing;
+ * - `ref` is also given the address of what its number is read from, which tells a merge request from an issue.
  */
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { OWN_FUNCTIONS } from "./environment.ts";
@@ -10,7 +11,7 @@ import { ExpressionError } from "./error.ts";
 import type { Path, ReadMode } from "./scope.ts";
 import { type Binding, bindingOf, operandsOf, referenceOf } from "./syntax.ts";
 
-export type Reads = Map<string, { path: Path; mode: ReadMode }>;
+type Reads = Map<string, { path: Path; mode: ReadMode }>;
 
 const WORK_PER_ITERATION = 10;
 const SOURCE_CHARACTERS_PER_UNIT = 8;
@@ -93,7 +94,9 @@ class Printer {
     if (binding.macro === "bind") return `cel.bind(local_${binding.name},${value},${body})`;
     const length = binding.body.reduce((total, part) => total + part.end - part.start, 0);
     const work = WORK_PER_ITERATION + Math.ceil(length / SOURCE_CHARACTERS_PER_UNIT);
-    return `_each(${value},${work}).${binding.macro}(local_${binding.name},${body})`;
+    const name = `local_${binding.name}`;
+    if (binding.macro === "groupBy") return `_grouped(_each(${value},${work}).map(${name},[${name},_weigh(${body})]))`;
+    return `_each(${value},${work}).${binding.macro}(${name},${body})`;
   }
 
   #weighed(node: ASTNode): string {
@@ -126,6 +129,11 @@ class Printer {
       if (name === "size") return `_size(${this.print(part)})`;
       return name === "orValue" || name === "or" ? this.print(part) : this.#weighed(part);
     };
+    const [number] = rest;
+    if (!receiver && name === "ref" && number?.op === ".") {
+      const beside = (key: string): string => this.#nullable({ ...number, args: [number.args[0], key] });
+      return `_ref(${args.map(operand)},_default(${beside("url")},${beside("html_url")}))`;
+    }
     const call = `${OWN_FUNCTIONS.has(name) ? "_" : ""}${name}(${args.map(operand)})`;
     return receiver ? `(${operand(receiver)}).${call}` : call;
   }

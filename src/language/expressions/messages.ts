@@ -1,7 +1,7 @@
 /** The library's syntax and evaluation errors, in words for people. */
 import { EvaluationError, ParseError } from "@marcbachmann/cel-js";
-import { messageOf } from "../errors.ts";
-import { ExpressionError, shorten } from "./error.ts";
+import { messageOf } from "../../common/errors.ts";
+import { ExpressionError, shorten, UnexpectedToken } from "./error.ts";
 
 /** What other languages have, by what stands at the place where the parser stopped. */
 const HABITS: [RegExp, string][] = [
@@ -31,7 +31,8 @@ export function syntaxError(error: unknown, source: string): ExpressionError {
     HABITS.find(([habit]) => habit.test(rest))?.[1] ??
     (/\bnot$/i.test(before) ? "write ! for not" : undefined) ??
     (before.endsWith("?") && /^[?.]/.test(rest) ? "write default(a.b, fallback) for what may be absent" : undefined);
-  return new ExpressionError(`${describeSyntax(error, rest)}${cure ? `: ${cure}` : ""}`, offset);
+  const Kind = error.code.startsWith("unexpected_") ? UnexpectedToken : ExpressionError;
+  return new Kind(`${describeSyntax(error, rest)}${cure ? `: ${cure}` : ""}`, offset);
 }
 
 function describeSyntax(error: ParseError, rest: string): string {

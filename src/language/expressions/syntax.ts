@@ -39,25 +39,12 @@ export function sourceOf(node: ASTNode): string {
 }
 
 export function childrenOf(node: ASTNode): ASTNode[] {
-  switch (node.op) {
-    case "value":
-    case "id":
-      return [];
-    case ".":
-    case ".?":
-      return [node.args[0]];
-    case "!_":
-    case "-_":
-      return [node.args];
-    case "call":
-      return node.args[1];
-    case "rcall":
-      return [node.args[1], ...node.args[2]];
-    case "map":
-      return node.args.flat();
-    default:
-      return node.args;
-  }
+  if (node.op === "value" || node.op === "id") return [];
+  if (node.op === "." || node.op === ".?") return [node.args[0]];
+  if (node.op === "!_" || node.op === "-_") return [node.args];
+  if (node.op === "call") return node.args[1];
+  if (node.op === "rcall") return [node.args[1], ...node.args[2]];
+  return node.op === "map" ? node.args.flat() : node.args;
 }
 
 /** `a && b && c` as its three parts. */
@@ -65,7 +52,7 @@ export function operandsOf(node: ASTNode, operator: "&&" | "||" | "+"): ASTNode[
   return node.op === operator ? childrenOf(node).flatMap((child) => operandsOf(child, operator)) : [node];
 }
 
-const LOOPS = new Set(["all", "exists", "exists_one", "filter", "map"]);
+const LOOPS = new Set(["all", "exists", "exists_one", "filter", "map", "groupBy"]);
 
 /** A macro that names a variable: a loop over `value`, or `cel.bind` of it. Only `body` sees the name. */
 export interface Binding {
@@ -94,10 +81,8 @@ export interface Reference {
 
 export function referenceOf(node: ASTNode, locals: readonly string[] = []): Reference | null {
   if (node.op === "id") {
-    const isConstant = checkingEnvironment().hasVariable(node.args);
-    return isConstant || locals.includes(node.args)
-      ? null
-      : { path: [node.args], offsets: [node.pos], optional: false };
+    const isConstantOrLocal = checkingEnvironment().hasVariable(node.args) || locals.includes(node.args);
+    return isConstantOrLocal ? null : { path: [node.args], offsets: [node.pos], optional: false };
   }
   if (node.op !== "." && node.op !== ".?" && node.op !== "[]" && node.op !== "[?]") return null;
   const [holder, index] = node.args;
@@ -111,6 +96,15 @@ export function referenceOf(node: ASTNode, locals: readonly string[] = []): Refe
       optional: base.optional || node.op.includes("?"),
     }
   );
+}
+
+/** False for a word that CEL has taken, such as `in`, `true` or `type`. */
+export function isVariableName(name: string): boolean {
+  try {
+    return referenceOf(parse(name)) !== null;
+  } catch {
+    return false;
+  }
 }
 
 export function referencesIn(node: ASTNode, locals: readonly string[] = []): Reference[] {

@@ -1,7 +1,7 @@
 /** What the type checker found, in words for people and with the cure. */
 import type { ASTNode, TypeError as CelTypeError, ParseError } from "@marcbachmann/cel-js";
+import { nearest } from "../../common/nearest.ts";
 import type { ValueType } from "../event.ts";
-import { nearest } from "../nearest.ts";
 import { typeNamed } from "./declarations.ts";
 import { checkingEnvironment } from "./environment.ts";
 import { shorten } from "./error.ts";
@@ -13,14 +13,19 @@ function fieldsOf(type: ValueType): string[] {
   return type.kind === "object" ? Object.keys(type.fields) : [];
 }
 
-export function noSuchVariable(name: string, { variables, absent = {} }: ScopeTypes): string {
+/** `ifForeign` is given when the text may be in another language altogether, and leaves out the advice for ours. */
+export type ProblemText = { message: string; ifForeign?: string };
+
+export function noSuchVariable(name: string, { variables, absent = {} }: ScopeTypes): ProblemText {
   const reason = own(absent, name);
-  if (reason) return reason;
+  if (reason) return { message: reason };
   const fields = Object.entries(variables).flatMap(([holder, type]) => fieldsOf(type).map((field) => [field, holder]));
   const holders = new Map(fields.reverse().map(([field = "", holder]) => [field, `${holder}.${field}`]));
   const near = nearest(name, [...Object.keys(variables), "true", "false", "null", ...holders.keys()]);
-  if (near) return `unknown name "${name}": did you mean ${own(variables, near) ? near : (holders.get(near) ?? near)}?`;
-  return `unknown name "${name}". If it is text, put it in quotes. The names here are ${Object.keys(variables).join(", ")}`;
+  const meant = near && (own(variables, near) ? near : (holders.get(near) ?? near));
+  if (meant) return { message: `unknown name "${name}": did you mean ${meant}?` };
+  const [unknown, known] = [`unknown name "${name}".`, `The names here are ${Object.keys(variables).join(", ")}`];
+  return { message: `${unknown} If it is text, put it in quotes. ${known}`, ifForeign: `${unknown} ${known}` };
 }
 
 export function noSuchField(holder: string, type: ValueType, name: string): string {
@@ -92,22 +97,18 @@ function cureFor(operator: string, node: ASTNode, other: ASTNode): string | unde
   if (operator === "+") return `write string(${show(node)})`;
   if (kind === "timestamp" || kind === "duration") return `write ${kind}(${show(other)})`;
   if (kind === "list") return `write ${show(other)} in ${show(node)}`;
-  if (other.op === "value" && /^(-?[\d.]+|true|false)$/.test(`${other.args}`)) {
-    return `write ${other.args} without the quotes`;
-  }
-  return undefined;
+  const needsNoQuotes = other.op === "value" && /^(-?[\d.]+|true|false)$/.test(`${other.args}`);
+  return needsNoQuotes ? `write ${other.args} without the quotes` : undefined;
 }
 
+function knownFunctions(): { name: string; signature: string }[] {
+  return checkingEnvironment().getDefinitions().functions;
+}
+
+/** Without their result types. */
 function overloadsOf(name: string): string[] {
-  const { functions } = checkingEnvironment().getDefinitions();
-  return functions
-    .filter((known) => known.name === name)
-    .map(({ signature }) =>
-      plainTypes(signature)
-        .replace(/\bast\b/g, "…")
-        .split(":", 1)
-        .join(),
-    );
+  const overloads = knownFunctions().filter((known) => known.name === name);
+  return overloads.map(({ signature }) => plainTypes(signature.replace(/:.*/, "")).replace(/\bast\b/g, "…"));
 }
 
 /** Names from JavaScript and Python that are too far from ours for a guess by spelling. */
@@ -131,9 +132,7 @@ const SYNONYMS: Record<string, string> = {
 
 /** Null when there is one of that name. */
 export function noSuchFunction(name: string): string | null {
-  const names = checkingEnvironment()
-    .getDefinitions()
-    .functions.map((known) => known.name);
+  const names = knownFunctions().map((known) => known.name);
   if (names.includes(name)) return null;
   const near = own(SYNONYMS, name) ?? nearest(name, names);
   return `there is no function ${name}${near ? `: did you mean ${near}?` : ""}`;

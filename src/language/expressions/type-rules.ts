@@ -1,8 +1,12 @@
 /** The library's type check, put right where it refuses valid CEL. Evaluation needs none of this. */
 import type { ASTNode, Environment, TypeCheckResult } from "@marcbachmann/cel-js";
-import type { Checker } from "./direct.ts";
 import { CEL_TIMESTAMP } from "./environment.ts";
 import { childrenOf } from "./syntax.ts";
+
+interface Checker {
+  check(node: ASTNode, context: unknown): unknown;
+  getType(name: string): unknown;
+}
 
 /** The library asks each node for its type through this method. */
 interface Checkable {

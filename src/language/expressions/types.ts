@@ -1,6 +1,6 @@
+import { groupBy } from "../../common/group-by.ts";
+import { isJsonObject, isLargeInt, type Json } from "../../common/json.ts";
 import type { ValueType } from "../event.ts";
-import { groupBy } from "../group-by.ts";
-import { isJsonObject, isLargeInt, type Json } from "../json.ts";
 
 /** What an expression may read. */
 export interface ScopeTypes {
@@ -12,6 +12,7 @@ export interface ScopeTypes {
 export const DYN: ValueType = { kind: "dyn" };
 export const STRING: ValueType = { kind: "string" };
 export const INT: ValueType = { kind: "int" };
+const DOUBLE: ValueType = { kind: "double" };
 export const BOOL: ValueType = { kind: "bool" };
 export const TIMESTAMP: ValueType = { kind: "timestamp" };
 
@@ -65,10 +66,8 @@ export function fits(actual: ValueType, wanted: ValueType): boolean {
 export function commonType(types: readonly ValueType[]): ValueType {
   const [first = DYN] = types;
   if (types.every((type) => type === first)) return first;
-  if (types.every((type) => type.kind === "int" || type.kind === "double")) {
-    return types.some((type) => type.kind === "double") ? { kind: "double" } : INT;
-  }
-  if (types.some((type) => type.kind !== first.kind)) return DYN;
+  const areNumbers = types.every((type) => type.kind === "int" || type.kind === "double");
+  if (types.some((type) => type.kind !== first.kind)) return areNumbers ? DOUBLE : DYN;
   if ("of" in first) return { kind: first.kind, of: commonType(types.map((type) => memberType(type, 0) ?? DYN)) };
   if (first.kind !== "object") return first;
 
@@ -80,30 +79,23 @@ export function commonType(types: readonly ValueType[]): ValueType {
 export function typeOfJson(value: Json): ValueType {
   if (typeof value === "string") return STRING;
   if (typeof value === "boolean") return BOOL;
-  if (typeof value === "number") return Number.isSafeInteger(value) ? INT : { kind: "double" };
+  if (typeof value === "number") return Number.isSafeInteger(value) ? INT : DOUBLE;
   if (isLargeInt(value)) return INT;
   if (Array.isArray(value)) return listOf(commonType(value.map(typeOfJson)));
   return value === null ? DYN : objectOf(mapValues(value, typeOfJson));
 }
 
+const SCALARS: Record<string, ValueType> = { string: STRING, integer: INT, number: DOUBLE, boolean: BOOL };
+
 export function typeOfSchema(schema: Json | undefined): ValueType {
   if (!isJsonObject(schema)) return DYN;
-  switch (schema.type) {
-    case "string":
-      return schema.format === "date-time" ? TIMESTAMP : STRING;
-    case "integer":
-      return INT;
-    case "number":
-      return { kind: "double" };
-    case "boolean":
-      return BOOL;
-    case "array":
-      return listOf(typeOfSchema(schema.items));
-    case "object":
-      return isJsonObject(schema.properties) && !schema.additionalProperties
-        ? objectOf(mapValues(schema.properties, typeOfSchema))
-        : { kind: "map", of: isJsonObject(schema.properties) ? DYN : typeOfSchema(schema.additionalProperties) };
-    default:
-      return Array.isArray(schema.enum) ? commonType(schema.enum.map(typeOfJson)) : DYN;
+  const { type, properties, additionalProperties: others } = schema;
+  if (type === "string" && schema.format === "date-time") return TIMESTAMP;
+  if (type === "array") return listOf(typeOfSchema(schema.items));
+  if (type === "object") {
+    if (!isJsonObject(properties)) return { kind: "map", of: typeOfSchema(others) };
+    return others ? { kind: "map", of: DYN } : objectOf(mapValues(properties, typeOfSchema));
   }
+  const scalar = typeof type === "string" ? own(SCALARS, type) : undefined;
+  return scalar ?? (Array.isArray(schema.enum) ? commonType(schema.enum.map(typeOfJson)) : DYN);
 }

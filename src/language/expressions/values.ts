@@ -1,10 +1,10 @@
 /** JSON to and from the values that CEL works on, where ints are BigInts and objects are Maps. */
 import { Optional } from "@marcbachmann/cel-js";
 import { Duration, UnsignedInt } from "@marcbachmann/cel-js/evaluator";
-import { formatDuration, parseDuration } from "../duration.ts";
+import { formatDuration, parseDuration } from "../../common/duration.ts";
+import { intOf, isJsonObject, isLargeInt, type Json, writeJson } from "../../common/json.ts";
 import type { ValueType } from "../event.ts";
 import { formatTimestamp } from "../events/values.ts";
-import { intOf, isJsonObject, isLargeInt, type Json, writeJson } from "../json.ts";
 import { ExpressionError, shorten } from "./error.ts";
 import { DYN, memberType, own } from "./types.ts";
 

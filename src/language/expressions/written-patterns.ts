@@ -2,7 +2,7 @@
  * Patterns outside a rule's evaluation: those that are compiled when a file is checked, and those of JSON Schemas,
  * which values are held to. That takes time, so the total for one file, or for one value, is limited.
  */
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../common/errors.ts";
 import { PATTERN_WORK } from "./budget.ts";
 import { ExpressionError } from "./error.ts";
 import { checkLength, compileRegex, compileWork, searchWork } from "./functions/patterns.ts";
@@ -16,7 +16,7 @@ interface Account {
 // Checking is synchronous, so one variable can hold the account.
 let current: Account | undefined;
 
-/** All that `check` does with patterns goes on one account, which is the open one if there is one. */
+/** Runs `check` with one limit for all its pattern work. A nested call shares the outer call's limit. */
 export function limitingPatterns<Result>(check: (account: Account) => Result): Result {
   const outer = current;
   current ??= { work: 0, mistakes: new Map() };

@@ -9,10 +9,12 @@
  *
  * A value that fits no option of a `z.union` is judged by the last.
  */
+
 import type { z } from "zod";
+import { distinctBy } from "../../common/group-by.ts";
+import { isJsonObject, isLargeInt } from "../../common/json.ts";
+import { nearest, suggestion } from "../../common/nearest.ts";
 import { show as showJson } from "../events/values.ts";
-import { isJsonObject, isLargeInt } from "../json.ts";
-import { nearest, suggestion } from "../nearest.ts";
 import { readBoolean } from "./text.ts";
 
 export type Path = readonly (string | number)[];
@@ -50,7 +52,7 @@ export function conform<T>(
 
     // Mending works on a copy, in which aliases no longer share their values.
     if (round === 1 && value !== undefined) root.value = JSON.parse(JSON.stringify(value));
-    const issues = firstAtEachPlace(result.error.issues.flatMap(withoutUnions));
+    const issues = distinctBy(result.error.issues.flatMap(withoutUnions), keyOf);
     const unmended = issues.filter((issue) => !mend(issue, root, source));
     if (unmended.length === issues.length || round === MAX_ROUNDS) {
       for (const issue of issues) {
@@ -61,12 +63,9 @@ export function conform<T>(
   }
 }
 
-/** A value of the wrong type is also none of its choices. It is mended, or reported, only once. */
-function firstAtEachPlace(issues: Issue[]): Issue[] {
-  const places = new Set<string>();
-  return issues.filter(
-    ({ code, path }) => !/^invalid_(type|value)$/.test(code) || places.size < places.add(JSON.stringify(path)).size,
-  );
+/** A value of the wrong type is also none of its choices. Such issues share a key, to be mended or reported once. */
+function keyOf(issue: Issue): unknown {
+  return /^invalid_(type|value)$/.test(issue.code) ? JSON.stringify(issue.path) : issue;
 }
 
 function withoutUnions(issue: Issue): Issue[] {
@@ -74,22 +73,21 @@ function withoutUnions(issue: Issue): Issue[] {
   return last?.flatMap((inner) => withoutUnions({ ...inner, path: [...issue.path, ...inner.path] })) ?? [issue];
 }
 
-/** Zod asks this only when the schema has no message. An unknown key's carries the accepted keys to `mend`. */
+/**
+ * Zod calls this when the schema has no message of its own. An empty message leaves the wording to `describe`. For an
+ * unknown key, the message lists the accepted keys, which `mend` reads.
+ */
 function keepOwnWords(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "unrecognized_keys") {
     return ((issue.accepted as string[] | undefined) ?? Object.keys((issue.inst as z.ZodObject).shape)).join(", ");
   }
-  return ["invalid_type", "invalid_value", "invalid_union", "too_small", "too_big"].includes(issue.code)
-    ? ""
-    : undefined;
+  return /^(invalid_(type|value|union)|too_(small|big))$/.test(issue.code) ? "" : undefined;
 }
 
-function slotOf(
-  root: object,
-  issue: Issue,
-): { parent: Record<PropertyKey, unknown>; key: PropertyKey; found: unknown } {
-  const keys = ["value", ...issue.path];
-  const key = keys.pop() as PropertyKey;
+/** Where the value that an issue is about stands. */
+function slotOf(root: object, issue: Issue): { parent: Record<string, unknown>; key: string; found: unknown } {
+  const keys = ["value", ...issue.path.map(String)];
+  const key = keys.pop() as string;
   const parent = keys.reduce((part, name) => Object(part[name]), Object(root));
   return { parent, key, found: Object.hasOwn(parent, key) ? parent[key] : undefined };
 }
@@ -132,21 +130,13 @@ function reread(issue: Issue, found: unknown, source: Source): unknown {
     return choices.find((choice) => choice !== found && choice.toLowerCase().replace(/[-_ ]/g, "") === spelled);
   }
   if (issue.code !== "invalid_type" || found === null) return undefined;
-  switch (issue.expected) {
-    case "array":
-      return [found];
-    case "string":
-      if (isLargeInt(found)) return found.$int;
-      return typeof found === "object" ? undefined : (source.typedText(issue.path as Path) ?? String(found));
-    case "boolean":
-      return readBoolean(text ?? "");
-    case "int":
-    case "number":
-      if (isLargeInt(found)) return issue.expected === "number" ? Number(found.$int) : undefined;
-      return text !== null && /^-?\d{1,15}(\.\d{1,2})?$/.test(text) ? Number(text) : undefined;
-    default:
-      return undefined;
-  }
+  const { expected } = issue;
+  if (expected === "array") return [found];
+  if (expected === "boolean") return readBoolean(text ?? "");
+  if (isLargeInt(found)) return expected === "string" ? found.$int : expected === "number" ? +found.$int : undefined;
+  if (expected === "string" && typeof found !== "object") return source.typedText(issue.path as Path) ?? String(found);
+  const isNumber = (expected === "int" || expected === "number") && /^-?\d{1,15}(\.\d{1,2})?$/.test(text ?? "");
+  return isNumber ? Number(text) : undefined;
 }
 
 function describe(issue: Issue, found: unknown, whole: string | undefined): string {

@@ -19,13 +19,9 @@ const OPENING = /^[\s>]*(?:[-*+]\s+)?(`{2,}|~{2,}|['"´‘’]{3,})\s*([a-z]+)\s
 const markdown = MarkdownIt("commonmark", { maxNesting: MAX_NESTING + 2 });
 markdown.core.ruler.enableOnly(["block"]);
 
-export function findFences(
-  file: string,
-  lines: string[],
-  kinds: readonly string[],
-): { fences: Fence[]; problems: Problem[] } {
+/** Adds what it finds wrong to `problems`. */
+export function findFences(file: string, lines: string[], kinds: readonly string[], problems: Problem[]): Fence[] {
   const fences: Fence[] = [];
-  const problems: Problem[] = [];
   const report = (index: number, message: string): void => {
     problems.push({ file, line: index + 1, severity: "error", message });
   };
@@ -42,9 +38,10 @@ export function findFences(
     const { markup, content } = token;
     const info = token.info.trim();
     const kind = info.split(/\s/, 1)[0]?.toLowerCase() ?? "";
+    const line = start + 2;
     const inside = content.split("\n").slice(0, -1);
     const closed = end - start === inside.length + 2;
-    const inner = inside.findIndex((line) => /^ {0,3}[`~]/.test(line) && line.trimStart().startsWith(markup));
+    const inner = inside.findIndex((text) => /^ {0,3}[`~]/.test(text) && text.trimStart().startsWith(markup));
 
     if (!kinds.includes(kind)) {
       const meant = kinds.find((candidate) => isNearMiss(info.toLowerCase(), candidate));
@@ -53,24 +50,19 @@ export function findFences(
         report(start, `a "${info}" fence does not run; did you mean ${markup}${meant}?`);
       } else if (swallowed) {
         const cure = `close it with ${markup}, or make it longer if the ${swallowed.kind} is an example`;
-        report(
-          start,
-          `this fence takes in the ${swallowed.kind} fence of line ${start + swallowed.offset + 2}; ${cure}`,
-        );
+        report(start, `this fence takes in the ${swallowed.kind} fence of line ${line + swallowed.offset}; ${cure}`);
       }
     } else if (inner >= 0) {
       const cure = `close it with ${markup} first, or, if that line is part of its text, fence it with ${markup}${markup[0]}`;
-      report(start, `this ${kind} fence is still open when another starts in line ${start + inner + 2}; ${cure}`);
+      report(start, `this ${kind} fence is still open when another starts in line ${line + inner}; ${cure}`);
     } else if (!closed) {
       report(start, `this ${kind} fence is never closed; end it with ${markup}, indented as its first line is`);
     } else if (quoted) {
-      report(
-        start,
-        `this ${kind} fence is in a block quote; remove the > to run it, or put it in <!-- --> to keep it off`,
-      );
+      const cure = "remove the > to run it, or put it in <!-- --> to keep it off";
+      report(start, `this ${kind} fence is in a block quote; ${cure}`);
     } else {
       const indent = lines[start]?.indexOf(markup) ?? 0;
-      fences.push({ file, kind, line: start + 2, lastLine: end, indent, text: content });
+      fences.push({ file, kind, line, lastLine: end, indent, text: content });
     }
   }
 
@@ -105,7 +97,7 @@ export function findFences(
       if (token.type === "inline" && text.lastIndexOf("<!--") > text.lastIndexOf("-->")) openComment = start;
     }
   }
-  return { fences, problems };
+  return fences;
 }
 
 function isNearMiss(info: string, kind: string): boolean {
@@ -119,13 +111,7 @@ function isNearMiss(info: string, kind: string): boolean {
 
 /** Keeps the line breaks, so that what follows a comment keeps its line. */
 function withoutComments(html: string): string {
-  const parts = html.split("-->");
-  return parts
-    .map((part, index) => {
-      const opening = index < parts.length - 1 ? part.indexOf("<!--") : -1;
-      return opening < 0 ? part : part.slice(0, opening) + part.slice(opening).replace(/[^\n]+/g, "");
-    })
-    .join("");
+  return html.replace(/<!(?=--).*?(-->|$)/gs, (comment, closed) => (closed ? comment.replace(/[^\n]/g, "") : comment));
 }
 
 function whyHidden(type: string, text: string, marker: string): string {

@@ -1,6 +1,6 @@
 import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../common/errors.ts";
 import type { Problem } from "../problem.ts";
 
 export interface Listing {
@@ -12,22 +12,19 @@ export interface Listing {
   problems: Problem[];
 }
 
-const MARKDOWN = /\.(md|markdown)$/i;
 const NEARLY_MARKDOWN = /\.(md\.txt|mdx|mkd|mdown)$/i;
-/** Hidden files, editors' lock files and dependencies. */
-const IGNORED = /^(\.|~\$|node_modules$)/;
 
 export function isReadme(name: string): boolean {
   return /^readme\.(md|markdown)$/i.test(name);
 }
 
-/** A file or folder that is never read for definitions. */
+/** What is never read for definitions: hidden files, editors' lock files, dependencies and documentation. */
 export function isIgnored(name: string): boolean {
-  return IGNORED.test(name) || isReadme(name);
+  return /^(\.|~\$|node_modules$)/.test(name) || isReadme(name);
 }
 
 export function isMarkdown(name: string): boolean {
-  return MARKDOWN.test(name);
+  return /\.(md|markdown)$/i.test(name);
 }
 
 /**
@@ -49,7 +46,7 @@ export function listMarkdown(folder: string, elsewhere: readonly string[] = []):
       return statSync(path).isDirectory();
     } catch (error) {
       // A dead link with a Markdown name fails when it is read. Any other may have been a folder.
-      if (!MARKDOWN.test(entry.name)) cannotRead(path, error);
+      if (!isMarkdown(entry.name)) cannotRead(path, error);
       return false;
     }
   }
@@ -71,7 +68,7 @@ export function listMarkdown(folder: string, elsewhere: readonly string[] = []):
       const file = join(path, entry.name);
       if (isFolder(entry, file)) {
         walk(file, `${prefix}${entry.name}/`);
-      } else if (MARKDOWN.test(entry.name)) {
+      } else if (isMarkdown(entry.name)) {
         listing.files.push(prefix + entry.name);
       } else if (NEARLY_MARKDOWN.test(entry.name)) {
         const message = "this file is not read; to have it read, end its name in .md";

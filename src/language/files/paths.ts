@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, relative, resolve, sep } from "node:path";
+import { distinctBy } from "../../common/group-by.ts";
 
 /** `path` from `folder`, with `/`, or null when it is not inside it. */
 export function pathInside(folder: string, path: string): string | null {
@@ -24,8 +25,7 @@ export function realPath(path: string): string {
 
 /** Without those that an earlier one leads to, however they are spelled. */
 export function distinctFolders(folders: readonly string[]): string[] {
-  const real = folders.map(realPath);
-  return folders.filter((_folder, index) => real.indexOf(real[index] ?? "") === index);
+  return distinctBy(folders, realPath);
 }
 
 /** The project's own folder of a kind, which need not exist, and those that the operator lists, which must. */

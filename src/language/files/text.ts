@@ -1,14 +1,10 @@
 import { readFileSync, statSync } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../../common/errors.ts";
 import { ParseError } from "../problem.ts";
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 export const TOO_LARGE = "the file is larger than 1 MiB; split it into several";
-
-function tooLarge(file: string): ParseError {
-  return new ParseError(file, 1, TOO_LARGE);
-}
 
 /** The bytes of a file that people write. Throws a ParseError. */
 export function readBytes(file: string): Uint8Array {
@@ -17,7 +13,7 @@ export function readBytes(file: string): Uint8Array {
     if (!stats) throw new ParseError(file, 1, "there is no such file");
     // Reading a pipe or a device might never end.
     if (!stats.isFile()) throw new ParseError(file, 1, "this is not a regular file");
-    if (stats.size > MAX_FILE_BYTES) throw tooLarge(file);
+    if (stats.size > MAX_FILE_BYTES) throw new ParseError(file, 1, TOO_LARGE);
     return readFileSync(file);
   } catch (error) {
     throw error instanceof ParseError ? error : new ParseError(file, 1, `cannot read the file: ${messageOf(error)}`);
@@ -31,7 +27,7 @@ export function splitLines(bytes: Uint8Array): string[] {
 
 /** The lines of a file. Throws a ParseError when it is too large, or is not text that can be read without guessing. */
 export function readLines(file: string, bytes: Uint8Array): string[] {
-  if (bytes.length > MAX_FILE_BYTES) throw tooLarge(file);
+  if (bytes.length > MAX_FILE_BYTES) throw new ParseError(file, 1, TOO_LARGE);
   const lines = splitLines(bytes);
   for (const [index, line] of lines.entries()) {
     if (line.includes("\0")) {

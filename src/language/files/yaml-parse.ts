@@ -1,9 +1,9 @@
 /** YAML text to JSON, refusing what YAML would misread in silence. */
 import { Document, isAlias, isMap, isScalar, isSeq, type Node, parseDocument, type Scalar } from "yaml";
-import { messageOf } from "../errors.ts";
-import { intOf, type Json } from "../json.ts";
+import { messageOf } from "../../common/errors.ts";
+import { intOf, type Json } from "../../common/json.ts";
 import { whyYamlTooLarge } from "./yaml-size.ts";
-import { diagnose, doubtAboutText, HARD_SPACE, misreading, startsWithSign } from "./yaml-traps.ts";
+import { doubtAboutText, explainSyntaxError, HARD_SPACE, misreading, startsWithSign } from "./yaml-traps.ts";
 
 const MAX_DEPTH = 32;
 const MAX_ALIASES = 100;
@@ -44,9 +44,8 @@ function outsized(source: string): Json {
   return /^-?[1-9]\d{0,19}$/.test(source) ? intOf(BigInt(source)) : source;
 }
 
-function endOfLine(text: string, offset: number): number {
-  const end = text.indexOf("\n", offset);
-  return end < 0 ? text.length : end;
+function restOfLine(text: string, from: number, longest: number): string {
+  return text.slice(from, from + longest).split("\n", 1)[0] ?? "";
 }
 
 /** One for each line whose cause is plain. Other errors after the first mostly follow from it. */
@@ -56,7 +55,7 @@ function syntaxMistakes(text: string, document: Document): Mistake[] {
     const offset = Math.min(error.pos[0], text.trimEnd().length);
     const start = offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;
     if (byLine.has(start)) continue;
-    const cause = diagnose(text.slice(start, Math.min(endOfLine(text, offset), start + 1000)), error);
+    const cause = explainSyntaxError(restOfLine(text, start, 1000), error);
     if (cause) byLine.set(start, { offset, message: cause });
     else if (byLine.size === 0) byLine.set(start, { offset, message: plainly(error.code, error.message) });
   }
@@ -91,7 +90,7 @@ function inspect(text: string, document: Document): { mistakes: Mistake[]; reada
     const doubt = typeof value === "string" && doubtAboutText(key, node, text.slice(start, end));
     if (doubt) mistakes.push({ offset: start, message: doubt, severity: "warning" });
     if (node.type !== "PLAIN") return;
-    const trap = misreading(key, node, text.slice(end, end + 200).split("\n", 1)[0] ?? "");
+    const trap = misreading(key, node, restOfLine(text, end, 200));
     if (trap) refuse(node, trap);
   }
 

@@ -13,7 +13,7 @@ export function startsWithSign(sign: string): string {
 }
 
 /** The cause of a syntax error, when the line that it is in shows one. */
-export function diagnose(line: string, error: YAMLError): string | null {
+export function explainSyntaxError(line: string, error: YAMLError): string | null {
   const value = line.replace(/^\s*(- +)*([\w.-]+ *: +)?/, "").trimEnd();
   if (error.code === "RESOURCE_EXHAUSTION") return "the values are nested too deeply";
   if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line)) return TAB;

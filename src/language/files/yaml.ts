@@ -1,8 +1,8 @@
 /** A block of YAML in a file: its value, and the way from any part of that value back to a line. */
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
+import { type Alias, type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
 import type { z } from "zod";
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { memoizeWeakly } from "../memoize.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../common/json.ts";
+import { memoizeWeakly } from "../../common/memoize.ts";
 import type { Problem } from "../problem.ts";
 import { conform, type Path } from "./conform.ts";
 import { type Mistake, parseYamlText } from "./yaml-parse.ts";
@@ -18,7 +18,7 @@ export interface Block {
   text: string;
 }
 
-export interface ReportOptions {
+interface ReportOptions {
   severity?: Problem["severity"];
   /** Points at this place in a text value. Without it, a problem points at the value's key. */
   offset?: number;
@@ -40,7 +40,8 @@ export function parseYaml(block: Block, problems: Problem[]): Yaml | null {
 
 export class Yaml {
   private lineStarts: number[] | undefined;
-  private readonly anchored = new Map<Node, Node | null>();
+  /** The library goes through the whole document to find an anchor. */
+  private readonly anchorOf = memoizeWeakly((alias: Alias) => alias.resolve(this.document) ?? null);
   private readonly reported = { error: 0, warning: 0 };
 
   constructor(
@@ -49,6 +50,11 @@ export class Yaml {
     readonly value: Json,
     private readonly problems: Problem[],
   ) {}
+
+  /** How many have been reported so far. */
+  get errors(): number {
+    return this.reported.error;
+  }
 
   /**
    * The value at `path` as `schema` reads it, or null. What has one clear meaning is accepted: see `conform`.
@@ -94,12 +100,8 @@ export class Yaml {
   reportMistake({ offset, first, message, severity }: Mistake): void {
     if (++this.reported[severity ?? "error"] > MAX_PROBLEMS) return;
     const also = first === undefined ? "" : `, here and in line ${this.position(first).line}; keep one`;
-    this.problems.push({
-      file: this.block.file,
-      ...this.position(offset),
-      severity: severity ?? "error",
-      message: message + also,
-    });
+    const position = { file: this.block.file, ...this.position(offset) };
+    this.problems.push({ ...position, severity: severity ?? "error", message: message + also });
   }
 
   /** A single value as it stands in the file: `1.10` where the value is 1.1. */
@@ -152,11 +154,8 @@ export class Yaml {
     return { node: this.resolve(node), key, exact: true };
   }
 
-  /** The library goes through the whole document to find an anchor. */
   private resolve(node: Node | null): Node | null {
-    if (!isAlias(node)) return node;
-    if (!this.anchored.has(node)) this.anchored.set(node, node.resolve(this.document) ?? null);
-    return this.anchored.get(node) ?? null;
+    return isAlias(node) ? this.anchorOf(node) : node;
   }
 
   /** Quotes, escapes and folded lines shift a value against its source, so the two are walked together. */

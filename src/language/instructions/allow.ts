@@ -1,9 +1,15 @@
 /** From what a model asked for to steps. They are built key by key, so nothing gets in that `allow` does not name. */
+
+import { issueComment } from "../../actions/issue-comment.ts";
+import { issueCreate } from "../../actions/issue-create.ts";
+import { issueUpdate } from "../../actions/issue-update.ts";
+import { digest, type JsonObject } from "../../common/json.ts";
+import { isRepository } from "../../trackers/registry.ts";
 import type { Instruction } from "../definition.ts";
 import { shorten } from "../expressions/error.ts";
-import { digest, type JsonObject } from "../json.ts";
 import type { Cause, PlannedStep } from "../plan.ts";
-import { eventsOf, isRepository, originOf, repositoryOf } from "../planning/setting.ts";
+import { eventsOf, originOf, repositoryOf } from "../planning/evaluation.ts";
+import { mayNumberApart } from "../planning/number-origin.ts";
 import { isAmong } from "../policy/globs.ts";
 import { modelBody, modelTitle } from "./model-text.ts";
 import type { ProposedTask } from "./reply.ts";
@@ -21,7 +27,7 @@ const KEYS = ["title", "body", "repo", "labels", "assignees"];
 type Refuse = (what: string) => void;
 type Write = { step: string; action: string; input: JsonObject };
 
-/** Globs. */
+/** Globs of the repositories that its tasks may go to. */
 export function allowedRepos({ allow }: Instruction, cause: Cause): string[] {
   return allow.repos ?? [repositoryOf(undefined, cause)];
 }
@@ -31,12 +37,10 @@ export function applyAllow(instruction: Instruction, cause: Cause, tasks: Propos
   const most = isTriage ? 1 : instruction.allow.max_tasks;
   const accepted = new Map<string, Write[]>();
   const refusals = new Set<string>();
-  let excess = 0;
+  let excess = tasks.length;
   for (const [index, task] of tasks.entries()) {
-    if (accepted.size === most) {
-      excess = tasks.length - index;
-      break;
-    }
+    if (accepted.size === most) break;
+    excess--;
     const refuse: Refuse = (what) => refusals.add(`Task ${index + 1}: ${what}.`);
     for (const key of Object.keys(task)) if (!KEYS.includes(key)) refuse(`a model cannot set ${quoted(key)}`);
     const writes = (isTriage ? triage : newIssue)(instruction, cause, task, refuse);
@@ -52,7 +56,7 @@ export function applyAllow(instruction: Instruction, cause: Cause, tasks: Propos
   return { steps, refused };
 }
 
-/** Its rule is the instruction, through which it inherits what the prompt read from private repositories. */
+/** The step's `rule` is the instruction's id, so the policy counts what the prompt read as read by the step too. */
 export function stepOf({ id }: Instruction, cause: Cause, item: string, write: Write): PlannedStep {
   const plain = { phase: "main", rollback: "none", version: null, affinity: null, deferred: null } as const;
   return { ...plain, ...write, rule: id, item, origin: originOf(cause) };
@@ -70,13 +74,13 @@ function newIssue(instruction: Instruction, cause: Cause, task: ProposedTask, re
   else if (!title) refuse("its title has no visible text");
   if (!repo || !title) return [];
   const input = { repo, title, body: modelBody(task.body ?? "", instruction.id), ...names(instruction, task, refuse) };
-  return [{ step: "task", action: "issue.create", input }];
+  return [{ step: "task", action: issueCreate.name, input }];
 }
 
 /** Labels and assignees are only ever added, and only to the issue of the event. */
 function triage(instruction: Instruction, cause: Cause, task: ProposedTask, refuse: Refuse): Write[] {
   const repo = repositoryOf(undefined, cause);
-  const number = eventsOf(cause).at(-1)?.attributes.issue_number ?? 0;
+  const { issue_number: number = 0, is_pull_request = false } = eventsOf(cause).at(-1)?.attributes ?? {};
   const named = task.repo?.trim() || repo;
   if (named.toLowerCase() !== repo.toLowerCase() || !isAmong(repo, allowedRepos(instruction, cause))) {
     refuse(`the repository ${quoted(named)} is not both the event's and in allow.repos`);
@@ -84,19 +88,21 @@ function triage(instruction: Instruction, cause: Cause, task: ProposedTask, refu
   }
   // The same number in another tracker is another issue.
   const tracker = originOf(cause);
-  const issue = { repo, number, ...(tracker && { tracker }) };
+  const issue = {
+    repo,
+    number,
+    ...(tracker && { tracker }),
+    ...(mayNumberApart(cause, tracker) && { is_pull_request }),
+  };
   const { labels, assignees } = names(instruction, task, refuse);
   const added = {
     ...(labels.length > 0 && { add_labels: labels }),
     ...(assignees.length > 0 && { add_assignees: assignees }),
   };
   const body = task.body?.trim() && modelBody(task.body, instruction.id);
-  return [
-    ...(body ? [{ step: "comment", action: "issue.comment", input: { ...issue, body } }] : []),
-    ...(Object.keys(added).length > 0
-      ? [{ step: "triage", action: "issue.update", input: { ...issue, ...added } }]
-      : []),
-  ];
+  const writes: Write[] = body ? [{ step: "comment", action: issueComment.name, input: { ...issue, body } }] : [];
+  if (Object.keys(added).length === 0) return writes;
+  return [...writes, { step: "triage", action: issueUpdate.name, input: { ...issue, ...added } }];
 }
 
 /** The allowed ones among the task's labels and assignees, spelled as the author spelled them. */

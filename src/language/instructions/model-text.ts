@@ -5,7 +5,7 @@
 import type { Env } from "markdown-it";
 import { shorten } from "../expressions/error.ts";
 import { BREAK, inert } from "../templates/inert.ts";
-import { openFence, parser, placementsOf } from "../templates/placements.ts";
+import { markdownParser, openFence, placementsOf } from "../templates/placements.ts";
 
 const MAX_TITLE = 200;
 /** With every break that it can need, this still fits each tracker, so the closing note is never cut off. */
@@ -54,8 +54,6 @@ function withoutMarkup(text: string): string {
 
 function hasMarkup(text: string): boolean {
   const found: Env = {};
-  const tokens = parser()
-    .parse(text, found)
-    .flatMap((token) => token.children ?? token);
+  const tokens = markdownParser.parse(text, found).flatMap((token) => token.children ?? token);
   return "references" in found || tokens.some(({ type }) => /^(html_|image|link_)/.test(type));
 }

@@ -1,8 +1,8 @@
 /** Reads a model's reply, and asks once more when it is not in the form that was asked for. */
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
+import { UserError } from "../../common/errors.ts";
 import type { Instruction } from "../definition.ts";
-import { UserError } from "../errors.ts";
 import { cleanJson } from "../events/values.ts";
 import { shorten } from "../expressions/error.ts";
 import { type ModelRequest, mostTokens } from "./request.ts";
@@ -47,11 +47,8 @@ export async function askForTasks(instruction: Instruction, request: ModelReques
 }
 
 /** The tasks, or what a second attempt could mend. */
-function readReply(
-  { target }: Instruction,
-  { text, ending }: ModelReply,
-  request: ModelRequest,
-): ProposedTask[] | string {
+function readReply({ target }: Instruction, reply: ModelReply, request: ModelRequest): ProposedTask[] | string {
+  const { text, ending } = reply;
   if (ending === "refused") throw new UserError(`The model refused to answer. ${shorten(text, 300)}`.trim());
   if (ending === "overran_context") {
     throw new UserError(
@@ -64,8 +61,9 @@ function readReply(
       `The model's reply was cut off. It may take ${request.max_output_tokens} tokens: raise LLM_TOKENS_PER_CALL, or the model's own context length.`,
     );
   }
-  // An answer may quote the tag that ends reasoning, so the whole text is tried first.
-  const value = parsed(text) ?? parsed(afterReasoning(text));
+  // Some servers pass on the model's reasoning, which lacks its opening <think> where the prompt template wrote that.
+  // An answer may itself quote the closing tag, so the whole text is tried first.
+  const value = parsed(text) ?? parsed(text.replace(/^.*?<\/think>/s, ""));
   if (value === undefined) return "it is not valid JSON";
   const read = z.object({ tasks: z.array(target === "new" ? taskSchema : triageSchema) }).safeParse(value);
   if (!read.success) return `${toDotPath(read.error.issues[0]?.path ?? []) || "tasks"} is missing or malformed`;
@@ -86,9 +84,4 @@ function parsed(text: string): unknown {
   } catch {
     return undefined;
   }
-}
-
-/** They pass on its reasoning too. That has no `<think>` where the model's template has written the tag for it. */
-function afterReasoning(text: string): string {
-  return text.replace(/^.*?<\/think>/s, "");
 }

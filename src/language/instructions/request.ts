@@ -1,10 +1,11 @@
 /** What a model is sent. The author's prompt is the system message, and every value is apart from it, as JSON. */
+
+import { UserError } from "../../common/errors.ts";
+import { type Json, type JsonObject, type JsonSchema, writeJson } from "../../common/json.ts";
 import type { ActivityDefinition, Instruction } from "../definition.ts";
-import { UserError } from "../errors.ts";
 import { cleanText } from "../events/values.ts";
-import { type Json, type JsonObject, type JsonSchema, writeJson } from "../json.ts";
 import type { Cause, PlannedInstruction } from "../plan.ts";
-import { eventsOf } from "../planning/setting.ts";
+import { eventsOf } from "../planning/evaluation.ts";
 import { allowedRepos } from "./allow.ts";
 
 export type ModelRequest = {

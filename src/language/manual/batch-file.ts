@@ -1,9 +1,9 @@
 /** A batch: JSON Lines, with the params of one run on each line. */
 
-import { messageOf, UserError } from "../errors.ts";
+import { messageOf, UserError } from "../../common/errors.ts";
+import { isJsonObject, type Json, type JsonObject, readJson } from "../../common/json.ts";
 import { show } from "../events/values.ts";
 import { splitLines } from "../files/text.ts";
-import { isJsonObject, type Json, type JsonObject, readJson } from "../json.ts";
 import { whyTooLarge } from "./params.ts";
 
 export const MAX_BATCH_BYTES = 16 * 1024 * 1024;

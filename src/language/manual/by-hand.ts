@@ -1,8 +1,9 @@
 /** Which definitions can be run by hand, or by another definition, and with what cause. */
+
+import { UserError } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
-import { UserError } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
 import type { Cause } from "../plan.ts";
 import { planRun } from "../planning/plan-run.ts";
 import { causesOf, hasEvent } from "../planning/scope-types.ts";
@@ -19,18 +20,13 @@ export class ParamsError extends UserError {
   }
 }
 
-interface ManualCause {
-  cause: Extract<Cause, { kind: "manual" }>;
-  warnings: string[];
-}
-
 /** Throws a UserError that lists every problem. */
 export async function manualCause(
   definition: ActivityDefinition,
   given: JsonObject,
   now: string,
   vocabulary: Vocabulary,
-): Promise<ManualCause> {
+): Promise<{ cause: Extract<Cause, { kind: "manual" }>; warnings: string[] }> {
   const { params, errors, warnings } = checkParams(definition, given, now);
   if (errors.length > 0) throw new ParamsError(definition.id, errors);
   const cause = { kind: "manual", now, params } as const;
@@ -46,7 +42,7 @@ async function needsEvent(definition: ActivityDefinition, cause: Cause, vocabula
   const parts = [...definition.rules, ...definition.instructions];
   if (parts.some(({ on }) => !causesOf(definition, on).every(hasEvent))) return false;
   const { outcomes } = await planRun(definition, cause, vocabulary, offlineInputs({}, ""));
-  return outcomes.every(({ reason }) => reason?.endsWith("this is a manual run"));
+  return outcomes.every((outcome) => outcome.needs_event);
 }
 
 /** A pause is how an operator stops a definition, so no way of starting a run gets past it. */

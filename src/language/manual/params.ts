@@ -1,18 +1,20 @@
 /** The params of a manual or nested run: read by their declared types, and checked with every problem at once. */
+
+import { messageOf } from "../../common/errors.ts";
+import { intOf, isJsonObject, type Json, type JsonObject, type JsonSchema, readJson } from "../../common/json.ts";
+import { memoizeWeakly } from "../../common/memoize.ts";
+import { suggestion } from "../../common/nearest.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import { unknownName } from "../definitions/messages.ts";
-import { messageOf } from "../errors.ts";
 import { cleanJson, show } from "../events/values.ts";
+import { DECIMAL, WHOLE } from "../expressions/functions/numbers.ts";
 import { Scope } from "../expressions/scope.ts";
 import { own, TIMESTAMP } from "../expressions/types.ts";
 import { readBoolean } from "../files/text.ts";
-import { intOf, isJsonObject, type Json, type JsonObject, type JsonSchema, readJson } from "../json.ts";
-import { memoizeWeakly } from "../memoize.ts";
-import { suggestion } from "../nearest.ts";
 import { compiledFor } from "../planning/compiled.ts";
+import { valuesOf } from "../planning/evaluation.ts";
 import { validateJson } from "../planning/schema.ts";
 import { paramsType } from "../planning/scope-types.ts";
-import { valuesOf } from "../planning/setting.ts";
 import { fillText } from "../templates/fill.ts";
 
 const MAX_DEPTH = 32;
@@ -32,12 +34,8 @@ const schemaOf = memoizeWeakly(
 export function checkParams(definition: ActivityDefinition, given: JsonObject, now: string): CheckedParams {
   const declared = definition.params;
   const unknown = Object.keys(given).filter((name) => !own(declared, name));
-  const read = Object.fromEntries(
-    Object.entries(declared).flatMap(([name, schema]): [string, Json][] => {
-      const value = own(given, name);
-      return value === undefined ? [] : [[name, readAs(schema, value)]];
-    }),
-  );
+  const present = Object.keys(declared).filter((name) => own(given, name) !== undefined);
+  const read = Object.fromEntries(present.map((name) => [name, readAs(declared[name] ?? {}, given[name] ?? null)]));
   const excess = whyTooLarge(read);
   if (excess) return { params: {}, errors: [excess], warnings: [] };
 
@@ -53,30 +51,19 @@ export function checkParams(definition: ActivityDefinition, given: JsonObject, n
   return { params, ...(errors.length > 0 ? { errors, warnings: [] } : runChecks(definition, params, now)) };
 }
 
-/** No separators: `1,000` and `1,5` mean different things in different places. */
-const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
-
 /** Text as the type that is wanted. What cannot be read so stays text, and the schema then refuses it. */
-function readAs(schema: JsonSchema, value: Json): Json {
+function readAs({ type, items }: JsonSchema, value: Json): Json {
   if (typeof value !== "string") return value;
   const text = value.trim();
-  switch (schema.type) {
-    case "integer":
-    case "number":
-      if (schema.type === "integer" && /^[+-]?\d{1,100}$/.test(text)) return intOf(BigInt(text));
-      return DECIMAL.test(text) && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : value;
-    case "boolean":
-      return readBoolean(text) ?? value;
-    case "array": {
-      if (text.startsWith("[")) return parsed(text);
-      const items = isJsonObject(schema.items) ? schema.items : {};
-      return text.split(",").flatMap((part) => (part.trim() === "" ? [] : [readAs(items, part.trim())]));
-    }
-    case "object":
-      return text.startsWith("{") ? parsed(text) : value;
-    default:
-      return value;
+  if (type === "boolean") return readBoolean(text) ?? value;
+  if (type === "integer" && WHOLE.test(text)) return intOf(BigInt(text));
+  if (type === "integer" || type === "number") {
+    return DECIMAL.test(text) && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : value;
   }
+  if ((type === "array" && text.startsWith("[")) || (type === "object" && text.startsWith("{"))) return parsed(text);
+  if (type !== "array") return value;
+  const parts = text.split(",").flatMap((part) => part.trim() || []);
+  return parts.map((part) => readAs(isJsonObject(items) ? items : {}, part));
 }
 
 function parsed(text: string): Json {
@@ -110,7 +97,7 @@ function runChecks(definition: ActivityDefinition, params: JsonObject, now: stri
   const compiled = compiledFor(definition);
   const scope = new Scope(valuesOf({ definition, cause: { kind: "manual", now, params } }, []), {
     types: { params: paramsType(definition.params), now: TIMESTAMP },
-    timezone: definition.timezone,
+    calendar: definition,
   });
   const found = { error: [] as string[], warning: [] as string[] };
   for (const { condition, message, severity } of definition.param_checks) {

@@ -1,9 +1,9 @@
+import { isJsonObject, type Json } from "../../common/json.ts";
+import { memoize, memoizeWeakly } from "../../common/memoize.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import { compileExpression, type Expression } from "../expressions/expression.ts";
 import type { Path } from "../expressions/scope.ts";
-import { isJsonObject, type Json } from "../json.ts";
-import { memoize, memoizeWeakly } from "../memoize.ts";
-import { compileTemplate, type Template } from "../templates/template.ts";
+import { compileTemplate, pathsOf, type Template } from "../templates/template.ts";
 
 /** A definition's expressions and templates by their text, each compiled when it is first needed. */
 export interface Compiled {
@@ -22,9 +22,7 @@ export function conditionOf({ condition }: { condition: string | null }, compile
 
 /** What the templates anywhere in a value may read. */
 export function pathsIn(value: Json, compiled: Compiled): Path[] {
-  if (typeof value === "string") {
-    return compiled.template(value).flatMap((part) => (typeof part === "string" ? [] : part.expression.paths));
-  }
+  if (typeof value === "string") return pathsOf(compiled.template(value));
   const parts = Array.isArray(value) ? value : isJsonObject(value) ? Object.values(value) : [];
   return parts.flatMap((part) => pathsIn(part, compiled));
 }

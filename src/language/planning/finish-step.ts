@@ -1,13 +1,15 @@
+import type { JsonObject } from "../../common/json.ts";
+import { findAction } from "../actions/find.ts";
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
+import { attributesOf } from "../events/forge.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import { Scope } from "../expressions/scope.ts";
 import { own } from "../expressions/types.ts";
-import type { JsonObject } from "../json.ts";
 import type { Cause, PlannedStep, StepResult } from "../plan.ts";
 import { compiledFor, conditionOf } from "./compiled.ts";
-import { eventsOf, typesOf, valuesOf } from "./setting.ts";
-import { fillStep, within } from "./step-input.ts";
+import { eventsOf, typesOf, valuesOf } from "./evaluation.ts";
+import { fillStep, inPart } from "./step-input.ts";
 
 const SKIPPED: StepResult = { status: "skipped", code: 0, output: {}, error: "" };
 
@@ -27,14 +29,20 @@ export function finishStep(
   const step = rule?.steps.find(({ id }) => id === planned.step);
   if (!rule || !step) throw new ExpressionError(`${definition.id} has no step ${planned.step} in ${planned.rule}`);
 
-  const setting = { definition, cause, vocabulary };
+  const evaluation = { definition, cause, vocabulary };
   const { item, context, lists } = planned.deferred;
-  const attributes = eventsOf(cause, rule.on).map((event, index) => ({ ...event.attributes, ...lists[index] }));
-  const steps = Object.fromEntries(rule.steps.map(({ id }) => [id, own(results, id) ?? SKIPPED]));
+  const attributes = eventsOf(cause, rule.on).map((event, index) => ({ ...attributesOf(event), ...lists[index] }));
+  const steps = Object.fromEntries(
+    rule.steps.map(({ id, action, version }) => {
+      const result = own(results, id) ?? SKIPPED;
+      const lacksList = result.status !== "done" && findAction(action, version, vocabulary)?.output.type === "array";
+      return [id, lacksList ? { ...result, output: [] } : result];
+    }),
+  );
   const scope = new Scope(
-    { ...valuesOf(setting, attributes), item, context, steps },
-    { types: typesOf(setting, rule), timezone: definition.timezone },
+    { ...valuesOf(evaluation, attributes), item, context, steps },
+    { types: typesOf(evaluation, rule), calendar: definition },
   );
   const condition = conditionOf(step, compiledFor(definition));
-  return within("condition", () => condition?.test(scope) ?? true) ? fillStep(step, setting, scope) : null;
+  return inPart("condition", () => condition?.test(scope) ?? true) ? fillStep(step, evaluation, scope) : null;
 }

@@ -1,7 +1,7 @@
+import { digest } from "../../common/json.ts";
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, Template } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
-import { digest } from "../json.ts";
 import { fillText } from "../templates/fill.ts";
 import { compiledFor } from "./compiled.ts";
 import { EventView } from "./event-view.ts";

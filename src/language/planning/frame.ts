@@ -1,19 +1,24 @@
 /** What one rule sees for one item. Context and cut-short lists are loaded only once an expression needs them. */
+
+import { messageOf } from "../../common/errors.ts";
+import type { Json, JsonObject } from "../../common/json.ts";
 import type { ContextSource } from "../definition.ts";
-import { messageOf } from "../errors.ts";
 import type { ValueType } from "../event.ts";
+import { attributesOf } from "../events/forge.ts";
 import { Budget, RULE_WORK } from "../expressions/budget.ts";
 import { ExpressionError } from "../expressions/error.ts";
+import type { Expression } from "../expressions/expression.ts";
 import { type Path, Scope } from "../expressions/scope.ts";
-import type { Json, JsonObject } from "../json.ts";
+import { own } from "../expressions/types.ts";
 import type { ContextRequest, Snapshot } from "../plan.ts";
 import { compiledFor, pathsIn } from "./compiled.ts";
 import { needsNetwork, requestFor } from "./context.ts";
+import { eventsOf, NOT_KNOWN, NoEventError, reaches, typesOf, valuesOf } from "./evaluation.ts";
 import type { RunState } from "./run-state.ts";
-import type { Narrowing } from "./scope-types.ts";
-import { eventsOf, NOT_KNOWN, NoEventError, reaches, typesOf, valuesOf } from "./setting.ts";
+import type { RuleScope } from "./scope-types.ts";
+import { inPart } from "./step-input.ts";
 
-/** For each item, setting up one context source. */
+/** What it costs a rule's budget to set up one context source for one item. */
 const SOURCE_WORK = 50;
 
 /** A value that must be loaded before it is read. */
@@ -33,23 +38,26 @@ export class Frame {
   /** What has been fetched for this frame, and for the list that its item came from. */
   readonly requests: ContextRequest[];
   readonly #run: RunState;
-  readonly #place: Narrowing;
+  readonly #rule: RuleScope;
   readonly #sources: ContextSource[];
   readonly #types: Record<string, ValueType>;
   readonly #loaded: Snapshot;
   readonly #needs: Need[] = [];
 
-  /** `place` is a rule or an instruction. Without `of`, the frame is for no item in particular. */
-  constructor(run: RunState, place: Narrowing, of?: { parent: Frame; item: Json }) {
-    const { definition, cause } = run.setting;
+  /** `rule` may also be an instruction. Without `of`, the frame is for no item in particular. */
+  constructor(run: RunState, rule: RuleScope, of?: { parent: Frame; item: Json }) {
+    const { definition, cause } = run.evaluation;
     this.#run = run;
-    this.#place = place;
-    this.#sources = [...definition.context_sources, ...(place.context_sources ?? [])];
+    this.#rule = rule;
+    this.#sources = [...definition.context_sources, ...(rule.context_sources ?? [])];
     this.requests = [...(of?.parent.requests ?? [])];
-    this.#types = of ? of.parent.#types : typesOf(run.setting, place);
+    this.#types = of ? of.parent.#types : typesOf(run.evaluation, rule);
     this.#loaded = { item: of?.item ?? null, context: {}, lists: [] };
     const attributes = this.#addListNeeds();
-    for (const source of this.#sources) this.#addSourceNeed(source);
+    const { context: standIns, contextOfItem } = run.inputs;
+    for (const source of definition.context_sources) this.#addSourceNeed(source, standIns);
+    const ofItem = (of && contextOfItem?.(of.item)) ?? {};
+    for (const source of rule.context_sources ?? []) this.#addSourceNeed(source, { ...standIns, ...ofItem });
 
     const guard = (path: Path): void => {
       if (path[0] === "item" && !of) throw NOT_KNOWN;
@@ -58,10 +66,10 @@ export class Frame {
     };
     const { item, context } = this.#loaded;
     this.scope = new Scope(
-      { ...valuesOf(run.setting, attributes), context, item },
+      { ...valuesOf(run.evaluation, attributes), context, item },
       {
         types: this.#types,
-        timezone: definition.timezone,
+        calendar: definition,
         budget: of?.parent.scope.budget ?? new Budget(RULE_WORK, run.work),
         converted: run.converted,
         guard,
@@ -71,11 +79,14 @@ export class Frame {
 
   forItem(item: Json): Frame {
     this.scope.budget.spend(this.#sources.length * SOURCE_WORK);
-    return new Frame(this.#run, this.#place, { parent: this, item });
+    return new Frame(this.#run, this.#rule, { parent: this, item });
   }
 
-  /** Evaluates with as little as will do: with nothing more loaded, then with what is local, then with the rest. */
-  async settle<Result>(paths: readonly Path[], evaluate: () => Result): Promise<Result> {
+  /**
+   * Tries first with nothing more loaded, then with what needs no network, then with all that the paths may read.
+   * An error's message starts with `label`.
+   */
+  async evaluate<Result>(label: string, paths: readonly Path[], evaluate: () => Result): Promise<Result> {
     for (const remote of [false, true]) {
       const needs = readBy(this.#needs, paths).filter((need) => need.remote === remote && need.error === NOT_KNOWN);
       if (needs.length === 0) continue;
@@ -85,7 +96,11 @@ export class Frame {
         await loadAll(needs);
       }
     }
-    return evaluate();
+    return inPart(label, evaluate);
+  }
+
+  async holds(condition: Expression | null, label = "condition"): Promise<boolean> {
+    return condition === null || this.evaluate(label, condition.paths, () => condition.test(this.scope));
   }
 
   /** Loads in parallel all that the paths may read. A failure is kept, and thrown only if its value is read. */
@@ -107,13 +122,13 @@ export class Frame {
 
   /** Returns the events' attributes, in which each cut-short list is replaced when it has been loaded. */
   #addListNeeds(): JsonObject[] {
-    return eventsOf(this.#run.setting.cause, this.#place.on).map((event, index, events) => {
+    return eventsOf(this.#run.evaluation.cause, this.#rule.on).map((event, index, events) => {
       const whole: JsonObject = {};
-      const attributes = event.incomplete ? { ...event.attributes } : event.attributes;
+      const attributes = event.incomplete ? { ...attributesOf(event) } : attributesOf(event);
       this.#loaded.lists.push(whole);
       for (const name of event.incomplete ?? []) {
         // An element of `events` can be reached through any variable, so go by whether the rule has the name at all.
-        const isNamed = JSON.stringify(this.#place).includes(name);
+        const isNamed = JSON.stringify(this.#rule).includes(name);
         this.#needs.push({
           isReadBy: (path) =>
             path[0] === "events" ? isNamed : index === events.length - 1 && reaches(path, "event", name),
@@ -130,20 +145,22 @@ export class Frame {
     });
   }
 
-  #addSourceNeed(source: ContextSource): void {
-    const { setting, inputs } = this.#run;
+  #addSourceNeed(source: ContextSource, standIns: JsonObject = {}): void {
+    const { evaluation } = this.#run;
     const earlier = [...this.#needs];
     const resolve = async (): Promise<Json> => {
-      if (!needsNetwork(source, inputs.context)) return this.#run.local(source);
-      await loadAll(readBy(earlier, pathsIn(source, compiledFor(setting.definition))));
-      const request = requestFor(source, setting, this.scope);
+      const standIn = own(standIns, source.name);
+      if (standIn !== undefined) return standIn;
+      if (!needsNetwork(source)) return this.#run.local(source);
+      await loadAll(readBy(earlier, pathsIn(source, compiledFor(evaluation.definition))));
+      const request = requestFor(source, evaluation, this.scope);
       const value = await this.#run.fetch(request);
       this.requests.push(request);
       return value;
     };
     this.#needs.push({
       isReadBy: (path) => reaches(path, "context", source.name),
-      remote: needsNetwork(source, inputs.context),
+      remote: needsNetwork(source, standIns),
       load: async () => {
         this.#loaded.context[source.name] = await resolve();
       },

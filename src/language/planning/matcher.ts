@@ -1,19 +1,20 @@
 /**
  * Finds the definitions that an event needs a run of. One is skipped only when the event alone shows the condition of
- * every rule and instruction to be false. An error, a list cut short or a need of context all leave that open.
- * It is also skipped when the policy does not let it read the event's repository.
+ * every rule and instruction to be false. A condition that fails, or reads context or an incomplete list, may still be true.
+ * It is also skipped when the policy does not let it read the event's repository, and for an echo that it does not take.
  */
+
+import { append } from "../../common/group-by.ts";
 import type { Catalogue } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
 import type { Expression } from "../expressions/expression.ts";
 import type { Path, Scope } from "../expressions/scope.ts";
-import { append } from "../group-by.ts";
 import { whyNotSee } from "../policy/refusals.ts";
 import { compiledFor } from "./compiled.ts";
 import { allEqualities, type Equality, indexKey, necessaryEqualities } from "./equalities.ts";
+import { whyNotOn } from "./evaluation.ts";
 import { EventView } from "./event-view.ts";
-import { whyNotOn } from "./setting.ts";
 import { isFalse } from "./why-false.ts";
 
 export interface Matcher {
@@ -61,11 +62,24 @@ export function createMatcher(catalogue: Catalogue): Matcher {
       const view = new EventView(event, catalogue);
       const found = new Set([...index.unindexed, ...index.attributes.flatMap((by) => lookUp(by, view.scope))]);
       const needed = [...found].filter(
-        (candidate) => !whyNotSee(candidate.definition.source, event, catalogue.policy) && needsRun(candidate, view),
+        (candidate) =>
+          takesEvent(candidate.definition, event) &&
+          !whyNotSee(candidate.definition.source, event, catalogue) &&
+          needsRun(candidate, view),
       );
       return [...new Set(needed.sort((a, b) => a.position - b.position).map(({ definition }) => definition))];
     },
   };
+}
+
+/** False for an echo, unless the definition's trigger asks for echoes and the write was another definition's. */
+export function takesEvent(
+  { id, renamed_from, triggers }: ActivityDefinition,
+  { type, written_by }: Pick<EventEnvelope, "type" | "written_by">,
+): boolean {
+  if (written_by === undefined) return true;
+  if (["", id, ...renamed_from].includes(written_by)) return false;
+  return triggers.some((trigger) => trigger.type === "event" && trigger.echoes && trigger.event_types.includes(type));
 }
 
 function conditionsFor(definition: ActivityDefinition, type: string): Expression[] | null {

@@ -1,14 +1,14 @@
 import pLimit from "p-limit";
+import type { Json } from "../../common/json.ts";
 import type { ContextSource } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
 import { Budget, RUN_WORK } from "../expressions/budget.ts";
-import type { Json } from "../json.ts";
 import type { ContextRequest, PlanInputs } from "../plan.ts";
 import { localValue, requestKey } from "./context.ts";
-import type { Setting } from "./setting.ts";
+import type { Evaluation } from "./evaluation.ts";
 
 const MAX_PARALLEL_REQUESTS = 16;
-/** Items and steps take little work to make, and much memory. */
+/** The most items and steps of a run. They take much memory and little work, so the limit on work does not bound them. */
 const MAX_PARTS = 100_000;
 
 /** What the rules of one run share: their limits, each request and each converted value. */
@@ -20,7 +20,7 @@ export class RunState {
   readonly #limit = pLimit(MAX_PARALLEL_REQUESTS);
 
   constructor(
-    readonly setting: Setting,
+    readonly evaluation: Evaluation,
     readonly inputs: PlanInputs,
   ) {}
 
@@ -30,7 +30,7 @@ export class RunState {
   }
 
   local(source: ContextSource): Promise<Json> {
-    return this.#once(source, async () => localValue(source, this.setting, this.inputs.context));
+    return this.#once(source, async () => localValue(source, this.evaluation));
   }
 
   fetch(request: ContextRequest): Promise<Json> {

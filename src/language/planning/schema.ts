@@ -1,13 +1,10 @@
 /** The one validator of JSON Schemas, for `check` and for a run alike. */
-import type { ErrorObject, ValidateFunction } from "ajv";
+import { Ajv2020, type ErrorObject, type ValidateFunction } from "ajv/dist/2020.js";
+import { isLargeInt, type Json, type JsonSchema, writeJson } from "../../common/json.ts";
+import { memoizeWeakly } from "../../common/memoize.ts";
 import { show } from "../events/values.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import { checkPattern, fitsPattern, limitingPatterns } from "../expressions/written-patterns.ts";
-import { isLargeInt, type Json, type JsonSchema, writeJson } from "../json.ts";
-import { lazy } from "../lazy.ts";
-import { memoizeWeakly } from "../memoize.ts";
-
-const ajv = lazy<typeof import("ajv/dist/2020.js")>("ajv/dist/2020.js");
 
 /** A `pattern` meets text from events, so it too runs on RE2. */
 const regExp = Object.assign(
@@ -28,7 +25,7 @@ function roundedSchema(schema: JsonSchema): JsonSchema {
 const validatorOf = memoizeWeakly((schema: JsonSchema): ValidateFunction => {
   const options = { strict: false, allErrors: true, useDefaults: true, validateFormats: false, meta: false };
   const code = { regExp, optimize: false };
-  return new (ajv().Ajv2020)({ ...options, validateSchema: false, verbose: true, code }).compile(roundedSchema(schema));
+  return new Ajv2020({ ...options, validateSchema: false, verbose: true, code }).compile(roundedSchema(schema));
 });
 
 /**

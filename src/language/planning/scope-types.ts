@@ -1,11 +1,14 @@
 /** The variables that each part of a definition sees. The checker and the planner both go by these. */
+
+import { memoizeWeakly } from "../../common/memoize.ts";
+import { contextType } from "../../context/lookup.ts";
 import { findAction } from "../actions/find.ts";
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, ContextSource, Step } from "../definition.ts";
 import type { EventType, ValueType } from "../event.ts";
+import { shortNames } from "../events/forge-types.ts";
 import { checkExpression } from "../expressions/check.ts";
 import {
-  BOOL,
   commonType,
   DYN,
   INT,
@@ -17,61 +20,26 @@ import {
   type ScopeTypes,
   STRING,
   TIMESTAMP,
-  typeOfJson,
   typeOfSchema,
 } from "../expressions/types.ts";
-import { memoizeWeakly } from "../memoize.ts";
 
 type Signature = Pick<ActivityDefinition, "triggers" | "params" | "context_sources">;
 
 /** The parts of a rule that come before the expression in question. */
-export interface Narrowing {
+export interface RuleScope {
   on?: string[] | null;
   for_each?: string | null;
   context_sources?: ContextSource[];
   steps?: Step[];
 }
 
-function strings(...names: string[]): Record<string, ValueType> {
-  return Object.fromEntries(names.map((name) => [name, STRING]));
-}
-
-const RUN = objectOf(strings("definition", "event_id", "event_type"));
-
-const CONTEXT_TYPES: Record<Exclude<ContextSource["type"], "static">, ValueType> = {
-  http: DYN,
-  "repo-file": objectOf({ exists: BOOL, text: STRING, data: DYN }),
-  repos: listOf(
-    objectOf({
-      ...strings("full_name", "name", "owner", "description", "html_url", "default_branch"),
-      private: BOOL,
-      archived: BOOL,
-      fork: BOOL,
-      topics: listOf(STRING),
-    }),
-  ),
-  issues: listOf(
-    objectOf({
-      number: INT,
-      ...strings("title", "body", "state", "url", "author"),
-      labels: listOf(STRING),
-      assignees: listOf(STRING),
-      created_at: TIMESTAMP,
-      updated_at: TIMESTAMP,
-    }),
-  ),
-  rotation: objectOf(strings("current", "previous", "next")),
-};
+const RUN = objectOf({ definition: STRING, event_id: STRING, event_type: STRING });
 
 export const attributesType = memoizeWeakly((eventType: EventType) =>
   objectOf(mapValues(eventType.attributes, (attribute) => attribute.type)),
 );
 
 export const paramsType = memoizeWeakly((params: Signature["params"]) => objectOf(mapValues(params, typeOfSchema)));
-
-export const contextType = memoizeWeakly((source: ContextSource) =>
-  source.type === "static" ? typeOfJson(source.value) : CONTEXT_TYPES[source.type],
-);
 
 /** What can start a rule: event types, `schedule` and `manual`. */
 export function causesOf({ triggers }: Pick<Signature, "triggers">, on: string[] | null = null): string[] {
@@ -91,14 +59,14 @@ export function describeCause(cause: string): string {
   return cause === "manual" ? "a manual run" : "a scheduled run";
 }
 
-export function scopeTypes(definition: Signature, vocabulary: Vocabulary, place: Narrowing = {}): ScopeTypes {
+export function scopeTypes(definition: Signature, vocabulary: Vocabulary, rule: RuleScope = {}): ScopeTypes {
   const absent: Record<string, string> = {
     item: "there is no item here: it exists only in a rule with for_each",
     steps: "there are no steps here: only a step can read those before it",
   };
   const contextOf = (sources: ContextSource[]): ValueType =>
     objectOf(Object.fromEntries(sources.map((source) => [source.name, contextType(source)])));
-  const event = eventType(causesOf(definition, place.on), vocabulary, absent);
+  const event = eventType(causesOf(definition, rule.on), vocabulary, absent);
   const variables: Record<string, ValueType> = {
     ...(event && { event, events: listOf(event) }),
     context: contextOf(definition.context_sources),
@@ -106,14 +74,14 @@ export function scopeTypes(definition: Signature, vocabulary: Vocabulary, place:
     run: RUN,
     now: TIMESTAMP,
   };
-  if (place.for_each) {
-    variables.item = memberType(checkExpression(place.for_each, { variables }).type, 0) ?? DYN;
+  if (rule.for_each) {
+    variables.item = memberType(checkExpression(rule.for_each, { variables }).type, 0) ?? DYN;
   }
-  if (place.context_sources?.length) {
-    variables.context = contextOf([...definition.context_sources, ...place.context_sources]);
+  if (rule.context_sources?.length) {
+    variables.context = contextOf([...definition.context_sources, ...rule.context_sources]);
   }
-  if (place.steps?.length) {
-    variables.steps = objectOf(Object.fromEntries(place.steps.map((step) => [step.id, resultType(step, vocabulary)])));
+  if (rule.steps?.length) {
+    variables.steps = objectOf(Object.fromEntries(rule.steps.map((step) => [step.id, resultType(step, vocabulary)])));
   }
   return { variables, absent };
 }
@@ -126,11 +94,12 @@ function resultType(step: Step, vocabulary: Vocabulary): ValueType {
 /** The attributes that every cause has. Why the others are missing is noted in `absent`. */
 function eventType(causes: string[], vocabulary: Vocabulary, absent: Record<string, string>): ValueType | null {
   const names = causes.filter(hasEvent);
+  const short = (types: string[]): string[] => shortNames(types, vocabulary.eventTypes);
   if (names.length < causes.length) {
     const how = causes.includes("schedule") ? "from a schedule" : "by hand";
     absent.event =
       names.length > 0
-        ? `this can also run ${how}, where there is no event. Give the rule "on: ${names[0]}" to run it for events only`
+        ? `this can also run ${how}, where there is no event. Give the rule "on: ${short(names)[0]}" to run it for events only`
         : `there is no event here, because this runs ${how}. Use now, params or context`;
     absent.events = absent.event;
     return null;
@@ -148,8 +117,8 @@ function eventType(causes: string[], vocabulary: Vocabulary, absent: Record<stri
       fields.push([name, commonType(declared)]);
       continue;
     }
-    const having = types.filter((type) => own(type.attributes, name)).map((type) => type.type);
-    const lacking = names.filter((type) => !having.includes(type));
+    const having = short(types.filter((type) => own(type.attributes, name)).map(({ type }) => type));
+    const lacking = short(types.filter((type) => !own(type.attributes, name)).map(({ type }) => type));
     const on = having.length === 1 ? having[0] : `[${having.join(", ")}]`;
     absent[`event.${name}`] =
       `${lacking.join(" and ")} ${lacking.length === 1 ? "has" : "have"} no attribute "${name}". ` +

@@ -1,23 +1,26 @@
 /** Fills in a step's `with`, guided by its action's input schema. */
 
-import { BUILTIN_ACTIONS } from "../actions/builtin.ts";
+import { actionNamed } from "../../actions/registry.ts";
+import { messageOf } from "../../common/errors.ts";
+import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../../common/json.ts";
 import { findAction } from "../actions/find.ts";
-import type { Step } from "../definition.ts";
-import { messageOf } from "../errors.ts";
+import type { Rule, Step } from "../definition.ts";
 import { cleanText } from "../events/values.ts";
 import { ExpressionError } from "../expressions/error.ts";
 import type { Scope } from "../expressions/scope.ts";
 import { mapValues, own } from "../expressions/types.ts";
 import { textOf } from "../expressions/values.ts";
-import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../json.ts";
+import type { Cause, PlannedStep } from "../plan.ts";
+import { isBlock } from "../templates/blocks.ts";
 import { CHAT_TEXT } from "../templates/chat.ts";
 import { fillChat, fillMarkdown, fillText, written } from "../templates/fill.ts";
 import { inert } from "../templates/inert.ts";
-import { soleHole, type Template } from "../templates/template.ts";
+import { pathsOf, soleHole, type Template } from "../templates/template.ts";
 import { type Compiled, compiledFor, pathsIn } from "./compiled.ts";
+import { type Evaluation, NoEventError, originOf } from "./evaluation.ts";
 import { completeIssueInput } from "./issue-input.ts";
+import { kindOfNumber, mayNumberApart } from "./number-origin.ts";
 import { validateJson } from "./schema.ts";
-import { NoEventError, type Setting } from "./setting.ts";
 
 type Templates = (text: string) => Template;
 
@@ -26,7 +29,7 @@ export function readsSteps(paths: readonly (readonly unknown[])[]): boolean {
 }
 
 /** Names the part of a rule that failed. */
-export function within<Result>(part: string, work: () => Result): Result {
+export function inPart<Result>(part: string, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
@@ -38,32 +41,43 @@ export function locate(part: string, error: unknown): Error {
   return error instanceof NoEventError ? error : new ExpressionError(`${part}: ${messageOf(error)}`);
 }
 
+/** Without its input. */
+export function plannedStep({ id: rule, rollback }: Rule, item: string, step: Step, cause: Cause): PlannedStep {
+  const { id, phase, action, version, affinity } = step;
+  const origin = originOf(cause);
+  return { rule, item, step: id, phase, action, version, affinity, rollback, origin, input: {}, deferred: null };
+}
+
 /** With `preview`, a `{{ }}` that reads `steps` stands as written, and the inputs that have one are not checked. */
-export function fillStep(step: Step, setting: Setting, scope: Scope, preview = false): JsonObject {
-  const action = findAction(step.action, step.version, setting.vocabulary);
+export function fillStep(step: Step, evaluation: Evaluation, scope: Scope, preview = false): JsonObject {
+  const action = findAction(step.action, step.version, evaluation.vocabulary);
   if (!action) throw new ExpressionError(`there is no action ${step.action}`);
-  const compiled = compiledFor(setting.definition);
+  const compiled = compiledFor(evaluation.definition);
   const templates: Templates = preview ? (text) => withoutSteps(compiled.template(text)) : compiled.template;
   const open = Object.keys(step.with).filter(
     (name) => preview && readsSteps(pathsIn(step.with[name] ?? null, compiled)),
   );
 
-  const isIssueStep = step.action.startsWith("issue.") && BUILTIN_ACTIONS.includes(action);
+  const descriptor = actionNamed(step.action);
   const filled = Object.entries(step.with).flatMap(([name, given]): [string, Json][] => {
-    const value = within(name, () => fill(given, propertyOf(action.input, name), name, templates, scope));
-    return value === null && !isIssueStep ? [] : [[name, value]];
+    const value = inPart(name, () => fill(given, propertyOf(action.input, name), name, templates, scope));
+    return value === null && !descriptor.writesToTracker ? [] : [[name, value]];
   });
   const input = Object.fromEntries(filled);
-  const derived = isIssueStep ? completeIssueInput(step.action, input, setting, open) : {};
+  const derived = descriptor.writesToTracker ? completeIssueInput(descriptor, input, evaluation, open) : {};
   const [problem] = open.length > 0 ? [] : validateJson(action.input, input);
   if (problem) throw new ExpressionError(problem);
-  return { ...input, ...derived };
+  const { number } = step.with;
+  const needsKind = descriptor.writesToTracker && mayNumberApart(evaluation.cause, input.tracker);
+  const kind = needsKind && typeof number === "string" ? kindOfNumber(templates(number), scope) : {};
+  return { ...kind, ...input, ...derived };
 }
 
 function withoutSteps(template: Template): Template {
-  return template.map((part) =>
-    typeof part !== "string" && readsSteps(part.expression.paths) ? `{{${part.source}}}` : part,
-  );
+  return template.map((part) => {
+    if (typeof part === "string" || !readsSteps(pathsOf([part]))) return part;
+    return isBlock(part) ? part.text : `{{${part.source}}}`;
+  });
 }
 
 function schemaAt(schema: Json | undefined): JsonSchema {
@@ -113,6 +127,6 @@ function conform(value: Json, schema: JsonSchema, name: string): Json {
   return isJsonObject(value) ? mapValues(value, (part, key) => conform(part, propertyOf(schema, key), key)) : value;
 }
 
-export function fillTexts(given: string[], compiled: Compiled, scope: Scope): Json {
-  return fill(given, { items: { type: "string" } }, "", compiled.template, scope);
+export function fillTexts(given: string[], compiled: Compiled, scope: Scope): string[] {
+  return [fill(given, { items: { type: "string" } }, "", compiled.template, scope)].flat().map(textOf);
 }

@@ -1,6 +1,12 @@
 /** What the policy, or a definition's own `governance`, is sure to refuse, reported at its line. */
+
+import { actionNamed } from "../../actions/registry.ts";
+import { connectionOf } from "../../context/http/request.ts";
+import { accessOf } from "../../context/lookup.ts";
 import type { ActivityDefinition, ContextSource, Rule } from "../definition.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
+import { namedTracker } from "../planning/target-tracker.ts";
+import { branchesOf } from "../planning/while.ts";
 import { isLiteral } from "../templates/template.ts";
 import { governanceOf, POLICY_FILE, type Policy } from "./policy.ts";
 import { whyNotFetch, whyNotUse, whyNotWrite } from "./refusals.ts";
@@ -24,7 +30,11 @@ export function checkAgainstPolicy(
   for (const { id, allow } of definition.instructions) {
     for (const [index, repo] of (allow.repos ?? []).entries()) {
       if (/[*!]/.test(repo)) continue;
-      refuse(fences.get(id) ?? header, ["allow", "repos", index], whyNotWrite(definition, repo, policy));
+      refuse(
+        fences.get(id) ?? header,
+        ["allow", "repos", index],
+        whyNotWrite(definition, { tracker: null, repo }, policy),
+      );
     }
   }
 }
@@ -47,23 +57,27 @@ function checkGovernance(definition: ActivityDefinition, header: Yaml, policy: P
 
 function checkSources({ source }: ActivityDefinition, yaml: Yaml, sources: ContextSource[], policy?: Policy): void {
   for (const [index, request] of sources.entries()) {
-    if (request.type === "static" || request.type === "rotation" || request.type === "http") continue;
-    const [key, name] = request.type === "repos" ? ["org", request.org] : ["repo", request.repo];
-    if (isLiteral(name)) refuse(yaml, ["context_sources", index, key], whyNotFetch(source, request, policy));
+    const key = connectionOf(request) ? "connection" : accessOf(request)?.key;
+    if (!key || !isLiteral(request[key])) continue;
+    refuse(yaml, ["context_sources", index, key], whyNotFetch(source, request, policy));
   }
 }
 
-function checkSteps(definition: ActivityDefinition, yaml: Yaml, { steps }: Rule, policy: Policy | undefined): void {
+function checkSteps(definition: ActivityDefinition, yaml: Yaml, rule: Rule, policy: Policy | undefined): void {
+  const { steps } = rule;
+  const resolve = branchesOf(rule)?.resolve;
+  if (resolve) refuse(yaml, ["task", "while"], whyNotUse(definition.source, resolve.action, policy));
   const shortForm = ["task", "resolve"].find((key) => Object(yaml.value)[key]);
   for (const step of steps) {
     const index = steps.filter(({ phase }) => phase === step.phase).indexOf(step);
     const short = step.phase === "main" && shortForm;
     const path = short ? [short] : [step.phase === "main" ? "steps" : step.phase, index];
     refuse(yaml, [...path, "action"], whyNotUse(definition.source, step.action, policy));
-    for (const key of step.action.startsWith("issue.") ? ["repo", "other_repo"] : []) {
+    const tracker = namedTracker(step.with.tracker);
+    for (const key of actionNamed(step.action).repositories) {
       const repo = step.with[key];
       if (isLiteral(repo))
-        refuse(yaml, [...path, ...(short ? [] : ["with"]), key], whyNotWrite(definition, repo, policy));
+        refuse(yaml, [...path, ...(short ? [] : ["with"]), key], whyNotWrite(definition, { tracker, repo }, policy));
     }
   }
 }

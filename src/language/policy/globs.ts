@@ -6,13 +6,30 @@ export function isAmong(name: string, globs: readonly string[]): boolean {
   return !excluded && globs.some((glob) => fits(name, glob));
 }
 
-/** Whether the globs may take in any repository of this owner. */
+/** Whether the globs may take in any repository of this owner. Where names nest, an owner may be `group/subgroup`. */
 export function reachesOwner(owner: string, globs: readonly string[]): boolean {
-  const owners = globs.filter((glob) => !glob.startsWith("!") || glob.endsWith("/*"));
-  return isAmong(
-    owner,
-    owners.map((glob) => glob.replace(/\/.*/, "")),
+  const depth = owner.split("/").length;
+  // Leaving out one repository does not leave out its owner.
+  const isLeftOut = globs.some(
+    (glob) => glob.startsWith("!") && glob.endsWith("/*") && fits(`${owner}/`, glob.slice(1)),
   );
+  return !isLeftOut && globs.some((glob) => fits(owner, glob.split("/", depth).join("/")));
+}
+
+/** `NAME:acme/*` is about that tracker alone. `glob` is the rest, with its `!`. */
+export function splitGlob(written: string): { tracker: string | null; glob: string } {
+  const [, not = "", tracker, rest] = /^(!?)([^:/]*):(.*)$/s.exec(written) ?? [];
+  return tracker === undefined
+    ? { tracker: null, glob: written }
+    : { tracker: tracker.toLowerCase(), glob: not + rest };
+}
+
+/** Those that hold on this tracker. Where it is not known yet, they take in whatever some tracker's might. */
+export function globsOn(tracker: string | null, globs: readonly string[]): string[] {
+  return globs
+    .map(splitGlob)
+    .filter((one) => one.tracker === null || (tracker === null ? !one.glob.startsWith("!") : one.tracker === tracker))
+    .map(({ glob }) => glob);
 }
 
 /** One pass from left to right, so that no pattern can be slow. */

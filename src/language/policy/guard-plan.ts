@@ -1,52 +1,93 @@
 /** Planning under the policy: what may not be read is not read, and each step knows where its values came from. */
-import { UserError } from "../errors.ts";
-import { canonicalJson, digest, isJsonObject, type Json } from "../json.ts";
-import type { Cause, ContextRequest, Plan, PlanInputs, PlannedInstruction, PlannedStep } from "../plan.ts";
+
+import { refuse, UserError } from "../../common/errors.ts";
+import { groupBy } from "../../common/group-by.ts";
+import { canonicalJson, digest, isJsonObject, type Json } from "../../common/json.ts";
+import { connectionOf, connectionTitle } from "../../context/http/request.ts";
+import { accessOf } from "../../context/lookup.ts";
+import { kindOf } from "../../event-sources/registry.ts";
+import { defaultForge } from "../../trackers/registry.ts";
+import type { Vocabulary } from "../catalogue.ts";
+import { forgeOf } from "../events/forge.ts";
+import type { Cause, ContextRequest, Plan, PlanInputs, PlannedInstruction, PlannedStep, PlannedWait } from "../plan.ts";
+import { EMPTY_PLAN } from "../plan.ts";
 import { requestKey } from "../planning/context.ts";
-import { eventsOf, forgeOf, type Setting } from "../planning/setting.ts";
-import { distinctReads, type Read } from "./reads.ts";
+import { type Evaluation, eventsOf, partsOf } from "../planning/evaluation.ts";
+import { ownItemReader, type PrivateItem } from "./own-items.ts";
+import { distinctReads, privateRead, type Read } from "./reads.ts";
 import { whyClosed, whyNotFetch, whyNotRead, whyNotSee } from "./refusals.ts";
 
-type Part = PlannedStep | PlannedInstruction;
+type Part = PlannedStep | PlannedInstruction | PlannedWait;
+type Answer = { publicValue: Json; privateItems: PrivateItem[]; reads: Read[] };
 
-/** The private repositories that a cause's events come from. Every step of the run counts as having read them. */
-export function readsOfCause(cause: Cause): Read[] {
+/** The private repositories, tables and connections that a cause's events come from. Each step counts as having read them. */
+export function readsOfCause(cause: Cause, { eventTypes }: Vocabulary): Read[] {
   const reads = eventsOf(cause)
     .filter(({ attributes }) => attributes.private === true)
-    .map((event) => ({
-      tracker: forgeOf(event),
-      repo: String(event.attributes.repo_full_name ?? ""),
-      surelyPrivate: true,
-    }));
-  return distinctReads(reads);
+    .map((event) =>
+      // What a forge hides within a public repository may not go into that repository either.
+      event.attributes.repo_is_public === true
+        ? privateRead(`the event ${event.type}`)
+        : { tracker: forgeOf(event), repo: String(event.attributes.repo_full_name ?? ""), surelyPrivate: true },
+    );
+  const mappings = eventsOf(cause).flatMap(({ type }) => eventTypes.get(type)?.mappings ?? []);
+  const origins = mappings.flatMap((mapping) => kindOf(mapping).privateOrigin?.(mapping) ?? []);
+  return distinctReads([...reads, ...origins.map(privateRead)]);
 }
 
 export async function guardPlan(
-  setting: Setting,
+  evaluation: Evaluation,
   inputs: PlanInputs,
   plan: (inputs: PlanInputs) => Promise<Plan>,
 ): Promise<Plan> {
-  const barred = barredPlan(setting);
+  const barred = barredPlan(evaluation);
   if (barred) return barred;
 
-  const { source } = setting.definition;
-  const { policy } = setting.vocabulary;
-  const answers = new Map<string, Json>();
-  const privateInList = new Map<string, Read[]>();
+  const { source } = evaluation.definition;
+  const { policy, trackers } = evaluation.vocabulary;
+  const forge = defaultForge(trackers);
+  /** Each answer as it would be without the private repositories of a list, and what it has of those. */
+  const answers = new Map<string, Answer>();
   async function fetchContext(request: ContextRequest): Promise<Json> {
-    const refusal = whyNotFetch(source, request, policy);
+    const refusal = whyNotFetch(source, request, policy, forge);
     if (refusal) throw new UserError(refusal, "forbidden");
-    let value = await inputs.fetchContext(request);
-    if (request.type === "repos") {
-      const repos = reposIn(value).filter((repo) => !whyNotRead(source, repo.full_name, policy));
-      const reads = repos
-        .filter((repo) => repo.private)
-        .map((repo) => ({ tracker: request.tracker, repo: String(repo.full_name), surelyPrivate: true }));
-      if (reads.length > 0) privateInList.set(requestKey(request), distinctReads(reads));
-      value = repos;
+    const access = accessOf(request);
+    const own = access?.kind === "definition" && { [access.key]: request[access.key] ?? evaluation.definition.id };
+    // A definition's tasks can be on any tracker, and each says on which.
+    const listed = access?.kind === "definition" ? null : (access?.tracker ?? forge);
+    const mayRead = (repo: string, tracker = listed): boolean => !whyNotRead(source, { tracker, repo }, policy);
+    const value = await inputs.fetchContext({ ...request, ...own }, mayRead).catch((error: unknown) => {
+      // A draft that has never been synced has made no issues.
+      const isOwn = own && own[access.key] === evaluation.definition.id;
+      if (isOwn && error instanceof UserError && error.kind === "not_found") return [];
+      throw error;
+    });
+    if (!access) {
+      answers.set(requestKey(request), { publicValue: value, privateItems: [], reads: [] });
+      return value;
     }
-    answers.set(requestKey(request), value);
-    return value;
+    if (access.kind === "repository") {
+      answers.set(
+        requestKey(request),
+        withoutConfidential(value, { tracker: access.tracker, repo: access.name, surelyPrivate: true }),
+      );
+      return value;
+    }
+    const items = (Array.isArray(value) ? value : [])
+      .map((item) => ({ item, tracker: access.tracker, ...access.repositoryOf(item) }))
+      .filter(({ tracker, repo }) => mayRead(repo, tracker ?? listed));
+    const privateItems = items.flatMap(({ item, tracker, repo, issuesOnly, ...one }) =>
+      one.private
+        ? { item, read: { tracker, repo, surelyPrivate: true, ...(issuesOnly !== undefined && { issuesOnly }) } }
+        : [],
+    );
+    const publicValue = items.filter((one) => !one.private).map(({ item }) => item);
+    answers.set(requestKey(request), {
+      publicValue,
+      privateItems,
+      reads: distinctReads(privateItems.map(({ read }) => read)),
+    });
+    return items.map(({ item }) => item);
   }
   const wholeLists = new Map<string, Promise<Json[]>>();
   const completeList: PlanInputs["completeList"] = (event, attribute) => {
@@ -55,45 +96,73 @@ export async function guardPlan(
     wholeLists.set(key, list);
     return list;
   };
-  const whole = await plan({ context: inputs.context, fetchContext, completeList });
+  const whole = await plan({ ...inputs, fetchContext, completeList });
 
-  // What comes out the same when the lists hold only their public repositories has taken nothing from the others.
+  // The run is planned again on the public repositories alone. What comes out the same took nothing from private ones.
   async function fetchPublic(request: ContextRequest): Promise<Json> {
-    const value = answers.get(requestKey(request));
-    if (value === undefined) throw new UserError("it was not read");
-    return request.type === "repos" ? reposIn(value).filter((repo) => !repo.private) : value;
+    return (answers.get(requestKey(request)) ?? refuse("it was not read")).publicValue;
   }
-  const isClean =
-    privateInList.size > 0
-      ? sameIn(whole, await plan({ context: inputs.context, fetchContext: fetchPublic, completeList }))
-      : () => true;
+  const isClean = [...answers.values()].some(({ privateItems }) => privateItems.length > 0)
+    ? sameIn(whole, await plan({ ...inputs, keys: undefined, fetchContext: fetchPublic, completeList }))
+    : () => true;
+
+  const readOfItem = ownItemReader(
+    evaluation.definition,
+    (request) => answers.get(requestKey(request))?.privateItems ?? [],
+  );
 
   function withReads<Kind extends Part>(part: Kind): Kind {
     const { requests = [], ...rest } = part;
     const reads = requests.flatMap((request): Read[] => {
-      if (request.type === "http") return [];
-      if (request.type === "repos") return isClean(part) ? [] : (privateInList.get(requestKey(request)) ?? []);
-      return [{ tracker: request.tracker, repo: request.repo ?? "", surelyPrivate: false }];
+      const connection = connectionOf(request);
+      if (connection) return [privateRead(connectionTitle(connection))];
+      const access = accessOf(request);
+      if (!access) return [];
+      if (access.kind !== "repository") {
+        if (isClean(part)) return [];
+        const own = "rule" in part && readOfItem(part, request);
+        return own ? [own] : (answers.get(requestKey(request))?.reads ?? []);
+      }
+      const confidential = isClean(part) ? [] : (answers.get(requestKey(request))?.reads ?? []);
+      return [
+        { tracker: access.tracker, repo: access.name, surelyPrivate: false, issuesOnly: access.issuesOnly },
+        ...confidential,
+      ];
     });
     return (reads.length > 0 ? { ...rest, reads: distinctReads(reads) } : rest) as Kind;
   }
-  return { ...whole, steps: whole.steps.map(withReads), instructions: whole.instructions.map(withReads) };
+  const { steps, instructions, waits } = whole;
+  return {
+    ...whole,
+    steps: steps.map(withReads),
+    instructions: instructions.map(withReads),
+    waits: waits.map(withReads),
+  };
 }
 
-/** The plan of a run that may not even look at its cause. */
-function barredPlan({ definition, cause, vocabulary: { policy } }: Setting): Plan | null {
+/** A confidential issue is private, whatever its repository is. */
+function withoutConfidential(value: Json, read: Read): Answer {
+  const isConfidential = (item: Json): boolean => isJsonObject(item) && item.confidential === true;
+  const privateItems = (Array.isArray(value) ? value : [value]).filter(isConfidential).map((item) => ({ item, read }));
+  if (privateItems.length === 0) return { publicValue: value, privateItems, reads: [] };
+  return {
+    publicValue: Array.isArray(value) ? value.filter((item) => !isConfidential(item)) : null,
+    privateItems,
+    reads: [read],
+  };
+}
+
+/** The plan of a run whose events the policy does not let it see, or null when it may see them. */
+function barredPlan(evaluation: Evaluation): Plan | null {
+  const { definition, cause, vocabulary } = evaluation;
+  const { policy } = vocabulary;
   const closed = whyClosed(policy);
-  const unseen = eventsOf(cause).map((event) => whyNotSee(definition.source, event, policy));
+  const unseen = eventsOf(cause).map((event) => whyNotSee(definition.source, event, vocabulary));
   const reason = closed ?? unseen.find(Boolean);
   if (!reason) return null;
-  // After an error `retry` evaluates again. Of a burst, the events that may be seen are still owed that.
+  // An error, unlike `not_matched`, can be retried. A burst needs that when some of its events may be seen.
   const outcome = closed || unseen.includes(null) ? "rule_eval_error" : "not_matched";
-  const parts = [...definition.rules, ...definition.instructions];
-  return { outcomes: parts.map(({ id }) => ({ rule: id, outcome, reason })), steps: [], instructions: [] };
-}
-
-function reposIn(value: Json): Record<string, Json>[] {
-  return Array.isArray(value) ? value.filter(isJsonObject) : [];
+  return { ...EMPTY_PLAN, outcomes: partsOf(evaluation).map(({ id }) => ({ rule: id, outcome, reason })) };
 }
 
 /** Says of a part of `plan` whether `other` has it too. Steps pass values on, so those of one item count as one. */
@@ -106,10 +175,8 @@ function groupOf(part: Part): string {
   return "rule" in part ? `${part.rule} ${part.item}` : part.id;
 }
 
-function contentsOf({ steps, instructions }: Plan): Map<string, string> {
-  const contents = new Map<string, string>();
-  for (const part of [...steps, ...instructions]) {
-    contents.set(groupOf(part), digest([contents.get(groupOf(part)) ?? "", { ...part, requests: null }]));
-  }
-  return contents;
+/** A digest for each group. */
+function contentsOf({ steps, instructions, waits }: Plan): Map<string, string> {
+  const parts = [...steps, ...instructions, ...waits].map((part) => ({ ...part, requests: [] }));
+  return new Map([...groupBy(parts, groupOf)].map(([group, members]) => [group, digest(members)]));
 }

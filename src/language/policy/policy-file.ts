@@ -1,18 +1,20 @@
 /** From `policy.yaml` to a Policy, with every problem that one pass can find. */
+
 import { lstatSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import * as z from "zod";
+import { nearest } from "../../common/nearest.ts";
 import { allActions } from "../actions/find.ts";
 import { OWN_SOURCE, type Vocabulary } from "../catalogue.ts";
 import { unknownName } from "../definitions/messages.ts";
-import { anyJson, filled, repoGlobs, text } from "../definitions/schema.ts";
+import { anyJson, filled, text, trackerGlobs } from "../definitions/schema.ts";
+import { checkTrackersOfGlobs } from "../definitions/tracker-names.ts";
 import { realPath, shownPath } from "../files/paths.ts";
 import { readBytes, readLines } from "../files/text.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";
-import { nearest } from "../nearest.ts";
 import { ParseError, type Problem } from "../problem.ts";
 import { isAmong } from "./globs.ts";
-import { APPROVALS, type Grant, grantOf, POLICY_FILE, type Policy } from "./policy.ts";
+import { APPROVALS, grantOf, POLICY_FILE, type Policy } from "./policy.ts";
 
 /** A source that an entry may name. A folder may be spelled in any way that leads to its `path`. */
 interface KnownSource {
@@ -28,26 +30,41 @@ export interface PolicyReading {
   sources: string[];
 }
 
-/** Were one of these passed over, its author would believe in limits that are not in force. */
+/** A file with one of these names is an error. If it were ignored, its author would trust limits that do not apply. */
 const MISNAMED = ["policy.yml", "Policy.yaml", "policy.YAML", "POLICY.yaml", "policy.yaml.txt"];
 
 const nameGlobs = z.array(text.regex(/^[\w.*-]+$/, 'write a name without a version, or a glob such as "issue.*"'));
+const connectionGlobs = z.array(
+  text.regex(/^!?[\w*-]+$/, 'write the NAME of CONNECTION_<NAME>_URL, or a glob such as "*"'),
+);
 const cap = z.int().min(1);
 
 const policySchema = z.strictObject({ sources: z.record(z.string(), anyJson) });
 
+/** What the definitions of one source may do. The lists are globs. */
+export type Grant = Required<z.output<typeof grantSchema>>;
+
 export const grantSchema = z.strictObject({
-  read: filled(repoGlobs).optional(),
-  write: filled(repoGlobs).optional(),
+  read: filled(trackerGlobs).optional(),
+  write: filled(trackerGlobs).optional(),
   actions: filled(nameGlobs).optional(),
+  /** Definitions of other sources that `definition.run` may start, which then act with their own rights. */
   run_definitions: filled(nameGlobs).optional(),
-  private_to_public: filled(repoGlobs).optional(),
+  /** The operator's connections that its context sources may use. */
+  connections: filled(connectionGlobs).optional(),
+  /** Public repositories that may be written to with what was read from private ones. */
+  private_to_public: filled(trackerGlobs).optional(),
+  /** A definition may only be stricter. */
   approval: filled(z.enum(APPROVALS)).optional(),
   max_tasks_per_run: filled(cap).optional(),
   max_tasks_per_hour: filled(cap).optional(),
 });
 
-export function readPolicy(root: string, sources: KnownSource[], actions: Vocabulary["actions"]): PolicyReading {
+export function readPolicy(
+  root: string,
+  sources: KnownSource[],
+  { actions, trackers }: Pick<Vocabulary, "actions" | "trackers">,
+): PolicyReading {
   const name = [POLICY_FILE, ...MISNAMED].find((one) => lstatSync(join(root, one), { throwIfNoEntry: false }));
   const names = sources.map((source) => source.name);
   if (!name) return { policy: undefined, problems: [], sources: names };
@@ -57,7 +74,8 @@ export function readPolicy(root: string, sources: KnownSource[], actions: Vocabu
   try {
     if (name !== POLICY_FILE) throw new ParseError(file, 1, `the policy is read from ${POLICY_FILE}; rename this file`);
     const yaml = parseYaml({ file, line: 1, indent: 0, text: readLines(file, readBytes(file)).join("\n") }, problems);
-    if (yaml) entries = readEntries(yaml, root, sources, actions);
+    const actionNames = allActions({ actions }).map((action) => action.name);
+    if (yaml) entries = readEntries(yaml, root, sources, actionNames, trackers);
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
     problems.push(error.toProblem());
@@ -71,47 +89,46 @@ function readEntries(
   yaml: Yaml,
   root: string,
   sources: KnownSource[],
-  actions: Vocabulary["actions"],
+  actions: string[],
+  trackers: Vocabulary["trackers"],
 ): Policy["sources"] {
   if (yaml.value === null) {
     yaml.report([], 'this file is empty; for the defaults, write "sources: {}"');
     return {};
   }
   const entries = new Map<string, Grant>();
-  const strays: string[] = [];
+  const unknown: string[] = [];
   for (const [key, value] of Object.entries(yaml.read(policySchema)?.sources ?? {})) {
     const path = ["sources", key];
     const folder = realPath(resolve(root, key));
     const known =
       sources.find(({ name }) => name === key) ?? sources.find(({ path }) => path && realPath(path) === folder);
-    if (!known) strays.push(key);
-    // Definitions outlive their source until a sync prunes them, and its entry goes on binding them.
+    if (!known) unknown.push(key);
+    // An entry for an unknown source is kept: its definitions may still be stored until a sync prunes them.
     const name = known?.name ?? key;
     if (entries.has(name)) yaml.report(path, `${name} has an entry already; make one of the two`);
     if (value === null) yaml.report(path, "nothing follows this source; indent its keys under it, or remove it");
 
     const written = yaml.read(grantSchema, path, value ?? {}) ?? {};
-    checkActions(yaml, [...path, "actions"], written.actions ?? [], actions);
+    for (const [index, glob] of (written.actions ?? []).entries()) {
+      if (actions.some((action) => isAmong(action, [glob]))) continue;
+      yaml.report([...path, "actions", index], unknownName("action", glob, actions), { severity: "warning" });
+    }
+    for (const list of ["read", "write", "private_to_public"] as const) {
+      checkTrackersOfGlobs(yaml, [...path, list], written[list] ?? null, trackers);
+    }
     // Running another source's definition would be a way around the entry, so that is never a default.
     entries.set(name, { ...grantOf(name), run_definitions: [], ...written });
   }
 
   const names = sources.map(({ name }) => name);
   const unlisted = names.filter((name) => !entries.has(name));
-  for (const key of strays) {
-    // An entry that may have been meant for a source without one would leave that source unbound.
+  for (const key of unknown) {
+    // A misspelled name would leave the source that was meant without its limits, so a likely one is an error.
     const spelled = isAbsolute(key) || key.startsWith(".") ? key : `./${key}`;
-    const mayBeSlip = unlisted.some((name) => name !== OWN_SOURCE) || nearest(spelled, unlisted) !== null;
-    const severity = mayBeSlip ? "error" : "warning";
+    const mayBeTypo = unlisted.some((name) => name !== OWN_SOURCE) || nearest(spelled, unlisted) !== null;
+    const severity = mayBeTypo ? "error" : "warning";
     yaml.report(["sources", key], unknownName("source of definitions", key, names), { severity });
   }
   return Object.fromEntries(entries);
-}
-
-function checkActions(yaml: Yaml, path: string[], globs: string[], actions: Vocabulary["actions"]): void {
-  const names = allActions({ actions }).map(({ name }) => name);
-  for (const [index, glob] of globs.entries()) {
-    if (names.some((name) => isAmong(name, [glob]))) continue;
-    yaml.report([...path, index], unknownName("action", glob, names), { severity: "warning" });
-  }
 }

@@ -1,26 +1,14 @@
 /** The operator's policy as it is stored, and what follows from it for one definition. */
+import { actionNames } from "../../actions/registry.ts";
 import { OWN_SOURCE } from "../catalogue.ts";
-import type { ActivityDefinition, Approval, Governance } from "../definition.ts";
+import type { ActivityDefinition, Governance } from "../definition.ts";
+import { own } from "../expressions/types.ts";
+import type { Grant } from "./policy-file.ts";
 
 export const POLICY_FILE = "policy.yaml";
 export const DEFAULT_CAPS = { max_tasks_per_run: 50, max_tasks_per_hour: 200 };
-/** From least to most. */
+/** From the least strict to the strictest. */
 export const APPROVALS = ["none", "instructions", "always"] as const;
-
-/** What the definitions of one source may do. The lists are globs. */
-export interface Grant {
-  read: string[];
-  write: string[];
-  actions: string[];
-  /** Definitions of other sources that `definition.run` may start, which then act with their own rights. */
-  run_definitions: string[];
-  /** Public repositories that may be written to with what was read from private ones. */
-  private_to_public: string[];
-  /** The least. */
-  approval: Approval;
-  max_tasks_per_run: number;
-  max_tasks_per_hour: number;
-}
 
 export interface Policy {
   /** By the name of the source, with every default filled in. */
@@ -32,8 +20,9 @@ export interface Policy {
 const OTHERS: Grant = {
   read: ["*/*"],
   write: ["*/*"],
-  actions: ["issue.*"],
+  actions: ["issue.*", ...actionNames((action) => action.grantedByDefault)],
   run_definitions: [],
+  connections: [],
   private_to_public: [],
   approval: "instructions",
   ...DEFAULT_CAPS,
@@ -43,19 +32,15 @@ const OWN: Grant = {
   ...OTHERS,
   actions: ["*"],
   run_definitions: ["*"],
+  connections: ["*"],
   approval: "none",
   max_tasks_per_run: Number.MAX_SAFE_INTEGER,
   max_tasks_per_hour: Number.MAX_SAFE_INTEGER,
 };
 
-/** The source's entry, or what it gets without one. */
+/** The source's entry, with the defaults for what that lacks. */
 export function grantOf(source: string, policy?: Policy): Grant {
-  const entry = policy && Object.hasOwn(policy.sources, source) ? policy.sources[source] : undefined;
-  return entry ?? (source === OWN_SOURCE ? OWN : OTHERS);
-}
-
-function stricterApproval(one: Approval, other: Approval): Approval {
-  return APPROVALS.indexOf(one) > APPROVALS.indexOf(other) ? one : other;
+  return { ...(source === OWN_SOURCE ? OWN : OTHERS), ...own(policy?.sources ?? {}, source) };
 }
 
 /** A definition's governance with its approval and caps held to the policy. */
@@ -64,17 +49,11 @@ export function governanceOf(
   policy: Policy | undefined,
 ): Governance {
   const grant = grantOf(source, policy);
+  const isStricter = APPROVALS.indexOf(governance.approval) > APPROVALS.indexOf(grant.approval);
   return {
     ...governance,
-    approval: stricterApproval(governance.approval, grant.approval),
+    approval: isStricter ? governance.approval : grant.approval,
     max_tasks_per_run: Math.min(governance.max_tasks_per_run, grant.max_tasks_per_run),
     max_tasks_per_hour: Math.min(governance.max_tasks_per_hour, grant.max_tasks_per_hour),
   };
-}
-
-const COUNTED_ALONE = ["issue.create", "issue.upsert", "notify", "event.publish", "definition.run"];
-
-/** Whether a step is a task of its own to the caps. Any other belongs to the task of its rule and item, if that has been counted. */
-export function countsAlone(action: string): boolean {
-  return COUNTED_ALONE.includes(action);
 }

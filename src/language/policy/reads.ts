@@ -1,8 +1,11 @@
 /** What a step may carry out of private repositories, and where it would put that. */
-import { canonicalJson, type JsonObject } from "../json.ts";
+
+import { actionNamed, targetsOf } from "../../actions/registry.ts";
+import { canonicalJson, type JsonObject } from "../../common/json.ts";
+import { placeName } from "../../trackers/registry.ts";
 import { isAmong } from "./globs.ts";
 import { grantOf, POLICY_FILE, type Policy } from "./policy.ts";
-import { targetsOf } from "./refusals.ts";
+import { globsAt, type Place } from "./refusals.ts";
 
 /** A repository that something was read from, and that is not known to be public. */
 export type Read = {
@@ -11,11 +14,21 @@ export type Read = {
   repo: string;
   /** False: only its forge can say. */
   surelyPrivate: boolean;
+  /** It showed no more of the repository than its issues do. */
+  issuesOnly?: boolean;
   /** Set where only the steps of this instruction carry it. */
   rule?: string;
 };
 
-/** Without repeats. Of two private repositories one is foreign to any target, so further ones would add nothing. */
+/** Of something private that is on no forge. `title` names it in a refusal. */
+export function privateRead(title: string): Read {
+  return { tracker: "", repo: title, surelyPrivate: true };
+}
+
+/**
+ * Without repeats, and only up to the second repository that is known to be private. Whatever a step writes to, one of
+ * those two is another repository, which is enough to refuse a public target.
+ */
 export function distinctReads(reads: readonly Read[]): Read[] {
   const byValue = new Map(reads.map((read) => [canonicalJson({ ...read, repo: read.repo.toLowerCase() }), read]));
   const names = new Set<string>();
@@ -23,6 +36,9 @@ export function distinctReads(reads: readonly Read[]): Read[] {
     (read) => names.size < 2 && (!read.surelyPrivate || read.rule || names.add(read.repo.toLowerCase())),
   );
 }
+
+/** A step, with all that it has read. */
+export type Write = { action: string; input: JsonObject; tracker: string | null; reads: readonly Read[] };
 
 /** A repository that a step writes to, and that has to be private unless all of `reads` are public. */
 export interface Exposure {
@@ -33,14 +49,13 @@ export interface Exposure {
 /** `isOwnForge` says whether a read was made on the forge that the step writes to. */
 export function exposuresOf(
   source: string,
-  { action, input, reads }: { action: string; input: JsonObject; reads: readonly Read[] },
+  { action, input, tracker, reads }: Write,
   policy: Policy | undefined,
   isOwnForge: (read: Read) => boolean,
 ): Exposure[] {
-  const onlyCloses = (action === "issue.resolve" || action === "issue.close") && !input.comment;
-  if (onlyCloses) return [];
+  if (actionNamed(action).writesText?.(input) === false) return [];
   return targetsOf(action, input)
-    .filter((target) => !isAmong(target, grantOf(source, policy).private_to_public))
+    .filter((target) => !isAmong(target, globsAt(tracker, grantOf(source, policy).private_to_public)))
     .map((target) => ({
       target,
       reads: reads.filter((read) => read.repo.toLowerCase() !== target.toLowerCase() || !isOwnForge(read)),
@@ -48,9 +63,10 @@ export function exposuresOf(
     .filter((exposure) => exposure.reads.length > 0);
 }
 
-export function exposureRefusal(source: string, target: string, read: Read): string {
+export function exposureRefusal(source: string, { tracker, repo }: Place, read: Read): string {
+  const [from, target] = [read.repo && placeName(read.tracker, read.repo), placeName(tracker, repo)];
   return (
-    `it has read from ${read.repo || "a repository"}, which is private, so it cannot write to the public ${target}; ` +
+    `it has read from ${from || "a repository"}, which is private, so it cannot write to the public ${target}; ` +
     `the operator can add that to "private_to_public" for ${source} in ${POLICY_FILE}`
   );
 }

@@ -1,11 +1,21 @@
 /** Why a read or a step is not allowed, or null when it is. `check`, the planner and a live run all ask here. */
-import type { Catalogue } from "../catalogue.ts";
+
+import { actionNamed, targetsOf } from "../../actions/registry.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { connectionOf, connectionTitle } from "../../context/http/request.ts";
+import { accessOf } from "../../context/lookup.ts";
+import { kindOf, placeName } from "../../trackers/registry.ts";
+import type { Catalogue, Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition } from "../definition.ts";
 import type { EventEnvelope } from "../event.ts";
-import type { Json, JsonObject } from "../json.ts";
+import { forgeOf } from "../events/forge.ts";
 import type { ContextRequest } from "../plan.ts";
-import { isAmong, reachesOwner } from "./globs.ts";
+import { namedTracker } from "../planning/target-tracker.ts";
+import { globsOn, isAmong, reachesOwner } from "./globs.ts";
 import { grantOf, POLICY_FILE, type Policy } from "./policy.ts";
+
+/** A `tracker` of null is not known yet. What is refused then is refused on every tracker. */
+export type Place = { tracker: string | null; repo: string };
 
 type Subject = Pick<ActivityDefinition, "source" | "governance">;
 
@@ -17,33 +27,67 @@ function notGranted(source: string, deed: string, key: string): string {
   return `the policy does not let ${source} ${deed}; the operator can add it to "${key}" in ${POLICY_FILE}`;
 }
 
-export function whyNotRead(source: string, repo: Json | undefined, policy: Policy | undefined): string | null {
+/** For a tracker that only records, it is not known where the repository is. */
+export function globsAt(tracker: string | null, globs: readonly string[]): string[] {
+  return globsOn(kindOf(tracker)?.onlyRecords ? null : tracker, globs);
+}
+
+/** With its tracker wherever the globs tell trackers apart. */
+function shown({ tracker, repo }: Place, globs: readonly string[]): string {
+  return tracker && globs.some((glob) => glob.includes(":")) ? `${tracker}:${repo}` : placeName(tracker, repo);
+}
+
+export function whyNotRead(source: string, { tracker, repo }: Place, policy: Policy | undefined): string | null {
   const { read } = grantOf(source, policy);
   // An event may name its repository in any form.
-  if (typeof repo !== "string" || isAmong(repo.includes("/") ? repo : `${repo}/`, read)) return null;
-  return notGranted(source, `read ${repo.slice(0, 201)}`, "read");
+  if (isAmong(repo.includes("/") ? repo : `${repo}/`, globsAt(tracker, read))) return null;
+  return notGranted(source, `read ${shown({ tracker, repo: repo.slice(0, 201) }, read)}`, "read");
 }
 
-/** An event tells of its repository, so seeing it is a read. */
-export function whyNotSee(source: string, event: EventEnvelope, policy: Policy | undefined): string | null {
-  return policy ? whyNotRead(source, event.attributes.repo_full_name || null, policy) : null;
+/** An event tells of its repository, so seeing it is a read. One that no forge has sent is about the default tracker. */
+export function whyNotSee(source: string, event: EventEnvelope, { policy, trackers }: Vocabulary): string | null {
+  const repo = event.attributes.repo_full_name;
+  if (!policy || !repo || typeof repo !== "string") return null;
+  return whyNotRead(source, { tracker: forgeOf(event) ?? trackers?.[0]?.name ?? null, repo }, policy);
 }
 
-export function whyNotFetch(source: string, request: ContextRequest, policy: Policy | undefined): string | null {
-  if (request.type === "http") return null;
-  if (request.type !== "repos") return whyNotRead(source, request.repo, policy);
-  if (reachesOwner(request.org, grantOf(source, policy).read)) return null;
-  return notGranted(source, `read any repository of ${request.org}`, "read");
+/** `forge` is the one that is read where the request names none. */
+export function whyNotFetch(
+  source: string,
+  request: ContextRequest,
+  policy: Policy | undefined,
+  forge: string | null = null,
+): string | null {
+  const connection = connectionOf(request);
+  if (connection) return whyNotConnect(source, connection, policy);
+  const access = accessOf(request);
+  if (!access || access.kind === "definition") return null;
+  const place = { tracker: namedTracker(access.tracker) ?? forge, repo: access.name };
+  if (access.kind === "repository") return whyNotRead(source, place, policy);
+  const { read } = grantOf(source, policy);
+  if (reachesOwner(access.name, globsAt(place.tracker, read))) return null;
+  return notGranted(source, `read any repository of ${shown(place, read)}`, "read");
+}
+
+function whyNotConnect(source: string, connection: string, policy: Policy | undefined): string | null {
+  // Each spelling that gives the same variables is the same connection.
+  const spelled = (name: string): string => name.replaceAll("-", "_");
+  if (isAmong(spelled(connection), grantOf(source, policy).connections.map(spelled))) return null;
+  return notGranted(source, `use ${connectionTitle(connection)}`, "connections");
 }
 
 export function whyNotUse(source: string, action: string, policy: Policy | undefined): string | null {
-  return isAmong(action, grantOf(source, policy).actions) ? null : notGranted(source, `use ${action}`, "actions");
+  const allowed = actionNamed(action).needsNoGrant || isAmong(action, grantOf(source, policy).actions);
+  return allowed ? null : notGranted(source, `use ${action}`, "actions");
 }
 
-export function whyNotWrite({ source, governance }: Subject, repo: string, policy: Policy | undefined): string | null {
-  if (!isAmong(repo, grantOf(source, policy).write)) return notGranted(source, `write to ${repo}`, "write");
-  if (governance.repos === null || isAmong(repo, governance.repos)) return null;
-  return `${repo} is outside the definition's "governance.repos" (${governance.repos.join(", ") || "none"}); add it there`;
+export function whyNotWrite({ source, governance }: Subject, place: Place, policy: Policy | undefined): string | null {
+  const { write } = grantOf(source, policy);
+  const { repos } = governance;
+  const isOutside = (globs: string[]): boolean => !isAmong(place.repo, globsAt(place.tracker, globs));
+  if (isOutside(write)) return notGranted(source, `write to ${shown(place, write)}`, "write");
+  if (repos === null || !isOutside(repos)) return null;
+  return `${shown(place, repos)} is outside the definition's "governance.repos" (${repos.join(", ") || "none"}); add it there`;
 }
 
 export function whyNotCall(
@@ -55,24 +99,21 @@ export function whyNotCall(
   return notGranted(source, `run ${called.id}, which has the rights of ${called.source}`, "run_definitions");
 }
 
-/** The repositories that a step changes. */
-export function targetsOf(action: string, input: JsonObject): string[] {
-  return action.startsWith("issue.") ? [input.repo, input.other_repo].filter((repo) => typeof repo === "string") : [];
-}
-
 /** All that can be said of a step without asking a forge. */
 export function whyNotStep(
   definition: Subject,
   action: string,
   input: JsonObject,
   { policy, definitions }: Partial<Pick<Catalogue, "policy" | "definitions">>,
+  tracker: string | null = null,
 ): string | null {
-  const called = action === "definition.run" ? definitions?.get(String(input.id)) : undefined;
+  const { startsDefinition } = actionNamed(action);
+  const called = startsDefinition ? definitions?.get(String(input[startsDefinition])) : undefined;
   const reasons = [
     whyClosed(policy),
     whyNotUse(definition.source, action, policy),
     whyNotCall(definition.source, called, policy),
-    ...targetsOf(action, input).map((repo) => whyNotWrite(definition, repo, policy)),
+    ...targetsOf(action, input).map((repo) => whyNotWrite(definition, { tracker, repo }, policy)),
   ];
   return reasons.find((reason) => reason !== null) ?? null;
 }

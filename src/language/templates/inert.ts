@@ -1,8 +1,8 @@
 /**
  * Keeps copied text from notifying people, referring to issues, hiding the author's text or forging the ledger's
- * marker. The cure is a zero-width space, which readers do not see and which survives being quoted in an e-mail.
+ * marker. It does so with a zero-width space, which readers do not see and which survives being quoted in an e-mail.
  */
-import { type Placement, placementsOf } from "./placements.ts";
+import { type MarkdownPlacement, placementsOf } from "./placements.ts";
 
 /** A part of a text, and whether the definition's author wrote it or it came from a value. */
 export interface Piece {
@@ -13,7 +13,7 @@ export interface Piece {
 export const BREAK = "\u200b";
 
 /** A character in every spelling that HTML has for it. */
-function spelled(character: string, entity?: string): string {
+export function spelled(character: string, entity?: string): string {
   const codes = [...new Set([character.toLowerCase(), character.toUpperCase()])].map((form) => form.charCodeAt(0));
   const numeric = codes.map((code) => `&#0*${code}(?:;|(?!\\d))|&#x0*${code.toString(16)}(?:;|(?![\\da-f]))`);
   return `(?:${[character, ...numeric, ...(entity ? [`&${entity};`] : [])].join("|")})`;
@@ -34,6 +34,9 @@ const REFERENCE = new RegExp(
 /** HTML that swallows what follows it until it is closed. */
 const HIDING =
   /<(?:!--|[?]|![[a-z]|(?:script|style|textarea|title|xmp|iframe|object|no(?:embed|frames|script)|plaintext)\b)/gi;
+/** A word by which a forge closes or reopens the issue that follows, when the pull request with that text is merged. */
+const CLOSING_WORD =
+  /\b(?:(?:clos|resolv)(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|(?:reopen|implement)(?:s|ed|ing)?)(?=[\s:*_]{1,20}(?:issues? {1,20})?(?:[\w./-]{0,300}[#!]|gh-|https?:\S{1,300}\/issues\/)\d)/gi;
 const MARKER = /<!-- (?=activity-core:)/g;
 const BARE_URL = /(?<=^|[\s(<*"'])(?:https?:\/\/|www\.)[a-z\d][a-z\d.-]*(?::\d+)?[/?#][\w.~:/?#@!$&+,;=%-]*/gi;
 
@@ -45,7 +48,7 @@ const MAX_ROUNDS = 4;
 interface Suspect {
   end: number;
   breakAt: number;
-  harmlessIn: Placement[];
+  harmlessIn: MarkdownPlacement[];
 }
 
 /** An `@` inside a word, as in `dev@example.com` or `lodash@4`, unless a link or an entity ends just before it. */
@@ -71,16 +74,24 @@ function findSuspects(text: string, pieces: readonly Piece[], field: "title" | "
   const inUrl = new Uint8Array(text.length);
   for (const url of text.matchAll(BARE_URL)) inUrl.fill(1, url.index, url.index + url[0].length);
 
-  const sign = ({ start, end }: { start: number; end: number }, places: Placement[]): Suspect => {
+  const sign = ({ start, end }: { start: number; end: number }, places: MarkdownPlacement[]): Suspect => {
     const linked = inUrl[start] && !/[_~]/.test(text.charAt(start - 1));
     return { end, breakAt: end, harmlessIn: linked ? [...places, "prose"] : places };
   };
   const mentions = copied(MENTION).filter(({ start }) => text[start] !== "@" || !isInsideWord(text, start));
+  // A copied `#` gets a break of its own, but an issue's address does not.
+  const isLiveAfter = (offset: number): boolean => {
+    const found = /[#!]|gh-\d|https?:/i.exec(text.slice(offset, offset + 400));
+    return found !== null && (/^h/i.test(found[0]) || !valueEnd[offset + found.index]);
+  };
   let commentEnd = 0;
   return [
     ...mentions.map((found) => sign(found, field === "title" ? ["code"] : ["code", "address"])),
     // Gitea looks for references in a title as in plain text.
     ...copied(REFERENCE).map((found) => sign(found, field === "title" ? [] : ["code", "address"])),
+    ...copied(CLOSING_WORD)
+      .filter(({ end }) => isLiveAfter(end))
+      .map(({ start, end }): Suspect => ({ end, breakAt: start + 1, harmlessIn: field === "title" ? [] : ["code"] })),
     ...copied(HIDING).map(({ start, end }): Suspect => {
       if (commentEnd < end) commentEnd = text.indexOf("-->", end) + 1 || Number.POSITIVE_INFINITY;
       const closesItself = text.startsWith("<!--", start) && commentEnd + 2 <= (valueEnd[start] ?? 0);
@@ -102,7 +113,7 @@ function insert(text: string, insertions: [offset: number, text: string][]): str
 /** Joins the pieces into Markdown in which only the author's own mentions and references are live. */
 export function joinInert(pieces: readonly Piece[], field: "title" | "body" = "body"): string {
   const text = pieces.map((piece) => piece.text).join("");
-  if (!/[@#!<]|gh/i.test(text)) return text;
+  if (!/[@#!<]|gh|\/issues\//i.test(text)) return text;
   const breaks = Array.from(text.matchAll(MARKER), (match): [number, string] => [match.index + match[0].length, BREAK]);
   let suspects = findSuspects(text, pieces, field);
 

@@ -1,9 +1,8 @@
 /** Finds what Markdown makes of given places in a text, by putting a unique word at each and seeing where it lands. */
-import type { Env, MarkdownIt, Token } from "markdown-it";
-import { digest } from "../json.ts";
-import { lazy } from "../lazy.ts";
+import markdownIt, { type Env, type Token } from "markdown-it";
+import { digest } from "../../common/json.ts";
 
-export type Placement =
+export type MarkdownPlacement =
   | "code"
   /** The address of a link or an image. */
   | "address"
@@ -12,22 +11,16 @@ export type Placement =
   /** Running text in which a bare URL becomes a link. */
   | "prose";
 
-const markdownIt = lazy<typeof import("markdown-it").default>("markdown-it");
-let instance: MarkdownIt | undefined;
-
-export function parser(): MarkdownIt {
-  instance ??= markdownIt()({ html: true });
-  return instance;
-}
+export const markdownParser = markdownIt({ html: true });
 
 /** The backticks or tildes of a fence that is still open at the end of the text, and would take in what follows. */
 export function openFence(text: string): string | null {
   if (!/```|~~~/.test(text)) return null;
-  const last = parser().parse(`${text}\n\nmore`, {}).at(-1);
+  const last = markdownParser.parse(`${text}\n\nmore`, {}).at(-1);
   return last?.type === "fence" ? last.markup : null;
 }
 
-type Note = (content: string, placement: Placement) => void;
+type Note = (content: string, placement: MarkdownPlacement) => void;
 
 interface Options {
   /** The text is one line, with no blocks. */
@@ -41,18 +34,18 @@ export function placementsOf(
   text: string,
   marked: (probe: (index: number) => string) => string,
   { inline, uncut }: Options,
-): (Placement | undefined)[] {
+): (MarkdownPlacement | undefined)[] {
   // The text cannot hold its own digest, so it cannot imitate a probe.
   const tag = `p${digest(text).slice(0, 12)}n`;
   const probes = new RegExp(`${tag}(\\d+)e`, "g");
-  const placements: Placement[] = [];
+  const placements: MarkdownPlacement[] = [];
   const note: Note = (content, placement) => {
     for (const [, index] of content.matchAll(probes)) placements[Number(index)] ??= placement;
   };
 
   const source = marked((index) => `${tag}${index}e`);
   const found: Env = {};
-  const tokens = inline ? parser().parseInline(source, found) : parser().parse(source, found);
+  const tokens = inline ? markdownParser.parseInline(source, found) : markdownParser.parse(source, found);
   const lastWholeLine = uncut === null ? Number.POSITIVE_INFINITY : uncut.split(/\r\n?|\n/).length - 1;
   // In a footnote or a definition list, which this parser does not know, an indented line is no code.
   const hasExtensions = /\[\^|^[ >]*:[ \t]/m.test(text);

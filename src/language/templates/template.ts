@@ -1,17 +1,14 @@
 import { ExpressionError } from "../expressions/error.ts";
 import { compileExpression, type Expression } from "../expressions/expression.ts";
+import type { Path } from "../expressions/scope.ts";
 import { STRING_LITERAL } from "../expressions/syntax.ts";
+import { type Block, type Hole, isBlock, type ParsedPart, readBlocks } from "./blocks.ts";
 
-/** One `{{ }}`. */
-export interface Hole {
-  /** The text between the braces. */
-  source: string;
-  /** Where that text starts in the template. */
-  offset: number;
-}
+export type CompiledHole = Hole & { expression: Expression };
+export interface CompiledBlock extends Block<Template[number]>, CompiledHole {}
 
-/** The author's own text, and the holes in it. */
-export type Template = (string | (Hole & { expression: Expression }))[];
+/** The author's own text, and the holes and blocks in it. */
+export type Template = (string | CompiledHole | CompiledBlock)[];
 
 export function isTemplate(value: unknown): value is string {
   return typeof value === "string" && value.includes("{{");
@@ -51,14 +48,43 @@ export function splitTemplate(text: string): (string | Hole)[] {
   return [...parts, text.slice(position)].filter((part) => part !== "");
 }
 
+export function parseTemplate(text: string): ParsedPart[] {
+  return readBlocks(text, splitTemplate(text));
+}
+
 export function compileTemplate(text: string): Template {
-  return splitTemplate(text).map((part) =>
-    typeof part === "string" ? part : { ...part, expression: compileExpression(part.source) },
-  );
+  return compileParts(parseTemplate(text));
+}
+
+function compileParts(parts: ParsedPart[]): Template {
+  return parts.map((part) => {
+    if (typeof part === "string") return part;
+    const expression = compileExpression(part.source);
+    if (!isBlock(part)) return { ...part, expression };
+    return { ...part, expression, body: compileParts(part.body), otherwise: compileParts(part.otherwise) };
+  });
+}
+
+/** Every hole, and the list or condition of every block. */
+export function holesIn(parts: ParsedPart[]): Hole[] {
+  return parts.flatMap((part) => {
+    if (typeof part === "string") return [];
+    return isBlock(part) ? [part, ...holesIn(part.body), ...holesIn(part.otherwise)] : part;
+  });
+}
+
+/** What a template may read from its scope. The variables of its loops are not among that. */
+export function pathsOf(template: Template): Path[] {
+  return template.flatMap((part) => {
+    if (typeof part === "string") return [];
+    if (!isBlock(part)) return part.expression.paths;
+    const inner = pathsOf(part.body).filter(([variable]) => !part.names.includes(variable));
+    return [...part.expression.paths, ...inner, ...pathsOf(part.otherwise)];
+  });
 }
 
 /** The hole of a template that is nothing else, but for white space such as ends a YAML block. */
 export function soleHole<Part extends Hole>(parts: readonly (string | Part)[]): Part | null {
   const [first, second] = parts.filter((part) => typeof part !== "string" || part.trim() !== "");
-  return typeof first === "object" && second === undefined ? first : null;
+  return typeof first === "object" && second === undefined && !isBlock(first) ? first : null;
 }

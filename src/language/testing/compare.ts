@@ -1,5 +1,5 @@
+import { isJsonObject, isLargeInt, type Json } from "../../common/json.ts";
 import { own } from "../expressions/types.ts";
-import { isJsonObject, isLargeInt, type Json } from "../json.ts";
 import { BREAK } from "../templates/inert.ts";
 
 export interface Difference {

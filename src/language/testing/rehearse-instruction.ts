@@ -1,12 +1,13 @@
 /** What an instruction would send to the model and, when there is somebody to reply, what would come of it. */
+
+import { UserError } from "../../common/errors.ts";
 import type { Instruction } from "../definition.ts";
-import { UserError } from "../errors.ts";
 import { applyAllow } from "../instructions/allow.ts";
 import { DEFAULT_TOKENS_PER_CALL } from "../instructions/constants.ts";
 import { type Ask, askForTasks } from "../instructions/reply.ts";
 import { buildRequest, instructionNamed, type ModelRequest } from "../instructions/request.ts";
 import type { PlannedInstruction, PlannedStep } from "../plan.ts";
-import type { Setting } from "../planning/setting.ts";
+import type { Evaluation } from "../planning/evaluation.ts";
 
 export interface ModelInputs {
   tokensPerCall?: number;
@@ -24,7 +25,7 @@ export type RehearsedInstruction = {
 };
 
 export async function rehearseInstruction(
-  { definition, cause }: Setting,
+  { definition, cause }: Evaluation,
   planned: PlannedInstruction,
   inputs: ModelInputs,
 ): Promise<{ report: RehearsedInstruction; steps: PlannedStep[] }> {

@@ -1,18 +1,25 @@
-/** `doctor`: looks at everything that the service depends on. It starts, installs and changes nothing. */
-import { UserError } from "../../language/errors.ts";
-import type { TrackerName } from "../../language/task.ts";
-import { createRedactor } from "../../redact.ts";
-import { temporalOptions } from "../../run/temporal.ts";
-import { runningServers } from "../../services/index.ts";
-import { refuseShortToken } from "../../services/secrets.ts";
-import { loadSettings, type Settings } from "../../settings.ts";
+/** `doctor`: checks everything that the service depends on. It starts, installs and changes nothing. */
+
+import { UserError } from "../../common/errors.ts";
+import { lazily } from "../../common/memoize.ts";
+import { loadSettings, type Settings } from "../../config/settings.ts";
+import { readWorkspace } from "../../language/workspace.ts";
+import { runningServers } from "../../local-servers/index.ts";
+import { refuseShortToken } from "../../local-servers/secrets.ts";
 import { createCatalogues } from "../../store/catalogue.ts";
 import { createDatabase } from "../../store/database.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
-import { configureSinks } from "../../trackers/configure.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
+import { createRedactor } from "../../telemetry/redact.ts";
+import { configureSinks, selectedTrackers } from "../../trackers/configure.ts";
+import type { Tracker } from "../../trackers/kind.ts";
+import { temporalOptions } from "../../worker/temporal.ts";
+import { refuseChangedKinds, refuseTakenRoutes } from "../named-trackers.ts";
+import { checkEventSources } from "./event-sources.ts";
 import { attempt, type Finding, failed, ok, skipped } from "./finding.ts";
-import { checkModel, checkTracker, trackerPatience } from "./outside.ts";
+import { checkHttpSources } from "./http-sources.ts";
+import { checkModel, diagnoseTracker, trackerTimeoutMs } from "./outside.ts";
 import { checkDisk, checkNats, checkPostgres, checkService, checkTemporal } from "./servers.ts";
+import { checkSubscriptions } from "./subscriptions.ts";
 import { checkFiles, checkWork } from "./work.ts";
 
 export interface Diagnosis {
@@ -48,9 +55,10 @@ function diagnosisOf(findings: Findings, variables: Settings["variables"]): Diag
 }
 
 async function examine(settings: Settings, servers: ReturnType<typeof runningServers>): Promise<Findings> {
-  let trackers: TrackerName[] = [];
+  let trackers: Tracker[] = [];
   const configured = await attempt("Check the trackers' settings.", async () => {
-    trackers = configureSinks(settings).map(({ name }) => name);
+    configureSinks(settings);
+    trackers = selectedTrackers(settings);
     refuseShortToken(settings);
     temporalOptions(settings, "");
     return [ok("They are valid.")];
@@ -63,7 +71,8 @@ async function examine(settings: Settings, servers: ReturnType<typeof runningSer
   const postgres = await checkServer(servers.postgres, "DATABASE_URL", async (url) => {
     const db = createDatabase(url);
     const findings = await checkPostgres(db);
-    if (findings.every(({ status }) => status !== "failed")) store = { db, catalogues: createCatalogues(db) };
+    if (findings.every(({ status }) => status !== "failed"))
+      store = { db, catalogues: createCatalogues(db, settings.knownTrackers) };
     return findings;
   });
   // Reading the files blocks the process, which would use up the time of checks that are still under way.
@@ -90,28 +99,44 @@ async function checkServer(
 /** The checks that say more when Postgres can be read. */
 async function examineWith(
   settings: Settings,
-  trackers: TrackerName[],
+  trackers: Tracker[],
   store: CatalogueStore | null,
 ): Promise<Findings & { files: Finding[] }> {
-  const files = await attempt("They cannot be compared with Postgres.", () => checkFiles(settings, store), FILES_MS);
-  const tracker = async (name: TrackerName): Promise<[string, Finding[]]> => {
-    const check = async (): Promise<Finding[]> =>
-      checkTracker(settings, name, store && (await lastRepository(store, name)));
+  const workspace = lazily(() => readWorkspace(settings));
+  const files = await attempt(
+    "They cannot be compared with Postgres.",
+    async () => checkFiles(settings, workspace(), store),
+    FILES_MS,
+  );
+  const context = await attempt("The definitions cannot be read.", async () => {
+    const synced = (await store?.catalogues.latest())?.definitions ?? [];
+    return checkHttpSources(settings, new Map([...synced, ...workspace().catalogue.definitions]).values());
+  });
+  const tracker = async (one: Tracker): Promise<[string, Finding[]]> => {
+    async function check(): Promise<Finding[]> {
+      const alone = { ...settings, trackers: [one] };
+      if (one.name !== one.kind.name) refuseTakenRoutes(alone, workspace().catalogue.eventTypes);
+      if (store) await refuseChangedKinds(store.db, alone);
+      const findings = await diagnoseTracker(settings, one, store && (await lastRepository(store, one.name)));
+      const isUsable = findings.every(({ status }) => status !== "failed");
+      return store && isUsable ? [...findings, ...(await checkSubscriptions(settings, one, store))] : findings;
+    }
     const cure = "It cannot be reached. Check its address in the settings.";
-    return [`tracker ${name}`, await attempt(cure, check, trackerPatience(settings))];
+    return [`tracker ${one.name}`, await attempt(cure, check, trackerTimeoutMs(settings))];
   };
-  const [ofTrackers, model, work] = await Promise.all([
+  const [ofSources, ofTrackers, model, work] = await Promise.all([
+    checkEventSources(settings, store),
     Promise.all(trackers.map(tracker)),
     attempt("It cannot be reached. Check LLM_BASE_URL.", async () =>
       checkModel(settings, store ? await withInstructions(store) : []),
     ),
     store ? attempt("Postgres cannot be read.", () => checkWork(store)) : [skipped("This needs Postgres.")],
   ]);
-  return { files, ...Object.fromEntries(ofTrackers), model, work };
+  return { files, context, ...Object.fromEntries([...ofTrackers, ...ofSources]), model, work };
 }
 
 /** Only among the latest writes, so that a tracker that was never used costs no long search. */
-async function lastRepository({ db }: CatalogueStore, tracker: TrackerName): Promise<string | null> {
+async function lastRepository({ db }: CatalogueStore, tracker: string): Promise<string | null> {
   const [row] = await db.$queryRaw<{ repo: string }[]>`
     SELECT repo FROM (SELECT * FROM task_spawn_log ORDER BY seq DESC LIMIT 1000) AS latest
     WHERE tracker = ${tracker} AND repo IS NOT NULL ORDER BY seq DESC LIMIT 1`;

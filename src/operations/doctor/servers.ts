@@ -1,18 +1,18 @@
 /** The servers and the service itself, as `doctor` sees them. These only read. */
 import { JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
 import * as z from "zod";
+import { SECOND } from "../../common/duration.ts";
+import { NotReady } from "../../common/errors.ts";
+import { localUrl, type Settings } from "../../config/settings.ts";
 import { connectNats, requireJetStream } from "../../ingest/bus/connection.ts";
 import { CONSUMER, STREAM } from "../../ingest/bus/stream.ts";
-import { SECOND } from "../../language/duration.ts";
-import { Obstacle } from "../../obstacle.ts";
-import { withTemporal } from "../../run/temporal.ts";
-import { TASK_QUEUE } from "../../run/workflows/protocol.ts";
-import { FULL_BYTES } from "../../services/disk.ts";
-import { roomForServers } from "../../services/index.ts";
-import { canSyncEachEvent } from "../../services/nats.ts";
-import { localUrl, type Settings } from "../../settings.ts";
+import { FULL_BYTES } from "../../local-servers/disk.ts";
+import { roomForServers } from "../../local-servers/index.ts";
+import { canSyncEachEvent } from "../../local-servers/nats.ts";
 import { type Database, pendingMigrations } from "../../store/database.ts";
 import { requireWritable } from "../../store/writable.ts";
+import { withTemporal } from "../../worker/temporal.ts";
+import { TASK_QUEUE } from "../../worker/workflows/protocol.ts";
 import { type Finding, failed, get, ok, warning } from "./finding.ts";
 
 const START = "Run `activity-core start`";
@@ -31,7 +31,7 @@ export function checkDisk(settings: Settings): Finding[] {
 }
 
 function failureOf(error: unknown): Finding[] {
-  if (error instanceof Obstacle) return [failed(`It cannot store events: ${error.message}.`)];
+  if (error instanceof NotReady) return [failed(`It cannot store events: ${error.message}.`)];
   throw error;
 }
 

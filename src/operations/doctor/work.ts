@@ -1,17 +1,23 @@
 /** The files, and the work that is stuck or waits for a person, as `doctor` sees them. */
-import { DAY } from "../../language/duration.ts";
-import { readWorkspace, whyNoFiles } from "../../language/workspace.ts";
-import type { Settings } from "../../settings.ts";
-import { FOR_RESUME } from "../../store/pauses.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
+
+import { DAY, SECOND } from "../../common/duration.ts";
+import type { Settings } from "../../config/settings.ts";
+import { WAITS_AFTER_TROUBLE, waitingFor } from "../../engine/waits.ts";
+import { type readWorkspace, whyNoFiles } from "../../language/workspace.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
 import { listActions } from "../actions.ts";
 import { overview, type Sample } from "../overview.ts";
 import { MAX_PAGE } from "../paging.ts";
 import { syncFiles } from "../sync.ts";
+import { HOLDS } from "../wait-items.ts";
+import { heldWaits } from "../waits.ts";
 import { type Finding, failed, ok, warning } from "./finding.ts";
 
-export async function checkFiles(settings: Settings, store: CatalogueStore | null): Promise<Finding[]> {
-  const { files, problems, missing } = readWorkspace(settings);
+export async function checkFiles(
+  settings: Settings,
+  { files, problems, missing }: ReturnType<typeof readWorkspace>,
+  store: CatalogueStore | null,
+): Promise<Finding[]> {
   const errors = problems.filter(({ severity }) => severity === "error");
   const [first] = errors;
   if (first) {
@@ -30,6 +36,7 @@ export async function checkFiles(settings: Settings, store: CatalogueStore | nul
 /** A worker reports in every two seconds, and takes a due run at once. */
 const SILENCE_SECONDS = 30;
 const LONG_WAIT_SECONDS = 300;
+const MAX_TROUBLES = 10;
 
 export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
   const state = await overview(store);
@@ -38,7 +45,7 @@ export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
     where: { status: 401, received_at: { gt: new Date(Date.now() - DAY) } },
   });
   const paused = await store.db.activityRun.count({
-    where: { status: { in: ["pending", "running"] }, waiting_for: FOR_RESUME },
+    where: { status: { in: ["pending", "running"] }, wait_kind: "resume" },
   });
   const counted: [count: number, what: string, command: string][] = [
     [state.pending_approvals, "Approvals that wait for a decision", "approvals --status pending"],
@@ -68,6 +75,12 @@ export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
         `Writes to ${tracker} have waited since ${since}, and go on by themselves once this is mended: ${reason}`,
       ),
     ),
+    ...(await troubledRuns(store)),
+    ...(await heldWaits(store.db, LONG_WAIT_SECONDS * SECOND)).map(({ held_for, count, id, until }) =>
+      warning(
+        `Waits that are past their time: ${count}. The oldest has been held since ${until} for ${HOLDS[held_for]}. See \`activity-core waits ${id}\`.`,
+      ),
+    ),
     ...missed.items.map(({ id, from, until, reason }) =>
       warning(`Not caught up in ${id}, ${until ? `from ${from} to ${until}` : `since ${from}`}. ${reason}`),
     ),
@@ -75,6 +88,11 @@ export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
       .filter(([count]) => count > 0)
       .map(([count, what, command]) => warning(`${what}: ${count}. See \`activity-core ${command}\`.`)),
   ];
+  if (state.held_events) {
+    const { count, oldest } = state.held_events;
+    const which = `The oldest is ${oldest.type} of ${oldest.place}, since ${oldest.held_at}.`;
+    findings.push(warning(`Events that have been held for over a minute: ${count}. ${which} ${oldest.reason}`));
+  }
   const untold = missed.count - missed.items.length;
   if (untold > 0) findings.push(warning(`Earlier periods that were not caught up: ${untold}. The log names them.`));
   if (silence !== null && silence > SILENCE_SECONDS) {
@@ -84,6 +102,22 @@ export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
     findings.unshift(warning(`${wait} Add workers, or raise WORKER_CONCURRENCY.`));
   }
   return findings.length > 0 ? findings : [ok("Nothing is stuck, and nothing waits for a person.")];
+}
+
+/** For each of the first few kinds of trouble that runs wait on: the oldest run, and the cause. */
+async function troubledRuns({ db }: CatalogueStore): Promise<Finding[]> {
+  // A run that is paused keeps the cause only if it has a write whose outcome is unknown.
+  const wait_kind = { in: [...WAITS_AFTER_TROUBLE, "abandon", "continue", "resume"] };
+  const runs = await db.activityRun.findMany({
+    where: { status: { in: ["pending", "running", "rolling_back"] }, wait_kind, wait_detail: { not: null } },
+    select: { id: true, created_at: true, wait_kind: true, wait_key: true, wait_detail: true },
+    orderBy: { seq: "asc" },
+    distinct: ["wait_kind", "wait_key"],
+    take: MAX_TROUBLES,
+  });
+  return runs.map((run) =>
+    warning(`The run ${run.id}, of ${run.created_at.toISOString()}, waits for ${waitingFor(run)}`),
+  );
 }
 
 async function unservedActions(store: CatalogueStore): Promise<Sample<{ id: string }>> {

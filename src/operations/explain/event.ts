@@ -1,18 +1,24 @@
 /** Why each definition did or did not act on a stored event, by the revision that the event was stamped with. */
-import { breathe } from "../../breathe.ts";
-import { MINUTE } from "../../language/duration.ts";
+
+import { MINUTE } from "../../common/duration.ts";
+import { yieldToEventLoop } from "../../common/event-loop.ts";
+import { groupBy } from "../../common/group-by.ts";
+import { type Run, runsOfEvents } from "../../engine/runs.ts";
+import { causeOfEvents } from "../../language/event.ts";
+import { takesEvent } from "../../language/planning/matcher.ts";
 import { planRun } from "../../language/planning/plan-run.ts";
 import { hasKeys } from "../../language/planning/repeats.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
-import { causeOfEvents, offlineInputs } from "../../language/testing/rehearse.ts";
+import { offlineInputs } from "../../language/testing/rehearse.ts";
 import { candidatesFor } from "../../routing/route.ts";
 import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts";
 import type { Event } from "../../store/generated/client.ts";
-import { type Run, runsOfEvents } from "../../store/runs.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
 import { type EventItem, eventItemOf } from "../events.ts";
 import { runDetailMaker } from "../runs.ts";
-import { notMatched, OUTCOMES, type Verdict, verdictOfRun, verdictWithoutRun } from "./verdict.ts";
+import { verdictsOfCancelOn } from "./cancel-on.ts";
+import { notMatched, OUTCOMES } from "./outcome.ts";
+import { type Verdict, verdictOfRun, verdictWithoutRun } from "./verdict.ts";
 
 /** One event, occurrence or request, and what came of it. */
 export interface ExplainedCause {
@@ -24,11 +30,13 @@ export interface ExplainedCause {
   echo_of: string | null;
   /** What is unusual about how the event came, in sentences. */
   notes: string[];
-  /** A definition is here once, or once for each of its runs if the event was replayed. */
+  /** A definition is here once for each of its runs, as after a wait or a replay, and once more for its `cancel_on`. */
   definitions: Verdict[];
 }
 
 const MAX_REPEATS = 20;
+/** Each `for_each` item of a rule that waits ends in a run of its own. */
+const MAX_ENDING_RUNS = 20;
 const PRUNED = ["pruned", "No run is stored for it, and what would say why has been pruned."] as const;
 const NOT_YET = ["not_synced_yet", "It did not exist yet when the event arrived. `replay` can run it now."] as const;
 const OFFLINE = offlineInputs({}, "it is not read again to explain an event");
@@ -37,15 +45,21 @@ const OFFLINE = offlineInputs({}, "it is not read again to explain an event");
 export async function explainEvent(store: CatalogueStore, row: Event, lineage?: string): Promise<ExplainedCause> {
   const wanted = (one: { lineage: string }): boolean => lineage === undefined || one.lineage === lineage;
   const catalogue = await store.catalogues.at(row.revision);
-  const runs = (await runsOfEvents(store.db, [row.seq])).filter(wanted);
-  const verdicts = await verdictsOfRuns(store, runs);
+  const all = (await runsOfEvents(store.db, [row.seq])).filter(wanted);
+  const runs = [...groupBy(all, (run) => (run.ends_wait ? run.lineage : run)).values()].flatMap((group) =>
+    group.slice(0, MAX_ENDING_RUNS),
+  );
+  const cancelling = await verdictsOfCancelOn(store, catalogue, row, lineage);
+  const verdicts = [...(await verdictsOfRuns(store, runs)), ...cancelling.values()];
 
   const event = eventItemOf(row);
   const told = new Set(runs.map((run) => run.lineage));
   for (const definition of catalogue.definitions.values()) {
-    await breathe();
-    if (wanted(definition) && !told.has(definition.lineage))
-      verdicts.push(await whyNoRun(catalogue, definition, event));
+    await yieldToEventLoop();
+    if (wanted(definition) && !told.has(definition.lineage)) {
+      const verdict = await whyNoRun(catalogue, definition, event, row.attributes !== null);
+      if (verdict.outcome !== "no_trigger" || !cancelling.has(definition.lineage)) verdicts.push(verdict);
+    }
     told.add(definition.lineage);
   }
   const later = await store.db.$queryRaw<{ id: string; lineage: string }[]>`
@@ -53,13 +67,17 @@ export async function explainEvent(store: CatalogueStore, row: Event, lineage?: 
     WHERE status <> 'inactive' AND id IN
       (SELECT name FROM catalogue_entries WHERE kind = 'definition' AND from_revision > ${row.revision})
     ORDER BY id`;
-  for (const { id } of later.filter((one) => wanted(one) && !told.has(one.lineage))) {
+  for (const { id } of later.filter((one) => wanted(one) && !told.has(one.lineage) && !cancelling.has(one.lineage))) {
     // The revision of a pruned event may have been pruned too.
     const [outcome, reason] = event.status === "pruned" ? PRUNED : NOT_YET;
     verdicts.push(verdictWithoutRun(id, outcome, reason));
   }
   verdicts.sort((a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome));
-  return causeWith(store, row, verdicts);
+  const cause = await causeWith(store, row, verdicts);
+  const leftOut = all.length - runs.length;
+  if (leftOut > 0)
+    cause.notes.push(`Runs at the end of its waits that are not shown: ${leftOut}. \`waits\` lists all.`);
+  return cause;
 }
 
 /** One run, with the event that caused it: of a burst, the last. */
@@ -98,7 +116,12 @@ async function verdictsOfRuns(store: CatalogueStore, runs: Run[]): Promise<Verdi
 }
 
 /** The router records nothing about a definition that it skips, so its reasoning is done again. */
-async function whyNoRun(catalogue: StoredCatalogue, definition: StoredDefinition, event: EventItem): Promise<Verdict> {
+async function whyNoRun(
+  catalogue: StoredCatalogue,
+  definition: StoredDefinition,
+  event: EventItem,
+  hasAttributes: boolean,
+): Promise<Verdict> {
   const { id, status } = definition;
   const causes = causesOf(definition);
   if (!causes.includes(event.type)) return verdictWithoutRun(id, "no_trigger", `It runs on ${causes.join(", ")}.`);
@@ -106,8 +129,7 @@ async function whyNoRun(catalogue: StoredCatalogue, definition: StoredDefinition
     const was = status === "inactive" ? "Its file was gone" : `Its status was ${status}`;
     return verdictWithoutRun(id, status, `${was} when the event arrived, and only an active definition runs.`);
   }
-  if (event.status === "echo")
-    return verdictWithoutRun(id, "echo", "The event reports our own write, and starts no run.");
+  if (!takesEvent(definition, event)) return verdictWithoutRun(id, "echo", whyNotEcho(definition, event));
   if (event.repeat && !hasKeys(definition) && !candidatesFor(catalogue, event).includes(definition)) {
     return verdictWithoutRun(
       id,
@@ -115,11 +137,18 @@ async function whyNoRun(catalogue: StoredCatalogue, definition: StoredDefinition
       "The event repeats a state that was reported before, and no rule has a key.",
     );
   }
-  if (event.status === "stored") {
+  if (hasAttributes) {
     const { outcomes } = await planRun(definition, causeOfEvents([event]), catalogue, OFFLINE);
     if (outcomes.every(({ outcome }) => outcome === "not_matched")) {
       return verdictWithoutRun(id, "not_matched", notMatched(outcomes).reason, outcomes);
     }
   }
   return verdictWithoutRun(id, ...PRUNED);
+}
+
+function whyNotEcho({ id, renamed_from }: StoredDefinition, { written_by }: EventItem): string {
+  if (!written_by) return "The event reports our own write, and starts no run.";
+  return [id, ...renamed_from].includes(written_by)
+    ? "The event reports this definition's own write, which never starts it."
+    : `The event reports a write of ${written_by}, and the trigger has no \`echoes: true\`.`;
 }

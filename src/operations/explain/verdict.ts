@@ -1,37 +1,11 @@
-/** What a definition did about one cause, in a word and a sentence. */
-import type { RuleOutcome } from "../../language/plan.ts";
-import type { Run } from "../../store/runs.ts";
-import type { RunDetail, StepItem } from "../runs.ts";
-import { isTaskStep } from "../tasks.ts";
+/** What `explain` says of one definition. */
 
-/** In the order in which they are listed: what needs a person, then what happened, then what did not. */
-export const OUTCOMES = [
-  "failed",
-  "held",
-  "waiting",
-  "throttled",
-  "debounced",
-  "running",
-  "created",
-  "reopened",
-  "repeated",
-  "resolved",
-  "done",
-  "stale",
-  "ignored",
-  "cancelled",
-  "echo",
-  "pruned",
-  "paused",
-  "not_matched",
-  "draft",
-  "deprecated",
-  "archived",
-  "inactive",
-  "not_synced_yet",
-  "no_trigger",
-] as const;
-export type Outcome = (typeof OUTCOMES)[number];
+import type { Run } from "../../engine/runs.ts";
+import type { RuleOutcome } from "../../language/plan.ts";
+import type { RunDetail } from "../runs.ts";
+import { afterWait, type WaitItem } from "../wait-items.ts";
+import { summaryOfWaits } from "../waits.ts";
+import { type Outcome, type Summary, summaryOfRun } from "./outcome.ts";
 
 export interface Verdict {
   definition: string;
@@ -41,10 +15,10 @@ export interface Verdict {
   rules: RuleOutcome[];
   /** The addresses of the issues that it wrote to. */
   issues: string[];
+  /** The waits that the run started or ended, or that the event cancelled or came too late for. */
+  waits: WaitItem[];
   run: RunDetail | null;
 }
-
-type Summary = Pick<Verdict, "outcome" | "reason">;
 
 export function verdictWithoutRun(
   definition: string,
@@ -52,72 +26,22 @@ export function verdictWithoutRun(
   reason: string,
   rules: RuleOutcome[] = [],
 ): Verdict {
-  return { definition, outcome, reason, rules, issues: [], run: null };
+  return { definition, outcome, reason, rules, issues: [], waits: [], run: null };
 }
 
 export function verdictOfRun(row: Run, run: RunDetail): Verdict {
-  const { outcome, reason } = run.finished_at ? ofEnded(run) : ofOpen(row, run);
+  const { definition, rules, waits } = run;
+  const { outcome, reason } = withWaits(summaryOfRun(row, run), run);
   const burst = row.event_seqs.length > 1 ? ` It is one run for a burst of ${row.event_seqs.length} events.` : "";
   const pruned = run.pruned ? " Its details have been pruned." : "";
   const issues = [...new Set(run.steps.flatMap((step) => step.url ?? []))];
-  return { definition: run.definition, outcome, reason: reason + burst + pruned, rules: run.rules, issues, run };
+  return { definition, outcome, reason: reason + burst + pruned, rules, issues, waits, run };
 }
 
-export function notMatched(rules: RuleOutcome[]): Summary {
-  const [first] = rules;
-  return { outcome: "not_matched", reason: rules.length === 1 && first?.reason ? first.reason : "No rule matched." };
-}
-
-function ofOpen(row: Run, { id, steps, waiting_for }: RunDetail): Summary {
-  if (row.burst_key !== null) {
-    const reason = `It waits for more events with the key "${row.burst_key}", until ${row.dispatch_at?.toISOString()}.`;
-    return { outcome: "debounced", reason };
-  }
-  const held = steps.find((step) => step.status === "held");
-  if (held) return { outcome: "held", reason: `It waits for ${held.waiting_for}. Run \`release ${id}\`.` };
-  if (row.throttled_until && row.throttled_until > new Date()) {
-    return { outcome: "throttled", reason: `Its turn under the throttle is at ${row.throttled_until.toISOString()}.` };
-  }
-  if (waiting_for) return { outcome: "waiting", reason: `It waits for ${waiting_for}.` };
-  return row.started_at
-    ? { outcome: "running", reason: "The run is under way." }
-    : { outcome: "waiting", reason: "The run is queued, and no worker has taken it yet." };
-}
-
-/** What the outcome of an issue step means for its run. The first that any step has is the run's. */
-const STEP_OUTCOMES: [step: string, Outcome, (issue: string) => string][] = [
-  ["created", "created", (issue) => `It opened ${issue}.`],
-  ["replaced", "created", (issue) => `It opened ${issue}, in place of the one before.`],
-  ["reopened", "reopened", (issue) => `It reopened ${issue}.`],
-  ["repeated", "repeated", (issue) => `The key's issue was open already, so it counted a repeat on ${issue}.`],
-  ["commented", "repeated", (issue) => `The key's issue was open already, so it commented on ${issue}.`],
-  ["resolved", "resolved", (issue) => `It closed ${issue}.`],
-  ["stale", "stale", () => "A newer cause had already been applied to the key, so it changed nothing."],
-  ["ignored", "ignored", (issue) => `The key has ${issue}, and on_repeat or on_closed says to ignore that.`],
-  ["nothing_open", "done", () => "The key had no open issue to resolve."],
-];
-
-function ofEnded({ status, error, rules, steps, pruned }: RunDetail): Summary {
-  if (status === "failed") return { outcome: "failed", reason: error ?? "The run failed." };
-  if (status === "rolled_back") return { outcome: "failed", reason: `Its steps were undone. ${error ?? ""}`.trim() };
-  if (status === "cancelled") {
-    const why = steps.find((step) => ["discarded", "rejected", "expired"].includes(step.status))?.status;
-    return { outcome: "cancelled", reason: why ? `Its tasks were ${why}.` : "The run was cancelled." };
-  }
-  if (steps.length === 0 && pruned) return { outcome: "pruned", reason: "It had a run, with no steps." };
-  if (steps.length === 0 && rules.length > 0 && rules.every((rule) => rule.outcome === "not_matched")) {
-    return notMatched(rules);
-  }
-  const taskSteps = steps.filter((step) => isTaskStep(step.action));
-  for (const [wanted, outcome, say] of STEP_OUTCOMES) {
-    const found = taskSteps.filter((step) => step.outcome === wanted);
-    if (found.length > 0) return { outcome, reason: say(issuesIn(found)) };
-  }
-  const done = [...new Set(steps.filter((step) => step.status === "done").map((step) => step.action))];
-  return { outcome: "done", reason: done.length > 0 ? `It ran ${done.join(", ")}.` : "It had nothing new to do." };
-}
-
-function issuesIn(steps: StepItem[]): string {
-  if (steps.length > 1) return `${steps.length} issues`;
-  return steps[0]?.url ?? "a task that is only recorded";
+function withWaits(own: Summary, run: RunDetail): Summary {
+  if (run.ends_wait) return { ...own, reason: afterWait(own) };
+  const started = summaryOfWaits(run);
+  if (!started) return own;
+  if (run.status === "completed" && run.steps.length === 0) return started;
+  return { ...own, reason: `${own.reason.replace(/\.?$/, ".")} ${started.reason}` };
 }

@@ -1,25 +1,40 @@
 /** What drafts would have done over the stored events and the past occurrences. It writes nothing and asks no model. */
+
 import { LRUCache } from "lru-cache";
+import { actionNamed } from "../../actions/registry.ts";
+import { DAY } from "../../common/duration.ts";
+import { refuse } from "../../common/errors.ts";
+import { canonicalJson, type Json, type JsonObject } from "../../common/json.ts";
 import { timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { ActivityDefinition } from "../../language/definition.ts";
-import { DAY } from "../../language/duration.ts";
-import { UserError } from "../../language/errors.ts";
-import { canonicalJson, type Json, type JsonObject } from "../../language/json.ts";
+import { timeOf } from "../../language/event.ts";
 import type { PlanInputs } from "../../language/plan.ts";
 import { needsNetwork } from "../../language/planning/context.ts";
 import { causesOf, hasEvent } from "../../language/planning/scope-types.ts";
 import { governanceOf } from "../../language/policy/policy.ts";
 import type { Problem } from "../../language/problem.ts";
 import { offlineInputs } from "../../language/testing/rehearse.ts";
+import { Timeline } from "../../language/testing/timeline.ts";
+import { cancellingTypesOf } from "../../language/waits/cancellations.ts";
+import { rulesWithFetchingStill, withoutStill } from "../../language/waits/still.ts";
 import type { StoredCatalogue } from "../../store/catalogue.ts";
 import { eventHistory } from "../../store/event-history.ts";
-import { envelopeOf } from "../../store/events.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
+import { storedEventOf } from "../../store/events.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
 import { readDrafts, type Submission } from "../drafts.ts";
 import { countEvent, type EventCounts } from "../events.ts";
-import { changeOf, createTally, Difference, type Examples, type Side, type Tally } from "./tally.ts";
-import { Timeline } from "./timeline.ts";
-import { Trial } from "./trial.ts";
+import {
+  addToTally,
+  Difference,
+  type Examples,
+  emptyTally,
+  type Happening,
+  isIssueChange,
+  type Moment,
+  type Side,
+  type Tally,
+} from "./tally.ts";
+import { createTrial } from "./trial.ts";
 
 export interface BacktestRequest extends Submission {
   since: Date;
@@ -34,7 +49,7 @@ export interface BacktestRequest extends Submission {
 
 export interface DefinitionBacktest extends Tally {
   definition: string;
-  /** The events of its triggers' types. */
+  /** The events of the types that start it or cancel its waits. */
   events: EventCounts;
   /** The synced version over the same time, or null when there is none. */
   synced: (Pick<Tally, "totals" | "days"> & Record<Side, Examples> & { definition: string }) | null;
@@ -56,10 +71,10 @@ export async function backtest(store: CatalogueStore, request: BacktestRequest):
   const { since } = request;
   const until = new Date();
   if (since > until || until.getTime() - since.getTime() > MAX_DAYS * DAY) {
-    throw new UserError("since: it must be a time within the past 10 years, such as 30d.", "invalid");
+    refuse("since: it must be a time within the past 10 years, such as 30d.");
   }
   const { catalogue, reading } = await readDrafts(store, request);
-  const inputs = remembering(request);
+  const inputs = cachedInputs(request);
   const definitions: DefinitionBacktest[] = [];
   for (const draft of reading.definitions) {
     definitions.push(await tryDraft(store, catalogue, draft, { ...request, until, inputs }));
@@ -68,15 +83,15 @@ export async function backtest(store: CatalogueStore, request: BacktestRequest):
 }
 
 /** Context is today's whichever event asks, so a request is made once. */
-function remembering({ reader, context = {} }: BacktestRequest): PlanInputs {
+function cachedInputs({ reader, context = {} }: BacktestRequest): PlanInputs {
   if (!reader) return offlineInputs(context, "give its value as the backtest's context");
   const answers = new LRUCache<string, Promise<Json>>({ max: 1000 });
   return {
     context,
     completeList: (event, attribute) => reader().completeList(event, attribute),
-    fetchContext(request) {
+    fetchContext(request, mayRead) {
       const key = canonicalJson(request);
-      const answer = answers.get(key) ?? reader().fetchContext(request);
+      const answer = answers.get(key) ?? reader().fetchContext(request, mayRead);
       answers.set(key, answer);
       return answer;
     },
@@ -92,55 +107,59 @@ async function tryDraft(
   const synced = [draft.id, ...draft.renamed_from]
     .map((id) => catalogue.definitions.get(id))
     .find((stored) => stored && stored.status !== "inactive");
+  const [from, to] = [since.getTime(), until.getTime()];
   const timeline = new Timeline();
   const difference = new Difference();
-  const tallies = { only_draft: createTally(draft.timezone), only_synced: createTally(draft.timezone) };
-  const trialOf = (definition: ActivityDefinition, side: Side): Trial =>
-    new Trial(definition, {
-      ...{ timeline, inputs, vocabulary: catalogue },
-      record(happening, moment, arrival) {
-        tallies[side].add(happening, moment);
-        const change = synced && changeOf(happening, moment);
-        if (change) difference.add(side, change, arrival);
-      },
-    });
-  const trials = [trialOf(draft, "only_draft"), ...(synced ? [trialOf(synced, "only_synced")] : [])];
-  const types = trials.flatMap(({ definition }) => causesOf(definition)).filter(hasEvent);
+  const tallies = { only_draft: emptyTally(), only_synced: emptyTally() };
+  const versions = synced ? [draft, synced] : [draft];
+  const trials = versions.map((definition) => {
+    const side = definition === draft ? "only_draft" : "only_synced";
+    function record(happening: Happening & Moment, arrival: number): void {
+      addToTally(tallies[side], happening, draft.timezone);
+      if (synced && isIssueChange(happening)) difference.add(side, happening, arrival);
+    }
+    // Today's context says nothing of that time: an issue that nobody took within the hour has been taken by now.
+    const played = withoutStill(definition, rulesWithFetchingStill(definition, inputs.context));
+    return createTrial(played, timeline, catalogue, inputs, record, to);
+  });
+  const rules = versions.flatMap((definition) => definition.rules);
+  const types = [...versions.flatMap((one) => causesOf(one)).filter(hasEvent), ...cancellingTypesOf(rules)];
+  // Waits go by when events happened, so where there are any, each event is taken to have arrived at once.
+  const byTime = rules.some(({ wait }) => wait);
   const history = await eventHistory(db, types, since);
   const events = { tried: 0, echoes: 0, pruned: 0 };
-  const [from, to] = [since.getTime(), until.getTime()];
 
-  function takeStock(): void {
-    difference.settle(timeline.settledUntil());
+  function reportProgress(): void {
+    difference.flushUntil(timeline.completeUntil());
     const seen = events.tried + events.echoes + events.pruned;
     onProgress?.(draft.id, history.total > 0 ? seen / history.total : (timeline.now - from) / (to - from));
     signal?.throwIfAborted();
   }
 
-  /** A day at a time, since a calendar may fire very often between two events. */
-  async function advance(time: number): Promise<void> {
-    while (timeline.now + DAY < time) await timeline.advance(timeline.now + DAY).then(takeStock);
-    await timeline.advance(time);
+  /** A calendar may fire very often between two events, so progress is also reported for each day. */
+  function reportDaily(): void {
+    reportProgress();
+    if (timeline.now + DAY < to) timeline.later(timeline.now + DAY, reportDaily);
   }
 
-  await timeline.advance(from);
-  for (const trial of trials) trial.schedule(from - 1, to);
-  for await (const rows of history.batches()) {
+  timeline.later(from, reportDaily, from);
+  for (const trial of trials) trial.schedule(from - 1);
+  for await (const rows of byTime ? history.batchesByTime() : history.batches()) {
     for (const row of rows) {
       if (!countEvent(events, row)) continue;
-      await advance(row.received_at.getTime());
-      const event = { envelope: envelopeOf(row), seq: row.seq, chain: row.chain };
+      const event = storedEventOf(row);
+      if (byTime) event.received_at = new Date(timeOf(event.envelope));
+      await timeline.advance(event.received_at.getTime());
       for (const trial of trials) await trial.receive(event);
     }
-    takeStock();
+    reportProgress();
   }
-  await advance(to);
-  // Bursts that are still open, and turns under a throttle that are still to come.
+  // The last occurrences, bursts and waits that are still open, and turns under a throttle that are still to come.
   await timeline.advance(Number.MAX_SAFE_INTEGER);
-  difference.settle(Infinity);
+  difference.flushUntil(Infinity);
 
-  const { totals, days } = tallies.only_synced.result();
-  const result = { definition: draft.id, events, ...tallies.only_draft.result() };
+  const { totals, days } = tallies.only_synced;
+  const result = { definition: draft.id, events, ...tallies.only_draft };
   return {
     ...result,
     synced: synced ? { definition: synced.id, totals, days, ...difference.found } : null,
@@ -158,17 +177,23 @@ function notesOn(
     .flatMap((owner) => owner.context_sources)
     .filter((source) => needsNetwork(source, inputs.context))
     .map(({ name }) => `context.${name}`);
-  const keyed = draft.rules.some((rule) => rule.steps.some((step) => step.action === "issue.upsert"));
+  const keyed = draft.rules.some((rule) => rule.steps.some((step) => actionNamed(step.action).key === "opens"));
   const triggered = causesOf(draft).some(hasEvent) || timeTriggerOf(draft);
   return [
     !triggered && "It runs only by hand, so there is nothing to try it on.",
     live.length > 0 && `What ${[...new Set(live)].join(", ")} held at the time is not known. Only today's can be read.`,
+    ...rulesWithFetchingStill(draft, inputs.context).map(
+      ({ id }) =>
+        `The \`still\` of ${id} reads context of a past time, so it is taken as true. The rule may have acted less often.`,
+    ),
+    draft.rules.some(({ wait }) => wait) &&
+      "It starts with no wait open, and takes each event to have arrived when it happened.",
     events.pruned > 0 && `Events that have been pruned could not be tried: ${events.pruned}.`,
     keyed && "It starts with no issue open, and assumes that no person closes one.",
     totals.held > 0 && "A held task is taken to stay held.",
     governanceOf(draft, policy).approval === "always" && "Its tasks need approval, which is taken as given at once.",
     totals.instructions > 0 && "No model was asked, so the tasks that instructions would give are not counted.",
     totals.other_steps > 0 &&
-      "Steps other than `task` and `resolve` were not run, and are taken to succeed and to change something.",
+      "Steps other than `task` and `resolve` were not run, and are taken to succeed and to change something. Later runs do not see what they would have changed.",
   ].filter((note) => typeof note === "string");
 }

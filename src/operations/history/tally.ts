@@ -1,8 +1,10 @@
 /** What a backtest keeps of what happens in it: counts, and a bounded number of examples. */
+import { memoizeWeakly } from "../../common/memoize.ts";
 import { toWall } from "../../language/calendar/zone.ts";
 
 const MAX_EXAMPLES = 100;
 const MAX_ERRORS = 20;
+const MAX_TARGETS = 5000;
 
 const NOTHING = {
   runs: 0,
@@ -13,6 +15,11 @@ const NOTHING = {
   held: 0,
   stale: 0,
   throttled: 0,
+  waits_started: 0,
+  waits_cancelled: 0,
+  waits_restarted: 0,
+  waits_elapsed: 0,
+  waits_open: 0,
   other_steps: 0,
   instructions: 0,
   errors: 0,
@@ -28,20 +35,29 @@ export interface Subject {
   key: string | null;
   /** The cap that holds it. */
   reason?: string;
+  /** For a held step that names an issue. */
+  number?: number;
 }
 
 export type Happening =
-  | ({ kind: "opened" | "reopened" | "repeated" | "closed" | "held" | "stale" } & Subject)
+  | ({ kind: IssueChange["kind"] } & Subject)
   | { kind: "errors"; rule: string; reason: string }
-  | { kind: "runs" | "throttled" | "other_steps" | "instructions" };
+  | { kind: "other_steps"; step: StepOnIssue | null }
+  | { kind: Exclude<keyof Counts, IssueChange["kind"] | "errors" | "other_steps"> };
+
+/** A step that names an issue or a pull request. */
+export interface StepOnIssue {
+  rule: string;
+  action: string;
+  repo: string;
+  number: number;
+}
 
 /** The time of the cause, and its event: of a burst, the newest. */
 export interface Moment {
   at: string;
   event_id: string | null;
 }
-
-export type Recorder = (happening: Happening, moment: Moment, arrival: number) => void;
 
 export interface IssueChange extends Subject, Moment {
   kind: "opened" | "reopened" | "closed" | "held";
@@ -55,55 +71,72 @@ export interface Examples {
 
 export interface Tally {
   totals: Counts;
-  /** The days with a run, in the draft's time zone. */
+  /** The days on which something happened, in the draft's time zone. */
   days: ({ day: string } & Counts)[];
   issues: Examples;
+  /** The steps on existing issues, each once with its first time. `left_out` counts those past the list's limit. */
+  steps: { items: (StepOnIssue & Moment & { count: number })[]; left_out: number };
   errors: ({ rule: string; reason: string; count: number } & Moment)[];
 }
 
-export function changeOf(happening: Happening, moment: Moment): IssueChange | null {
-  if (!("repo" in happening)) return null;
-  const { kind } = happening;
-  return kind === "repeated" || kind === "stale" ? null : { ...happening, kind, ...moment };
+export function isIssueChange(happening: Happening & Moment): happening is IssueChange {
+  return "repo" in happening;
 }
 
 function addExample(examples: Examples, change: IssueChange): void {
   if (++examples.count <= MAX_EXAMPLES) examples.items.push(change);
 }
 
-export function createTally(zone: string): { add(happening: Happening, moment: Moment): void; result(): Tally } {
-  const totals = { ...NOTHING };
-  const days = new Map<string, Counts>();
-  const issues: Examples = { count: 0, items: [] };
-  const errors = new Map<string, Tally["errors"][number]>();
+export function emptyTally(): Tally {
   return {
-    add(happening, moment) {
-      const day = new Date(toWall(Date.parse(moment.at), zone)).toISOString().slice(0, 10);
-      const counts = days.get(day) ?? { ...NOTHING };
-      days.set(day, counts);
-      counts[happening.kind] += 1;
-      totals[happening.kind] += 1;
-
-      const change = changeOf(happening, moment);
-      if (change) addExample(issues, change);
-      if (happening.kind !== "errors") return;
-      const { rule, reason } = happening;
-      const same = errors.get(`${rule} ${reason}`);
-      if (same) same.count += 1;
-      else if (errors.size < MAX_ERRORS) errors.set(`${rule} ${reason}`, { rule, reason, count: 1, ...moment });
-    },
-    result: () => ({
-      totals,
-      days: [...days].sort(([a], [b]) => (a < b ? -1 : 1)).map(([day, counts]) => ({ day, ...counts })),
-      issues,
-      errors: [...errors.values()],
-    }),
+    totals: { ...NOTHING },
+    days: [],
+    issues: { count: 0, items: [] },
+    steps: { items: [], left_out: 0 },
+    errors: [],
   };
+}
+
+const listedSteps = memoizeWeakly((_steps: Tally["steps"]) => new Map<string, { count: number }>());
+
+function addStep(steps: Tally["steps"], step: StepOnIssue, { at, event_id }: Moment): void {
+  const name = JSON.stringify(step);
+  const same = listedSteps(steps).get(name);
+  if (same) same.count += 1;
+  else if (steps.items.length >= MAX_TARGETS) steps.left_out += 1;
+  else {
+    const item = { ...step, at, event_id, count: 1 };
+    steps.items.push(item);
+    listedSteps(steps).set(name, item);
+  }
+}
+
+export function addToTally(
+  { totals, days, issues, steps, errors }: Tally,
+  happening: Happening & Moment,
+  zone: string,
+): void {
+  const day = new Date(toWall(Date.parse(happening.at), zone)).toISOString().slice(0, 10);
+  let counts = days.findLast((one) => one.day === day);
+  if (!counts) {
+    counts = { day, ...NOTHING };
+    days.splice(days.findLastIndex((one) => one.day < day) + 1, 0, counts);
+  }
+  counts[happening.kind] += 1;
+  totals[happening.kind] += 1;
+
+  if (isIssueChange(happening)) addExample(issues, happening);
+  if (happening.kind === "other_steps" && happening.step) addStep(steps, happening.step, happening);
+  if (happening.kind !== "errors") return;
+  const { rule, reason, at, event_id } = happening;
+  const same = errors.find((error) => error.rule === rule && error.reason === reason);
+  if (same) same.count += 1;
+  else if (errors.length < MAX_ERRORS) errors.push({ rule, reason, count: 1, at, event_id });
 }
 
 export type Side = "only_draft" | "only_synced";
 
-/** The changes that one version makes and the other does not. A change waits for its like only until both are past it. */
+/** The changes that one version makes and the other does not. A change is kept for pairing only until both are past its cause. */
 export class Difference {
   readonly found: Record<Side, Examples> = {
     only_draft: { count: 0, items: [] },
@@ -121,7 +154,7 @@ export class Difference {
   }
 
   /** Both versions are done with what arrived before `time`. */
-  settle(time: number): void {
+  flushUntil(time: number): void {
     for (const [name, { side, arrival, changes }] of this.#unpaired) {
       if (arrival >= time) continue;
       for (const change of changes) addExample(this.found[side], change);

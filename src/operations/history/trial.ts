@@ -1,219 +1,221 @@
-/** One version of a definition living through the past: the planner and the key logic of a live run, kept in memory. */
+/** Plays the past to one version of a definition. It uses the rules of a live run, and keeps their state in memory. */
+
 import { LRUCache } from "lru-cache";
+import { actionNamed } from "../../actions/registry.ts";
+import { countedAtOf, fullCap, minuteOf } from "../../engine/flow/caps.ts";
+import { nextTurn, throttleOf } from "../../engine/flow/throttle.ts";
+import { keyIdOf } from "../../engine/steps.ts";
 import { causeOf, nextOccurrence, timeTriggerOf } from "../../language/calendar/occurrences.ts";
-import type { Vocabulary } from "../../language/catalogue.ts";
-import type { ActivityDefinition, Governance } from "../../language/definition.ts";
-import { HOUR } from "../../language/duration.ts";
-import { type EventEnvelope, timeOf } from "../../language/event.ts";
-import type { Cause, PlanInputs, PlannedStep } from "../../language/plan.ts";
-import { flowKey } from "../../language/planning/flow-key.ts";
-import { createMatcher, type Matcher } from "../../language/planning/matcher.ts";
-import { planRun } from "../../language/planning/plan-run.ts";
-import { isKeyed } from "../../language/planning/repeats.ts";
-import { foreseeRefusals } from "../../language/policy/foresee.ts";
-import { countsAlone, governanceOf } from "../../language/policy/policy.ts";
-import type { TaskSpec } from "../../language/task.ts";
-import { causeOfEvents } from "../../language/testing/rehearse.ts";
-import { triggerFor } from "../../routing/trigger.ts";
-import { type NewEvent, sharedCauseIdOf } from "../../store/events.ts";
-import { keyIdOf } from "../../store/steps.ts";
+import type { Catalogue, Vocabulary } from "../../language/catalogue.ts";
+import type { ActivityDefinition } from "../../language/definition.ts";
+import { causeOfEvents } from "../../language/event.ts";
 import {
-  decideResolve,
-  decideUpsert,
-  isCounted,
-  type KeyRecord,
-  keyAfter,
-  NEW_KEY,
-  type Observed,
-} from "../../trackers/keyed/decide.ts";
+  type Cause,
+  isError,
+  type KeyInputs,
+  type OpenKey,
+  type PlanInputs,
+  type PlannedStep,
+} from "../../language/plan.ts";
+import { planRun } from "../../language/planning/plan-run.ts";
+import { foreseeRefusals } from "../../language/policy/foresee.ts";
+import { governanceOf } from "../../language/policy/policy.ts";
+import type { TaskSpec } from "../../language/task.ts";
+import type { Timeline } from "../../language/testing/timeline.ts";
+import { createWaitPlayer, type PlayedWait } from "../../language/testing/wait-player.ts";
+import { candidatesFor } from "../../routing/route.ts";
+import { causeIdOf, type NewEvent, stepCauseId } from "../../store/events.ts";
+import { decideResolve, decideUpsert, isCounted, keyAfter, NEW_KEY } from "../../trackers/keyed/decide.ts";
 import { keyCauseOf } from "../../trackers/keyed/order.ts";
 import { isTaskStep } from "../tasks.ts";
-import type { Happening, Recorder, Subject } from "./tally.ts";
-import type { Events, Timeline } from "./timeline.ts";
+import { createDebounce } from "./bursts.ts";
+import type { Happening, Moment, Subject } from "./tally.ts";
 
-const CAPS = ["max_tasks_per_run", "max_tasks_per_hour"] as const;
-
-const KINDS = {
-  created: "opened",
-  replaced: "opened",
-  reopened: "reopened",
-  repeated: "repeated",
-  commented: "repeated",
-  ignored: "repeated",
-  resolved: "closed",
-  stale: "stale",
-  nothing_open: null,
-} as const;
-
-export interface TrialParts {
-  timeline: Timeline;
-  vocabulary: Vocabulary;
-  inputs: PlanInputs;
-  record: Recorder;
-}
-
+/** What a live run has in its row. */
 interface TrialRun {
   cause: Cause;
-  /** Breaks a tie between causes of one time. */
-  order: bigint;
-  arrival: number;
+  causeId: string;
+  causeOrder: bigint;
+  receivedAt: Date;
+  countedAt: Date;
   admitted: number;
-  /** The rules and items of which a step has been admitted. */
-  counted: Set<string>;
 }
 
-export class Trial {
-  readonly #matcher: Matcher;
-  readonly #caps: Governance;
-  readonly #keys = new Map<string, KeyRecord & { title: string }>();
-  /** The latest turns of each throttle key, and the latest admissions under the hourly cap. */
-  readonly #turns = new Map<string, number[]>();
-  readonly #admissions: number[] = [];
-  /** The steps of rules without a key that recent events have had. */
-  readonly #done = new LRUCache<string, true>({ max: 50_000 });
-  #lastSeq = 0n;
-
-  constructor(
-    readonly definition: ActivityDefinition,
-    readonly parts: TrialParts,
-  ) {
-    const definitions = new Map([[definition.id, { ...definition, status: "active" as const }]]);
-    this.#matcher = createMatcher({ ...parts.vocabulary, definitions });
-    this.#caps = governanceOf(definition, parts.vocabulary.policy);
-  }
+export function createTrial(
+  definition: ActivityDefinition,
+  timeline: Timeline,
+  vocabulary: Vocabulary,
+  inputs: PlanInputs,
+  record: (happening: Happening & Moment, arrival: number) => void,
+  until = Number.POSITIVE_INFINITY,
+): { schedule(after: number): void; receive(event: Required<NewEvent>): Promise<void> } {
+  const definitions = new Map([[definition.id, { ...definition, status: "active" as const }]]);
+  const catalogue: Catalogue = { ...vocabulary, definitions };
+  const caps = governanceOf(definition, vocabulary.policy);
+  const debounce = createDebounce(timeline, vocabulary);
+  const keys = new Map<string, typeof NEW_KEY & { title: string }>();
+  const openKeys = new Map<string, OpenKey>();
+  const keyInputs: KeyInputs = { open: async () => [...openKeys.values()], currentName: async ({ repo }) => repo };
+  /** The latest `limit` turns of each throttle key. */
+  const turns = new Map<string, Date[]>();
+  const byMinute: Record<number, number> = {};
+  const recentSteps = new LRUCache<string, true>({ max: 50_000 });
+  // A burst's time is that of its newest event, and it is planned up to a debounce's wait after that.
+  const delay = Math.max(...definition.triggers.map((one) => (one.type === "event" && one.debounce?.wait) || 0));
+  const waits = createWaitPlayer(definition, vocabulary, timeline, { delay, until, onEnd: endWait });
+  let lastSeq = 0n;
+  let elapsed = 0;
 
   /** Puts the occurrences of its calendar on the timeline, each when the one before is over. */
-  schedule(after: number, until: number): void {
-    const trigger = timeTriggerOf(this.definition);
+  function schedule(after: number): void {
+    const trigger = timeTriggerOf(definition);
     const next = trigger && nextOccurrence(trigger, after);
     if (!next || next.at > until) return;
     const fire = (): Promise<void> => {
-      this.schedule(next.at, until);
-      return this.#run({ cause: causeOf(next), order: this.#lastSeq, arrival: next.at });
+      schedule(next.at);
+      const [cause, at] = [causeOf(next), new Date(next.at)];
+      return play({ cause, causeId: cause.now, causeOrder: lastSeq, receivedAt: at, countedAt: at, admitted: 0 });
     };
-    this.parts.timeline.later(next.at, fire, next.at);
+    timeline.later(next.at, fire, next.at);
   }
 
-  async receive(event: NewEvent): Promise<void> {
-    this.#lastSeq = event.seq;
-    // An unchanged repeat matters only for an issue that a person has closed or reopened, and here nobody does.
-    if (event.envelope.repeat === "unchanged" || this.#matcher.match(event.envelope).length === 0) return;
-    const { timeline, vocabulary } = this.parts;
-    await timeline.deliver(this.definition, vocabulary, event, (events, arrival) =>
-      this.#run({ cause: causeOfEvents(inTimeOrder(events)), order: events.at(-1)?.seq ?? 0n, arrival }),
-    );
-  }
-
-  async #run(start: Pick<TrialRun, "cause" | "order" | "arrival">): Promise<void> {
-    const run: TrialRun = { ...start, admitted: 0, counted: new Set() };
-    const { definition } = this;
-    const { timeline, vocabulary, inputs } = this.parts;
-    const plan = await planRun(definition, run.cause, vocabulary, inputs);
-    const { allowed, refusals } = foreseeRefusals({ definition, cause: run.cause, vocabulary }, plan.steps);
-    this.#note(run, { kind: "runs" });
-    for (const { rule, outcome, reason } of plan.outcomes) {
-      if (outcome === "rule_eval_error") this.#note(run, { kind: "errors", rule, reason: reason ?? "" });
+  async function receive(event: Required<NewEvent>): Promise<void> {
+    lastSeq = event.seq;
+    for (const result of await waits.cancelBy(event.envelope, Number(event.seq))) {
+      if (!("error" in result)) continue;
+      const source = { cause: causeOfEvents([event.envelope]), receivedAt: event.received_at };
+      note(source, { kind: "errors", rule: result.rule.id, reason: result.error });
     }
-    for (const { rule, reason, unless_private } of refusals) {
-      if (unless_private === null) this.#note(run, { kind: "errors", rule, reason });
-    }
-    for (const _ of plan.instructions) this.#note(run, { kind: "instructions" });
-
-    const steps = allowed.filter((step) => step.phase !== "on_failure" && this.#isNew(run.cause, step));
-    const making = steps.filter((step) => step.action !== "issue.resolve");
-    const turn = making.length + plan.instructions.length > 0 ? this.#bookTurn(run.cause) : timeline.now;
-    if (turn <= timeline.now) return this.#performAll(run, steps);
-    // A throttle never delays a `resolve`.
-    this.#note(run, { kind: "throttled" });
-    this.#performAll(
-      run,
-      steps.filter((step) => step.action === "issue.resolve"),
-    );
-    timeline.later(turn, () => this.#performAll(run, making), run.arrival);
+    if (candidatesFor(catalogue, event.envelope).length === 0) return;
+    await debounce(definition, event, (events) => {
+      const { seq: causeOrder, received_at: receivedAt } = events.at(-1) ?? event;
+      const cause = causeOfEvents(events.map(({ envelope }) => envelope));
+      const causeId = causeIdOf(event.envelope);
+      return play({ cause, causeId, causeOrder, receivedAt, countedAt: countedAtOf(event), admitted: 0 });
+    });
   }
 
-  /** A rule without a key acts once for a state, however often its sender reports it. */
-  #isNew(cause: Cause, { rule, item, step }: PlannedStep): boolean {
-    const [first] = cause.kind === "event" ? cause.events : [];
-    if (!first || this.definition.rules.some((one) => one.id === rule && isKeyed(one))) return true;
-    const id = `${sharedCauseIdOf(first)} ${rule} ${item} ${step}`;
-    const repeats = cause.kind === "event" && cause.events.every(({ repeat }) => repeat) && this.#done.has(id);
-    this.#done.set(id, true);
-    return !repeats;
+  async function play(run: TrialRun): Promise<void> {
+    const { cause } = run;
+    const plan = await planRun(definition, cause, vocabulary, { ...inputs, keys: keyInputs });
+    const { allowed, refusals } = foreseeRefusals({ definition, cause, vocabulary }, plan.steps);
+    const errors = [...plan.outcomes.filter(isError), ...refusals.filter((one) => one.unless_private === null)];
+    note(run, { kind: "runs" });
+    for (const { rule, reason } of errors) note(run, { kind: "errors", rule, reason: reason ?? "" });
+    for (const _ of plan.instructions) note(run, { kind: "instructions" });
+    const newWaits = plan.waits.filter(({ rule, item }) => isNew(run, { rule, item, step: "" }));
+    waits.start(cause, Number(run.causeOrder), newWaits);
+
+    const steps = allowed.filter((step) => step.phase !== "on_failure" && isNew(run, step));
+    const throttled = steps.filter((step) => !actionNamed(step.action).skipsThrottle);
+    const turn = throttled.length + plan.instructions.length > 0 ? bookTurn(run) : timeline.now;
+    if (turn <= timeline.now) return performAll(run, steps);
+    note(run, { kind: "throttled" });
+    const exempt = steps.filter((step) => actionNamed(step.action).skipsThrottle);
+    performAll(run, exempt);
+    timeline.later(turn, () => performAll(run, throttled), run.receivedAt.getTime());
   }
 
-  #bookTurn(cause: Cause): number {
-    const { timeline, vocabulary } = this.parts;
-    const event = cause.kind === "event" ? cause.events.at(-1) : undefined;
-    const throttle = event && triggerFor(this.definition, event)?.throttle;
+  async function endWait({ status, cause, endedBy, until }: PlayedWait, after: Cause | null): Promise<void> {
+    if (status === "repeat") return;
+    const at = new Date(until);
+    note({ cause, receivedAt: at }, { kind: "waits_started" });
+    const kind = status === "waiting" ? "waits_open" : (`waits_${status}` as const);
+    note({ cause: after ?? endedBy ?? cause, receivedAt: at }, { kind });
+    if (!after) return;
+    const causeId = `wait ${++elapsed}`;
+    await play({ cause: after, causeId, causeOrder: lastSeq, receivedAt: at, countedAt: at, admitted: 0 });
+  }
+
+  /** The ledger takes a step only once, and a cause starts a wait only once. */
+  function isNew(
+    { cause, causeId }: TrialRun,
+    { rule, item, step }: Pick<PlannedStep, "rule" | "item" | "step">,
+  ): boolean {
+    const id = `${stepCauseId(definition, rule, cause, causeId)} ${rule} ${item} ${step}`;
+    const known = recentSteps.has(id);
+    recentSteps.set(id, true);
+    return !known;
+  }
+
+  function bookTurn(run: TrialRun): number {
+    const throttle = throttleOf(definition, run.cause, vocabulary);
     if (!throttle) return timeline.now;
-    const key = flowKey(this.definition, throttle.key, event, vocabulary);
-    const turns = this.#turns.get(key) ?? [];
-    const wholeLimitAgo = turns.length >= throttle.limit ? turns.shift() : undefined;
-    const turn = Math.max(timeline.now, (wholeLimitAgo ?? -Infinity) + throttle.per);
-    turns.push(turn);
-    this.#turns.set(key, turns);
-    return turn;
+    const name = `${throttle.forge} ${throttle.key}`;
+    const latest = turns.get(name) ?? [];
+    const turn = nextTurn(throttle, latest.at(-throttle.limit), run.countedAt, timeline.now);
+    if (latest.push(turn.throttled_until) > throttle.limit) latest.shift();
+    turns.set(name, latest);
+    run.countedAt = turn.counted_at;
+    return turn.throttled_until.getTime();
   }
 
-  #performAll(run: TrialRun, steps: PlannedStep[]): void {
-    const stopped = new Set<string>();
+  /** A step that a cap holds also stops the later ones of its rule and item. */
+  function performAll(run: TrialRun, steps: PlannedStep[]): void {
+    const groups = new Map<string, "counted" | "held">();
     for (const step of steps) {
       const group = `${step.rule} ${step.item}`;
-      if (!stopped.has(group) && !this.#perform(run, group, step)) stopped.add(group);
+      if (groups.get(group) === "held") continue;
+      const admit = (subject: Subject): boolean => {
+        const { counts } = actionNamed(step.action);
+        if (counts === "never" || (counts === "with its task" && groups.has(group))) return true;
+        const minute = minuteOf(run.countedAt);
+        const reason = fullCap(caps, { inRun: run.admitted, minute, byMinute });
+        groups.set(group, reason ? "held" : "counted");
+        if (reason) note(run, { kind: "held", ...subject, reason });
+        else {
+          run.admitted += 1;
+          byMinute[minute] = (byMinute[minute] ?? 0) + 1;
+        }
+        return !reason;
+      };
+      if (isTaskStep(step.action)) performTask(run, step, admit);
+      else performOther(run, step, admit);
     }
   }
 
-  /** False when a cap holds the step, and with it the later ones of its rule and item. */
-  #perform(run: TrialRun, group: string, { rule, action, input, origin }: PlannedStep): boolean {
-    if (!isTaskStep(action)) {
-      const about = { rule, repo: typeof input.repo === "string" ? input.repo : "", title: action, key: null };
-      if ((countsAlone(action) || !run.counted.has(group)) && !this.#admit(run, group, about)) return false;
-      this.#note(run, { kind: "other_steps" });
-      return true;
-    }
-    const task = input as TaskSpec;
-    const about = { rule, repo: task.repo, title: task.title ?? null, key: task.key ?? null };
-    const id = task.key === undefined ? null : keyIdOf("", task.tracker ?? origin ?? "", task.repo, task.key);
-    const key = (id !== null && this.#keys.get(id)) || { ...NEW_KEY, title: "" };
-    const cause = keyCauseOf(task, run.cause, { causeOrder: run.order, receivedAt: new Date(run.arrival) });
+  function performOther(
+    run: TrialRun,
+    { rule, action, input }: PlannedStep,
+    admit: (subject: Subject) => boolean,
+  ): void {
+    const repo = typeof input.repo === "string" ? input.repo : "";
+    const number = actionNamed(action).writesToTracker && typeof input.number === "number" ? input.number : undefined;
+    if (!admit({ rule, repo, number, title: action, key: null })) return;
+    note(run, { kind: "other_steps", step: number === undefined ? null : { rule, action, repo, number } });
+  }
+
+  function performTask(run: TrialRun, step: PlannedStep, admit: (subject: Subject) => boolean): void {
+    const task = step.input as TaskSpec;
+    const subject = { rule: step.rule, repo: task.repo, title: task.title ?? null, key: task.key ?? null };
+    const id = task.key === undefined ? null : keyIdOf("", task.tracker ?? step.origin ?? "", task.repo, task.key);
+    const key = (id !== null && keys.get(id)) || { ...NEW_KEY, title: "" };
+    const cause = keyCauseOf(task, run.cause, run);
     // Nobody but the definition closes an issue here.
-    const observed: Observed =
-      key.state === "none" ? null : { state: key.state === "open" ? "open" : "closed", title: key.title };
-    const outcome =
-      action === "issue.resolve" ? decideResolve(key, cause, observed) : decideUpsert(task, key, cause, observed);
+    const state = key.state === "open" ? "open" : "closed";
+    const observed = key.state === "none" ? null : ({ state, title: key.title } as const);
+    const resolves = actionNamed(step.action).key === "resolves";
+    const outcome = resolves ? decideResolve(key, cause, observed) : decideUpsert(task, key, cause, observed);
 
-    if (isCounted(outcome) && !this.#admit(run, group, about)) return false;
-    const kind = KINDS[outcome];
-    const title = kind === "opened" || kind === "reopened" ? task.title : key.title;
-    if (id !== null) this.#keys.set(id, { ...keyAfter(key, cause, outcome), title });
-    if (outcome === "replaced") this.#note(run, { kind: "closed", ...about, title: null });
-    if (kind) this.#note(run, { kind, ...about });
-    return true;
-  }
-
-  /** Counts a step against the caps, or notes that one of them holds it. */
-  #admit(run: TrialRun, group: string, about: Subject): boolean {
-    const { now } = this.parts.timeline;
-    while ((this.#admissions[0] ?? now) <= now - HOUR) this.#admissions.shift();
-    const used = { max_tasks_per_run: run.admitted, max_tasks_per_hour: this.#admissions.length };
-    const full = CAPS.find((cap) => used[cap] >= this.#caps[cap]);
-    if (full) {
-      this.#note(run, { kind: "held", ...about, reason: `${full} is ${this.#caps[full]}` });
-      return false;
+    if (isCounted(outcome) && !admit(subject)) return;
+    const opens = outcome === "created" || outcome === "replaced" || outcome === "reopened";
+    if (id !== null) {
+      const after = keyAfter(key, cause, outcome);
+      keys.set(id, { ...after, title: opens ? task.title : key.title });
+      const target = { tracker: task.tracker ?? step.origin, repo: task.repo, key: task.key ?? "" };
+      if (after.state !== "open") openKeys.delete(id);
+      else if (outcome !== "stale") openKeys.set(id, { ...target, rule: step.rule, list: task.list });
     }
-    run.admitted += 1;
-    run.counted.add(group);
-    this.#admissions.push(now);
-    return true;
+    if (outcome === "replaced" || outcome === "resolved") note(run, { kind: "closed", ...subject, title: null });
+    if (opens) note(run, { kind: outcome === "reopened" ? outcome : "opened", ...subject });
+    else if (outcome === "stale") note(run, { kind: outcome });
+    else if (!resolves) note(run, { kind: "repeated" });
   }
 
-  #note({ cause, arrival }: TrialRun, happening: Happening): void {
+  function note({ cause, receivedAt }: Pick<TrialRun, "cause" | "receivedAt">, happening: Happening): void {
     const event_id = cause.kind === "event" ? (cause.events.at(-1)?.id ?? null) : null;
-    this.parts.record(happening, { at: cause.now, event_id }, arrival);
+    record({ ...happening, at: cause.now, event_id }, receivedAt.getTime());
   }
-}
 
-function inTimeOrder(events: Events): EventEnvelope[] {
-  return events.map(({ envelope }) => envelope).sort((a, b) => Date.parse(timeOf(a)) - Date.parse(timeOf(b)));
+  return { schedule, receive };
 }

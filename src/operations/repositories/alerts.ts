@@ -1,6 +1,7 @@
 /** Raises one event when a file in a repository breaks, and one when it is mended or gone. */
+
+import { digest } from "../../common/json.ts";
 import { formatInstant } from "../../language/calendar/instant.ts";
-import { digest } from "../../language/json.ts";
 import type { Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
 
@@ -8,7 +9,7 @@ export type BrokenFile = { file: string; line: number; definition_id: string; ow
 export type Alert = BrokenFile & { since: string };
 
 /** Gives the alerts that are open afterwards. The error's text stays out: it may quote a private repository. */
-export async function updateAlerts(
+export async function updateFileAlerts(
   tx: Queries,
   { name: source, commit, version }: { name: string; commit: string | null; version: number },
   open: Alert[],

@@ -4,19 +4,19 @@
  */
 import { mkdir, mkdtemp, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { expiring } from "../../deadline.ts";
-import { HOUR, SECOND } from "../../language/duration.ts";
-import { UserError } from "../../language/errors.ts";
+import { expiring } from "../../common/deadline.ts";
+import { HOUR, SECOND } from "../../common/duration.ts";
+import { UserError } from "../../common/errors.ts";
+import type { Settings } from "../../config/settings.ts";
 import { isIgnored, isMarkdown } from "../../language/files/folder.ts";
 import { MAX_FILE_BYTES, TOO_LARGE } from "../../language/files/text.ts";
 import type { DefinitionRepository } from "../../language/repositories.ts";
-import { makeDataFolder } from "../../services/private-files.ts";
-import type { Settings } from "../../settings.ts";
-import { gitFor } from "./git.ts";
+import { makeDataFolder } from "../../local-servers/private-files.ts";
+import { type Git, gitFor } from "./git.ts";
 
 export type Location = Pick<DefinitionRepository, "name" | "url" | "branch" | "folder">;
 
-export interface Snapshot {
+export interface CommitFiles {
   commit: string;
   /** Whether the commit has the folder at all. */
   hasFolder: boolean;
@@ -25,6 +25,9 @@ export interface Snapshot {
   /** Links and submodules, which may stand for folders. */
   skipped: string[];
 }
+
+/** Runs git in the clone, with these objects' ids as its input. */
+type GitWithIds = (args: string[], ids?: string[]) => Promise<Buffer>;
 
 const MIB = 1024 * 1024;
 const LIMITS = { askMs: 20 * SECOND, fetchMs: 120 * SECOND, download: 256 * MIB, files: 10_000, content: 32 * MIB };
@@ -41,7 +44,7 @@ export async function tipOf(settings: Settings, { url, branch }: Location, stop?
 }
 
 /** Each fetch has a folder of its own, so processes never get in each other's way and nothing grows. */
-export async function fetchSnapshot(settings: Settings, location: Location, stop?: AbortSignal): Promise<Snapshot> {
+export async function fetchSnapshot(settings: Settings, location: Location, stop?: AbortSignal): Promise<CommitFiles> {
   const scratch = await scratchFolder(settings, location.name);
   const tooLarge = new AbortController();
   const watch = setInterval(async () => {
@@ -50,21 +53,16 @@ export async function fetchSnapshot(settings: Settings, location: Location, stop
   }, 200);
   try {
     const signal = timeLimit(LIMITS.fetchMs, stop, tooLarge.signal);
-    return await readSnapshot(settings, location, scratch, signal);
+    return await readSnapshot(gitFor(settings, location.url), location, scratch, signal);
   } finally {
     clearInterval(watch);
     await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
   }
 }
 
-async function readSnapshot(
-  settings: Settings,
-  { url, branch, folder }: Location,
-  scratch: string,
-  signal: AbortSignal,
-): Promise<Snapshot> {
-  const run = gitFor(settings, url);
-  const git = (args: string[], ids: string[] = []): Promise<Buffer> =>
+async function readSnapshot(run: Git, location: Location, scratch: string, signal: AbortSignal): Promise<CommitFiles> {
+  const { url, branch, folder } = location;
+  const git: GitWithIds = (args, ids = []) =>
     run([`--git-dir=${scratch}`, ...args], { signal, input: ids.map((id) => `${id}\n`).join("") });
   // One commit, and where the server allows it, at first without the content of any file.
   const shallow = ["--quiet", "--no-tags", "--filter=blob:none"];
@@ -100,28 +98,23 @@ async function readSnapshot(
 }
 
 /** Leaves out those that are too large for a definition. */
-async function readBlobs(
-  git: (args: string[], ids: string[]) => Promise<Buffer>,
-  ids: string[],
-): Promise<Map<string, Uint8Array>> {
-  const sizes = lines(await git(["cat-file", "--batch-check=%(objectsize)"], ids)).map(Number);
-  const small = ids.map((id, index) => ({ id, size: sizes[index] ?? 0 })).filter(({ size }) => size <= MAX_FILE_BYTES);
-  if (small.reduce((sum, { size }) => sum + size, 0) > LIMITS.content) {
+async function readBlobs(git: GitWithIds, ids: string[]): Promise<Map<string, Uint8Array>> {
+  const described = lines(await git(["cat-file", "--batch-check=%(objectsize)"], ids));
+  const sizes = new Map(ids.map((id, index) => [id, Number(described[index])]));
+  const sizeOfBlob = (id: string): number => sizes.get(id) ?? 0;
+  const small = ids.filter((id) => sizeOfBlob(id) <= MAX_FILE_BYTES);
+  if (small.reduce((sum, id) => sum + sizeOfBlob(id), 0) > LIMITS.content) {
     throw new UserError("the Markdown files in its folder are more than 32 MiB in all");
   }
-  const output = await git(
-    ["cat-file", "--batch"],
-    small.map(({ id }) => id),
-  );
   // Each is a line that describes it, its bytes, and a line feed.
-  let offset = 0;
-  return new Map(
-    small.map(({ id, size }) => {
-      const start = output.indexOf("\n", offset) + 1;
-      offset = start + size + 1;
-      return [id, output.subarray(start, start + size)];
-    }),
-  );
+  let rest = await git(["cat-file", "--batch"], small);
+  const blobs = new Map<string, Uint8Array>();
+  for (const id of small) {
+    const start = rest.indexOf("\n") + 1;
+    blobs.set(id, rest.subarray(start, start + sizeOfBlob(id)));
+    rest = rest.subarray(start + sizeOfBlob(id) + 1);
+  }
+  return blobs;
 }
 
 function lines(output: Buffer, separator = "\n"): string[] {

@@ -1,9 +1,9 @@
 /** Runs the git program on a repository that is somebody else's: within a time, and with credentials out of sight. */
 import { execa } from "execa";
-import { UserError } from "../../language/errors.ts";
+import { UserError } from "../../common/errors.ts";
+import type { Settings } from "../../config/settings.ts";
 import { cleanText } from "../../language/events/values.ts";
-import { redactorOf } from "../../redact.ts";
-import type { Settings } from "../../settings.ts";
+import { redactorOf } from "../../telemetry/redact.ts";
 
 export type Git = (args: string[], options: { signal: AbortSignal; input?: string }) => Promise<Buffer>;
 
@@ -45,8 +45,15 @@ export function gitFor(settings: Settings, url: string): Git {
     signal.throwIfAborted();
     // In a session of its own, ssh has no terminal to ask on, and git's helpers can be ended with it.
     const child = execa("git", args, {
-      ...{ env, input, extendEnv: false, cwd: "/", detached: true, reject: false },
-      ...{ encoding: "buffer" as const, stripFinalNewline: false, maxBuffer: MAX_OUTPUT },
+      env,
+      input,
+      extendEnv: false,
+      cwd: "/",
+      detached: true,
+      reject: false,
+      encoding: "buffer",
+      stripFinalNewline: false,
+      maxBuffer: MAX_OUTPUT,
     });
     const end = (): void => endGroup(child.pid);
     signal.addEventListener("abort", end);
@@ -81,16 +88,15 @@ function reasonIn(stderr: string, credentials: string | null): string {
 }
 
 /** `user:password`: those of the entry, else the token of the forge that the address is on. */
-function credentialsFor(settings: Settings, url: string): string | null {
-  const { ACTIVITY_DEFINITION_REPOS, GITEA_URL, GITEA_TOKEN, GITHUB_API_URL, GITHUB_TOKEN, ISSUE_SINK } = settings;
+function credentialsFor({ ACTIVITY_DEFINITION_REPOS, ISSUE_SINK, trackers }: Settings, url: string): string | null {
   const own = ACTIVITY_DEFINITION_REPOS.find((entry) => entry.url === url && entry.credentials);
   if (own) return own.credentials;
-  const github = new URL(GITHUB_API_URL ?? "https://api.github.com").origin.replace("//api.", "//");
-  const forges = [
-    { base: GITEA_URL && new URL(GITEA_URL).href.replace(/\/$/, ""), token: GITEA_TOKEN },
-    // A GITHUB_TOKEN that was only left in the shell is not used.
-    { base: ISSUE_SINK.includes("github") && github, token: GITHUB_TOKEN },
-  ];
-  const token = forges.find(({ base, token }) => base && token && url.startsWith(`${base}/`))?.token;
-  return token ? `oauth2:${token.trim()}` : null;
+  const fitting = trackers.flatMap(({ name, kind, values: { url: address, token } }) => {
+    // A token that was only left in the shell is not used.
+    const base = (kind.selectedBy || ISSUE_SINK.includes(name)) && kind.forge?.gitUrl(address);
+    return base && token && url.startsWith(`${base}/`) ? { base, token } : [];
+  });
+  // One forge may be served under a path of another's host.
+  const [nearest] = fitting.sort((a, b) => b.base.length - a.base.length);
+  return nearest ? `oauth2:${nearest.token.trim()}` : null;
 }

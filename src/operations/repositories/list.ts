@@ -1,6 +1,6 @@
 import type { Problem } from "../../language/problem.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
-import { limitOf, type Page, type PageQuery, pageOf } from "../paging.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
+import { limitOf, mapPage, type Page, type PageQuery, pageOf } from "../paging.ts";
 
 export interface RepositoryItem {
   /** Its name in ACTIVITY_DEFINITION_REPOS. */
@@ -28,18 +28,12 @@ export async function listRepositories({ db }: CatalogueStore, query: PageQuery 
     orderBy: { name: "asc" },
     take: limitOf(query) + 1,
   });
-  return pageOf(
-    rows,
-    query,
-    (row) => row.name,
-    ({ name, url, branch, folder, commit, error, ...row }) => {
-      const problems = row.problems as unknown as Problem[];
-      const read = problems[0]?.severity === "error" ? "broken" : "synced";
-      return {
-        ...{ id: name, status: error ? "unreachable" : commit ? read : "pending", url, branch, folder, commit },
-        synced_at: row.checked_at?.toISOString() ?? null,
-        ...{ error, failing_since: row.failing_since?.toISOString() ?? null, problems },
-      };
-    },
-  );
+  return mapPage(pageOf(rows, query, "name"), ({ name, url, branch, folder, commit, error, ...row }) => {
+    const problems = row.problems as unknown as Problem[];
+    const read = problems[0]?.severity === "error" ? "broken" : "synced";
+    const status = error ? "unreachable" : commit ? read : "pending";
+    const synced_at = row.checked_at?.toISOString() ?? null;
+    const failing_since = row.failing_since?.toISOString() ?? null;
+    return { id: name, status, url, branch, folder, commit, synced_at, error, failing_since, problems };
+  });
 }

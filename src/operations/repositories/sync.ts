@@ -1,26 +1,22 @@
 /** A repository's branch → the catalogue. */
+
 import { posix, resolve } from "node:path";
+import { UserError } from "../../common/errors.ts";
+import { digest } from "../../common/json.ts";
+import type { Settings } from "../../config/settings.ts";
 import type { Vocabulary } from "../../language/catalogue.ts";
-import { UserError } from "../../language/errors.ts";
 import { cleanJson } from "../../language/events/values.ts";
 import { splitLines } from "../../language/files/text.ts";
-import { digest } from "../../language/json.ts";
 import type { Problem } from "../../language/problem.ts";
 import { type Definitions, readGiven } from "../../language/workspace.ts";
-import type { Settings } from "../../settings.ts";
 import type { StoredCatalogue } from "../../store/catalogue.ts";
 import { asJson, type Queries } from "../../store/database.ts";
 import type { DefinitionRepo } from "../../store/generated/client.ts";
-import { type DefinitionSync, syncDefinitions } from "../../store/sync/definitions.ts";
-import { type CatalogueStore, type Change, type Revision, revise } from "../../store/sync/revise.ts";
-import { type Alert, type BrokenFile, updateAlerts } from "./alerts.ts";
-import { fetchSnapshot, type Location, type Snapshot, tipOf } from "./fetch.ts";
-
-export interface RepositorySync extends DefinitionSync {
-  changes: Change[];
-  /** The one in force afterwards, or zero when the files were not read. */
-  revision: number;
-}
+import { type DefinitionSync, syncDefinitions } from "../../sync/definitions.ts";
+import { errorIn, NOTHING_SYNCED, type SyncReport } from "../../sync/report.ts";
+import { type CatalogueStore, type Revision, revise } from "../../sync/revise.ts";
+import { type Alert, type BrokenFile, updateFileAlerts } from "./alerts.ts";
+import { type CommitFiles, fetchSnapshot, type Location, tipOf } from "./fetch.ts";
 
 export interface RepositorySyncOptions {
   /** Reads the files even if neither they nor what they are checked against has changed. */
@@ -31,14 +27,15 @@ export interface RepositorySyncOptions {
   signal?: AbortSignal;
 }
 
-const NOTHING: RepositorySync = { revision: 0, changes: [], problems: [], kept: [], renamed: [] };
 export const FETCHES_AT_ONCE = 8;
 const MAX_ATTEMPTS = 5;
 const STORED_PROBLEMS = 100;
 
 export function locationsOf({ root, ACTIVITY_DEFINITION_REPOS }: Settings): Location[] {
   return ACTIVITY_DEFINITION_REPOS.map(({ name, url, branch, folder }) => ({
-    ...{ name, branch, folder },
+    name,
+    branch,
+    folder,
     url: url.startsWith(".") ? resolve(root, url) : url,
   }));
 }
@@ -58,20 +55,18 @@ export async function registerRepositories(
     const row = rows.find((one) => one.name === name);
     if (!row) await tx.definitionRepo.create({ data: location });
     else if (row.url !== url || row.branch !== branch || row.folder !== folder) {
-      await tx.definitionRepo.update({
-        where: { name },
-        data: { ...location, synced_with: null, version: row.version + 1 },
-      });
+      const data = { ...location, synced_with: null, version: row.version + 1 };
+      await tx.definitionRepo.update({ where: { name }, data });
     }
   }
   const unlisted = rows.filter((row) => !locations.some(({ name }) => name === row.name));
   if (!prune) {
     const message =
       "this repository is not in ACTIVITY_DEFINITION_REPOS; it is still followed unless you sync with --prune";
-    return unlisted.map(({ name }) => ({ file: name, line: 1, severity: "error", message }));
+    return unlisted.map(({ name }) => errorIn(name, message));
   }
   for (const row of unlisted) {
-    await updateAlerts(tx, row, row.alerts as Alert[], []);
+    await updateFileAlerts(tx, row, row.alerts as Alert[], []);
     await tx.definitionRepo.delete({ where: { name: row.name } });
   }
   return [];
@@ -83,7 +78,7 @@ export async function syncRepository(
   settings: Settings,
   name: string,
   options: RepositorySyncOptions = {},
-): Promise<RepositorySync> {
+): Promise<SyncReport> {
   const { db } = store;
   const { rehearsal, signal } = options;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
@@ -91,7 +86,7 @@ export async function syncRepository(
     const location = rehearsal?.location ?? row;
     if (!location) break;
     const untouched = { name, version: row?.version ?? -1 };
-    let snapshot: Snapshot;
+    let snapshot: CommitFiles;
     try {
       const tip = await tipOf(settings, location, signal);
       if (!options.force && row?.synced_with === (await fingerprint(db, tip))) {
@@ -104,23 +99,22 @@ export async function syncRepository(
       const data = { error: error.message, failing_since: row?.failing_since ?? new Date() };
       if (!rehearsal) await db.definitionRepo.updateMany({ where: untouched, data });
       const message = `${location.url} cannot be read, so its definitions stay as they are: ${error.message}`;
-      return { ...NOTHING, problems: [{ file: name, line: 1, severity: "error", message }] };
+      return { ...NOTHING_SYNCED, problems: [errorIn(name, message)] };
     }
 
     const reason = `sync of ${name} at ${snapshot.commit.slice(0, 12)}`;
-    const { result, ...revised } = await revise(
-      store,
-      { reason, dryRun: rehearsal !== undefined },
-      async (revision) => {
-        if (rehearsal) return (await apply(revision, location, snapshot, options)).synced;
-        // What another process stored during our fetch may be the newer commit. Only a fetch that begins now can tell.
-        const current = await revision.tx.definitionRepo.findFirst({ where: untouched });
-        return current && record(revision, current, snapshot, options);
-      },
-    );
-    if (result) return { ...result, ...revised };
+    const { result, ...revised } = await revise(store, { reason, dryRun: Boolean(rehearsal) }, async (revision) => {
+      if (rehearsal) return apply(revision, location, snapshot, options);
+      // What another process stored during our fetch may be the newer commit. Only a fetch that begins now can tell.
+      const current = await revision.tx.definitionRepo.findFirst({ where: untouched });
+      if (!current) return null;
+      const applied = await apply(revision, current, snapshot, options);
+      await record(revision, current, snapshot, applied);
+      return applied;
+    });
+    if (result) return { ...result.synced, ...revised };
   }
-  return NOTHING;
+  return NOTHING_SYNCED;
 }
 
 function reached(): Pick<DefinitionRepo, "checked_at" | "error" | "failing_since"> {
@@ -134,17 +128,14 @@ async function fingerprint(queries: Queries, commit: string): Promise<string> {
   return digest([commit, entries]);
 }
 
-async function record(
-  revision: Revision,
-  row: DefinitionRepo,
-  snapshot: Snapshot,
-  options: RepositorySyncOptions,
-): Promise<DefinitionSync> {
+type Applied = { synced: DefinitionSync; reading: Definitions };
+
+/** Stores how the repository stands, and raises the alerts for its files. */
+async function record(revision: Revision, row: DefinitionRepo, snapshot: CommitFiles, applied: Applied): Promise<void> {
   const { tx, before } = revision;
-  const { synced, reading } = await apply(revision, row, snapshot, options);
   const next = { name: row.name, commit: snapshot.commit, version: row.version + 1 };
-  const broken = brokenFiles(row, snapshot, reading, synced.problems, before);
-  const errorsFirst = synced.problems.toSorted((a, b) => a.severity.localeCompare(b.severity));
+  const broken = brokenFiles(row, snapshot, applied, before);
+  const errorsFirst = applied.synced.problems.toSorted((a, b) => a.severity.localeCompare(b.severity));
   await tx.definitionRepo.update({
     where: { name: row.name },
     data: {
@@ -152,18 +143,17 @@ async function record(
       ...reached(),
       synced_with: await fingerprint(tx, snapshot.commit),
       problems: asJson(cleanJson(errorsFirst.slice(0, STORED_PROBLEMS))),
-      alerts: await updateAlerts(tx, next, row.alerts as Alert[], cleanJson(broken)),
+      alerts: await updateFileAlerts(tx, next, row.alerts as Alert[], cleanJson(broken)),
     },
   });
-  return synced;
 }
 
 async function apply(
   revision: Revision,
   { name, folder }: Location,
-  { commit, files, skipped, hasFolder }: Snapshot,
+  { commit, files, skipped, hasFolder }: CommitFiles,
   { rehearsal, prune }: RepositorySyncOptions,
-): Promise<{ synced: DefinitionSync; reading: Definitions }> {
+): Promise<Applied> {
   const source = { name, prefix: name };
   const given = [...files].map(([file, content]) => ({ source, file, path: `${name}/${file}`, content }));
   const reading = await readGiven(given, rehearsal?.vocabulary ?? revision.before);
@@ -171,18 +161,12 @@ async function apply(
     const message =
       `the commit ${commit.slice(0, 12)} has no folder ${folder || "."}, so nothing is changed; ` +
       "to have no definitions, leave a README.md in the folder";
-    return {
-      reading,
-      synced: { kept: [], renamed: [], problems: [{ file: name, line: 1, severity: "error", message }] },
-    };
+    return { reading, synced: { kept: [], renamed: [], problems: [errorIn(name, message)] } };
   }
 
   // A commit that empties the folder is meant, unlike a folder on a disk that may only be unmounted.
-  const { problems, ...synced } = await syncDefinitions(revision, reading, {
-    commit,
-    prune: true,
-    covers: (one) => one === name,
-  });
+  const covers = (one: string): boolean => one === name;
+  const { problems, ...synced } = await syncDefinitions(revision, reading, { commit, prune: true, covers });
   const message = "links and submodules in a repository are not followed";
   const warnings = skipped.map((file): Problem => ({ file: `${name}/${file}`, line: 1, severity: "warning", message }));
   return { reading, synced: { ...synced, problems: [...reading.problems, ...problems, ...warnings] } };
@@ -190,9 +174,8 @@ async function apply(
 
 function brokenFiles(
   { name, folder }: Location,
-  { files }: Snapshot,
-  reading: Definitions,
-  problems: Problem[],
+  { files }: CommitFiles,
+  { reading, synced: { problems } }: Applied,
   { definitions }: StoredCatalogue,
 ): BrokenFile[] {
   const ids = new Map(reading.files.map(({ file, id }) => [file, id]));

@@ -1,9 +1,11 @@
 /** A task follows its issue to a new address, so that later reports about the issue still find it. */
+
+import { type IssueAddress, lockTask, moveTask, transferTask } from "../../engine/tasks.ts";
 import type { EventEnvelope } from "../../language/event.ts";
+import { forgeEvent } from "../../language/events/forge.ts";
 import type { Queries } from "../../store/database.ts";
-import { type IssueAddress, lockTask, moveTask, transferTask } from "../../store/tasks.ts";
 import { markedWrites } from "../../trackers/ledger/marker.ts";
-import { sameName } from "../../trackers/losses.ts";
+import { sameName } from "../../trackers/warnings.ts";
 import { isIssueOf, knownFields } from "./task-events.ts";
 
 function addressIn({ attributes }: EventEnvelope): IssueAddress {
@@ -11,9 +13,9 @@ function addressIn({ attributes }: EventEnvelope): IssueAddress {
   return { repo: String(repo_full_name), number: Number(issue_number), url: String(html_url) };
 }
 
-export async function noteTransfer(tx: Queries, event: EventEnvelope): Promise<void> {
+export async function noteTransfer(tx: Queries, tracker: string, event: EventEnvelope): Promise<void> {
   const { old_repo_full_name, old_issue_number, issue_title, issue_body } = event.attributes;
-  const from = { tracker: "github", repo: String(old_repo_full_name), number: Number(old_issue_number) };
+  const from = { tracker, repo: String(old_repo_full_name), number: Number(old_issue_number) };
   const task = await lockTask(tx, from);
   if (task && isIssueOf(task, { title: String(issue_title), body: String(issue_body) })) {
     await transferTask(tx, task.id, addressIn(event));
@@ -32,5 +34,6 @@ export async function noteUnreportedMove(tx: Queries, tracker: string, event: Ev
   const task = await lockTask(tx, { id: write.step_id });
   if (!task || sameName(task.repo, to.repo)) return;
   if (task.issue_number === to.number) await moveTask(tx, task.id, to);
-  else if (tracker === "github" && issue_title === knownFields(task).title) await transferTask(tx, task.id, to);
+  else if (forgeEvent(event)?.forge.transfersIssues && issue_title === knownFields(task).title)
+    await transferTask(tx, task.id, to);
 }

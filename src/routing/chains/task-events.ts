@@ -1,29 +1,29 @@
 /** The `task.*` events: who listens, and what they say. */
 
 import { randomUUID } from "node:crypto";
+import { DAY } from "../../common/duration.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { memoizeWeakly } from "../../common/memoize.ts";
+import type { Task, TaskFields } from "../../engine/tasks.ts";
 import { fromWall } from "../../language/calendar/zone.ts";
-import { DAY } from "../../language/duration.ts";
-import type { JsonObject } from "../../language/json.ts";
-import { memoizeWeakly } from "../../language/memoize.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
 import { definitionOfLineage, type StoredCatalogue } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
-import type { Task, TaskFields } from "../../store/tasks.ts";
 import { markedWrites } from "../../trackers/ledger/marker.ts";
 import { issueWriteId } from "../../trackers/ledger/writer.ts";
 import type { IssuePatch } from "../../trackers/sink.ts";
 
 type TaskEventType = "task.created" | "task.updated" | "task.closed" | "task.overdue";
 
-const heardIn = memoizeWeakly(
+const subscribedTypes = memoizeWeakly(
   ({ definitions }: StoredCatalogue) =>
     new Set([...definitions.values()].flatMap((one) => (one.status === "active" ? causesOf(one) : []))),
 );
 
-/** Whether an active definition listens to one of these. An event that nobody would hear is not raised. */
-export function isHeard(catalogue: StoredCatalogue, ...types: TaskEventType[]): boolean {
-  return types.some((type) => heardIn(catalogue).has(type));
+/** Whether an active definition listens to one of these. An event without a subscriber is not raised. */
+export function hasSubscribers(catalogue: StoredCatalogue, ...types: TaskEventType[]): boolean {
+  return types.some((type) => subscribedTypes(catalogue).has(type));
 }
 
 export const NO_FIELDS: TaskFields = {
@@ -72,7 +72,7 @@ export async function raiseTaskEvent(
   event: TaskEvent,
 ): Promise<void> {
   const { type, id = type === "task.created" ? `${type} ${task.id}` : randomUUID(), fields, chain } = event;
-  if (!isHeard(catalogue, type)) return;
+  if (!hasSubscribers(catalogue, type)) return;
   const attributes = {
     task_id: task.id,
     definition_id: definitionOfLineage(catalogue, task.lineage)?.id ?? task.lineage,

@@ -3,9 +3,9 @@
  * as deleting a branch of one name. So each report is paired with at most one from the other side, and what has no
  * partner is a new event. A webhook that takes the wrong partner loses nothing: catch-up then finds no partner for it.
  */
-import { MINUTE, SECOND } from "../../language/duration.ts";
+import { MINUTE, SECOND } from "../../common/duration.ts";
+import { groupBy } from "../../common/group-by.ts";
 import type { EventEnvelope } from "../../language/event.ts";
-import { groupBy } from "../../language/group-by.ts";
 import type { Queries } from "../../store/database.ts";
 import type { EventActivity } from "../../store/generated/client.ts";
 
@@ -14,15 +14,7 @@ const EARLY_WEBHOOK_MS = 10 * MINUTE;
 /** The forge's times for one activity differ by up to this. */
 const SPREAD_MS = 10 * SECOND;
 
-interface Activities {
-  /** The id of the stored event that the other side has reported, if there is one. */
-  pair(envelope: EventEnvelope): string | undefined;
-  /** For a new event. Its cause is the same whichever side reports it, so that a restored database finds its issues. */
-  add(envelope: EventEnvelope, receivedAt: Date): Pick<EventEnvelope, "cause">;
-  save(): Promise<void>;
-}
-
-export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): Promise<Activities> {
+export async function readActivities(tx: Queries, envelopes: EventEnvelope[]) {
   const rows = groupBy(await relevantRows(tx, envelopes), (row) => row.activity);
   const changed = new Set<EventActivity>();
 
@@ -35,7 +27,8 @@ export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): P
   }
 
   return {
-    pair(envelope) {
+    /** The id of the stored event that the other side has reported, if there is one. */
+    pair(envelope: EventEnvelope): string | undefined {
       const { activity } = envelope;
       const indirect = isIndirect(envelope);
       const from = earliestPartner(envelope);
@@ -47,13 +40,13 @@ export async function readActivities(tx: Queries, envelopes: EventEnvelope[]): P
       return partner.event_id;
     },
 
-    add(envelope, receivedAt) {
+    /** For a new event. Its cause is the same whichever side reports it, so that a restored database finds its issues. */
+    add(envelope: EventEnvelope, receivedAt: Date): Pick<EventEnvelope, "cause"> {
       const { id: event_id, activity, timestamp } = envelope;
       const indirect = isIndirect(envelope);
       if (!activity) return {};
       // Some webhooks carry the time of the issue's previous change.
       const at = new Date(Math.max(Date.parse(timestamp), indirect ? 0 : receivedAt.getTime()));
-      for (const key of activity.includes ?? []) append(key, { event_id, indirect, at });
       return { cause: `${activity.key}-${append(activity.key, { event_id, indirect, at })}` };
     },
 
@@ -84,8 +77,7 @@ async function relevantRows(tx: Queries, envelopes: EventEnvelope[]): Promise<Ev
   const wanted = envelopes.flatMap((envelope) => {
     const { activity } = envelope;
     const indirect = isIndirect(envelope);
-    const keys = activity ? [activity.key, ...(activity.includes ?? [])] : [];
-    return keys.map((key) => ({ key, indirect, earliest: earliestPartner(envelope) }));
+    return activity ? { key: activity.key, indirect, earliest: earliestPartner(envelope) } : [];
   });
   if (wanted.length === 0) return [];
   return tx.$queryRaw<EventActivity[]>`

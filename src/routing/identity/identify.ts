@@ -2,7 +2,9 @@
  * Decides which arrivals are events that are stored already, where their ids alone do not show it. Routers take turns,
  * so nothing else writes these tables meanwhile. docs/architecture.md describes the whole design.
  */
+
 import type { EventEnvelope } from "../../language/event.ts";
+import { possibleIds } from "../../language/events/identity.ts";
 import type { Queries } from "../../store/database.ts";
 import { type ArrivingEvent, eventKey } from "../../store/events.ts";
 import type { EventAlias } from "../../store/generated/client.ts";
@@ -21,7 +23,7 @@ export async function identifyEvents(tx: Queries, events: ArrivingEvent[]): Prom
   for (const event of events) {
     const { envelope, received_at = new Date() } = event;
     const { id, publisher } = envelope;
-    const found = idsToLookUp(envelope).map((one) => known.get(eventKey({ id: one, publisher })));
+    const found = possibleIds(envelope).map((one) => known.get(eventKey({ id: one, publisher })));
     const storedId = found.find((one) => one) ?? (found.includes(null) ? null : activities.pair(envelope));
     if (storedId === null) continue;
 
@@ -43,16 +45,10 @@ export async function identifyEvents(tx: Queries, events: ArrivingEvent[]): Prom
   return identified;
 }
 
-function idsToLookUp({ id, aliases = [], activity, attributes }: EventEnvelope): string[] {
-  // A migration gave this alias to each release that was stored without an activity.
-  const release = id === activity?.key ? [`${attributes.html_url} ${attributes.prerelease}`] : [];
-  return [id, ...aliases, ...release];
-}
-
 /** For each id that is known, the id of its stored event, or null when it predates the first contact. */
 async function knownIds(tx: Queries, envelopes: EventEnvelope[]): Promise<Map<string, string | null>> {
   const rows = await tx.$queryRaw<EventAlias[]>`
-    SELECT known.* FROM unnest(${envelopes.flatMap(idsToLookUp)}::text[]) AS wanted(id), LATERAL (
+    SELECT known.* FROM unnest(${envelopes.flatMap(possibleIds)}::text[]) AS wanted(id), LATERAL (
       SELECT id, publisher, event_id FROM event_aliases WHERE id = wanted.id
       UNION ALL SELECT id, publisher, id FROM events WHERE id = wanted.id) known`;
   return new Map(rows.map((row) => [eventKey(row), row.event_id]));

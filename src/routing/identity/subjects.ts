@@ -2,25 +2,21 @@
  * Some senders report the state of a subject, such as an alert, again and again. Its text cannot show whether a report
  * is a repeat or a return to an earlier state, so each is compared with the subject's previous one.
  */
+
+import { groupBy } from "../../common/group-by.ts";
+import { digest, type Json } from "../../common/json.ts";
 import type { EventEnvelope } from "../../language/event.ts";
-import { groupBy } from "../../language/group-by.ts";
-import { digest, type Json } from "../../language/json.ts";
 import type { Queries } from "../../store/database.ts";
 import type { SubjectState } from "../../store/generated/client.ts";
 
-interface Subjects {
-  /** For a new event. */
-  add(envelope: EventEnvelope): Pick<EventEnvelope, "cause" | "repeat">;
-  save(): Promise<void>;
-}
-
-export async function readSubjects(tx: Queries, envelopes: EventEnvelope[]): Promise<Subjects> {
+export async function readSubjects(tx: Queries, envelopes: EventEnvelope[]) {
   const reports = envelopes.flatMap(({ report }) => report ?? []);
   const history = groupBy(reports.length > 0 ? await relevantRows(tx, reports) : [], (row) => row.subject);
   const changed = new Set<SubjectState>();
 
   return {
-    add({ report, attributes }) {
+    /** For a new event. */
+    add({ report, attributes }: EventEnvelope): Pick<EventEnvelope, "cause" | "repeat"> {
       if (!report) return {};
       const content = digest(attributes);
       const earlier = history.get(report.subject) ?? [];

@@ -1,73 +1,70 @@
 /** Raises one event when a schedule becomes overdue or a definition keeps failing, and one when that is over. */
 
+import { MINUTE } from "../../common/duration.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { chainAfter } from "../../engine/runs.ts";
+import { CLOCK_TOLERANCE } from "../../engine/upkeep/clock.ts";
 import { formatInstant } from "../../language/calendar/instant.ts";
-import { MINUTE } from "../../language/duration.ts";
-import type { JsonObject } from "../../language/json.ts";
-import { definitionOfLineage } from "../../store/catalogue.ts";
-import { CLOCK_TOLERANCE } from "../../store/clock.ts";
+import { type Catalogues, definitionOfLineage } from "../../store/catalogue.ts";
 import { lock, type Queries } from "../../store/database.ts";
 import { raiseEvent } from "../../store/events.ts";
-import { chainAfter } from "../../store/runs.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
 
 /** A schedule is overdue once an occurrence has waited this long. */
 export const OVERDUE_AFTER = MINUTE;
 const FAILURES_IN_A_ROW = 3;
 
-const EVENTS = {
-  overdue: { raised: "schedule.overdue", over: "schedule.recovered" },
-  failing: { raised: "definition.failing", over: "definition.recovered" },
+const ALERTS = {
+  overdue: { find: overdue, raised: "schedule.overdue", over: "schedule.recovered" },
+  failing: { find: failing, raised: "definition.failing", over: "definition.recovered" },
 };
+type AlertKind = keyof typeof ALERTS;
 
 /** By lineage, the attributes that are particular to the trouble. */
 type Troubled = Map<string, JsonObject>;
 
-export async function updateAlerts(
-  { db, catalogues }: CatalogueStore,
-  kind: keyof typeof EVENTS,
-  now: number,
-): Promise<void> {
-  await db.$transaction(async (tx) => {
+export function updateAlerts({ db, catalogues }: CatalogueStore, kinds: AlertKind[], now: number): Promise<void> {
+  return db.$transaction(async (tx) => {
     await lock(tx, "alerts");
-    const open = await tx.alert.findMany({ where: { kind } });
-    const troubled = await (kind === "overdue" ? overdue(tx, now) : failing(tx));
-
-    const raise = async (type: string, lineage: string, since: Date, more: JsonObject): Promise<void> => {
-      const definition = definitionOfLineage(await catalogues.latest(tx), lineage);
-      // Runs bring these events about, so a definition that follows them can be part of a loop.
-      const newest = await tx.activityRun.findFirst({ where: { lineage }, orderBy: { seq: "desc" } });
-      await raiseEvent(tx, {
-        chain: newest && kind === "failing" ? chainAfter(newest) : [],
-        id: `${type} ${lineage} ${since.toISOString()}`,
-        type,
-        attributes: {
-          definition_id: definition?.id ?? lineage,
-          definition_name: definition?.name ?? lineage,
-          owner: definition?.owner ?? "",
-          since: formatInstant(since.getTime()),
-          ...more,
-        },
-      });
-    };
-
-    for (const { lineage, since } of open) {
-      if (troubled.delete(lineage)) continue;
-      await tx.alert.delete({ where: { kind_lineage: { kind, lineage } } });
-      await raise(EVENTS[kind].over, lineage, since, {});
-    }
-    for (const [lineage, attributes] of troubled) {
-      await tx.alert.create({ data: { kind, lineage, since: new Date(now) } });
-      await raise(EVENTS[kind].raised, lineage, new Date(now), attributes);
-    }
+    for (const kind of kinds) await updateKind(tx, catalogues, kind, now);
   });
 }
 
-interface OverdueSchedule {
-  lineage: string;
-  /** The definition's id. */
-  id: string;
-  due_at: Date;
+async function updateKind(tx: Queries, catalogues: Catalogues, kind: AlertKind, now: number): Promise<void> {
+  const open = await tx.alert.findMany({ where: { kind } });
+  const troubled = await ALERTS[kind].find(tx, now);
+
+  const raise = async (type: string, lineage: string, since: Date, more: JsonObject): Promise<void> => {
+    const definition = definitionOfLineage(await catalogues.latest(tx), lineage);
+    // Runs bring these events about, so a definition that follows them can be part of a loop.
+    const newest = await tx.activityRun.findFirst({ where: { lineage }, orderBy: { seq: "desc" } });
+    await raiseEvent(tx, {
+      chain: newest && kind === "failing" ? chainAfter(newest) : [],
+      id: `${type} ${lineage} ${since.toISOString()}`,
+      type,
+      attributes: {
+        definition_id: definition?.id ?? lineage,
+        definition_name: definition?.name ?? lineage,
+        owner: definition?.owner ?? "",
+        since: formatInstant(since.getTime()),
+        ...more,
+      },
+    });
+  };
+
+  for (const { lineage, since } of open) {
+    if (troubled.delete(lineage)) continue;
+    await tx.alert.delete({ where: { kind_lineage: { kind, lineage } } });
+    await raise(ALERTS[kind].over, lineage, since, {});
+  }
+  for (const [lineage, attributes] of troubled) {
+    await tx.alert.create({ data: { kind, lineage, since: new Date(now) } });
+    await raise(ALERTS[kind].raised, lineage, new Date(now), attributes);
+  }
 }
+
+/** `id` is the definition's. */
+type OverdueSchedule = { lineage: string; id: string; due_at: Date };
 
 /**
  * The schedules that are not firing, longest first. One whose cursor is ahead of the clock passes over whatever comes

@@ -1,30 +1,58 @@
+/**
+ * A Temporal Schedule cannot express our calendars (days off, recurrence rules, what happens when the clocks change),
+ * so it lists their next instants, in UTC. It is renewed when half of them have passed.
+ */
 import {
   type CalendarSpec,
-  DAYS_OF_WEEK,
   MONTHS,
-  type Range,
   type ScheduleOptions,
   ScheduleOverlapPolicy,
+  type ScheduleSpec,
 } from "@temporalio/client";
-import { type AlarmCalendar, alarmOf } from "../../language/calendar/alarm.ts";
+import { SECOND } from "../../common/duration.ts";
 import { describeTrigger } from "../../language/calendar/describe.ts";
+import { occurrences } from "../../language/calendar/occurrences.ts";
 import type { TimeTrigger } from "../../language/definition.ts";
 import type { Schedule } from "../../store/schedules.ts";
 
 /** One wake deals with all that is due, so one more behind it is enough, and none may be dropped. */
 export const OVERLAP = ScheduleOverlapPolicy.BUFFER_ONE;
 
-/** The Temporal Schedule that wakes a calendar. */
-export function temporalSchedule(row: Schedule, trigger: TimeTrigger, taskQueue: string): ScheduleOptions {
-  const { calendars, intervals, endAt } = alarmOf(trigger, row.cursor.getTime());
+/** Temporal shows a Schedule's next ten times, and that many are left at a renewal. */
+const INSTANTS = 20;
+/** Temporal refuses a later year. */
+const LAST_INSTANT = Date.UTC(2101, 0) - SECOND;
+
+/** The times of the occurrences after `cursor`. `renewAt` is null when the spec covers all of them. */
+export function scheduleSpec(trigger: TimeTrigger, cursor: number): { spec: ScheduleSpec; renewAt: Date | null } {
+  if (trigger.type === "interval" && (trigger.days_off?.move ?? "skip") === "skip") {
+    return { spec: { intervals: [{ every: trigger.every }] }, renewAt: null };
+  }
+  const instants: number[] = [];
+  for (const { at } of occurrences(trigger, cursor, LAST_INSTANT)) if (instants.push(at) === INSTANTS) break;
+  const halfway = instants.length === INSTANTS && instants[INSTANTS / 2 - 1];
+  return { spec: { calendars: instants.map(calendarSpec) }, renewAt: halfway ? new Date(halfway) : null };
+}
+
+function calendarSpec(instant: number): CalendarSpec {
+  const date = new Date(Math.ceil(instant / SECOND) * SECOND);
+  return {
+    year: date.getUTCFullYear(),
+    month: MONTHS[date.getUTCMonth()],
+    dayOfMonth: date.getUTCDate(),
+    hour: date.getUTCHours(),
+    minute: date.getUTCMinutes(),
+    second: date.getUTCSeconds(),
+  };
+}
+
+type Untimed = Omit<ScheduleOptions, "spec">;
+
+/** The Temporal Schedule that wakes a calendar, but for its times. */
+export function temporalSchedule(row: Schedule, trigger: TimeTrigger, taskQueue: string): Untimed {
   const description = describeTrigger(trigger);
   return {
     scheduleId: row.temporal_id,
-    spec: {
-      calendars: calendars.map(calendarSpec),
-      intervals,
-      endAt: endAt === undefined ? undefined : new Date(endAt),
-    },
     action: {
       type: "startWorkflow",
       workflowType: "WakeScheduleWorkflow",
@@ -40,27 +68,4 @@ export function temporalSchedule(row: Schedule, trigger: TimeTrigger, taskQueue:
       remainingActions: trigger.type === "scheduled" ? 1 : undefined,
     },
   };
-}
-
-function calendarSpec({ seconds, minutes, hours, days, months, weekdays, year }: AlarmCalendar): CalendarSpec {
-  return {
-    second: ranges(seconds),
-    minute: ranges(minutes),
-    hour: ranges(hours),
-    dayOfMonth: ranges(days),
-    month: months.length === 12 ? "*" : MONTHS.filter((_, index) => months.includes(index + 1)),
-    dayOfWeek: weekdays.length === 7 ? "*" : DAYS_OF_WEEK.filter((_, index) => weekdays.includes(index)),
-    year,
-  };
-}
-
-/** Runs of neighbours as ranges, which read better in Temporal's UI. */
-function ranges(values: number[]): Range<number>[] {
-  const found: Range<number>[] = [];
-  for (const value of values.toSorted((a, b) => a - b)) {
-    const last = found.at(-1);
-    if (last?.end === value - 1) last.end = value;
-    else found.push({ start: value, end: value, step: 1 });
-  }
-  return found;
 }

@@ -1,3 +1,4 @@
+import { type NewRun, queueRuns } from "../../engine/queue.ts";
 import { formatInstant } from "../../language/calendar/instant.ts";
 import {
   causeOf,
@@ -8,9 +9,8 @@ import {
 } from "../../language/calendar/occurrences.ts";
 import type { TimeTrigger } from "../../language/definition.ts";
 import type { StoredDefinition } from "../../store/catalogue.ts";
-import { type NewRun, queueRuns } from "../../store/runs.ts";
 import { lockSchedules, nextAt, recordSkip } from "../../store/schedules.ts";
-import type { CatalogueStore } from "../../store/sync/revise.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
 import { missedUntil } from "./uptime.ts";
 
 const RUNS_PER_WAKE = 1000;
@@ -25,6 +25,7 @@ export function runOf(definition: StoredDefinition, revision: number, occurrence
     causeId: `schedule ${time}`,
     cause: causeOf(occurrence),
     label: time,
+    countedAt: new Date(occurrence.at),
     summary: `Scheduled for ${formatInstant(occurrence.at)}`,
   };
 }
@@ -52,10 +53,8 @@ export async function wakeSchedule(
 
     const due: Occurrence[] = [];
     for (const occurrence of occurrences(trigger, skipUntil, now)) if (due.push(occurrence) === RUNS_PER_WAKE) break;
-    const queued = await queueRuns(
-      tx,
-      due.map((occurrence) => runOf(definition, catalogue.revision, occurrence)),
-    );
+    const runs = due.map((occurrence) => runOf(definition, catalogue.revision, occurrence));
+    const queued = await queueRuns(tx, runs);
 
     const last = due.at(-1);
     const reached = last && due.length === RUNS_PER_WAKE ? last.at : now;

@@ -6,7 +6,7 @@
 import type { Socket } from "node:net";
 import pg from "pg";
 
-export interface Patience {
+export interface SilenceLimits {
   /** How long a query may get no reply before the server is asked. */
   silenceMs?: number;
   /** How long the server has to take the new connection, and to answer. */
@@ -18,7 +18,7 @@ export function closeWhenSilent(
   client: pg.Client,
   name: string,
   newConfig: () => pg.ClientConfig,
-  { silenceMs = 10_000, askingMs = 10_000 }: Patience,
+  { silenceMs = 10_000, askingMs = 10_000 }: SilenceLimits,
 ): void {
   const socket = client.connection.stream as Socket;
 

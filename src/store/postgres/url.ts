@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { rootCertificates } from "node:tls";
 import pg from "pg";
 import { parse, toClientConfig } from "pg-connection-string";
-import { messageOf, UserError } from "../../language/errors.ts";
+import { messageOf, UserError } from "../../common/errors.ts";
 
 type SslMode = "disable" | "prefer" | "require" | "verify-ca" | "verify-full";
 
@@ -38,22 +38,23 @@ const MODES = new Map<string, SslMode>([
 
 const TLS_PARAMETER = /^(ssl|sslmode|sslrootcert|sslcert|sslkey|uselibpqcompat)(=|$)/;
 
-export function readDatabaseUrl(url: string): DatabaseAddress {
+/** `variable` is the setting that has the URL, for messages. */
+export function readDatabaseUrl(url: string, variable = "DATABASE_URL"): DatabaseAddress {
   // A URL for a Unix socket may have no host, and `new URL` refuses that.
   const [, base = "", query = ""] = /^([^?]*)\??(.*)$/s.exec(url) ?? [];
   const parameters = new URLSearchParams(query);
   const rootIsSystem = parameters.get("sslrootcert") === "system";
   const pem = {
-    ca: rootIsSystem ? undefined : fileOf(parameters, "sslrootcert"),
-    cert: fileOf(parameters, "sslcert"),
-    key: fileOf(parameters, "sslkey"),
+    ca: rootIsSystem ? undefined : fileOf(parameters, "sslrootcert", variable),
+    cert: fileOf(parameters, "sslcert", variable),
+    key: fileOf(parameters, "sslkey", variable),
   };
   const impliesTls = rootIsSystem || pem.ca || pem.cert || parameters.get("sslnegotiation") === "direct";
   const word =
     parameters.get("sslmode") || (impliesTls ? "verify-full" : parameters.get("ssl") || process.env.PGSSLMODE);
   let mode = word ? MODES.get(word.toLowerCase()) : undefined;
   if (word && !mode) {
-    throw new UserError(`DATABASE_URL has sslmode=${word}. Use disable, prefer, require, verify-ca or verify-full.`);
+    throw new UserError(`${variable} has sslmode=${word}. Use disable, prefer, require, verify-ca or verify-full.`);
   }
   if (word === "no-verify") pem.ca = undefined;
   else if ((mode === "require" || mode === "prefer") && (pem.ca || rootIsSystem)) mode = "verify-ca";
@@ -61,24 +62,24 @@ export function readDatabaseUrl(url: string): DatabaseAddress {
   if (mode === "verify-ca" && !pem.ca) mode = "verify-full";
 
   const others = query.split("&").filter((pair) => !TLS_PARAMETER.test(pair));
-  return { client: clientOf(`${base}?${others.join("&")}`), mode, pem, parameters };
+  return { client: clientOf(`${base}?${others.join("&")}`, variable), mode, pem, parameters };
 }
 
-function fileOf(parameters: URLSearchParams, name: string): string | undefined {
+function fileOf(parameters: URLSearchParams, name: string, variable: string): string | undefined {
   const file = parameters.get(name);
   try {
     return file ? readFileSync(file, "utf8") : undefined;
   } catch (cause) {
-    throw new UserError(`The ${name} in DATABASE_URL cannot be read: ${messageOf(cause)}`, "failed", { cause });
+    throw new UserError(`The ${name} in ${variable} cannot be read: ${messageOf(cause)}`, "failed", { cause });
   }
 }
 
-function clientOf(url: string): pg.ClientConfig {
+function clientOf(url: string, variable: string): pg.ClientConfig {
   try {
     return toClientConfig(parse(url.replace(/\?$/, "")));
   } catch {
     throw new UserError(
-      "DATABASE_URL is not a URL such as postgresql://user:password@host:5432/database. " +
+      `${variable} is not a URL such as postgresql://user:password@host:5432/database. ` +
         "In a password, write # as %23, / as %2F, ? as %3F and % as %25.",
     );
   }

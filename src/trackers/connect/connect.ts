@@ -1,20 +1,21 @@
 /** Checks the token, sets up the webhook, and proves that the forge's deliveries reach the service. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { listOf } from "../forges/replies.ts";
-import { component, repoPath } from "../http/url.ts";
+import type { Queries } from "../../store/database.ts";
 import { type Call, TrackerError } from "../sink.ts";
-import { type Connector, type Finding, type Hook, type SavedHook, sampleReply, type Target } from "./connector.ts";
-import { checkRights } from "./rights.ts";
+import type { Connector, Finding, Hook, SavedHook } from "./connector.ts";
 
 /** The running service, as far as `connect` needs it. */
 export interface Receiver {
   /** Sends it a signed delivery of our own, at the hook's address. The status, or null without an answer. */
-  knock(): Promise<number | null>;
+  probe(): Promise<number | null>;
   /** Starts watching. The result gives the statuses of the forge's deliveries since then that gave no event. */
   watch(): Promise<() => Promise<number[]>>;
 }
 
 export interface Connection extends Call {
+  db: Queries;
+  /** The forge's name for messages. */
+  title: string;
   connector: Connector;
   receiver: Receiver;
   /** `owner` or `owner/name`. */
@@ -22,8 +23,6 @@ export interface Connection extends Call {
   hook: Hook;
   /** How long the probe may take to arrive. */
   waitMs: number;
-  /** Hears the webhook's path in the API, once it is set up. */
-  onHook(path: string): Promise<void>;
 }
 
 const POLL_MS = 250;
@@ -38,20 +37,18 @@ export async function connect(connection: Connection): Promise<Finding[]> {
   const findings: Finding[] = [];
   let step: Finding["step"] = "rights";
   try {
-    const target = await findTarget(connection);
-    findings.push(...(await checkRights(connector, target, connection)));
+    const target = await connector.findTarget(connection.name, connection);
+    findings.push(...(await connector.checkRights(target, connection)));
 
     step = "webhook";
-    const answer = await receiver.knock();
+    const answer = await receiver.probe();
     // Going on would put a wrong secret into a webhook that works.
     if (answer === 401) {
-      return [
-        ...findings,
-        { step, status: "failed", message: `Nothing was changed: the service at ${hook.url} ${WRONG_SECRET}` },
-      ];
+      const message = `Nothing was changed: the service at ${hook.url} ${WRONG_SECRET}`;
+      return [...findings, { step, status: "failed", message }];
     }
     const saved = await connector.saveHook(target, hook, connection);
-    await connection.onHook(saved.path);
+    await connector.watch(connection.db, connection.name, saved);
     const message = `${saved.created ? "Created" : "Updated"} the webhook of ${saved.owner}: ${hook.url}`;
     findings.push({ step, status: "ok", message });
     for (const message of saved.warnings) findings.push({ step, status: "warning", message });
@@ -65,37 +62,31 @@ export async function connect(connection: Connection): Promise<Finding[]> {
   return findings;
 }
 
-async function findTarget({ connector, name, signal }: Connection): Promise<Target> {
-  const { api } = connector;
-  const [owner = ""] = name.split("/");
-  const target = (hooksPath: string, samples: Target["samples"]): Target => ({
-    name,
-    owner,
-    hooksPath,
-    samples: samples.filter(({ archived }) => !archived),
-  });
-  if (name.includes("/")) {
-    return target(`${repoPath(name)}/hooks`, [await api.read(sampleReply, { path: repoPath(name), signal })]);
+/** Removes the webhook that `connect` has set up, and ends catch-up even if that fails. */
+export async function disconnect({ connector, db, name, hook: { url }, signal }: Connection): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const step = "webhook";
+  try {
+    const removed = await connector.removeHooks(name, url, { signal });
+    const message = removed > 0 ? `Removed the webhook of ${name}: ${url}` : `${name} has no webhook to ${url}.`;
+    findings.push({ step, status: "ok", message });
+  } catch (error) {
+    if (!(error instanceof TrackerError)) throw error;
+    findings.push({ step, status: "failed", message: `The webhook was not removed. ${error.message}` });
   }
-  const isOrganisation = await connector.isOrganisation(owner, { signal });
-  const path = `/${isOrganisation ? "orgs" : "users"}/${component(owner)}`;
-  const samples = await api.read(listOf(sampleReply), {
-    path: `${path}/repos`,
-    query: api.server.shortList?.(50),
-    signal,
-  });
-  return target(isOrganisation ? `${path}/hooks` : await connector.userHooksPath(owner, { signal }), samples);
+  const message = `What is missed in ${name} is no longer caught up, until it sends a webhook or is connected again.`;
+  if ((await connector.unwatch(db, name)) > 0) findings.push({ step, status: "ok", message });
+  return findings;
 }
 
 async function prove(
   connection: Connection,
-  target: Target,
+  target: unknown,
   saved: SavedHook,
   answer: number | null,
 ): Promise<Omit<Finding, "step">> {
-  const { connector, receiver, waitMs, signal } = connection;
+  const { connector, title: forge, receiver, waitMs, signal } = connection;
   const hook = { ...connection.hook, ...saved };
-  const forge = connector.api.server.name;
   const arrived = await receiver.watch();
   const isProof = (statuses: number[]): boolean => statuses.some((status) => ACCEPTED.includes(status));
 

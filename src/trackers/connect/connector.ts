@@ -1,7 +1,5 @@
 /** What `connect` needs of a forge. */
-import * as z from "zod";
-import { listOf, repositoryReply } from "../forges/replies.ts";
-import type { Api } from "../http/api.ts";
+import type { Queries } from "../../store/database.ts";
 import type { Call } from "../sink.ts";
 
 export interface Finding {
@@ -23,27 +21,25 @@ export interface SavedHook {
   /** Whose webhook it is. */
   owner: string;
   created: boolean;
+  /** Each of the webhooks, on a forge where an owner may need one for each of its repositories. */
+  parts?: { name: string; path: string }[];
   /** What it will not deliver, each with its cure. */
   warnings: string[];
 }
 
-/** Whose events are wanted. */
-export interface Target {
-  /** `owner` or `owner/name`. */
-  name: string;
+/** Values of the forge's event header that a webhook does not send. `cure` is a sentence. */
+export interface MissingEvents {
   owner: string;
-  hooksPath: string;
-  /** Some of its repositories, to try things on. None is archived. */
-  samples: z.infer<typeof sampleReply>[];
+  events: string[];
+  cure: string;
 }
 
-export interface Connector {
-  api: Api;
-  /** The login that our writes carry, and whether a repository's `permissions` speak of it. */
-  account(call: Call): Promise<{ login: string; isUser: boolean }>;
-  /** For a target that is a user: where the webhooks are. Throws when the forge has none for us. */
-  userHooksPath(owner: string, call: Call): Promise<string>;
-  isOrganisation(owner: string, call: Call): Promise<boolean>;
+/** `Target` is what the forge has found out about the owner or repository whose events are wanted. */
+export interface Connector<Target = unknown> {
+  /** `name` is an owner or a repository. */
+  findTarget(name: string, call: Call): Promise<Target>;
+  /** Tries what the service will do with the token, in ways that change nothing. */
+  checkRights(target: Target, call: Call): Promise<Finding[]>;
   /** Sees to it that the target's events go to `hook.url`, through one webhook where that is possible. */
   saveHook(target: Target, hook: Hook, call: Call): Promise<SavedHook>;
   /**
@@ -53,18 +49,12 @@ export interface Connector {
   sendProbe<T>(target: Target, hook: Hook & SavedHook, arrival: () => Promise<T>, call: Call): Promise<T | null>;
   /** The likely reason why the probe did not arrive. */
   explainSilence(target: Target, hook: Hook & SavedHook, call: Call): Promise<string>;
+  /** For `doctor`: those of the webhooks that it knows of, and may read, which lack some of `hook.events`. */
+  missingEvents?(db: Queries, hook: Omit<Hook, "secret">, call: Call): Promise<MissingEvents[]>;
+  /** Gives how many of the webhooks of `name` led to `url`. */
+  removeHooks(name: string, url: string, call: Call): Promise<number>;
+  /** Has catch-up look after `name` from now on. */
+  watch(db: Queries, name: string, hook: SavedHook): Promise<unknown>;
+  /** Undoes `watch`, and gives how many things were watched. */
+  unwatch(db: Queries, name: string): Promise<number>;
 }
-
-export const sampleReply = repositoryReply.extend({
-  empty: z.boolean().default(false),
-  permissions: z.object({ admin: z.boolean(), push: z.boolean() }).default({ admin: true, push: true }),
-});
-
-export const hookReply = z.object({
-  id: z.number(),
-  events: listOf(z.string()),
-  config: z.object({ url: z.string().default(""), insecure_ssl: z.union([z.string(), z.number()]).optional() }),
-  branch_filter: z.string().optional(),
-  authorization_header: z.string().optional(),
-});
-export type HookReply = z.infer<typeof hookReply>;

@@ -3,12 +3,12 @@ import * as z from "zod";
 import type { Repository } from "../forge.ts";
 import type { Issue } from "../sink.ts";
 
-const text = z
+export const text = z
   .string()
   .nullish()
   .transform((value) => value ?? "");
 
-export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+export function listReply<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z
     .array(item)
     .nullish()
@@ -29,17 +29,24 @@ export const issueReply = z.object({
   body: text,
   state: text,
   user: userReply.nullish(),
-  labels: listOf(z.union([z.string(), z.object({ name: z.string() }).transform((label) => label.name)])),
-  assignees: listOf(userReply.nullable()),
+  labels: listReply(z.union([z.string(), z.object({ name: z.string() }).transform((label) => label.name)])),
+  assignees: listReply(userReply.nullable()),
   milestone: z.object({ title: text }).nullish(),
   due_date: z.string().nullish(),
-  pull_request: z.unknown().optional(),
+  pull_request: z.object({ draft: z.boolean().optional(), merged_at: z.string().nullish() }).nullish(),
+  draft: z.boolean().optional(),
   created_at: text,
   updated_at: text,
 });
 export type IssueReply = z.infer<typeof issueReply>;
 
-export const commentReply = z.object({ id: z.number(), html_url: text, body: text, user: userReply.nullish() });
+export const commentReply = z.object({
+  id: z.number(),
+  html_url: text,
+  body: text,
+  user: userReply.nullish(),
+  created_at: text,
+});
 
 export const repositoryReply = z.object({
   id: z.number(),
@@ -55,6 +62,8 @@ export const repositoryReply = z.object({
   archived: z.boolean().default(false),
   fork: z.boolean().default(false),
   has_issues: z.boolean().default(true),
+  has_pull_requests: z.boolean().default(true),
+  external_tracker: z.unknown().optional(),
   /** Gitea before 1.23 and Forgejo 7 leave it out. */
   topics: z.array(z.string()).nullish(),
 });
@@ -62,38 +71,29 @@ export type RepositoryReply = z.infer<typeof repositoryReply>;
 
 /** `repo` is the name that was asked for. The issue's address has the present one, after a rename or a transfer. */
 export function toIssue(repo: string, reply: IssueReply): Issue {
+  const { id, html_url, user, due_date, pull_request, draft, ...alike } = reply;
   return {
-    repo: /\/\/[^/]+\/(?:.*\/)?([^/]+\/[^/]+)\/(?:issues|pulls?)\/\d+$/.exec(reply.html_url)?.[1] ?? repo,
-    number: reply.number,
-    url: reply.html_url,
-    title: reply.title,
-    body: reply.body,
+    ...alike,
+    repo: /\/\/[^/]+\/(?:.*\/)?([^/]+\/[^/]+)\/(?:issues|pulls?)\/\d+$/.exec(html_url)?.[1] ?? repo,
+    ...(pull_request && { is_pull_request: true }),
+    ...(pull_request?.merged_at && { merged: true as const }),
+    url: html_url,
     state: reply.state === "closed" ? "closed" : "open",
-    author: reply.user?.login ?? "",
-    labels: reply.labels,
-    assignees: reply.assignees.flatMap((user) => user?.login ?? []),
+    author: user?.login ?? "",
+    assignees: reply.assignees.flatMap((assignee) => assignee?.login ?? []),
     milestone: reply.milestone?.title ?? null,
-    due: reply.due_date?.slice(0, 10) ?? null,
-    created_at: reply.created_at,
-    updated_at: reply.updated_at,
+    due: due_date?.slice(0, 10) ?? null,
   };
 }
 
 export function toRepository(reply: RepositoryReply): Repository {
-  const { id, full_name, name, owner, description, html_url, default_branch, archived, fork, topics } = reply;
-  const restricted = [reply.visibility, owner.visibility].some((level) => level && level !== "public");
+  const { owner, internal, visibility, has_issues, has_pull_requests, external_tracker, ...alike } = reply;
+  const restricted = [visibility, owner.visibility].some((level) => level && level !== "public");
   return {
-    id,
-    full_name,
-    name,
+    ...alike,
     owner: owner.login,
-    description,
-    html_url,
-    default_branch,
-    private: reply.private || reply.internal === true || restricted,
-    open_to_accounts: !reply.private && owner.visibility === "limited",
-    archived,
-    fork,
-    topics: topics ?? [],
+    private: alike.private || internal === true || restricted,
+    open_to_accounts: !alike.private && owner.visibility === "limited",
+    topics: alike.topics ?? [],
   };
 }

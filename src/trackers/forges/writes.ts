@@ -1,23 +1,16 @@
-/** Making and changing issues and comments. */
+/** Making and changing issues, their labels and their comments. */
+
+import { distinctNames } from "../../common/names.ts";
 import { cleanText } from "../../language/events/values.ts";
 import type { ApiRequest } from "../http/api.ts";
-import { complaint, type Reply } from "../http/failures.ts";
-import { repoPath } from "../http/url.ts";
-import { distinctNames, lossesOf, sameName } from "../losses.ts";
-import {
-  type Call,
-  type Comment,
-  type Issue,
-  type IssueDraft,
-  type IssuePatch,
-  type IssueRef,
-  TrackerError,
-  type Written,
-} from "../sink.ts";
-import { type Dialect, issuePath } from "./dialect.ts";
+import { complaint, failureOf, type Reply } from "../http/failures.ts";
+import { component, repoPath } from "../http/url.ts";
+import { refusal } from "../refusals.ts";
+import type { Call, Comment, Issue, IssueDraft, IssuePatch, IssueRef, Written } from "../sink.ts";
+import { sameName, warningsOf } from "../warnings.ts";
+import { collect, type Dialect, issuePath } from "./dialect.ts";
 import { requireIssues } from "./lookups.ts";
-import { existingLabels } from "./relabel.ts";
-import { commentReply, issueReply, milestoneReply } from "./replies.ts";
+import { commentReply, issueReply, labelReply, listReply, milestoneReply } from "./replies.ts";
 
 export async function createIssue(forge: Dialect, repo: string, draft: IssueDraft, call: Call): Promise<Written> {
   const wanted = tidy(draft);
@@ -28,9 +21,9 @@ export async function createIssue(forge: Dialect, repo: string, draft: IssueDraf
     creates: true,
     signal: call.signal,
   }));
-  // The issue exists now. Whatever goes wrong from here on is a loss, not a failure.
+  // The issue exists now. Whatever goes wrong from here on is a warning, not a failure.
   const issue = (await forge.mend?.(made, wanted, call).catch(() => made)) ?? made;
-  return { issue, losses: lossesOf(wanted, issue) };
+  return { issue, warnings: warningsOf(wanted, issue) };
 }
 
 export async function updateIssue(forge: Dialect, ref: IssueRef, patch: IssuePatch, call: Call): Promise<Written> {
@@ -41,18 +34,12 @@ export async function updateIssue(forge: Dialect, ref: IssueRef, patch: IssuePat
     body: await forge.prepareUpdate(ref, fields, call),
     signal: call.signal,
   }));
-  return { issue, losses: lossesOf(wanted, issue) };
+  return { issue, warnings: warningsOf(wanted, issue) };
 }
 
 export async function createComment({ api }: Dialect, ref: IssueRef, body: string, { signal }: Call): Promise<Comment> {
-  const path = `${issuePath(ref)}/comments`;
-  const comment = await api.read(commentReply, {
-    method: "POST",
-    path,
-    body: { body: cleanText(body) },
-    creates: true,
-    signal,
-  });
+  const request = { path: `${issuePath(ref)}/comments`, body: { body: cleanText(body) }, signal };
+  const comment = await api.read(commentReply, { ...request, method: "POST", creates: true });
   return { id: comment.id, url: comment.html_url };
 }
 
@@ -100,21 +87,18 @@ async function withoutRefused(
   return null;
 }
 
-/** Gitea names a milestone by id and clears it with 0, GitHub by number and with null. Undefined leaves it be. */
+/** A milestone is named by its number where it has one, and else by its id. Undefined leaves it as it is. */
 async function milestoneValue(
   forge: Dialect,
   repo: string,
   title: string | null | undefined,
   { signal }: Call,
 ): Promise<number | null | undefined> {
-  if (title === null) return forge.name === "gitea" ? 0 : null;
+  if (title === null) return forge.noMilestone;
   if (!title) return undefined;
   for (const state of ["open", "closed"]) {
-    for await (const milestone of forge.list(milestoneReply, {
-      path: `${repoPath(repo)}/milestones`,
-      query: { state },
-      signal,
-    })) {
+    const request = { path: `${repoPath(repo)}/milestones`, query: { state }, signal };
+    for await (const milestone of forge.list(milestoneReply, request)) {
       if (sameName(milestone.title, title)) return milestone.number ?? milestone.id;
     }
   }
@@ -122,10 +106,9 @@ async function milestoneValue(
 }
 
 /** Takes out what a forge would answer with a 500, which could not be told from an outage. */
-function tidy<T extends IssuePatch>(fields: T): T {
+export function tidy<T extends IssuePatch>(fields: T): T {
   const { title, body, labels, assignees } = fields;
-  if (title?.trim() === "")
-    throw new TrackerError("permanent", "The title is empty. Give the task a title that always has text.");
+  if (title?.trim() === "") throw refusal("The title is empty. Give the task a title that always has text.");
   return {
     ...fields,
     title: title && cleanText(title),
@@ -133,4 +116,37 @@ function tidy<T extends IssuePatch>(fields: T): T {
     labels: labels && distinctNames(labels.map(cleanText)),
     assignees: assignees && distinctNames(assignees.map(cleanText)),
   };
+}
+
+/** Those of `names` that the repository has. */
+async function existingLabels(forge: Dialect, repo: string, names: string[], call: Call): Promise<string[]> {
+  const existing = await collect(forge.list(labelReply, { path: `${repoPath(repo)}/labels`, signal: call.signal }));
+  return names.filter((name) => existing.some((label) => sameName(label.name, name)));
+}
+
+/** Unlike a whole list of labels, this leaves alone what anybody else sets meanwhile. */
+export async function addLabels(forge: Dialect, ref: IssueRef, names: string[], call: Call): Promise<string[] | null> {
+  const labels = await forge.labelValues(ref.repo, names.map(cleanText), call);
+  if (labels.length === 0) return null;
+  const path = `${issuePath(ref)}/labels`;
+  const request = { method: "POST" as const, path, body: { labels }, tolerate: [403, 422], signal: call.signal };
+  const reply = await forge.api.send(request);
+  if (reply.status < 300) return forge.api.parse(listReply(labelReply), request, reply).map((label) => label.name);
+  requireUnarchived(forge, request, reply);
+  // Making a label takes more rights than setting one.
+  const fewer = await existingLabels(forge, ref.repo, names, call);
+  return fewer.length < names.length ? addLabels(forge, ref, fewer, call) : null;
+}
+
+export async function removeLabel(forge: Dialect, ref: IssueRef, name: string, call: Call): Promise<void> {
+  for (const address of await forge.labelAddresses(ref, name, call)) {
+    const path = `${issuePath(ref)}/labels/${component(address)}`;
+    const request = { method: "DELETE" as const, path, tolerate: [403, 404, 422], signal: call.signal };
+    requireUnarchived(forge, request, await forge.api.send(request));
+  }
+}
+
+/** A 403 usually costs only the label. For an archived repository it must fail the step, since nothing can be written. */
+function requireUnarchived({ api }: Dialect, request: ApiRequest, reply: Reply): void {
+  if (reply.status === 403 && /archived/i.test(complaint(reply))) throw failureOf(api.server, request, reply);
 }

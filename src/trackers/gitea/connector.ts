@@ -1,20 +1,27 @@
 /** Webhooks on Gitea and Forgejo. */
+
 import { randomUUID } from "node:crypto";
-import { type Connector, type Hook, type HookReply, hookReply, type Target } from "../connect/connector.ts";
+import pMap from "p-map";
+import { addWatches, removeWatches } from "../../store/watches.ts";
+import type { Hook, MissingEvents } from "../connect/connector.ts";
+import { type HookDialect, type HookReply, hookReply, type Target } from "../forges/connector.ts";
 import { collect } from "../forges/dialect.ts";
 import { fetchUser } from "../forges/reads.ts";
+import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
-import { sameName } from "../losses.ts";
+import { refusal } from "../refusals.ts";
 import { type Call, TrackerError } from "../sink.ts";
-import { createGiteaApi, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
+import { sameName } from "../warnings.ts";
+import { giteaPager, isGiteaOrganisation } from "./api.ts";
+import { isOfWorkflows, subscribes } from "./subscriptions.ts";
 
 /** Marks a temporary webhook, so that the next run removes one that a crash has left. */
 const PROBE = "?connect=probe";
 const CLEANUP_TIMEOUT_MS = 20_000;
+const HOOKS_AT_ONCE = { concurrency: 8 };
 
-export function giteaConnector(access: GiteaAccess): Connector {
-  const api = createGiteaApi(access);
-  const registry = createGiteaApi(access, "/api/packages");
+/** `registry` is the API for packages. */
+export function giteaHooks(tracker: string, api: Api, registry: Api): HookDialect {
   const list = giteaPager(api);
 
   async function hooksTo(path: string, url: string, { signal }: Call): Promise<HookReply[]> {
@@ -29,18 +36,6 @@ export function giteaConnector(access: GiteaAccess): Connector {
   /** Has a deadline of its own, so that it also runs after Ctrl-C. */
   async function remove(path: string): Promise<void> {
     await api.send({ method: "DELETE", path, tolerate: [404], signal: AbortSignal.timeout(CLEANUP_TIMEOUT_MS) });
-  }
-
-  async function withProbeHook<T>(
-    path: string,
-    hook: Hook,
-    use: (saved: HookReply) => Promise<T>,
-    call: Call,
-  ): Promise<T> {
-    const url = hook.url + PROBE;
-    for (const { id } of await hooksTo(path, url, call)) await remove(`${path}/${id}`);
-    const saved = await addHook(path, { ...hook, url }, {}, call);
-    return use(saved).finally(() => remove(`${path}/${saved.id}`));
   }
 
   /** With no commit anywhere, a package is the one thing whose delivery is sent and starts no run. */
@@ -60,12 +55,29 @@ export function giteaConnector(access: GiteaAccess): Connector {
   return {
     api,
     account: async (call) => ({ login: await fetchUser(api, call), isUser: true }),
-    isOrganisation: (owner, call) => isOrganisation(api, owner, call),
+    isOrganisation: (owner, call) => isGiteaOrganisation(api, owner, call),
+    watch: (db, name) => addWatches(db, [{ tracker, name, at: new Date() }]),
+    unwatch: (db, name) => removeWatches(db, tracker, name),
+
+    async missingEvents(db, { url, events }, { signal }) {
+      const watches = await db.watch.findMany({ where: { tracker, reachable: true }, orderBy: { name: "asc" } });
+      const login = watches.length > 0 ? await fetchUser(api, { signal }) : "";
+      async function missingAt({ name }: { name: string }): Promise<MissingEvents> {
+        const owner = sameName(name, login) ? "/user" : `/orgs/${component(name)}`;
+        // The service's token need not have the right to read webhooks.
+        const request = { path: `${name.includes("/") ? repoPath(name) : owner}/hooks`, tolerate: [403, 404], signal };
+        const ours = (await collect(list(hookReply, request))).filter(({ config }) => config.url === url);
+        const saved = ours.flatMap((hook) => hook.events);
+        const missing = ours.length > 0 ? events.filter((event) => !subscribes(saved, event)) : [];
+        const cure = `\`activity-core connect ${tracker} ${name}\` adds those that the server has.`;
+        return { owner: name, events: missing, cure };
+      }
+      return (await pMap(watches, missingAt, HOOKS_AT_ONCE)).filter((one) => one.events.length > 0);
+    },
 
     async userHooksPath(owner, call) {
       if (sameName(owner, await fetchUser(api, call))) return "/user/hooks";
-      throw new TrackerError(
-        "permanent",
+      throw refusal(
         `${owner} is a user, and only that user's own token can add a webhook there. Use it, or connect ${owner}/REPOSITORY.`,
       );
     },
@@ -93,25 +105,22 @@ export function giteaConnector(access: GiteaAccess): Connector {
       return { path: `${hooksPath}/${saved.id}`, owner: name, created: old.length === 0, warnings };
     },
 
-    /** Only a repository's webhook can be tested, and only with a commit. A temporary twin of ours takes the test. */
+    /** Only a repository's webhook can be tested, and only with a commit. A temporary copy of ours takes the test. */
     async sendProbe(target, hook, arrival, call) {
       const sample = target.samples.find(({ empty, permissions }) => !empty && permissions.admin);
-      if (!sample) {
-        if (target.name !== target.owner || hook.events.includes("package")) throw cannotProbe(target.name);
-        const probe = { ...hook, events: ["package"] };
-        const publish = async ({ events }: HookReply): ReturnType<typeof arrival> => {
-          // Forgejo before 13.0.3 drops that subscription.
-          if (!events.includes("package")) throw cannotProbe(target.name);
-          return probeWithPackage(target, arrival, call);
-        };
-        return withProbeHook(target.hooksPath, probe, publish, call);
+      if (!sample && (target.name !== target.owner || hook.events.includes("package"))) throw cannotProbe(target.name);
+      const path = sample ? `${repoPath(sample.full_name)}/hooks` : target.hooksPath;
+      const url = hook.url + PROBE;
+      for (const { id } of await hooksTo(path, url, call)) await remove(`${path}/${id}`);
+      const copy = await addHook(path, { ...hook, url, events: [sample ? "push" : "package"] }, {}, call);
+      try {
+        if (sample) await api.send({ method: "POST", path: `${path}/${copy.id}/tests`, signal: call.signal });
+        // Forgejo before 13.0.3 drops that subscription.
+        else if (!copy.events.includes("package")) throw cannotProbe(target.name);
+        return await (sample ? arrival() : probeWithPackage(target, arrival, call));
+      } finally {
+        await remove(`${path}/${copy.id}`);
       }
-      const path = `${repoPath(sample.full_name)}/hooks`;
-      const test = async ({ id }: HookReply): ReturnType<typeof arrival> => {
-        await api.send({ method: "POST", path: `${path}/${id}/tests`, signal: call.signal });
-        return arrival();
-      };
-      return withProbeHook(path, { ...hook, events: ["push"] }, test, call);
     },
 
     async explainSilence(_target, hook) {
@@ -127,12 +136,9 @@ export function giteaConnector(access: GiteaAccess): Connector {
   };
 }
 
-/** A server drops in silence the events that it does not know. Gitea and Forgejo each know their own for workflows. */
+/** A server drops in silence the events that it does not know. */
 function lacking(wanted: string[], saved: string[]): string[] {
-  const isOfWorkflows = (event: string): boolean => /^(workflow_run|action_run_\w+)$/.test(event);
-  const missing = wanted.filter(
-    (event) => !saved.includes(event) && !(isOfWorkflows(event) && saved.some(isOfWorkflows)),
-  );
+  const missing = wanted.filter((event) => !subscribes(saved, event));
   if (missing.length === 0) return [];
   const versions = missing.some(isOfWorkflows) ? " Workflow events need Gitea 1.25 or Forgejo 12." : "";
   return [
@@ -141,8 +147,7 @@ function lacking(wanted: string[], saved: string[]): string[] {
 }
 
 function cannotProbe(name: string): TrackerError {
-  return new TrackerError(
-    "permanent",
+  return refusal(
     `No test delivery could be sent: Gitea needs a repository with a commit for that. Push one to ${name}, and run this again.`,
   );
 }

@@ -1,43 +1,47 @@
-/** Gitea and Forgejo. */
-import type { Forge } from "../forge.ts";
-import { assembleForge } from "../forges/assemble.ts";
-import { issuePath } from "../forges/dialect.ts";
+/** Issues and repositories on Gitea and Forgejo. */
+
+import * as z from "zod";
+import { type Dialect, issuePath } from "../forges/dialect.ts";
 import { fetchUser } from "../forges/reads.ts";
-import { issueReply, labelReply, listOf, repositoryReply, toIssue } from "../forges/replies.ts";
+import { issueReply, labelReply, listReply, repositoryReply, toIssue } from "../forges/replies.ts";
+import type { Api } from "../http/api.ts";
+import { jsonTransport } from "../http/api.ts";
+import { failureOf, outageOf } from "../http/failures.ts";
 import { component, repoPath } from "../http/url.ts";
-import { foundIn, missingFrom, sameName } from "../losses.ts";
+import type { Tracker } from "../kind.ts";
 import type { Call, IssueRef } from "../sink.ts";
-import { createGiteaApi, type GiteaAccess, giteaPager, isOrganisation } from "./api.ts";
+import { foundIn, missingFrom, sameName } from "../warnings.ts";
+import { giteaPager, isGiteaOrganisation } from "./api.ts";
 import { createAssignees } from "./assignees.ts";
-import { formerNames } from "./former-names.ts";
 import { giteaGit } from "./git.ts";
 import { createLabels } from "./labels.ts";
 import { giteaLinks } from "./links.ts";
-import { hasPublicIssues } from "./public-issues.ts";
+import { commonFilter, giteaReads } from "./reads.ts";
 
 const topicsReply = repositoryReply.pick({ topics: true });
+const activityReply = z.object({ op_type: z.string(), content: z.string().nullish(), created: z.string() });
 
-export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge {
-  const api = createGiteaApi(access);
+export function giteaDialect({ name, settleMs = 30_000 }: Tracker, api: Api): Dialect {
   const list = giteaPager(api);
   const labels = createLabels(api, list);
   const assignees = createAssignees(api);
 
-  function freshLabelIds(repo: string, names: string[], call: Call): Promise<number[]> {
-    labels.forget(repo);
-    return labels.ids(repo, names, call);
-  }
-
   /** Returns the labels that the issue then has, or undefined when we may not change them. */
   async function replaceLabels(ref: IssueRef, names: string[], call: Call): Promise<string[] | undefined> {
-    const body = { labels: await freshLabelIds(ref.repo, names, call) };
+    const body = { labels: await labels.ids(ref.repo, names, call, { fresh: true }) };
     const path = `${issuePath(ref)}/labels`;
-    const set = await api.find(listOf(labelReply), { method: "PUT", path, body, tolerate: [403], signal: call.signal });
+    const set = await api.find(listReply(labelReply), {
+      method: "PUT",
+      path,
+      body,
+      tolerate: [403],
+      signal: call.signal,
+    });
     return set?.map((label) => label.name);
   }
 
-  return assembleForge({
-    name: "gitea",
+  return {
+    name,
     // Gitea takes 255 bytes of a title as they are, and the ellipsis of a cut one is three of them.
     limits: { title: 253, body: 200_000 },
     settleMs,
@@ -45,15 +49,45 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     api,
     list,
     toIssue,
+    noMilestone: 0,
+    listsRequestsAsReviews: true,
     assignable: assignees.offered,
     ...giteaLinks(api, list),
     ...giteaGit(api, list),
+    ...giteaReads(api, list),
 
-    formerNames: (...args) => formerNames(list, ...args),
-    hasPublicIssues: (...args) => hasPublicIssues(api.server, ...args),
-    labelValues: freshLabelIds,
+    /** Only the activity feed tells of renames and transfers. Newest first. */
+    async formerNames(repo, { since, signal, onProgress }) {
+      const names: string[] = [];
+      const feed = list(activityReply, { path: `${repoPath(repo)}/activities/feeds`, signal });
+      for await (const { op_type, content, created } of feed) {
+        if (new Date(created) < since) break;
+        await onProgress?.();
+        // A transfer gives the old owner and name, and a rename only the old name.
+        if (op_type === "transfer_repo" && content) names.push(content);
+        if (op_type === "rename_repo" && content) names.push(`${(names.at(-1) ?? repo).split("/")[0]}/${content}`);
+      }
+      return names;
+    },
+
+    /** From Gitea 1.24, a private repository can open its issues to everyone. Only asking without a token shows that. */
+    async hasPublicIssues(repo, { signal }) {
+      const { server } = api;
+      const request = {
+        path: `${repoPath(repo)}/issues`,
+        query: { type: "issues", limit: 1 },
+        anonymous: true,
+        signal,
+      };
+      const reply = await jsonTransport(server, undefined)(request);
+      if (reply.status === 429 || reply.status >= 500)
+        throw outageOf(server, reply) ?? failureOf(server, request, reply);
+      return Array.isArray(reply.data);
+    },
+
+    labelValues: (...args) => labels.ids(...args, { fresh: true }),
     async labelAddresses(ref, name, { signal }) {
-      const present = await api.read(listOf(labelReply), { path: `${issuePath(ref)}/labels`, signal });
+      const present = await api.read(listReply(labelReply), { path: `${issuePath(ref)}/labels`, signal });
       return present.filter((label) => sameName(label.name, name)).map(({ id }) => String(id));
     },
 
@@ -66,8 +100,7 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
         (name) => !name.includes(",") && own.filter((label) => sameName(label.name, name)).length === 1,
       );
       return {
-        type: "issues",
-        state: query.state,
+        ...commonFilter(query),
         created_by: query.author,
         assigned_by: query.assignee,
         labels: safe.join(",") || null,
@@ -110,21 +143,16 @@ export function createGiteaForge(access: GiteaAccess, settleMs = 30_000): Forge 
     },
 
     async *repositories(owner, { signal }) {
-      const kind = (await isOrganisation(api, owner, { signal })) ? "orgs" : "users";
-      for await (const repository of list(repositoryReply, { path: `/${kind}/${component(owner)}/repos`, signal })) {
-        if (repository.topics !== undefined) yield repository;
-        else
-          yield {
-            ...repository,
-            ...(await api.read(topicsReply, {
-              path: `${repoPath(repository.full_name)}/topics`,
-              query: { limit: 50 },
-              signal,
-            })),
-          };
-      }
+      const kind = (await isGiteaOrganisation(api, owner, { signal })) ? "orgs" : "users";
+      yield* list(repositoryReply, { path: `/${kind}/${component(owner)}/repos`, signal });
     },
-  });
+
+    async topicsOf(repo, { signal }) {
+      return (
+        (await api.read(topicsReply, { path: `${repoPath(repo)}/topics`, query: { limit: 50 }, signal })).topics ?? []
+      );
+    },
+  };
 }
 
 /** Gitea keeps an instant, moved to the end of its day in the zone given. This one has the same date from Hawaii to New Zealand. */

@@ -17,11 +17,8 @@ export function giteaGit(api: Api, list: Pager): GitDialect {
   return {
     async *commits(repo, base, head, { signal }) {
       // The list answers 500 for a base that is gone. This gives a 404 instead.
-      const start = await api.read(commitReply, {
-        path: `${repoPath(repo)}/git/commits/${component(base)}`,
-        query: BRIEF_COMMITS,
-        signal,
-      });
+      const request = { path: `${repoPath(repo)}/git/commits/${component(base)}`, query: BRIEF_COMMITS, signal };
+      const start = await api.read(commitReply, request);
       const query = { ...BRIEF_COMMITS, sha: head, not: start.sha };
       yield* list(commitReply, { path: `${repoPath(repo)}/commits`, query, signal });
     },

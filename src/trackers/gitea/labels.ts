@@ -7,24 +7,17 @@ import { collect, type Pager } from "../forges/dialect.ts";
 import { labelReply, repositoryReply } from "../forges/replies.ts";
 import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
-import { sameName } from "../losses.ts";
 import type { Call } from "../sink.ts";
+import { sameName } from "../warnings.ts";
 
 type Label = z.infer<typeof labelReply>;
 
-export interface Labels {
-  /** The ids for `names`, creating the labels that are missing. One that cannot be created is left out. */
-  ids(repo: string, names: string[], call: Call): Promise<number[]>;
-  forget(repo: string): void;
-  /** The repository's own labels, oldest first, asked afresh. */
-  own(repo: string, call: Call): Promise<Label[]>;
-}
-
 const MAX_NAME_LENGTH = 255;
 
-export function createLabels(api: Api, list: Pager): Labels {
+export function createLabels(api: Api, list: Pager) {
   const cache = new LRUCache<string, { labels: Label[]; inTurn: LimitFunction }>({ max: 2000 });
 
+  /** The repository's own labels, oldest first, asked afresh. */
   async function own(repo: string, { signal }: Call): Promise<Label[]> {
     const labels = await collect(list(labelReply, { path: `${repoPath(repo)}/labels`, signal }));
     return labels.sort((a, b) => a.id - b.id);
@@ -46,9 +39,9 @@ export function createLabels(api: Api, list: Pager): Labels {
     const [attempt] = await Promise.allSettled([
       api.send({ method: "POST", path, body: { name, color }, tolerate: [400, 403, 404, 409, 422, 423], signal }),
     ]);
-    const [oldest, ...twins] = (await own(repo, call)).filter((label) => sameName(label.name, name));
-    for (const twin of twins.filter(({ id }) => id !== oldest?.id)) {
-      await api.send({ method: "DELETE", path: `${path}/${twin.id}`, tolerate: [404], signal });
+    const [oldest, ...duplicates] = (await own(repo, call)).filter((label) => sameName(label.name, name));
+    for (const duplicate of duplicates.filter(({ id }) => id !== oldest?.id)) {
+      await api.send({ method: "DELETE", path: `${path}/${duplicate.id}`, tolerate: [404], signal });
     }
     if (!oldest && attempt.status === "rejected") throw attempt.reason;
     return oldest ? [oldest] : [];
@@ -63,25 +56,22 @@ export function createLabels(api: Api, list: Pager): Labels {
     return labels;
   }
 
-  return {
-    own,
-    async ids(repo, wanted, call) {
-      const names = wanted.filter((name) => name.length <= MAX_NAME_LENGTH);
-      const entry = cache.get(repo) ?? { labels: [], inTurn: pLimit(1) };
-      cache.set(repo, entry);
-      const incomplete = (): boolean => names.some((name) => !pick(entry.labels, name));
-      const fill = async (): Promise<Label[]> => {
-        if (incomplete()) entry.labels = await load(repo, names, call);
-        return entry.labels;
-      };
-      const labels = incomplete() ? await entry.inTurn(fill) : entry.labels;
-      return names.flatMap((name) => pick(labels, name)?.id ?? []);
-    },
-    forget(repo) {
-      const entry = cache.get(repo);
-      if (entry) entry.labels = [];
-    },
-  };
+  /** The ids for the names, creating the labels that are missing. One that cannot be created is left out. */
+  async function ids(repo: string, wanted: string[], call: Call, { fresh = false } = {}): Promise<number[]> {
+    const names = wanted.filter((name) => name.length <= MAX_NAME_LENGTH);
+    const entry = cache.get(repo) ?? { labels: [], inTurn: pLimit(1) };
+    cache.set(repo, entry);
+    if (fresh) entry.labels = [];
+    const incomplete = (): boolean => names.some((name) => !pick(entry.labels, name));
+    const fill = async (): Promise<Label[]> => {
+      if (incomplete()) entry.labels = await load(repo, names, call);
+      return entry.labels;
+    };
+    const labels = incomplete() ? await entry.inTurn(fill) : entry.labels;
+    return names.flatMap((name) => pick(labels, name)?.id ?? []);
+  }
+
+  return { own, ids };
 }
 
 function pick(labels: Label[], name: string): Label | undefined {

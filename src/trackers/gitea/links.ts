@@ -1,19 +1,16 @@
 /** Gitea has dependencies only. A parent is blocked by its children, so a sub-issue becomes one too. */
-import { issuePath, type Pager } from "../forges/dialect.ts";
+
+import { issuePath, type Links, type Pager } from "../forges/dialect.ts";
 import { requireIssues } from "../forges/lookups.ts";
 import { issueReply, toIssue } from "../forges/replies.ts";
 import type { Api } from "../http/api.ts";
 import { failureOf } from "../http/failures.ts";
-import { sameName } from "../losses.ts";
-import { type Call, type IssueRef, type IssueSink, TrackerError } from "../sink.ts";
+import { refusal } from "../refusals.ts";
+import type { Call, IssueRef } from "../sink.ts";
+import { sameName } from "../warnings.ts";
 
-export function giteaLinks(api: Api, list: Pager): Pick<IssueSink, "isLinked" | "link" | "unlink"> {
-  async function isListed(
-    ref: IssueRef,
-    relation: "dependencies" | "blocks",
-    other: IssueRef,
-    { signal }: Call,
-  ): Promise<boolean> {
+export function giteaLinks(api: Api, list: Pager): Links {
+  async function isListed(ref: IssueRef, relation: string, other: IssueRef, { signal }: Call): Promise<boolean> {
     for await (const reply of list(issueReply, { path: `${issuePath(ref)}/${relation}`, signal })) {
       if (reply.number === other.number && sameName(toIssue(ref.repo, reply).repo, other.repo)) return true;
     }
@@ -29,18 +26,12 @@ export function giteaLinks(api: Api, list: Pager): Pick<IssueSink, "isLinked" | 
     if (!found) return requireIssues(api, other.repo, call);
     const blocker = toIssue(other.repo, found);
     const [owner, repo] = blocker.repo.split("/");
-    const request = {
-      method,
-      path: `${issuePath(ref)}/dependencies`,
-      body: { owner, repo, index: blocker.number },
-      tolerate: [409, 500],
-      signal,
-    };
+    const body = { owner, repo, index: blocker.number };
+    const request = { method, path: `${issuePath(ref)}/dependencies`, body, tolerate: [409, 500], signal };
     const reply = await api.send(request);
     if (reply.status < 300 || (await isListed(ref, "dependencies", blocker, call)) === linking) return;
     if (linking && (await isListed(ref, "blocks", blocker, call))) {
-      throw new TrackerError(
-        "permanent",
+      throw refusal(
         `${ref.repo}#${ref.number} already blocks ${other.repo}#${other.number}, so it cannot depend on it. Remove that link first.`,
       );
     }

@@ -1,17 +1,25 @@
 /** GitHub's API through Octokit, as a token's account or as an App. */
+
+import { createPrivateKey } from "node:crypto";
+import { resolve } from "node:path";
 import { createAppAuth } from "@octokit/auth-app";
 import { Octokit } from "@octokit/core";
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
-import type { Pager } from "../forges/dialect.ts";
+import { UserError } from "../../common/errors.ts";
+import { memoizeWeakly } from "../../common/memoize.ts";
+import { readAtMost } from "../../common/read-file.ts";
+import { mapValues } from "../../language/expressions/types.ts";
+import { missing, tokenOf, urlOf } from "../client.ts";
 import { fetchUser } from "../forges/reads.ts";
 import { type Api, type ApiRequest, createApi } from "../http/api.ts";
 import { exchange, type Server } from "../http/exchange.ts";
 import { outageOf, type Reply } from "../http/failures.ts";
 import { component, withQuery } from "../http/url.ts";
+import type { Tracker } from "../kind.ts";
+import { refusal } from "../refusals.ts";
 import { type Call, TrackerError } from "../sink.ts";
-
-export type GitHubAccess = { url: string } & ({ token: string } | { appId: string; privateKey: string });
+import { HOSTED_API } from "./kind.ts";
 
 export interface GitHubApi extends Api {
   /** Null when a token is used. */
@@ -28,29 +36,56 @@ interface GitHubApp {
 /** An installation's token lasts an hour. */
 const TOKEN_TTL_MS = 50 * 60_000;
 
-const refusal = z.object({
+const failedRequest = z.object({
   response: z.object({ status: z.number(), headers: z.record(z.string(), z.string()), data: z.unknown() }),
 });
 
-export function createGitHubApi(access: GitHubAccess): GitHubApi {
-  const token = "token" in access ? "GITHUB_TOKEN" : "the App's key (GITHUB_APP_ID, GITHUB_APP_PRIVATE_KEY_FILE)";
+/** One for each tracker, so that the sink and the redeliveries share an App's tokens. */
+export const githubApi = memoizeWeakly((tracker: Tracker): GitHubApi => {
+  const { values, variables } = tracker;
   const server: Server = {
     name: "GitHub",
-    url: access.url,
-    settings: { url: "GITHUB_API_URL", token },
+    url: urlOf(tracker) ?? HOSTED_API,
+    settings: variables,
     shortList: (per_page) => ({ per_page }),
   };
+  // The App's settings win: nobody has those in a shell by accident.
+  if (values.appId || values.keyFile) {
+    const token = `the App's key (${variables.appId}, ${variables.keyFile})`;
+    return createAppApi(tracker, { ...server, settings: { ...variables, token } });
+  }
+  const cure = `an access token, or set ${variables.appId} and ${variables.keyFile}`;
+  const token = tokenOf(tracker) ?? missing(tracker, "token", cure);
   const send = octokitSender(server);
-  if ("token" in access) return { ...createApi(server, (request) => send(request, access.token)), app: null };
+  return { ...createApi(server, (request) => send(request, token)), app: null };
+});
 
-  const auth = createAppAuth({ appId: access.appId, privateKey: access.privateKey });
+function readKey(tracker: Tracker): string {
+  const path = "the path of the .pem file from the App's settings page";
+  const file = resolve(tracker.root, tracker.values.keyFile ?? missing(tracker, "keyFile", path));
+  try {
+    const key = createPrivateKey(new TextDecoder().decode(readAtMost(file)));
+    if (key.asymmetricKeyType !== "rsa") throw new Error("it is not an RSA key");
+    return key.export({ type: "pkcs8", format: "pem" }).toString();
+  } catch {
+    // The cause is left out: it quotes the setting, in which people paste the key itself.
+    const problem = `${tracker.variables.keyFile} cannot be read as an RSA private key.`;
+    throw new UserError(`${problem} Set it to ${path}.`, "invalid");
+  }
+}
+
+function createAppApi(tracker: Tracker, server: Server): GitHubApi {
+  const send = octokitSender(server);
+  const appId = tracker.values.appId ?? missing(tracker, "appId", "the id on the App's settings page");
+  const auth = createAppAuth({ appId, privateKey: readKey(tracker) });
   const asApp = createApi(server, async (request) => send(request, (await auth({ type: "app" })).token));
   /** By owner, and by repository for one that is no longer with the owner in its name. */
   const installations = new LRUCache<string, number>({ max: 10_000, ttl: TOKEN_TTL_MS });
+  // Not `auth`'s own cache: that takes no deadline, and shares a request among all servers by installation id alone.
   const tokens = new LRUCache<number, string>({ max: 1000, ttl: TOKEN_TTL_MS });
 
-  async function lookUp(place: string, name: string, { signal }: Call): Promise<number | undefined> {
-    const request = { path: `/${place}/${name}/installation`, tolerate: [404], signal };
+  async function lookUp(area: string, name: string, { signal }: Call): Promise<number | undefined> {
+    const request = { path: `/${area}/${name}/installation`, tolerate: [404], signal };
     return (await asApp.find(z.object({ id: z.number() }), request))?.id;
   }
 
@@ -58,17 +93,14 @@ export function createGitHubApi(access: GitHubAccess): GitHubApi {
     const known = installations.get(repo) ?? installations.get(owner);
     if (known) return known;
     // After an owner's rename, only the repository's address still leads to the installation.
-    for (const [place = "", name = ""] of [["orgs", owner], ["users", owner], ...(repo ? [["repos", repo]] : [])]) {
-      const id = await lookUp(place, name, call);
+    for (const [area = "", name = ""] of [["orgs", owner], ["users", owner], ...(repo ? [["repos", repo]] : [])]) {
+      const id = await lookUp(area, name, call);
       installations.set(name, id);
       if (id) return id;
     }
     // Proves that those 404s came from GitHub, and not from a proxy during an outage.
     await asApp.send({ path: "/app", signal: call.signal });
-    throw new TrackerError(
-      "permanent",
-      `The GitHub App is not installed for ${owner}. Install it there, or correct the name.`,
-    );
+    throw refusal(`The GitHub App is not installed for ${owner}. Install it there, or correct the name.`);
   }
 
   async function sendAs(id: number, request: ApiRequest): Promise<Reply> {
@@ -80,7 +112,7 @@ export function createGitHubApi(access: GitHubAccess): GitHubApi {
     return send(request, token);
   }
 
-  /** A request is sent again only after a clear refusal, so no twin can come of that. */
+  /** A request is sent again only after a clear refusal, so no duplicate can come of that. */
   async function asInstallation(request: ApiRequest, path = request.path): Promise<Reply> {
     const [, kind, owner = "", name] = path.toLowerCase().split("/");
     const repo = kind === "repos" ? `${owner}/${name}` : "";
@@ -117,13 +149,9 @@ function octokitSender(server: Server): (request: ApiRequest, token: string) => 
       })
       .catch((error: Error) => {
         if (error.cause instanceof TrackerError) throw error.cause;
-        return refusal.parse(error).response;
+        return failedRequest.parse(error).response;
       });
-    return {
-      status,
-      data,
-      headers: new Headers(Object.entries(headers).map(([name, value]): [string, string] => [name, String(value)])),
-    };
+    return { status, data, headers: new Headers(mapValues(headers, String)) };
   };
 }
 
@@ -135,22 +163,4 @@ export async function fetchAccount(api: GitHubApi, { signal }: Call): Promise<st
 export async function isOrganisation(api: Api, owner: string, { signal }: Call): Promise<boolean> {
   const { type } = await api.read(z.object({ type: z.string() }), { path: `/users/${component(owner)}`, signal });
   return type === "Organization";
-}
-
-/** Follows `Link`, but takes only its query, so the token goes nowhere but to our own address. */
-export async function* pages<T>(api: Api, page: z.ZodType<T>, first: ApiRequest): AsyncGenerator<T> {
-  for (let request = { ...first, query: { ...first.query, per_page: 100 } }; ; ) {
-    const reply = await api.send(request);
-    if (reply.status >= 300) return;
-    yield api.parse(page, request, reply);
-    const next = /<[^>?]*\?([^>]*)>;\s*rel="next"/.exec(reply.headers.get("link") ?? "")?.[1];
-    if (!next) return;
-    request = { ...first, query: { ...first.query, per_page: 100, ...Object.fromEntries(new URLSearchParams(next)) } };
-  }
-}
-
-export function githubPager(api: Api): Pager {
-  return async function* list(item, request) {
-    for await (const items of pages(api, z.array(item), request)) yield* items;
-  };
 }

@@ -1,32 +1,35 @@
-/** GitHub and GitHub Enterprise Server. */
-import pMap, { pMapSkip } from "p-map";
+/** Issues and repositories on GitHub and GitHub Enterprise Server. */
+
 import * as z from "zod";
-import type { Forge } from "../forge.ts";
-import { assembleForge } from "../forges/assemble.ts";
-import { issuePath } from "../forges/dialect.ts";
+import { type Dialect, issuePath } from "../forges/dialect.ts";
 import { type IssueReply, issueReply, repositoryReply, toIssue } from "../forges/replies.ts";
+import { linkPager, pages } from "../http/pages.ts";
 import { component, repoPath } from "../http/url.ts";
-import { sameName } from "../losses.ts";
+import type { Tracker } from "../kind.ts";
 import type { Issue, IssuePatch } from "../sink.ts";
-import { createGitHubApi, fetchAccount, type GitHubAccess, githubPager, isOrganisation, pages } from "./api.ts";
+import { sameName } from "../warnings.ts";
+import type { GitHubApi } from "./api.ts";
+import { fetchAccount, isOrganisation } from "./api.ts";
 import { DUE_LINE_LENGTH, splitDue, withDue } from "./due.ts";
 import { githubGit } from "./git.ts";
 import { githubLinks } from "./links.ts";
+import { searchIssues } from "./search.ts";
 
 const MAX_ASSIGNEES = 10;
 const MAX_LABELS = 100;
 const MAX_LABEL_LENGTH = 50;
+/** The list of a pull request's files stops here, and does not say so. */
+const MAX_LISTED_FILES = 3000;
 /** Enterprise Server has no limits unless its operator sets some. */
 const HOSTED = /^api\.github\.com$|\.ghe\.com$/;
 /** A second between writes also keeps below the 80 a minute that GitHub allows. */
 const HOSTED_PACE = { writeGapMs: 1000, creationsPerHour: 500 };
 
-export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): Forge {
-  const api = createGitHubApi(access);
-  const list = githubPager(api);
+export function githubDialect({ name, settleMs = 120_000 }: Tracker, api: GitHubApi): Dialect {
+  const list = linkPager(api);
 
-  return assembleForge({
-    name: "github",
+  return {
+    name,
     limits: { title: 256, body: 65_536 - DUE_LINE_LENGTH },
     settleMs,
     ...(HOSTED.test(new URL(api.server.url).hostname) ? HOSTED_PACE : { writeGapMs: 0 }),
@@ -35,6 +38,8 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
     list,
     fetchAccount: (call) => fetchAccount(api, call),
     formerNames: async () => [],
+    noMilestone: null,
+    listsRequestsAsReviews: false,
     toIssue: toGitHubIssue,
     ...githubLinks(api, list),
     ...githubGit(api),
@@ -47,6 +52,10 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
       sort: "created",
       direction: "desc",
     }),
+
+    searchIssues: (...args) => searchIssues(api, ...args),
+    // Just after a push, the pull request may still be at its former commit.
+    listsFilesOf: async (_ref, pull, head) => pull.head.sha === head && (pull.changed_files ?? 0) < MAX_LISTED_FILES,
 
     creationFields: async (_repo, draft) => ({ ...withinLimits(draft), body: withDue(draft.body, draft.due) }),
 
@@ -69,19 +78,14 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
     labelValues: async (_repo, names) => allowedLabels(names),
     labelAddresses: async (_ref, name) => [name],
 
-    assignable: (repo, logins, { signal }) =>
-      pMap(
-        logins.filter((login) => /^\w[\w-]*(\[bot\])?$/.test(login)),
-        async (login) => {
-          const reply = await api.send({
-            path: `${repoPath(repo)}/assignees/${component(login)}`,
-            tolerate: [404],
-            signal,
-          });
-          return reply.status === 404 ? pMapSkip : login;
-        },
-        { concurrency: 1 },
-      ),
+    async assignable(repo, logins, { signal }) {
+      const found: string[] = [];
+      for (const login of logins.filter((name) => /^\w[\w-]*(\[bot\])?$/.test(name))) {
+        const request = { path: `${repoPath(repo)}/assignees/${component(login)}`, tolerate: [404], signal };
+        if ((await api.send(request)).status !== 404) found.push(login);
+      }
+      return found;
+    },
 
     async *repositories(owner, call) {
       const { signal } = call;
@@ -92,24 +96,15 @@ export function createGitHubForge(access: GitHubAccess, settleMs = 120_000): For
         yield* list(repositoryReply, { path: `/orgs/${component(owner)}/repos`, query, signal });
       } else if (api.app) {
         const page = z.object({ repositories: z.array(repositoryReply) });
-        for await (const { repositories } of pages(api.app.installedAt(path), page, {
-          path: "/installation/repositories",
-          signal,
-        })) {
-          yield* repositories;
-        }
+        const pager = pages(api.app.installedAt(path), page, { path: "/installation/repositories", signal });
+        for await (const { repositories } of pager) yield* repositories;
       } else {
         yield* list(repositoryReply, { path: `${path}/repos`, query, signal });
-        for await (const repository of list(repositoryReply, {
-          path: "/user/repos",
-          query: { ...query, visibility: "private" },
-          signal,
-        })) {
-          if (sameName(repository.owner.login, owner)) yield repository;
-        }
+        const own = list(repositoryReply, { path: "/user/repos", query: { ...query, visibility: "private" }, signal });
+        for await (const repository of own) if (sameName(repository.owner.login, owner)) yield repository;
       }
     },
-  });
+  };
 }
 
 function toGitHubIssue(repo: string, reply: IssueReply): Issue {
@@ -120,11 +115,7 @@ function allowedLabels(names: string[]): string[] {
   return names.filter((name) => [...name].length <= MAX_LABEL_LENGTH).slice(0, MAX_LABELS);
 }
 
-/** What is over GitHub's limits would cost the whole issue. Left out, it is reported as a loss. */
+/** What is over GitHub's limits would cost the whole issue. Left out, it is reported as a warning. */
 function withinLimits({ title, labels, assignees }: IssuePatch): object {
-  return {
-    title,
-    labels: labels && allowedLabels(labels),
-    assignees: assignees?.slice(0, MAX_ASSIGNEES),
-  };
+  return { title, labels: labels && allowedLabels(labels), assignees: assignees?.slice(0, MAX_ASSIGNEES) };
 }

@@ -1,19 +1,22 @@
 /** Commits and trees on GitHub. */
+
 import * as z from "zod";
 import type { GitDialect } from "../forges/dialect.ts";
+import { fileReply } from "../forges/pulls.ts";
 import { commitReply, treeReply } from "../forges/pushes.ts";
-import { listOf } from "../forges/replies.ts";
+import { listReply } from "../forges/replies.ts";
 import type { Api, ApiRequest } from "../http/api.ts";
+import { pages } from "../http/pages.ts";
 import { component, repoPath } from "../http/url.ts";
+import { refusal } from "../refusals.ts";
 import { type Call, TrackerError } from "../sink.ts";
-import { pages } from "./api.ts";
 
 /** A comparison lists no more, and does not say when it has left some out. */
 const COMPARED_FILES = 300;
 
 const comparison = z.object({
   behind_by: z.number(),
-  files: listOf(z.object({ filename: z.string(), previous_filename: z.string().optional() })),
+  files: listReply(fileReply),
 });
 
 export function githubGit(api: Api): GitDialect {
@@ -32,7 +35,7 @@ export function githubGit(api: Api): GitDialect {
       const found = await api.find(comparison, request);
       // Its files are counted from the common ancestor, which after a force push is not where the branch was.
       if (!found || found.behind_by > 0 || found.files.length >= COMPARED_FILES) return null;
-      return found.files.flatMap((file) => [file.filename, file.previous_filename ?? []].flat());
+      return found.files.flat();
     },
 
     async *commits(repo, base, head, call) {
@@ -54,7 +57,7 @@ export function githubGit(api: Api): GitDialect {
     async treeLevel(repo, id, call) {
       const found = await tree(repo, id, null, call);
       if (!found.truncated) return found.tree;
-      throw new TrackerError("permanent", `A folder in ${repo} has more files than GitHub lists.`);
+      throw refusal(`A folder in ${repo} has more files than GitHub lists.`);
     },
   };
 }

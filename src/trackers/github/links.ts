@@ -1,10 +1,12 @@
 /** GitHub's dependencies and sub-issues. Both name the other issue by its id, not by its number. */
+
 import * as z from "zod";
-import { issuePath, type Pager } from "../forges/dialect.ts";
+import { issuePath, type Links, type Pager } from "../forges/dialect.ts";
 import { requireIssues } from "../forges/lookups.ts";
 import type { Api, ApiRequest } from "../http/api.ts";
 import { failureOf } from "../http/failures.ts";
-import { type IssueRef, type IssueSink, type LinkKind, TrackerError } from "../sink.ts";
+import { isRefusal, refusal } from "../refusals.ts";
+import type { IssueRef, LinkKind } from "../sink.ts";
 
 const identified = z.object({ id: z.number() });
 const REFUSALS = [400, 404, 422];
@@ -15,19 +17,17 @@ const LACKING: Record<LinkKind, string> = {
     "This GitHub has no API for sub-issues, as Enterprise Server up to 3.19 has none. Use a dependency, or name the other issue in the text.",
 };
 
-export function githubLinks(api: Api, list: Pager): Pick<IssueSink, "isLinked" | "link" | "unlink"> {
+export function githubLinks(api: Api, list: Pager): Links {
   async function isListed(ref: IssueRef, kind: LinkKind, id: number, signal: AbortSignal): Promise<boolean> {
     const request = { path: listPath(ref, kind), signal };
     try {
       for await (const issue of list(identified, request)) if (issue.id === id) return true;
       return false;
     } catch (error) {
-      if (!(error instanceof TrackerError && error.kind === "permanent")) throw error;
-      // An issue that is there, without this list, is on a server that has no such links.
+      if (!isRefusal(error)) throw error;
+      // If the issue is there and this list is not, the server has no such links.
       await api.send({ path: issuePath(ref), signal });
-      if ((await api.send({ ...request, tolerate: [404] })).status === 404)
-        throw new TrackerError("permanent", LACKING[kind]);
-      throw error;
+      throw (await api.send({ ...request, tolerate: [404] })).status === 404 ? refusal(LACKING[kind]) : error;
     }
   }
 

@@ -17,19 +17,9 @@ export interface ApiRequest extends Sending {
 /** Sends a request with its credentials, and returns the reply whatever its status. */
 export type Transport = (request: ApiRequest) => Promise<Reply>;
 
-export interface Api {
-  readonly server: Server;
-  send(request: ApiRequest): Promise<Reply>;
-  /** The body of a successful reply. Throws for a failure that was tolerated. */
-  parse<T>(schema: z.ZodType<T>, request: ApiRequest, reply: Reply): T;
-  read<T>(schema: z.ZodType<T>, request: ApiRequest): Promise<T>;
-  /** Like `read`, but null for a tolerated status. */
-  find<T>(schema: z.ZodType<T>, request: ApiRequest): Promise<T | null>;
-  /** How far the server's clock was behind ours at its last reply, in milliseconds; never negative. */
-  clockLag(): number;
-}
+export type Api = ReturnType<typeof createApi>;
 
-export function createApi(server: Server, transport: Transport): Api {
+export function createApi(server: Server, transport: Transport) {
   let lag = 0;
 
   async function send(request: ApiRequest): Promise<Reply> {
@@ -41,26 +31,32 @@ export function createApi(server: Server, transport: Transport): Api {
     throw outage ?? failureOf(server, request, reply);
   }
 
+  /** The body of a successful reply. Throws for a failure that was tolerated. */
   function parse<T>(schema: z.ZodType<T>, request: ApiRequest, reply: Reply): T {
     if (reply.status >= 300) throw failureOf(server, request, reply);
     const parsed = schema.safeParse(reply.data);
     if (parsed.success) return parsed.data;
-    throw unanswered(
-      request,
-      `${server.name} answered ${reply.status} to ${request.method ?? "GET"} ${request.path}, but not with what its API describes. Check that ${server.settings.url} is right and that no login page stands before it.`,
-    );
+    const what = `${server.name} answered ${reply.status} to ${request.method ?? "GET"} ${request.path}`;
+    const field = parsed.error.issues[0]?.path.join(".");
+    const fault = field
+      ? `without a valid \`${field}\` in its reply.`
+      : `not with what its API describes. Check that ${server.settings.url} is right and that no login page stands before it.`;
+    throw unanswered(request, `${what}, but ${fault}`);
   }
 
   return {
     server,
     send,
     parse,
-    read: async (schema, request) => parse(schema, request, await send(request)),
-    async find(schema, request) {
+    read: async <T>(schema: z.ZodType<T>, request: ApiRequest): Promise<T> =>
+      parse(schema, request, await send(request)),
+    /** Like `read`, but null for a tolerated status. */
+    async find<T>(schema: z.ZodType<T>, request: ApiRequest): Promise<T | null> {
       const reply = await send(request);
       return reply.status < 300 ? parse(schema, request, reply) : null;
     },
-    clockLag: () => lag,
+    /** How far the server's clock was behind ours at its last reply, in milliseconds; never negative. */
+    clockLag: (): number => lag,
   };
 }
 

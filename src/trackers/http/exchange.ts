@@ -1,5 +1,7 @@
 /** One request over the wire, with the care that `fetch` does not take: redirects, size, and whether it was sent. */
-import { messageOf } from "../../language/errors.ts";
+
+import { messageOf } from "../../common/errors.ts";
+import { refusal } from "../refusals.ts";
 import { type Call, TrackerError } from "../sink.ts";
 import type { Query } from "./url.ts";
 import { isRedirect, networkError, neverConnected, readText } from "./wire.ts";
@@ -10,7 +12,7 @@ export interface Server {
   /** What API paths are appended to. */
   url: string;
   /** The settings that hold its address and its credentials. */
-  settings: { url: string; token: string };
+  settings: { url?: string; token?: string };
   /** The query that asks a forge for the first few items of a list, as cheaply as it can give them. */
   shortList?(size: number): Query;
   /** Corrects a same-origin redirect from a server that does not know the address at which we reach it. */
@@ -39,31 +41,25 @@ export async function exchange(
   init: RequestInit,
   sending: Sending,
 ): Promise<Response> {
+  const { method = "GET" } = init;
   let url = new URL(address);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await fetchWhole(server, url, init, sending);
     if (!isRedirect(response)) return response;
-    if (sending.anonymous && locationOf(url, response)?.origin !== url.origin) return response;
-    url = redirectTarget(server, url, response, init.method ?? "GET", sending);
-  }
-  throw new TrackerError("permanent", `${server.name} redirects in a circle. Check ${server.settings.url}.`);
-}
+    const location = response.headers.get("location");
+    const target = location && URL.canParse(location, url.href) ? new URL(location, url) : null;
+    if (sending.anonymous && target?.origin !== url.origin) return response;
 
-function locationOf(from: URL, response: Response): URL | null {
-  const location = response.headers.get("location");
-  return location && URL.canParse(location, from.href) ? new URL(location, from) : null;
-}
-
-function redirectTarget(server: Server, from: URL, response: Response, method: string, sending: Sending): URL {
-  const { status } = response;
-  const target = locationOf(from, response);
-  const message = `${server.name} redirected a ${method} request (${status}) to ${target?.origin ?? "nowhere"}, which is not followed. Set ${server.settings.url} to the address at which its API answers directly.`;
-  // These two may mean "done, now see this page", so sending the write again could repeat it.
-  if (method !== "GET" && (status === 302 || status === 303)) throw unanswered(sending, message);
-  if (target?.origin !== from.origin) {
-    throw new TrackerError(status === 301 || status === 308 ? "permanent" : "unavailable", message);
+    const { status } = response;
+    const message = `${server.name} redirected a ${method} request (${status}) to ${target?.origin ?? "nowhere"}, which is not followed. Set ${server.settings.url} to the address at which its API answers directly.`;
+    // These two may mean "done, now see this page", so sending the write again could repeat it.
+    if (method !== "GET" && (status === 302 || status === 303)) throw unanswered(sending, message);
+    if (target?.origin !== url.origin) {
+      throw new TrackerError(status === 301 || status === 308 ? "permanent" : "unavailable", message);
+    }
+    url = server.relocate?.(target) ?? target;
   }
-  return server.relocate?.(target) ?? target;
+  throw refusal(`${server.name} redirects in a circle. Check ${server.settings.url}.`);
 }
 
 async function fetchWhole(server: Server, url: URL, init: RequestInit, sending: Sending): Promise<Response> {

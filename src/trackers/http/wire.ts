@@ -5,7 +5,7 @@ export function isRedirect({ status }: Response): boolean {
 }
 
 /** Null past `maxBytes`. They are counted unpacked, so a small reply that unpacks without end is stopped too. */
-export async function readText(response: Response, maxBytes: number): Promise<string | null> {
+export async function readBody(response: Response, maxBytes: number): Promise<Buffer | null> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of response.body ?? []) {
@@ -13,7 +13,12 @@ export async function readText(response: Response, maxBytes: number): Promise<st
     if (size > maxBytes) return null;
     chunks.push(chunk);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return Buffer.concat(chunks);
+}
+
+export async function readText(response: Response, maxBytes: number): Promise<string | null> {
+  const body = await readBody(response, maxBytes);
+  return body && new TextDecoder().decode(body);
 }
 
 /** A time in a header is on the server's clock, so it is turned into a wait from now. */

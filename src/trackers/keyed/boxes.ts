@@ -1,5 +1,6 @@
-/** The unticked boxes of a task list, each with what it stands under and the notes that stand under it. */
+/** The boxes of a task list, each with what it stands under and the notes that stand under it. */
 import MarkdownIt, { type Token } from "markdown-it";
+import { groupBy } from "../../common/group-by.ts";
 
 export const CARRIED_OVER = "Carried over from";
 
@@ -11,6 +12,8 @@ interface Entry {
   /** Its further lines and blocks. A block begins with an empty line. */
   notes: Set<string>;
   children: Map<string, Entry>;
+  /** The lines, from 0, on which it has a box. */
+  boxLines: number[];
 }
 
 const markdown = new MarkdownIt("commonmark", { maxNesting: 100 });
@@ -41,6 +44,27 @@ export function boxesLeft(previous: string, next: string): string {
   return sectionLeft(old, fresh);
 }
 
+/** For the line of each box in `previous`, the line of the same box in `next`, if that has it. */
+export function sameBoxes(previous: string, next: string): Map<number, number> {
+  const [old, fresh] = [boxesIn(outlineOf(previous)), boxesIn(outlineOf(next))];
+  const [oldTexts, freshTexts] = [groupBy(old, ({ text }) => text), groupBy(fresh, ({ text }) => text)];
+  const places = new Map(fresh.map((box) => [box.place, box]));
+  const pairs = old.flatMap(({ line, text, place }): [number, number][] => {
+    const alike = freshTexts.get(text) ?? [];
+    const same = alike.length === 1 && oldTexts.get(text)?.length === 1 ? alike[0] : places.get(place);
+    return same ? [[line, same.line]] : [];
+  });
+  return new Map(pairs);
+}
+
+function boxesIn(parent: Entry, above = ""): { line: number; text: string; place: string }[] {
+  return [...parent.children.values()].flatMap((entry) => {
+    const { text, boxLines } = entry;
+    const place = `${above}\n${text}`;
+    return [...boxLines.map((line, nth) => ({ line, text, place: `${nth}${place}` })), ...boxesIn(entry, place)];
+  });
+}
+
 /** The lines of an item. `known` is the same item in the new body. A plain bullet under an unticked box is a note. */
 function itemLeft(item: Entry, known: Entry | undefined, underBox: boolean): string[] {
   const open = item.kind === "unticked" || (item.kind === "bullet" && underBox);
@@ -65,7 +89,7 @@ function topItemsOf(section: Entry, found = new Map<string, Entry[]>()): Map<str
 }
 
 function outlineOf(body: string): Entry {
-  const root: Entry = { kind: "heading", text: "", notes: new Set(), children: new Map() };
+  const root: Entry = { kind: "heading", text: "", notes: new Set(), children: new Map(), boxLines: [] };
   let sections: { level: number; entry: Entry }[] = [];
   const items: Entry[] = [];
   const tokens = markdown.parse(body, {});
@@ -79,7 +103,7 @@ function outlineOf(body: string): Entry {
     else if (token.type === "list_item_close") [items.pop(), quotesAt.pop()];
     else if (token.type === "list_item_open") {
       const paragraph = tokens[index + 1]?.type === "paragraph_open" ? tokens[index + 2]?.content : "";
-      items.push(addItem(item ?? sections.at(-1)?.entry ?? root, paragraph ?? ""));
+      items.push(addItem(item ?? sections.at(-1)?.entry ?? root, paragraph ?? "", tokens[index + 1]?.map?.[0] ?? 0));
       quotesAt.push(quotes);
     } else if (item) {
       const isFirst = before?.type === "paragraph_open" && tokens[index - 2]?.type === "list_item_open";
@@ -97,10 +121,11 @@ function outlineOf(body: string): Entry {
   return root;
 }
 
-function addItem(parent: Entry, paragraph: string): Entry {
+function addItem(parent: Entry, paragraph: string, line: number): Entry {
   const [, mark, text = paragraph] = /^\[([ xX])\]\s+(.+)$/s.exec(paragraph) ?? [];
   const [first = "", ...further] = text.split("\n");
   const item = entryIn(parent, mark ? (mark === " " ? "unticked" : "ticked") : "bullet", first.trimEnd());
+  if (mark) item.boxLines.push(line);
   if (mark === " ") item.kind = "unticked";
   // Further lines come before any block, or they would become a part of it.
   if (further.length > 0) item.notes = new Set([further.map((line) => line.trim()).join("\n"), ...item.notes]);
@@ -108,7 +133,7 @@ function addItem(parent: Entry, paragraph: string): Entry {
 }
 
 function entryIn(parent: Entry, kind: Entry["kind"], text: string): Entry {
-  const entry = parent.children.get(text) ?? { kind, text, notes: new Set(), children: new Map() };
+  const entry = parent.children.get(text) ?? { kind, text, notes: new Set(), children: new Map(), boxLines: [] };
   parent.children.set(text, entry);
   return entry;
 }

@@ -1,5 +1,5 @@
 /** The life of a keyed issue, as a pure function. A live run and `backtest` share it. */
-import { parseDuration } from "../../language/duration.ts";
+import { parseDuration } from "../../common/duration.ts";
 import type { TaskSpec } from "../../language/task.ts";
 import { asLastCause, hasSameOrder, isStale, type KeyCause, type LastCause } from "./order.ts";
 
@@ -17,17 +17,30 @@ export interface KeyRecord extends LastCause {
 }
 
 export const NEW_KEY: KeyRecord = {
-  ...{ state: "none", count: 0, resolved_at: null },
-  ...{ last_order: null, last_scale: null, last_began_at: null, last_cause_order: null },
+  state: "none",
+  count: 0,
+  resolved_at: null,
+  last_order: null,
+  last_scale: null,
+  last_began_at: null,
+  last_cause_order: null,
 };
 
 /** The key's issue as the tracker has it. Null when there is none, or it is gone. */
 export type Observed = { state: "open" | "closed"; title: string } | null;
 
-export type UpsertOutcome = "created" | "repeated" | "commented" | "replaced" | "reopened" | "ignored" | "stale";
+/** Only a live run, which has the issue's text, tells `refreshed` from `unchanged`. */
+export type UpsertOutcome =
+  "created" | "repeated" | "refreshed" | "unchanged" | "commented" | "replaced" | "reopened" | "ignored" | "stale";
 export type ResolveOutcome = "resolved" | "nothing_open" | "stale";
 
-const ON_REPEAT = { update: "repeated", comment: "commented", ignore: "ignored", replace: "replaced" } as const;
+const ON_REPEAT = {
+  update: "repeated",
+  comment: "commented",
+  ignore: "ignored",
+  replace: "replaced",
+  refresh: "refreshed",
+} as const;
 
 export function decideUpsert(task: TaskSpec, key: KeyRecord, cause: KeyCause, observed: Observed): UpsertOutcome {
   if (isStale(key, cause)) return "stale";

@@ -8,7 +8,7 @@ export interface KeyNote extends Position {
 
 const NOTE = /<!-- activity-core:key (open|resolved) ([\de.+-]+) (\w+) (-?\d{1,15}) -->/;
 
-export function noteOf({ state, order, scale, beganAt }: KeyNote): string {
+export function noteMarker({ state, order, scale, beganAt }: KeyNote): string {
   return markerOf(`key ${state} ${order} ${scale} ${beganAt.getTime()}`);
 }
 

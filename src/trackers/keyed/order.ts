@@ -1,6 +1,9 @@
 /** Which of two causes of a key is the newer. A live run and `backtest` share it. */
-import { digest } from "../../language/json.ts";
+
+import { digest } from "../../common/json.ts";
+import { forgeEvent } from "../../language/events/forge.ts";
 import type { Cause } from "../../language/plan.ts";
+import { kindOf } from "../registry.ts";
 
 const TIME = "time";
 const NUMBER = "number";
@@ -62,13 +65,15 @@ function futureTimeNumbered(order: number, cause: Cause, receivedAt: Date): numb
     .find((time) => time > receivedAt.getTime() && (order === time || Math.floor(order) === Math.floor(time / 1000)));
 }
 
-/** GitHub numbers the runs of each workflow file by themselves, so the count begins again when the file is renamed. */
+/** Where each workflow file numbers its runs by itself, each file is a scale of its own. */
 function workflowRunOf(cause: Cause): Partial<Position> {
   const event = cause.kind === "event" ? cause.events.at(-1) : undefined;
-  if (event?.type !== "github.workflow.completed") return {};
+  const from = event && forgeEvent(event);
+  if (!event || !from?.forge.numbersRunsByFile || from.name !== "workflow.completed") return {};
   const { repo_full_name, workflow_path, created_at } = event.attributes;
   if (!workflow_path || typeof created_at !== "string") return {};
-  return { scale: digest([repo_full_name, workflow_path]).slice(0, 8), beganAt: new Date(created_at) };
+  const file = [repo_full_name, workflow_path, ...(kindOf(from.tracker) ? [] : [from.tracker])];
+  return { scale: digest(file).slice(0, 8), beganAt: new Date(created_at) };
 }
 
 export function asLastCause({ order, scale, beganAt }: Position, causeOrder: bigint): LastCause {

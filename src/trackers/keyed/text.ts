@@ -1,4 +1,4 @@
-/** What repeats, reopenings and replacements write into an issue. */
+/** What repeats and replacements write into an issue. */
 import { markersIn, withMarkers, withoutMarkers } from "../ledger/marker.ts";
 import { boxesLeft, CARRIED_OVER } from "./boxes.ts";
 
@@ -19,15 +19,6 @@ export function timesSeen(body: string): number {
 /** The body without our markers and our count. An edit in a browser changes the line ends, so they are made alike. */
 export function visibleText(body: string): string {
   return withoutMarkers(body.replace(SEEN_LINE, "")).replaceAll("\r\n", "\n");
-}
-
-/** The body with `fresh` in place of `ours`. Null unless `ours` still stands in it unchanged, as whole lines. */
-export function withTextReplaced(body: string, ours: string, fresh: string): string | null {
-  const [whole, old] = [body, ours].map((text) => text.replaceAll("\r\n", "\n").trim());
-  if (!old) return `${fresh.trim()}\n\n${whole}`.trim();
-  const padded = `\n${whole}\n`;
-  const start = padded.indexOf(`\n${old}\n`) + 1;
-  return start === 0 ? null : `${padded.slice(0, start)}${fresh.trim()}${padded.slice(start + old.length)}`.trim();
 }
 
 /** The body of an issue that follows another: a link to it, and its unticked boxes that the new body lacks. */

@@ -1,36 +1,156 @@
 /**
  * Our own writes come back as webhooks. The sender does not tell them apart (the token may be a person's), and
- * neither does the marker alone (people close our issues), so each is matched to a write that the ledger recorded.
+ * neither does the marker alone (people close our issues). So each write records the events that it will cause, and
+ * claim-echo.ts matches each event to such a record.
  */
-import type { EventEnvelope } from "../../language/event.ts";
-import { digest } from "../../language/json.ts";
+
+import { digest } from "../../common/json.ts";
+import { cleanText } from "../../language/events/values.ts";
 import type { Queries } from "../../store/database.ts";
-import type { TrackerWrite } from "../../store/generated/client.ts";
-import { foundIn, lossesOf, missingFrom, sameName, sameValue } from "../losses.ts";
+import { Prisma, type TrackerWrite } from "../../store/generated/client.ts";
+import { visibleText } from "../keyed/text.ts";
+import { isRefusal } from "../refusals.ts";
 import {
   type Call,
   type Issue,
   type IssuePatch,
+  type IssueRef,
   type IssueSink,
+  refOf,
   type SingleLabels,
-  TrackerError,
   type Written,
 } from "../sink.ts";
-import { markedWrites } from "./marker.ts";
+import { foundIn, missingFrom, sameName, warningsOf } from "../warnings.ts";
 import { takeWriteTurn } from "./pace.ts";
 
-/** Allows for a forge's clock that differs from ours. */
-const WINDOW_MS = 5 * 60_000;
-const ISSUE_EVENT = /^(gitea|github)\.issue\.(opened|commented|closed|reopened|labeled)$/;
+/** The kinds of event that come once for each thing that was changed, and the column of a record that lists those. */
+export const LISTED_IN = {
+  labeled: "labels",
+  unlabeled: "labels",
+  assigned: "assignees",
+  unassigned: "assignees",
+  review_requested: "assignees",
+  review_request_removed: "assignees",
+  milestoned: "details",
+  demilestoned: "details",
+  edited: "details",
+} as const;
+export type ListedKind = keyof typeof LISTED_IN;
 
-/** A webhook that a request will cause. `part` tells it from others of its kind in the same step. */
-interface Echo {
-  kind: string;
-  labels?: string[];
-  part?: string;
+/** The events of one kind that a request will cause. `part` tells them from others of that kind in the same step. */
+type Echo = { part?: string } & (
+  | { kind: "closed" | "reopened"; names?: never }
+  | { kind: ListedKind; names: string[] }
+);
+
+/** How a record names the text that an edit gives to a field. Forges trim it, and change its line ends. */
+export function editOf(field: string, text: string): string {
+  return `${field} ${digest(visibleText(cleanText(text)).trim().replace(/\s+/g, " "))}`;
 }
 
-/** Changes an issue, which is given as it was just read. Each request's webhooks are recorded before it is sent. */
+/** Takes names off a record. A router and a worker may do so at once. */
+export async function strikeOut(queries: Queries, id: string, kind: ListedKind, names: string[]): Promise<void> {
+  const column = Prisma.raw(LISTED_IN[kind]);
+  await queries.$executeRaw`
+    UPDATE tracker_writes SET ${column} = ARRAY(SELECT name FROM unnest(${column}) name WHERE name <> ALL(${names}::text[]))
+    WHERE id = ${id}`;
+}
+
+type Around = <Result>(sending: () => Promise<Result>) => Promise<Result>;
+
+/** Sends a step's changes to one issue, each in its turn. A request's webhooks are recorded before it is sent. */
+export function echoSender(
+  queries: Queries,
+  sink: IssueSink,
+  stepId: string,
+  issue: IssueRef,
+  call: Call,
+  around: Around,
+) {
+  const idOf = ({ kind, part }: Echo): string => digest([stepId, kind, issue.number, ...(part ? [part] : [])]);
+
+  async function record(echo: Echo): Promise<void> {
+    const [id, now] = [idOf(echo), new Date()];
+    const listed = { labels: [], assignees: [], ...(echo.names && { [LISTED_IN[echo.kind]]: echo.names }) };
+    const sent = { ...listed, last_sent_at: now, settles_at: now, account: await sink.account(call), echoed: false };
+    const { repo, number: issue_number, is_pull_request } = issue;
+    const about = { kind: echo.kind, tracker: sink.name, repo, issue_number, is_pull_request };
+    await queries.trackerWrite.upsert({
+      where: { id },
+      create: { id, step_id: stepId, sends: 1, first_sent_at: now, ...about, ...sent },
+      update: sent,
+    });
+  }
+
+  /** `happened` tells from the reply which of an echo's names were changed. The rest must not hide a person's change. */
+  async function send<Result>(
+    expected: Echo[],
+    request: () => Promise<Result>,
+    happened?: (result: Result, kind: ListedKind, names: string[]) => string[],
+  ): Promise<Result> {
+    const echoes = expected.filter(({ names }) => names?.length !== 0);
+    await takeWriteTurn(queries, sink, issue.repo, "change");
+    const result = await around(async () => {
+      for (const echo of echoes) await record(echo);
+      return request().catch(async (error: unknown) => {
+        const where = { id: { in: echoes.map(idOf) }, echoed: false };
+        if (isRefusal(error)) await queries.trackerWrite.deleteMany({ where });
+        throw error;
+      });
+    });
+    for (const echo of echoes) {
+      if (!echo.names || !happened) continue;
+      const left = missingFrom(happened(result, echo.kind, echo.names), echo.names);
+      if (left.length > 0) await strikeOut(queries, idOf(echo), echo.kind, left);
+    }
+    return result;
+  }
+
+  return send;
+}
+
+/** What may come of this patch. `issue` is as it was before. */
+function echoesOf(issue: Issue, patch: IssuePatch): Echo[] {
+  const { state, title = issue.title, body = issue.body, due = issue.due } = patch;
+  const { labels = issue.labels, assignees = issue.assignees, milestone = issue.milestone } = patch;
+  const moves = !sameName(milestone ?? "", issue.milestone ?? "");
+  const edits = [
+    // Where a title says what is a draft, that event comes beside the edit.
+    ...(title === issue.title ? [] : [editOf("title", title), editOf("draft", title)]),
+    // A forge without due dates has them in the body.
+    ...(body === issue.body && due === issue.due ? [] : [editOf("body", body)]),
+  ];
+  return [
+    ...(state && state !== issue.state ? [{ kind: state === "closed" ? "closed" : "reopened" } as const] : []),
+    { kind: "labeled", names: missingFrom(issue.labels, labels) },
+    { kind: "unlabeled", names: [...new Set([...missingFrom(labels, issue.labels), ...displaced(issue, labels)])] },
+    { kind: "assigned", names: missingFrom(issue.assignees, assignees) },
+    { kind: "unassigned", names: missingFrom(assignees, issue.assignees) },
+    { kind: "milestoned", names: moves && milestone ? [milestone] : [] },
+    { kind: "demilestoned", names: moves && issue.milestone ? [issue.milestone] : [] },
+    { kind: "edited", names: edits },
+  ];
+}
+
+/** The issue's labels that a new one of the same scope puts out, if it is exclusive: `priority/low` for `priority/high`. */
+function displaced(issue: Issue, labels: string[]): string[] {
+  const scopesOf = (name: string): string[] => /^.+(?=\/|::)/.exec(name) ?? [];
+  const scopes = missingFrom(issue.labels, labels).flatMap(scopesOf);
+  return issue.labels.filter((name) => foundIn(scopes, scopesOf(name)).length > 0);
+}
+
+/** Those of the names that were changed as this kind of event says, by how the issue is afterwards. */
+function changedIn(
+  issue: Pick<Issue, "labels" | "assignees" | "milestone">,
+  kind: ListedKind,
+  names: string[],
+): string[] {
+  if (kind === "edited") return names;
+  const lists = { ...issue, details: issue.milestone ? [issue.milestone] : [] };
+  return (/^(un|de)/.test(kind) ? missingFrom : foundIn)(lists[LISTED_IN[kind]], names);
+}
+
+/** Changes an issue, which is given as it was just read. */
 export async function patchWithEchoes(
   queries: Queries,
   sink: IssueSink,
@@ -38,113 +158,40 @@ export async function patchWithEchoes(
   issue: Issue,
   { relabel, ...patch }: IssuePatch,
   call: Call,
+  around: Around = (sending) => sending(),
 ): Promise<Written> {
-  const ref = { repo: issue.repo, number: issue.number };
-  const idOf = ({ kind, part }: Echo): string => digest([stepId, kind, issue.number, ...(part ? [part] : [])]);
-  const forget = (echoes: Echo[]): Promise<unknown> =>
-    queries.trackerWrite.deleteMany({ where: { id: { in: echoes.map(idOf) }, echoed: false } });
-  let lastLabelling: Echo[] = [];
-
-  async function send<Result>(echoes: Echo[], request: () => Promise<Result>): Promise<Result> {
-    await takeWriteTurn(queries, sink, issue.repo, "change");
-    for (const echo of echoes) {
-      const [id, now] = [idOf(echo), new Date()];
-      const sent = { last_sent_at: now, settles_at: now, labels: echo.labels ?? [], account: await sink.account(call) };
-      const about = { kind: echo.kind, tracker: sink.name, repo: issue.repo, issue_number: issue.number };
-      await queries.trackerWrite.upsert({
-        where: { id },
-        create: { id, step_id: stepId, sends: 1, first_sent_at: now, ...about, ...sent },
-        // Only a whole list of labels is sent again when an earlier attempt has already made the change.
-        update: echo.kind === "labeled" && !echo.part ? sent : { ...sent, echoed: false },
-      });
-      if (echo.labels) lastLabelling = [echo];
-    }
-    try {
-      return await request();
-    } catch (error) {
-      if (error instanceof TrackerError && error.kind === "permanent") await forget(echoes);
-      throw error;
-    }
-  }
+  const ref = refOf(issue);
+  const send = echoSender(queries, sink, stepId, ref, call, around);
 
   function update(fields: IssuePatch): Promise<Written> {
-    const { state, labels } = fields;
-    const echoes: Echo[] = [
-      ...(state && state !== issue.state ? [{ kind: state === "closed" ? "closed" : "reopened" }] : []),
-      ...(labels ? [{ kind: "labeled", labels }] : []),
-    ];
-    return send(echoes, () => sink.updateIssue(ref, fields, call));
+    const request = (): Promise<Written> => sink.updateIssue(ref, fields, call);
+    return send(echoesOf(issue, fields), request, (written, ...echo) => changedIn(written.issue, ...echo));
   }
 
   async function updateSingly(single: SingleLabels, { labels = [], ...rest }: IssuePatch): Promise<Written> {
     const [added, removed] = [missingFrom(issue.labels, labels), missingFrom(labels, issue.labels)];
-    const adding = [{ kind: "labeled", labels: added, part: "add" }];
-    const present = added.length > 0 ? await send(adding, () => single.add(ref, added, call)) : issue.labels;
-    if (!present) await forget(adding);
+    const add = (): ReturnType<SingleLabels["add"]> =>
+      send(
+        echoesOf(issue, { labels: [...issue.labels, ...added] }),
+        () => single.add(ref, added, call),
+        (present, ...echo) => changedIn({ ...issue, labels: present ?? issue.labels }, ...echo),
+      );
+    const present = added.length > 0 ? await add() : issue.labels;
     // An exclusive label has already put out the others of its scope.
     for (const name of foundIn(present ?? issue.labels, removed)) {
-      await send([{ kind: "labeled", labels: [], part: `remove ${name}` }], () => single.remove(ref, name, call));
+      await send([{ kind: "unlabeled", names: [name], part: name }], () => single.remove(ref, name, call));
     }
     const written =
       Object.keys(rest).length > 0
         ? await update(rest)
-        : { issue: (await sink.getIssue(ref, call)) ?? issue, losses: [] };
+        : { issue: (await sink.getIssue(ref, call)) ?? issue, warnings: [] };
     const kept = foundIn(written.issue.labels, removed).map(
       (name) => `The label "${name}" was not removed: our account may not set labels in ${issue.repo}.`,
     );
-    return { ...written, losses: [...lossesOf({ labels: added }, written.issue), ...kept, ...written.losses] };
+    return { ...written, warnings: [...warningsOf({ labels: added }, written.issue), ...kept, ...written.warnings] };
   }
 
-  const written = await (relabel && sink.labels ? updateSingly(sink.labels, patch) : update(patch));
-  // Taking away the last label gives no event, so the record would be left for somebody else's.
-  if (lastLabelling.length > 0 && written.issue.labels.length === 0) await forget(lastLabelling);
-  return written;
-}
-
-/** The step whose write this event reports, if it is an echo. Call it once for each event. */
-export async function claimEcho(tx: Queries, event: EventEnvelope): Promise<string | null> {
-  const [, tracker, kind] = ISSUE_EVENT.exec(event.type) ?? [];
-  if (!kind) return null;
-  const { repo_full_name: repo, issue_number: number, issue_body, comment_body, sender } = event.attributes;
-  const marked = markedWrites(String((kind === "commented" ? comment_body : issue_body) ?? ""));
-  if (marked.length === 0 && (kind === "opened" || kind === "commented")) return null;
-
-  const writes = await tx.$queryRaw<TrackerWrite[]>`
-    SELECT * FROM tracker_writes
-    WHERE tracker = ${tracker}
-      AND (id = ANY(${marked}::text[]) OR lower(repo) = lower(${repo}) AND issue_number = ${number}::bigint AND kind = ${kind})
-    ORDER BY last_sent_at`;
-  const write = writes.find((one) => sameName(one.account, String(sender)) && reports(event, kind, marked, one));
-  if (!write) return null;
-  if (kind === write.kind) await tx.trackerWrite.updateMany({ where: { id: write.id }, data: { echoed: true } });
-  return write.step_id;
-}
-
-function reports(event: EventEnvelope, kind: string, marked: string[], write: TrackerWrite): boolean {
-  const { repo_full_name, issue_number, comment_id, label, labels } = event.attributes;
-  const time = Date.parse(event.timestamp);
-  const recent = time > write.first_sent_at.getTime() - WINDOW_MS && time < write.last_sent_at.getTime() + WINDOW_MS;
-  // While the reply is outstanding, or a twin may exist, the marker is all there is to go by.
-  const unsure = write.result === null || write.sends > 1;
-  const sameIssue = write.issue_number === issue_number && sameName(write.repo, String(repo_full_name));
-  const ourIssue = write.kind === "opened" && marked.includes(write.id) && (unsure || sameIssue);
-
-  switch (kind) {
-    case "opened":
-      return ourIssue;
-    case "commented":
-      return write.kind === kind && marked.includes(write.id) && (unsure || resultId(write) === comment_id);
-    case "labeled": {
-      // Both forges also report the labels that an issue is created with. GitHub names one, and Gitea gives the new set.
-      if (!recent) return false;
-      if (label) return (ourIssue || write.kind === kind) && missingFrom(write.labels, [String(label)]).length === 0;
-      if (ourIssue) return write.labels.length > 0 && sameValue(write.labels, labels);
-      // The set may hold what others have added meanwhile, so each request answers for one event, whatever that shows.
-      return write.kind === kind && !write.echoed;
-    }
-    default:
-      return recent && write.kind === kind && !write.echoed;
-  }
+  return relabel && sink.labels ? updateSingly(sink.labels, patch) : update(patch);
 }
 
 /** The id of the comment that a write made. */

@@ -6,13 +6,13 @@ const SHORTEST_CUT = 250;
 const CUT_NOTE = { title: "…", body: "…\n\n_The rest was too long for this tracker._" };
 
 /**
- * Shortens a text to what the sink takes, and adds to `losses` if it had to. Templates allow for a cut this late: it
+ * Shortens a text to what the sink takes, and adds to `warnings` if it had to. Templates allow for a cut this late: it
  * sets no mention free by taking the end of a code span.
  */
-export function fit(sink: IssueSink, field: "title" | "body", text: string, losses: string[]): string {
+export function fit(sink: IssueSink, field: "title" | "body", text: string, warnings: string[]): string {
   const limit = sink.limits[field] - (field === "body" ? BODY_RESERVE : 0);
   if (text.length <= limit) return text;
-  losses.push(`The ${field} had ${text.length} characters, and was cut to the ${limit} that fit.`);
+  warnings.push(`The ${field} had ${text.length} characters, and was cut to the ${limit} that fit.`);
   return cut(text, limit - CUT_NOTE[field].length) + CUT_NOTE[field];
 }
 

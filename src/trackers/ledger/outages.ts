@@ -1,125 +1,128 @@
-/** What all workers share about a tracker: that it is down, or has told us to wait. */
+/**
+ * Decides what a tracker's failure holds up. These are the keys of its circuit breakers, and what pauses each:
+ * - `github`, every request: the account is refused, or a request that concerns no repository fails too.
+ * - `github/acme`, every request in a lane: a rate limit.
+ * - `github:acme/app`, the steps in one repository: several of them have failed, with no write there in between.
+ * - `github:*`, the steps in all repositories where one has failed: several creations or several repositories have
+ *   failed, with no write anywhere in between. Other repositories go on, and their first write ends this pause.
+ */
+
+import { backoffMs, inMs } from "../../common/backoff.ts";
+import { MINUTE, SECOND } from "../../common/duration.ts";
+import { StepWait } from "../../engine/step-errors.ts";
+import type { Step } from "../../engine/steps.ts";
 import type { Queries } from "../../store/database.ts";
 import type { TrackerState } from "../../store/generated/client.ts";
-import { wakeRunsOf } from "../../store/runs.ts";
-import { backoffMs, inMs } from "../../waits.ts";
-import { LONGEST_WAIT_MS } from "../http/failures.ts";
-import { TrackerError } from "../sink.ts";
-import { StepWait } from "./attempt.ts";
-import { WakeableWait } from "./wakeable-wait.ts";
+import { AccountRefused } from "../http/failures.ts";
+import { isRefusal } from "../refusals.ts";
+import { type IssueSink, TrackerError } from "../sink.ts";
+import { isTrackerPaused, pause, pauses, resume } from "./breaker.ts";
 
-const MAX_PAUSE_MS = 60_000;
-const FORGET_PAUSE_MS = 2 * MAX_PAUSE_MS;
-/** A rate limit that is met again within this time of its end is the same one going on. */
-const SAME_LIMIT_MS = 10 * 60_000;
+/** Fewer failures may be the fault of the steps themselves. */
+const SEVERAL = 3;
+/** Short enough to fit into what is left of a step's lease after a call has timed out. */
+const PING_MS = 5 * SECOND;
+/** A probe or the end of the pause wakes a step. This is for a worker that dies at that very moment. */
+const RECHECK_MS = 10 * MINUTE;
 
-/**
- * What shares a pace and a rate limit: a tracker, or one owner's part of it, as `github/acme`. An outage stops all the
- * lanes of its tracker. `place` is a repository or an owner.
- */
-export function laneOf(sink: { name: string; limitsEachOwner?: boolean }, place: string | null): string {
-  return sink.limitsEachOwner && place ? `${sink.name}/${place.toLowerCase().split("/")[0]}` : sink.name;
+type Tracker = Pick<IssueSink, "limitsEachOwner" | "ping"> & { name: string };
+/** A repository, an owner, or the step that works in a repository. Only steps count toward the last two breakers. */
+type Target = string | Step;
+
+const repoOf = (target: Target): string => (typeof target === "string" ? target : (target.repo ?? ""));
+
+/** What shares a pace and a rate limit: a tracker, or one owner's part of it, as `github/acme`. */
+export function laneOf(sink: Tracker, repo: string | null): string {
+  return sink.limitsEachOwner && repo ? `${sink.name}/${repo.toLowerCase().split("/")[0]}` : sink.name;
 }
 
-function trackerOf(lane: string): string {
-  return lane.replace(/\/.*/, "");
+function keysOf(sink: Tracker, repo: string): { whole: string[]; all: string; one: string } {
+  return { whole: [sink.name, laneOf(sink, repo)], all: `${sink.name}:*`, one: `${sink.name}:${repo.toLowerCase()}` };
+}
+
+/** The trackers and lanes that are down or have told us to wait. One bad repository is not among them. */
+export async function pausedTrackers(queries: Queries): Promise<TrackerState[]> {
+  const states = (await pauses(queries)).map((state) => ({ ...state, tracker: state.tracker.replace(":*", "") }));
+  return states.filter(({ tracker }) => !tracker.includes(":")).sort((a, b) => a.tracker.localeCompare(b.tracker));
+}
+
+/** Throws while a pause holds the target up. Otherwise gives the rows of its tracker and its lane. */
+export async function checkTracker(queries: Queries, sink: Tracker, target: Target): Promise<TrackerState[]> {
+  const keys = keysOf(sink, repoOf(target));
+  const states = await queries.trackerState.findMany({ where: { tracker: { in: Object.values(keys).flat() } } });
+  const whole = states.filter(({ tracker }) => keys.whole.includes(tracker));
+  const [all, one] = [keys.all, keys.one].map((key) => states.find(({ tracker }) => tracker === key));
+  const ofSteps = typeof target === "string" || !one?.failed.length ? [] : [all?.paused_until ? all : one];
+  const paused = [...whole, ...ofSteps].find(isTrackerPaused);
+  if (paused) throw waitBehind(queries, paused, inMs(RECHECK_MS));
+  return whole;
+}
+
+function waitBehind(queries: Queries, { tracker, reason }: TrackerState, until?: Date): StepWait {
+  const where = { tracker, paused_until: { not: null } };
+  const isOver = async (): Promise<boolean> => (await queries.trackerState.count({ where })) === 0;
+  return new StepWait({ kind: "tracker", key: tracker, detail: reason }, until, isOver);
 }
 
 /**
- * Reads or writes unless the lane is paused, and starts or ends its pause by how that goes. Of the tracker's errors
- * only a permanent one comes out: the others become a StepWait.
+ * Reads or writes unless a pause holds the target up, and begins or ends pauses by how that goes. Of the tracker's
+ * errors only a permanent one comes out: the others become a StepWait.
  */
 export async function usingTracker<Result>(
   queries: Queries,
-  lane: string,
+  sink: Tracker,
+  target: Target,
   work: () => Promise<Result>,
-  { writes = false } = {},
 ): Promise<Result> {
-  const states = await checkTracker(queries, lane);
+  const states = await checkTracker(queries, sink, target);
+  const repo = repoOf(target);
+  const step = typeof target === "string" ? null : target;
+  const { all, one } = keysOf(sink, repo);
+  async function noteAnswer(): Promise<void> {
+    for (const { tracker, paused_until } of states)
+      if (paused_until) await resume(queries, { tracker, paused_until: { lte: new Date() } });
+  }
+
   try {
     const result = await work();
-    for (const { tracker, paused_until, limit_ends_at } of states) {
-      if (paused_until) await resumeTracker(queries, tracker);
-      // Reads go on working under a limit on writes, so they do not show that it is over.
-      if (writes && limit_ends_at)
+    await noteAnswer();
+    // Reads may work while writes fail or are limited, so only a write shows that the trouble is over.
+    if (step?.sent !== "yes") return result;
+    await resume(queries, { tracker: { in: [all, one] }, failed: { isEmpty: false } });
+    for (const { tracker, limit_ends_at } of states)
+      if (limit_ends_at)
         await queries.trackerState.updateMany({ where: { tracker, limit_ends_at }, data: { limit_ends_at: null } });
-    }
     return result;
   } catch (error) {
     if (!(error instanceof TrackerError) || error.kind === "permanent") throw error;
-    const paused = error.rateLimit ? lane : trackerOf(lane);
-    const reason = error.kind === "unavailable" ? await pauseTracker(queries, paused, error) : error.message;
-    throw new StepWait(`${paused}: ${reason}`);
+    if (error.rateLimit) throw waitBehind(queries, await pause(queries, laneOf(sink, repo), error));
+    const isDown = error instanceof AccountRefused || !(await answersPing(sink));
+    if (!isDown) await noteAnswer();
+    const key = isDown ? sink.name : step && (await countFailure(queries, sink, step, error));
+    const more = key === all ? ` That was for ${repo}, and no write has succeeded since the failures began.` : "";
+    if (key) throw waitBehind(queries, await pause(queries, key, error, more), inMs(RECHECK_MS));
+
+    const kind = error.kind === "unclear" ? "proof" : "repository";
+    const until = error.retryAt ?? (step ? inMs(backoffMs(step.waiting_since ?? new Date(), MINUTE)) : undefined);
+    throw new StepWait({ kind, key: one, detail: error.message }, until);
   }
 }
 
-export function isTrackerPaused(state: TrackerState | null): boolean {
-  return Number(state?.paused_until) > Date.now();
+/** A refusal that is final is an answer too. */
+async function answersPing(sink: Tracker): Promise<boolean> {
+  return sink.ping?.({ signal: AbortSignal.timeout(PING_MS) }).then(() => true, isRefusal) ?? true;
 }
 
-/** Throws while the lane or its tracker is paused. Otherwise gives what is known of the two. */
-export async function checkTracker(queries: Queries, lane: string): Promise<TrackerState[]> {
-  const states = await queries.trackerState.findMany({ where: { tracker: { in: [trackerOf(lane), lane] } } });
-  const paused = states.find(isTrackerPaused);
-  if (!paused) return states;
-  const where = { tracker: paused.tracker, paused_until: { not: null } };
-  const isOver = async (): Promise<boolean> => (await queries.trackerState.count({ where })) === 0;
-  throw new WakeableWait(`${paused.tracker}: ${paused.reason}`, isOver);
-}
-
-/** Gives the reason that it has noted. */
-async function pauseTracker(queries: Queries, tracker: string, error: TrackerError): Promise<string> {
-  const state = await queries.trackerState.findUnique({ where: { tracker } });
-  const since = state?.paused_since ?? new Date();
-  const asked = error.retryAt ?? inMs(backoffMs(since, MAX_PAUSE_MS));
-  const limit = error.rateLimit === "at least" ? grownLimit(state, asked) : null;
-  const until = limit && limit.limit_ends_at > asked ? limit.limit_ends_at : asked;
-  const reason = error.rateLimit ? `${error.message} Next try at ${until.toISOString()}.` : error.message;
-  await queries.$executeRaw`
-    INSERT INTO tracker_states (tracker, paused_until, paused_since, reason)
-    VALUES (${tracker}, ${until}, ${since}, ${reason})
-    ON CONFLICT (tracker) DO UPDATE
-    SET paused_until = greatest(tracker_states.paused_until, ${until}), paused_since = ${since}, reason = ${reason}`;
-  if (limit) await queries.trackerState.update({ where: { tracker }, data: limit });
-  return reason;
-}
-
-/** Twice the last wait if the limit goes on. Requests that were under way together are refused as one. */
-function grownLimit(state: TrackerState | null, asked: Date): { limit_wait_ms: number; limit_ends_at: Date } {
-  const lastMs = state?.limit_wait_ms ?? 0;
-  const lastEnd = state?.limit_ends_at;
-  if (lastEnd && lastEnd > new Date()) return { limit_wait_ms: lastMs, limit_ends_at: lastEnd };
-  const goesOn = Date.now() - Number(lastEnd ?? 0) < SAME_LIMIT_MS;
-  const limit_wait_ms = Math.min(Math.max(asked.getTime() - Date.now(), goesOn ? 2 * lastMs : 0), LONGEST_WAIT_MS);
-  return { limit_wait_ms, limit_ends_at: inMs(limit_wait_ms) };
-}
-
-/** After a read or a step got through: ends the pause, and wakes everything that waited for the tracker. */
-async function resumeTracker(queries: Queries, tracker: string): Promise<void> {
-  const { count } = await queries.trackerState.updateMany({
-    where: { tracker, paused_until: { lte: new Date() } },
-    data: { paused_until: null, paused_since: null, reason: null },
-  });
-  if (count > 0) await wakeWaiting(queries, tracker, null);
-}
-
-/** Wakes one waiting step for each tracker whose pause is over. The others sleep on unless it gets through. */
-export async function probeTrackers(queries: Queries): Promise<void> {
-  const lapsed = await queries.trackerState.findMany({ where: { paused_until: { lte: new Date() } } });
-  for (const { tracker, paused_until } of lapsed) {
-    // Nobody has met the outage again for a while: what began the pause has been cancelled, or has failed for good.
-    if (paused_until && paused_until < inMs(-FORGET_PAUSE_MS)) await resumeTracker(queries, tracker);
-    else await wakeWaiting(queries, tracker, 1);
-  }
-}
-
-/** At random, so that one step that can never succeed does not stand in for all. */
-async function wakeWaiting(queries: Queries, tracker: string, limit: number | null): Promise<void> {
-  const woken = await queries.$queryRaw<{ run_id: string }[]>`
-    UPDATE task_spawn_log SET not_before = NULL WHERE id IN (
-      SELECT id FROM task_spawn_log
-      WHERE status = 'pending' AND not_before IS NOT NULL AND starts_with(waiting_for, ${`${tracker}: `})
-      ORDER BY random() LIMIT ${limit} FOR NO KEY UPDATE SKIP LOCKED)
-    RETURNING run_id`;
-  await wakeRunsOf(queries, woken);
+/** Gives the key of the breaker that has now seen several failures, if one has. */
+async function countFailure(queries: Queries, sink: Tracker, step: Step, error: TrackerError): Promise<string | null> {
+  const { all, one } = keysOf(sink, repoOf(step));
+  const add = (key: string, culprit: string): Promise<number> => queries.$executeRaw`
+    INSERT INTO tracker_states AS state (tracker, failed) VALUES (${key}, ARRAY[${culprit}])
+    ON CONFLICT (tracker) DO UPDATE SET failed = state.failed || excluded.failed
+    WHERE cardinality(state.failed) < ${SEVERAL} AND NOT state.failed @> excluded.failed`;
+  // A step or a repository that is known to fail says nothing new about the tracker.
+  if (await add(one, step.id)) await add(all, error.kind === "unclear" ? step.id : one);
+  const states = await queries.trackerState.findMany({ where: { tracker: { in: [all, one] } } });
+  const tripped = states.filter(({ failed }) => failed.length >= SEVERAL).map(({ tracker }) => tracker);
+  return tripped.includes(all) ? all : (tripped[0] ?? null);
 }

@@ -1,10 +1,11 @@
 /** Keeps all workers together within the pace that a tracker asks for. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { HOUR, MINUTE, SECOND } from "../../language/duration.ts";
+import { backoffMs, inMs } from "../../common/backoff.ts";
+import { HOUR, MINUTE, SECOND } from "../../common/duration.ts";
+import type { Attempt } from "../../engine/attempt.ts";
+import { StepWait } from "../../engine/step-errors.ts";
 import type { Queries } from "../../store/database.ts";
-import { backoffMs, inMs } from "../../waits.ts";
 import type { IssueSink } from "../sink.ts";
-import { type Attempt, StepWait } from "./attempt.ts";
 import { laneOf, usingTracker } from "./outages.ts";
 
 /** A write whose turn is further away than this gives up its worker meanwhile. */
@@ -12,6 +13,7 @@ const MAX_PACING_MS = 3000;
 /** The tracker counts a request a little later than we do. */
 const WINDOW_MS = HOUR + MINUTE;
 
+/** Other writes have taken the turns that are near. */
 class NoTurn extends StepWait {}
 
 /** Does a step's work at its tracker, unless that is paused or has a long line of writes. */
@@ -26,20 +28,16 @@ export async function writingTo<Result>(
     // Before the step reads anything: hundreds of them may be waiting, and reads are limited too.
     const next_write_at = { gte: inMs(MAX_PACING_MS) };
     if (sink.writeGapMs > 0 && (await db.trackerState.count({ where: { tracker: lane, next_write_at } })) > 0) {
-      throw noTurn(lane);
+      throw new NoTurn({ kind: "pace", key: lane });
     }
-    return await usingTracker(db, lane, work, { writes: true });
+    return await usingTracker(db, sink, attempt.step, work);
   } catch (error) {
     if (!(error instanceof NoTurn)) throw error;
     // Steps that all came back at one moment would leave the turns in between unused.
     const spreadMs = backoffMs(attempt.step.waiting_since ?? new Date(), MINUTE);
     const from = Math.max(error.until?.getTime() ?? 0, Date.now());
-    throw new StepWait(error.waitingFor, new Date(from + Math.max(SECOND, Math.random() * spreadMs)));
+    throw new StepWait(error.wait, new Date(from + Math.max(SECOND, Math.random() * spreadMs)));
   }
-}
-
-function noTurn(lane: string): NoTurn {
-  return new NoTurn(`its turn to write to ${lane}`);
 }
 
 /** Waits for the turn of one request that writes. A `creation` makes an issue or a comment. */
@@ -53,7 +51,7 @@ export async function takeWriteTurn(
   if (gapMs === 0) return;
   const lane = laneOf(sink, repo);
   const now = new Date();
-  // A later one was noted while our clock was wrong.
+  // A creation with a later time than this was noted while our clock was wrong.
   const furthest = inMs(MINUTE);
   const counted = kind === "creation" && most > 0 ? [now] : [];
   const [turn] = await queries.$queryRaw<{ next_write_at: Date }[]>`
@@ -71,6 +69,7 @@ export async function takeWriteTurn(
 
   const { creations } = await queries.trackerState.findUniqueOrThrow({ where: { tracker: lane } });
   const freeAt = new Date(Number(creations[0]) + WINDOW_MS);
-  if (counted.length === 0 || creations.length < most || freeAt <= now) throw noTurn(lane);
-  throw new NoTurn(`its turn to write to ${lane}, which takes ${most} new issues and comments an hour`, freeAt);
+  const isHourFull = counted.length > 0 && creations.length >= most && freeAt > now;
+  if (!isHourFull) throw new NoTurn({ kind: "pace", key: lane });
+  throw new NoTurn({ kind: "pace", key: lane, detail: `${most} new issues and comments an hour` }, freeAt);
 }

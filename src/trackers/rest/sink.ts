@@ -1,19 +1,21 @@
 /** IssueCoreRestSink: any tracker behind the small contract in docs/rest-sink.md. */
+
 import * as z from "zod";
-import { MAX_ISSUE_NUMBER } from "../../language/actions/builtin.ts";
+import { MAX_ISSUE_NUMBER } from "../../actions/shared/inputs.ts";
 import { type ApiRequest, createApi, jsonTransport } from "../http/api.ts";
 import type { Reply } from "../http/failures.ts";
-import { lossesOf } from "../losses.ts";
+import type { Tracker } from "../kind.ts";
+import { refusal } from "../refusals.ts";
 import {
-  type Call,
+  blankIssue,
   type Creation,
   type Issue,
   type IssuePatch,
   type IssueRef,
   type IssueSink,
-  type LinkKind,
   TrackerError,
 } from "../sink.ts";
+import { warningsOf } from "../warnings.ts";
 
 const id = z.union([z.number(), z.string().regex(/^\d+$/).transform(Number)]).pipe(z.number().int().nonnegative());
 const issueReply = z.object({
@@ -33,8 +35,8 @@ const issueReply = z.object({
 const wholeIssueReply = issueReply.extend({ title: z.string(), body: z.string(), state: z.enum(["open", "closed"]) });
 const commentReply = z.object({ id, url: z.string().nullish() });
 
-export function createIssueCoreRestSink(url: string, token: string | undefined): IssueSink {
-  const server = { name: "The REST tracker", url, settings: { url: "ISSUE_CORE_URL", token: "ISSUE_CORE_TOKEN" } };
+export function createIssueCoreRestSink(tracker: Tracker, url: string, token: string | undefined): IssueSink {
+  const server = { name: "The REST tracker", url, settings: tracker.variables };
   const api = createApi(server, jsonTransport(server, token && `Bearer ${token}`));
 
   /** A request to one of the endpoints that a receiver may leave out. */
@@ -42,21 +44,14 @@ export function createIssueCoreRestSink(url: string, token: string | undefined):
     const unsupported = [404, 405, 501];
     const reply = await api.send({ ...request, tolerate: [...unsupported, ...(request.tolerate ?? [])] });
     if (!unsupported.includes(reply.status)) return reply;
-    throw new TrackerError(
-      "permanent",
+    throw refusal(
       `The REST tracker answered ${request.method ?? "GET"} ${request.path} with ${reply.status}. Keyed issues and issue steps need that endpoint: add it as docs/rest-sink.md describes, or use plain tasks.`,
     );
   }
 
   function creating(request: Omit<ApiRequest, "signal">, { idempotencyKey, signal }: Creation): ApiRequest {
-    return {
-      ...request,
-      method: "POST",
-      headers: { "idempotency-key": idempotencyKey },
-      creates: true,
-      tolerate: [409],
-      signal,
-    };
+    const headers = { "idempotency-key": idempotencyKey };
+    return { ...request, method: "POST", headers, creates: true, tolerate: [409], signal };
   }
 
   function created<T>(schema: z.ZodType<T>, request: ApiRequest, reply: Reply): T {
@@ -65,26 +60,22 @@ export function createIssueCoreRestSink(url: string, token: string | undefined):
     return api.parse(schema, request, reply);
   }
 
-  async function setLink(
-    method: "PUT" | "DELETE",
-    ref: IssueRef,
-    other: IssueRef,
-    kind: LinkKind,
-    { signal }: Call,
-  ): Promise<void> {
-    await optional({
-      method,
-      ...at(ref, `/links/${kind}/${Number(other.number)}`, { other_repo: other.repo }),
-      signal,
-    });
+  function setLink(method: "PUT" | "DELETE"): IssueSink["link"] {
+    return async (ref, other, kind, { signal }) => {
+      const address = at(ref, `/links/${kind}/${Number(other.number)}`, { other_repo: other.repo });
+      await optional({ method, ...address, signal });
+    };
   }
 
   return {
-    name: "rest",
+    name: tracker.name,
     limits: { title: 255, body: 65_536 },
     settleMs: 0,
+    idempotent: true,
     writeGapMs: 0,
     account: async () => "",
+    // The contract has no request for this, so it reads an issue that cannot exist.
+    ping: ({ signal }) => api.send({ path: "/issues/0", tolerate: [404, 501], signal }),
     // Sending again with the same key is safe, and gives what the first attempt made.
     findIssues: async () => [],
     findComments: async () => [],
@@ -92,7 +83,7 @@ export function createIssueCoreRestSink(url: string, token: string | undefined):
     async createIssue(repo, draft, creation) {
       const request = creating({ path: "/issues", body: { repo, ...draft } }, creation);
       const issue = toIssue(repo, draft, created(issueReply, request, await api.send(request)));
-      return { issue, losses: lossesOf(draft, issue) };
+      return { issue, warnings: warningsOf(draft, issue) };
     },
 
     async getIssue(ref, { signal }) {
@@ -104,7 +95,7 @@ export function createIssueCoreRestSink(url: string, token: string | undefined):
     async updateIssue(ref, patch, { signal }) {
       const request: ApiRequest = { method: "PATCH", ...at(ref), body: patch, signal };
       const issue = toIssue(ref.repo, patch, api.parse(issueReply, request, await optional(request)));
-      return { issue, losses: lossesOf(patch, issue) };
+      return { issue, warnings: warningsOf(patch, issue) };
     },
 
     async createComment(ref, body, creation) {
@@ -117,8 +108,8 @@ export function createIssueCoreRestSink(url: string, token: string | undefined):
       await optional({ method: "DELETE", ...at(ref, `/comments/${Number(comment)}`), tolerate: [410], signal });
     },
 
-    link: (...args) => setLink("PUT", ...args),
-    unlink: (...args) => setLink("DELETE", ...args),
+    link: setLink("PUT"),
+    unlink: setLink("DELETE"),
   };
 }
 
@@ -129,25 +120,12 @@ function at(ref: IssueRef, below = "", query = {}): Pick<ApiRequest, "path" | "q
 /** A field that the reply leaves out is taken to have arrived as it was sent. */
 function toIssue(repo: string, sent: IssuePatch, reply: z.infer<typeof issueReply>): Issue {
   if (reply.number > MAX_ISSUE_NUMBER) {
-    throw new TrackerError(
-      "permanent",
+    throw refusal(
       `The REST tracker has the issue as number ${reply.number}. Have it give numbers up to ${MAX_ISSUE_NUMBER}.`,
     );
   }
-  const fields = { ...sent, ...reply };
-  return {
-    repo,
-    number: reply.number,
-    url: reply.url ?? "",
-    title: fields.title ?? "",
-    body: fields.body ?? "",
-    state: fields.state ?? "open",
-    author: "",
-    labels: fields.labels ?? [],
-    assignees: fields.assignees ?? [],
-    milestone: fields.milestone ?? null,
-    due: fields.due ?? null,
-    created_at: reply.created_at ?? "",
-    updated_at: reply.updated_at ?? "",
-  };
+  const fields = Object.entries({ ...sent, ...reply }).filter(
+    ([name, value]) => name in issueReply.shape && value != null,
+  );
+  return { ...blankIssue({ repo, number: reply.number }), state: "open", ...Object.fromEntries(fields) };
 }

@@ -1,6 +1,6 @@
 /** A model's provider that is busy, and Discord as its API reference describes it. */
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { HOUR, MINUTE, SECOND } from "../../../src/language/duration.ts";
+import { HOUR, MINUTE, SECOND } from "../../../src/common/duration.ts";
 import { setPaused } from "../../../src/operations/definitions.ts";
 import { startReceiver } from "../../support/actions.ts";
 import { type Clock, stopClock } from "../../support/clock.ts";
@@ -49,7 +49,7 @@ test("a call waits as long as the provider asks, costs nothing meanwhile, and is
   answer = { status: 429, retryAfter: 90 };
   const id = await queueRun(stage, "asking");
   expect(await pass(id)).toMatchObject({ waitMs: 90 * SECOND });
-  expect((await stepOf(id)).waiting_for).toContain("answered 429");
+  expect((await stepOf(id)).wait_detail).toContain("answered 429");
   expect(await db.modelCall.findMany()).toMatchObject([{ tokens: 0 }]);
 
   answer = { text: { tasks: [] } };
@@ -87,5 +87,5 @@ test.each([
   const id = await queueRun(stage, "chat", { channel, text: `a${"🙂".repeat(1500)}` });
   expect(await pass(id)).toMatchObject(COMPLETED);
   expect(discord.requests.at(-1)).toMatchObject({ url, body: JSON.stringify({ text: `a${"🙂".repeat(999)}` }) });
-  expect((await stepOf(id)).losses).toEqual(["The text was cut to 2000 characters."]);
+  expect((await stepOf(id)).warnings).toEqual(["The text was cut to 2000 characters."]);
 });

@@ -1,10 +1,10 @@
 /** Lists and counts stop where the docs say, and tell of the rest. */
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
-import { explain as explainCommand } from "../../../src/cli/handlers/inspection/explain.ts";
-import { backtest } from "../../../src/cli/handlers/inspection/history.ts";
+import { explainCommand } from "../../../src/cli/handlers/inspection/explain.ts";
+import { backtestCommand } from "../../../src/cli/handlers/inspection/history.ts";
+import { DAY } from "../../../src/common/duration.ts";
 import { explainPage } from "../../../src/console/pages/explain.ts";
 import { html } from "../../../src/console/view/html.ts";
-import { DAY } from "../../../src/language/duration.ts";
 import { listEvents } from "../../../src/operations/events.ts";
 import { explain } from "../../../src/operations/explain/explain.ts";
 import { overview } from "../../../src/operations/overview.ts";
@@ -96,7 +96,7 @@ test("an issue is explained by the run that opened it, and the latest 19", async
 });
 
 test("a backtest lists 20 lines, or 100 items in JSON, and counts all", async () => {
-  const over = (options = {}) => printed(() => backtest(["draft.md"], { since: "1d", ...options }));
+  const over = (options = {}) => printed(() => backtestCommand(["draft.md"], { since: "1d", ...options }));
   const text = await over();
   expect(text.match(/ opened +acme\/app /g)).toHaveLength(20);
   expect(text).toContain("… and 130 more");

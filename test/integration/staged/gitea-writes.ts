@@ -1,14 +1,13 @@
 /** Steps on a real Gitea: what they do to labels, and where they may put private text. */
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { normaliseDelivery } from "../../../src/language/events/delivery.ts";
 import { routeEvents } from "../../../src/routing/route.ts";
-import { claimEcho } from "../../../src/trackers/ledger/echoes.ts";
 import { startReceiver } from "../../support/actions.ts";
-import { builtInTypes, recorded } from "../../support/deliveries.ts";
+import { eventsOf, recorded } from "../../support/deliveries.ts";
 import { startFaultProxy } from "../../support/fault-proxy.ts";
 import { gitea } from "../../support/gitea.ts";
 import { signIn } from "../../support/gitea-token.ts";
 import { definitionFile, onEvents } from "../../support/manual.ts";
+import { giteaReader, routeWebhooks } from "../../support/routing.ts";
 import { COMPLETED, createStage } from "../../support/stage.ts";
 import { queueRun } from "../../support/steps.ts";
 
@@ -33,11 +32,11 @@ const stage = await createStage(
     ...definitionFile("relabel", {}, { steps: [update, comment], rollback: "compensate" }),
     ...definitionFile(
       "copy",
+      { params: { from: text, to: text } },
       {
-        params: { from: text, to: text },
         context_sources: [{ name: "a", type: "repo-file", repo: "{{ params.from }}", path: "a" }],
+        task: { repo: "{{ params.to }}", title: "Copied {{ context.a.text }}" },
       },
-      { task: { repo: "{{ params.to }}", title: "Copied {{ context.a.text }}" } },
     ),
   },
   { GITEA_URL: proxy.url, GITEA_TOKEN: token },
@@ -54,20 +53,18 @@ test("labels are added, removed and put back one by one, as echoes, and other pe
       await api("POST", `/repos/${repo}/labels`, { name, color: "#ff0000", exclusive: name.includes("/") })
     ).id;
   }
-  await api("POST", `/repos/${repo}/issues`, { title: "T", labels: Object.values(ids).slice(0, 3) });
   await addOrgHook(org, receiver.url, "secret", ["issue_label"]);
+  await api("POST", `/repos/${repo}/issues`, { title: "T", labels: Object.values(ids).slice(0, 3) });
   const path = `/repos/${repo}/issues/1/labels`;
   const labels = async () => (await api("GET", path)).map(({ name }) => name).sort();
-  /** Whether each of the next deliveries is an echo. */
+  /** Of the events that the next deliveries give, how many are echoes and how many are not. */
   async function echoes(count: number) {
     await expect.poll(() => receiver.requests.length).toBe(count);
-    const claimed = [];
-    for (const { headers, body } of receiver.requests.splice(0)) {
-      const { envelopes } = normaliseDelivery({ source: "gitea", headers, body }, builtInTypes) as any;
-      claimed.push((await claimEcho(stage.db, envelopes[0])) !== null);
-    }
-    return claimed.sort();
+    const envelopes = receiver.requests.splice(0).flatMap(({ headers, body }) => eventsOf({ headers, body }));
+    const { stored, echoes } = await routeWebhooks(stage, giteaReader(url, token), envelopes);
+    return { ours: echoes, others: stored - echoes };
   }
+  expect(await echoes(1)).toEqual({ ours: 0, others: 3 });
 
   proxy.next("hold", ({ method }) => method === "POST");
   const id = await queueRun(stage, "relabel");
@@ -78,14 +75,14 @@ test("labels are added, removed and put back one by one, as echoes, and other pe
   await proxy.release();
   await passing;
   expect(await labels()).toEqual(["Priority/High", "meanwhile"]);
-  expect(await stage.stepOf(id)).toMatchObject({ status: "done", losses: [] });
-  expect(await echoes(4)).toEqual([false, true, true, true]);
+  expect(await stage.stepOf(id)).toMatchObject({ status: "done", warnings: [] });
+  expect(await echoes(4)).toEqual({ ours: 4, others: 1 });
 
   await api("POST", path, { labels: [ids.later] });
-  expect(await echoes(1)).toEqual([false]);
+  expect(await echoes(1)).toEqual({ ours: 0, others: 1 });
   await expect.poll(async () => (await stage.pass(id)).status).toBe("rolled_back");
   expect(await labels()).toEqual(["Priority/Low", "later", "meanwhile", "old", "stale"]);
-  expect(await echoes(1)).toEqual([true]);
+  expect(await echoes(1)).toEqual({ ours: 4, others: 0 });
 });
 
 describe("private text", () => {
@@ -107,7 +104,7 @@ describe("private text", () => {
       const delivery = recorded(name, ({ repository }) =>
         Object.assign(repository, { full_name: open, private: true }),
       );
-      const [envelope] = (normaliseDelivery(delivery, builtInTypes) as any).envelopes;
+      const [envelope] = eventsOf(delivery);
       const { runs } = await routeEvents(stage.db, await stage.store.catalogues.latest(), [{ envelope, chain: [] }]);
       expect(await stage.pass(runs[0].run)).toMatchObject(ending);
     }

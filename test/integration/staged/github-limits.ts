@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { DAY, HOUR, MINUTE, SECOND } from "../../../src/language/duration.ts";
-import { StepWait } from "../../../src/trackers/ledger/attempt.ts";
-import { claimEcho } from "../../../src/trackers/ledger/echoes.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../../src/common/duration.ts";
+import { StepWait } from "../../../src/engine/step-errors.ts";
+import { claimEcho } from "../../../src/trackers/ledger/claim-echo.ts";
 import { takeWriteTurn } from "../../../src/trackers/ledger/pace.ts";
 import { type Clock, stopClock } from "../../support/clock.ts";
 import { sinkFor } from "../../support/contract/world.ts";
@@ -17,7 +17,7 @@ import { queueRun } from "../../support/steps.ts";
 
 const github = await startFakeGitHub();
 const proxy = await startFaultProxy(github.url);
-const repo = github.addRepo("acme/app", { labels: ["a", "b"] });
+const repo = github.addRepo("acme/app", { labels: ["a", "b"], assignable: ["ana"] });
 github.addRepo("other/app");
 github.installations.push("other");
 github.addIssue(repo, { labels: ["a", "b"] });
@@ -35,7 +35,7 @@ const stage = await createStage(
       {},
       {
         steps: [
-          onIssue("issue.update", { title: "New", add_labels: ["c"], remove_labels: ["a"] }),
+          onIssue("issue.update", { title: "New", add_labels: ["c"], remove_labels: ["a"], add_assignees: ["ana"] }),
           onIssue("issue.link", { other: 2 }),
           onIssue("issue.close", { comment: "Done" }),
         ],
@@ -83,6 +83,14 @@ test("every kind of write is a second after the one before", async () => {
     attributes: { repo_full_name: "acme/app", issue_number: 1, sender: "activity-app[bot]", label },
   });
   expect([await claimEcho(db, labeled("c")), await claimEcho(db, labeled("b"))]).toEqual([expect.any(String), null]);
+  const assigned = (assignee: string): any => ({
+    ...labeled(""),
+    type: "github.issue.assigned",
+    attributes: { ...labeled("").attributes, assignee, assignees: ["ana", "ben"] },
+  });
+  const claims = [];
+  for (const login of ["ben", "Ana", "ana"]) claims.push(await claimEcho(db, assigned(login)));
+  expect(claims).toEqual([null, expect.any(String), null]);
 });
 
 test("of 600 new issues no hour has more than 500, and changes and other owners go on meanwhile", async () => {
@@ -92,7 +100,7 @@ test("of 600 new issues no hour has more than 500, and changes and other owners 
     if (wait instanceof StepWait) {
       const id = await queueRun(stage, "acme");
       expect([times.length, await pass(id)]).toMatchObject([500, { waitMs: expect.any(Number) }]);
-      expect((await stage.stepOf(id)).waiting_for).toContain("500 new issues and comments an hour");
+      expect((await stage.stepOf(id)).wait_detail).toContain("500 new issues and comments an hour");
       expect(proxy.requests.filter(isCreation)).toEqual([]);
       await takeWriteTurn(db, hosted, "acme/app", "change");
       expect(await run("other")).toMatchObject(COMPLETED);

@@ -1,12 +1,14 @@
 /** Keyed issues on the fake GitHub: their order, their text, their transfer, and a ledger that is lost or put back. */
+
 import { randomUUID } from "node:crypto";
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { DAY, HOUR } from "../../../src/language/duration.ts";
+import { DAY, HOUR } from "../../../src/common/duration.ts";
+import { keyIdOf } from "../../../src/engine/steps.ts";
+import { waitingFor } from "../../../src/engine/waits.ts";
 import { syncFiles } from "../../../src/operations/sync.ts";
 import { routeEvents } from "../../../src/routing/route.ts";
 import { createDatabase } from "../../../src/store/database.ts";
-import { keyIdOf } from "../../../src/store/steps.ts";
 import { markerOf } from "../../../src/trackers/ledger/marker.ts";
 import { BUILD_FILES, buildDefinition } from "../../support/builds.ts";
 import { eventsOf, fromGithub, githubIssue } from "../../support/deliveries.ts";
@@ -61,7 +63,7 @@ async function deliver(envelope, changes = {}) {
   for (const { run } of runs) await stage.pass(run, { db: workerDb, ...changes });
   const where = { run_id: { in: runs.map(({ run }) => run) } };
   const steps = await db.ledgerStep.findMany({ where, orderBy: { seq: "asc" } });
-  return steps.map((step) => step.outcome ?? step.error ?? step.waiting_for).join();
+  return steps.map((step) => step.outcome ?? step.error ?? waitingFor(step)).join();
 }
 
 function build(fields = {}, time = Date.now()) {
@@ -359,8 +361,8 @@ describe("a transferred issue", () => {
     const target = await transferTo(`${repo.full_name}-ops`, true);
     target.hidden = true;
     expect(await fire()).toBe("created");
-    const { losses } = await db.ledgerStep.findFirstOrThrow({ orderBy: { seq: "desc" } });
-    expect(losses).toEqual([expect.stringContaining(`transferred to ${target.full_name}`)]);
+    const { warnings } = await db.ledgerStep.findFirstOrThrow({ orderBy: { seq: "desc" } });
+    expect(warnings).toEqual([expect.stringContaining(`transferred to ${target.full_name}`)]);
   });
 
   test("gets no comment from a plain step either, where the policy forbids that", async () => {

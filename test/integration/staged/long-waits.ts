@@ -2,24 +2,23 @@
 import { jetstreamManager } from "@nats-io/jetstream";
 import { Context } from "@temporalio/activity";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { DAY, HOUR, MINUTE, SECOND } from "../../../src/common/duration.ts";
+import { Attempt } from "../../../src/engine/attempt.ts";
+import { liveWorkers, reportAlive } from "../../../src/engine/workers.ts";
 import { connectBus } from "../../../src/ingest/bus/bus.ts";
 import { connectNats } from "../../../src/ingest/bus/connection.ts";
-import { createPublisher } from "../../../src/ingest/bus/publisher.ts";
 import { CONSUMER, STREAM, SUBJECT } from "../../../src/ingest/bus/stream.ts";
-import { DAY, HOUR, MINUTE, SECOND } from "../../../src/language/duration.ts";
 import { requireWorker } from "../../../src/operations/await-run.ts";
 import { cancelRun } from "../../../src/operations/run-control.ts";
 import { routeEvents } from "../../../src/routing/route.ts";
 import { takeFromOutbox } from "../../../src/routing/router.ts";
 import { missedUntil, noteAlive } from "../../../src/routing/schedules/uptime.ts";
-import { createStepActivities } from "../../../src/run/activities.ts";
-import { emitTasks } from "../../../src/run/emit.ts";
-import { lookForOverdue } from "../../../src/run/overdue.ts";
 import { findSession, openSession } from "../../../src/store/sessions.ts";
 import { ADMIN } from "../../../src/store/tokens.ts";
-import { liveWorkers, reportAlive } from "../../../src/store/workers.ts";
-import { Attempt } from "../../../src/trackers/ledger/attempt.ts";
-import { closeTwins } from "../../../src/trackers/ledger/twins.ts";
+import { closeDuplicates } from "../../../src/trackers/ledger/duplicates.ts";
+import { createStepActivities } from "../../../src/worker/activities.ts";
+import { emitTasks } from "../../../src/worker/emit.ts";
+import { checkOverdue } from "../../../src/worker/overdue.ts";
 import { actionFile, startReceiver } from "../../support/actions.ts";
 import { type Clock, stopClock } from "../../support/clock.ts";
 import { fence, markdown } from "../../support/definitions.ts";
@@ -133,13 +132,12 @@ describe("a fault in planning", () => {
   });
 });
 
-test("a tracker that stays down is paused for a minute at a time, and its tasks and reads wait 10 at most", async () => {
+test("the tasks and reads of a tracker that stays down wait 10 minutes at most", async () => {
   proxy.decide = () => ({ status: 401 });
   const ids = [await start("plain"), await start("copying")];
   for (const id of ids) await pass(id);
   clock.advance(30 * DAY);
   for (const id of ids) expect(await pass(id)).toMatchObject({ waitMs: 10 * MINUTE });
-  expect(await db.trackerState.findFirst()).toMatchObject({ paused_until: new Date(Date.now() + MINUTE) });
 
   proxy.reset();
   clock.advance(10 * MINUTE);
@@ -204,7 +202,7 @@ describe("a worker", () => {
       await expect.poll(() => heartbeat.mock.calls.length).toBeGreaterThan(1);
       expect(await stepOf(id)).toMatchObject({ status: "sending" });
       clock.advance(SECOND + 1);
-      await expect.poll(() => stepOf(id)).toMatchObject({ status: "pending", waiting_for: "another worker" });
+      await expect.poll(() => stepOf(id)).toMatchObject({ status: "pending", wait_kind: "worker" });
     });
     await performed;
   });
@@ -240,7 +238,7 @@ test("twins are looked for during a day", async () => {
   for (const ms of [DAY, 4 * HOUR, 30 * DAY]) {
     proxy.reset();
     clock.advance(ms);
-    await closeTwins(services, services.sinks, services.log);
+    await closeDuplicates(services, services.sinks, services.log);
     looked.push(proxy.requests.length > 0);
   }
   expect(looked).toEqual([true, true, false]);
@@ -258,14 +256,14 @@ describe("an overdue task", () => {
     const asked = [];
     for (const ms of [0, DAY - 1, 1]) {
       clock.advance(ms);
-      asked.push(await lookForOverdue(services));
+      asked.push((await checkOverdue(services)) === true);
     }
     expect(asked).toEqual([true, false, true]);
   });
 
   test("can be put off 8 times by a rule", async () => {
     const endings = [];
-    while (endings.length < 12 && (await lookForOverdue(services))) {
+    while (endings.length < 12 && (await checkOverdue(services)) === true) {
       const { runs } = await routeEvents(db, await services.catalogues.latest(), await takeFromOutbox(db));
       await db.outboxEvent.deleteMany();
       endings.push(await pass(runs[0].run));
@@ -304,18 +302,21 @@ describe("on the bus", () => {
   });
   afterAll(() => connection.close().then(nats.remove));
 
-  test("an acknowledgement is awaited for about 3 seconds", async () => {
-    // There is no stream yet, and a listener keeps NATS from saying so.
+  test("an acknowledgement is awaited for 3 seconds", async () => {
+    const bus = await connectBus({ NATS_URL: nats.url } as any, services.log);
+    onTestFinished(() => bus.close());
+    // There is no stream any more, and a listener keeps NATS from saying so.
     const listener = connection.subscribe(SUBJECT);
-    vi.useRealTimers().useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
-    const publisher = createPublisher(connection, () => {});
     onTestFinished(() => listener.unsubscribe());
+    await (await jetstreamManager(connection)).streams.delete(STREAM);
+    vi.useRealTimers().useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
     const failed = vi.fn();
-    publisher.send(Buffer.from("{}")).catch(failed);
-    await vi.advanceTimersByTimeAsync(3000);
+    bus.publish(envelope).catch(failed);
+    await vi.advanceTimersByTimeAsync(2999);
     expect(failed).not.toHaveBeenCalled();
-    await vi.advanceTimersByTimeAsync(500);
+    await vi.advanceTimersByTimeAsync(1);
     expect(failed).toHaveBeenCalledWith(new Error("NATS did not acknowledge the event in time"));
+    vi.useRealTimers();
   });
 
   test("a router that cannot store tries every 2 seconds, and a dead one's messages are free after 15", async () => {

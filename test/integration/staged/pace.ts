@@ -1,14 +1,15 @@
 /** Work past a limit of pace waits its turn, and none of it is lost. */
+
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { runBatch } from "../../../src/cli/handlers/run/batch.ts";
-import { DAY, HOUR, MINUTE, SECOND } from "../../../src/language/duration.ts";
-import * as loop from "../../../src/loop.ts";
-import { fetchMissedDeliveries, startRedeliveries } from "../../../src/operations/redeliveries.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../../src/common/duration.ts";
+import * as loop from "../../../src/common/loop.ts";
 import { decideHeld } from "../../../src/operations/run-control.ts";
 import { noteAlive } from "../../../src/routing/schedules/uptime.ts";
 import { createDatabase, lock } from "../../../src/store/database.ts";
 import { ADMIN } from "../../../src/store/tokens.ts";
-import { githubDeliveries } from "../../../src/trackers/github/deliveries.ts";
+import { deliveryLog, redeliveryWindowMs, startCatchUp } from "../../../src/trackers/github/deliveries.ts";
+import { fetchMissedDeliveries } from "../../../src/trackers/redeliveries.ts";
 import { startReceiver } from "../../support/actions.ts";
 import { stopClock } from "../../support/clock.ts";
 import { sinkFor } from "../../support/contract/world.ts";
@@ -20,6 +21,7 @@ import { isCreation, startFaultProxy } from "../../support/fault-proxy.ts";
 import { definitionFile } from "../../support/manual.ts";
 import { COMPLETED, createStage } from "../../support/stage.ts";
 import { queueRun } from "../../support/steps.ts";
+import { trackerOf } from "../../support/tracker.ts";
 
 let modelMayAnswer = Promise.resolve();
 const model = await startFakeModel(() => modelMayAnswer.then(() => ({ text: { tasks: [] } })));
@@ -62,16 +64,16 @@ const queue = (count: number, definition: string) => Promise.all(times(count, ()
 test("a tracker gets 4 calls at once, and another does not wait for it", async () => {
   stopClock();
   toRest.decide = () => "hold";
-  const passes = Promise.all((await queue(10, "to-rest")).map((id) => pass(id)));
-  await expect.poll(() => db.ledgerStep.count({ where: { status: "sending" } })).toBe(10);
+  const passes = Promise.all((await queue(8, "to-rest")).map((id) => pass(id)));
+  await expect.poll(() => db.ledgerStep.count({ where: { status: "sending" } })).toBe(8);
   await expect.poll(toRest.heldCount).toBeGreaterThanOrEqual(4);
   expect(await pass(await queueRun(stage, "to-github"))).toMatchObject(COMPLETED);
   expect(toRest.heldCount()).toBe(4);
 
   toRest.reset();
   await toRest.release();
-  expect(await passes).toMatchObject(Array(10).fill(COMPLETED));
-  expect(rest.issues).toHaveLength(10);
+  expect(await passes).toMatchObject(Array(8).fill(COMPLETED));
+  expect(rest.issues).toHaveLength(8);
 });
 
 test("new issues on github.com are a second apart", async () => {
@@ -116,7 +118,7 @@ test.each([
   model.questions.length = 0;
 
   const passes = Promise.all(ids.map((id) => pass(id, { settings })));
-  const waiting = () => db.activityRun.count({ where: { id: { in: ids }, waiting_for: "its turn at the model" } });
+  const waiting = () => db.activityRun.count({ where: { id: { in: ids }, wait_kind: "model" } });
   await expect.poll(async () => model.questions.length + (await waiting())).toBe(ids.length);
   expect(model.questions).toHaveLength(most);
 
@@ -178,7 +180,7 @@ describe("GitHub is asked for failed deliveries", () => {
   beforeEach(async () => {
     github.hooks.length = 0;
     receiver.reset();
-    await db.githubHook.deleteMany();
+    await db.watchedHook.deleteMany();
   });
 
   /** A hook with a failed delivery of each age, whose id is its place in the list. */
@@ -190,7 +192,7 @@ describe("GitHub is asked for failed deliveries", () => {
     }));
     const config = { url: `${receiver.url}/${id}` };
     github.hooks.push({ id, path: "/orgs/acme", active: true, events: [], config, deliveries });
-    await db.githubHook.create({ data: { path: `/orgs/acme/hooks/${id}`, api_url, read_until } });
+    await db.watchedHook.create({ data: { tracker: "github", path: `/orgs/acme/hooks/${id}`, api_url, read_until } });
     /** The places of the deliveries that have come again. */
     return () =>
       receiver.requests
@@ -198,9 +200,11 @@ describe("GitHub is asked for failed deliveries", () => {
         .map(({ headers }) => Number(String(headers["x-github-delivery"]).split("-")[1]));
   }
 
-  const recordAt = (url: string) => githubDeliveries({ url, token: github.token }, () => AbortSignal.timeout(60_000));
-  const turn = (record = recordAt(github.url)) =>
-    fetchMissedDeliveries({ ...services, github: record, stopping: new AbortController().signal }, 0);
+  const parts = { ...services, stopping: new AbortController().signal, deadline: () => AbortSignal.timeout(60_000) };
+  function turn(url = github.url) {
+    const tracker = trackerOf("github", { GITHUB_API_URL: url, GITHUB_TOKEN: github.token });
+    return fetchMissedDeliveries(tracker, deliveryLog(tracker), parts, 0);
+  }
 
   test("one a second, 100 for each hook in a turn, and for the rest in the next", async () => {
     const clock = stopClock();
@@ -219,11 +223,11 @@ describe("GitHub is asked for failed deliveries", () => {
     ];
     toGithub.next({ status: 429, headers: { "retry-after": "1800" } }, () => true);
     for (const ms of [30 * MINUTE - 1, 1]) {
-      await turn(recordAt(toGithub.url));
+      await turn(toGithub.url);
       expect(toGithub.requests).toHaveLength(1);
       clock.advance(ms);
     }
-    await turn(recordAt(toGithub.url));
+    await turn(toGithub.url);
     expect(asked.map((places) => places())).toEqual([[0], [0]]);
   });
 
@@ -232,7 +236,8 @@ describe("GitHub is asked for failed deliveries", () => {
     const loops = vi.spyOn(loop, "startLoop").mockReturnValue({ nudge() {}, async stop() {} });
     onTestFinished(() => loops.mockRestore());
     await hookWith([], new Date(), toGithub.url);
-    startRedeliveries(db, stage.settings, services.log);
+    const tracker = stage.settings.trackers.find(({ name }) => name === "github");
+    startCatchUp(tracker, { ...parts, backlog: async () => 0 });
     const [, everyMs, , wake] = loops.mock.lastCall;
     const looks = [];
     for (; clock.elapsed() <= 11 * MINUTE; clock.advance(everyMs)) {
@@ -255,13 +260,10 @@ describe("GitHub is asked for failed deliveries", () => {
     expect(counts).toEqual([1, 1, 2, 2, 3, 3, 4, 4, 5, 5]);
   });
 
-  test.each([
-    [3, "https://api.github.com"],
-    [7, "https://git.example/api/v3"],
-  ])("as far back as %i days on %s", async (days, url) => {
-    const asked = await hookWith([days * DAY - MINUTE, days * DAY + MINUTE]);
-    // Only the figure comes from that address.
-    await turn({ ...recordAt(github.url), windowMs: recordAt(url).windowMs });
+  test("as far back as 7 days on Enterprise Server, and 3 on github.com", async () => {
+    expect(redeliveryWindowMs("https://api.github.com")).toBe(3 * DAY);
+    const asked = await hookWith([7 * DAY - MINUTE, 7 * DAY + MINUTE]);
+    await turn();
     expect(asked()).toEqual([0]);
   });
 

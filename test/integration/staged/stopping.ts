@@ -1,10 +1,10 @@
 /** A worker that is full, and a stop that cannot wait for everything. The service runs in the test's process. */
 import { Worker } from "@temporalio/worker";
 import { afterAll, afterEach, expect, onTestFinished, test, vi } from "vitest";
-import * as app from "../../../src/app.ts";
+import * as app from "../../../src/app/app.ts";
 import { reachTemporal } from "../../../src/cli/handlers/reach-temporal.ts";
 import { start } from "../../../src/cli/handlers/start.ts";
-import { SECOND } from "../../../src/language/duration.ts";
+import { SECOND } from "../../../src/common/duration.ts";
 import { checkTemporal } from "../../../src/operations/doctor/servers.ts";
 import { actionFile, startReceiver } from "../../support/actions.ts";
 import { stopClock } from "../../support/clock.ts";
@@ -45,16 +45,15 @@ test("a worker takes WORKER_CONCURRENCY steps of a queue, and stops those that o
   await worker.stop();
   expect(new Set(asked.mock.calls.map(([options]) => options.shutdownGraceTime))).toEqual(new Set([20 * SECOND]));
   const steps = () => db.ledgerStep.findMany({ orderBy: { attempt: "desc" } });
-  const stopped = { status: "pending", attempt: 1, waiting_for: "another worker" };
+  const stopped = { status: "pending", attempt: 1, wait_kind: "worker" };
   expect(await steps()).toMatchObject([stopped, stopped, { status: "pending", attempt: 0 }]);
 
   await stage.pass(id);
   const errors = (await steps()).flatMap(({ error }) => error ?? []);
   expect(errors).toEqual(Array(2).fill(expect.stringContaining("nobody knows how far")));
   expect(receiver.requests).toHaveLength(2);
-});
 
-test("doctor no longer counts that worker 90 seconds after its last poll", async () => {
+  // `doctor` no longer counts that worker 90 seconds after its last poll.
   const clock = stopClock();
   const statuses = [];
   for (const ms of [0, 91 * SECOND]) {

@@ -1,8 +1,8 @@
 /** A wait that ends at the worst moment: after the step has found that it must wait, and before it has stored that. */
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { Attempt } from "../../../src/engine/attempt.ts";
+import { resumeRuns } from "../../../src/engine/pauses.ts";
 import { setPaused } from "../../../src/operations/definitions.ts";
-import { FOR_RESUME, resumeRuns } from "../../../src/store/pauses.ts";
-import { Attempt } from "../../../src/trackers/ledger/attempt.ts";
 import { definitionFile } from "../../support/manual.ts";
 import { COMPLETED, createStage } from "../../support/stage.ts";
 import { queueRun } from "../../support/steps.ts";
@@ -16,13 +16,11 @@ const { db, store, pass } = stage;
 afterAll(() => stage.remove());
 
 function beforeWaitIsStored(interfere: () => Promise<unknown>) {
-  const { update } = Attempt.prototype;
-  const spy = vi.spyOn(Attempt.prototype, "update").mockImplementation(async function (data, queries) {
-    if (data.status === "pending") {
-      spy.mockRestore();
-      await interfere();
-    }
-    return update.call(this, data, queries);
+  const { wait } = Attempt.prototype;
+  const spy = vi.spyOn(Attempt.prototype, "wait").mockImplementation(async function (waiting) {
+    spy.mockRestore();
+    await interfere();
+    return wait.call(this, waiting);
   });
   onTestFinished(() => spy.mockRestore());
 }
@@ -37,7 +35,7 @@ async function pausedRun(definition: string) {
 test("a resume reaches the step that is just going to sleep", async () => {
   const [asleep, late] = [await pausedRun("resumed"), await pausedRun("resumed")];
   await pass(asleep);
-  expect(await stage.stepOf(asleep)).toMatchObject({ waiting_for: FOR_RESUME, not_before: expect.any(Date) });
+  expect(await stage.stepOf(asleep)).toMatchObject({ wait_kind: "resume", not_before: expect.any(Date) });
 
   beforeWaitIsStored(() => setPaused(store, "resumed", null));
   expect(await pass(late)).toMatchObject({ waitMs: 0 });

@@ -1,16 +1,17 @@
 /** Our clock is a day ahead for 30 seconds. Postgres's is right throughout. */
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { DAY, HOUR, MINUTE, SECOND } from "../../../src/language/duration.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../../src/common/duration.ts";
+import { Attempt } from "../../../src/engine/attempt.ts";
+import { markReady, takeDueRuns } from "../../../src/engine/queue.ts";
+import { correctStoredTimes, findClockError } from "../../../src/engine/upkeep/clock.ts";
+import { startPruning } from "../../../src/engine/upkeep/prune.ts";
 import { requireWorker } from "../../../src/operations/await-run.ts";
 import { setPaused } from "../../../src/operations/definitions.ts";
 import { listSchedules } from "../../../src/operations/schedules.ts";
-import { watchClock } from "../../../src/routing/schedules/clock-watch.ts";
 import { noteAlive } from "../../../src/routing/schedules/uptime.ts";
 import { wakeSchedule } from "../../../src/routing/schedules/wake.ts";
-import { markReady, takeDueRuns } from "../../../src/run/dispatcher.ts";
-import { correctStoredTimes, findClockError } from "../../../src/store/clock.ts";
-import { startPruning } from "../../../src/store/prune.ts";
-import { Attempt } from "../../../src/trackers/ledger/attempt.ts";
+import { probeTrackers } from "../../../src/trackers/ledger/breaker.ts";
+import { watchClock } from "../../../src/worker/capabilities/heartbeat.ts";
 import { type Clock, stopClock } from "../../support/clock.ts";
 import { startFakeGitHub } from "../../support/fake-github.ts";
 import { startFaultProxy } from "../../support/fault-proxy.ts";
@@ -125,7 +126,7 @@ test("a clock that falls behind changes nothing, so no calendar fires for the pa
 
 test("a worker corrects the times when it starts, and leaves them while another's clock is still ahead", async () => {
   await whileAhead(async () => {});
-  const look = watchClock(db, services.log);
+  const look = watchClock({ db, log: services.log });
   await look();
   expect(await findClockError(db, Date.now())).toBeNull();
 
@@ -166,8 +167,9 @@ test("a tracker's pause keeps the time that it had left", async () => {
   });
   await correctStoredTimes(db);
   expect(await pass(id)).toHaveProperty("waitMs");
-  expect(await stepOf(id)).toMatchObject({ waiting_for: expect.stringContaining("busy") });
+  expect(await stepOf(id)).toMatchObject({ wait_detail: expect.stringContaining("busy") });
   clock.advance(MINUTE);
+  await probeTrackers(db);
   expect(await pass(id)).toMatchObject(COMPLETED);
 });
 

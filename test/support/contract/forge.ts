@@ -33,29 +33,31 @@ export function forgeContract(world: () => ForgeWorld) {
     ]);
   });
 
-  describe("losses", () => {
+  describe("warnings", () => {
     it("a bad assignee and a missing milestone still give the issue, with the good assignee", async () => {
       const { person, repo } = world();
       const made = task({
         assignees: ["nobody-here", person.toUpperCase(), repo.split("/")[0], ".."],
         milestone: "v9",
       });
-      const { issue, losses } = await create(made);
+      const { issue, warnings } = await create(made);
       expect(issue.assignees).toEqual([person]);
-      expect(losses.join("\n")).toMatch(
+      expect(warnings.join("\n")).toMatch(
         /^"nobody-here" was not assigned.*\n.*\n"\.\." was not.*\nThe milestone "v9".*$/,
       );
       expect(await world().count(made.marker)).toBe(1);
 
       const updated = await the.sink.updateIssue(issue, { title: "B", assignees: [person, "nobody-here"] }, call());
-      expect(updated).toMatchObject({ issue: { title: "B", assignees: [person] }, losses: [losses[0]] });
+      expect(updated).toMatchObject({ issue: { title: "B", assignees: [person] }, warnings: [warnings[0]] });
     });
 
     it("labels match in any letter case, and one that is too long is left out", async () => {
       await create(task({ labels: ["Needs Triage"] }));
-      const { issue, losses } = await create(task({ labels: ["needs triage", " NEEDS TRIAGE ", "", "x".repeat(300)] }));
+      const { issue, warnings } = await create(
+        task({ labels: ["needs triage", " NEEDS TRIAGE ", "", "x".repeat(300)] }),
+      );
       expect(issue.labels).toEqual(["Needs Triage"]);
-      expect(losses).toEqual([expect.stringMatching(/^The label "x+" was not set/)]);
+      expect(warnings).toEqual([expect.stringMatching(/^The label "x+" was not set/)]);
     });
 
     it("adds and removes single labels, whatever their names", async () => {
@@ -158,7 +160,10 @@ export function forgeContract(world: () => ForgeWorld) {
         the.sink.readFile(ref.repo, "README.md", null, call()),
       ];
       for (const error of await Promise.all(calls.map(failure))) {
-        expect(error).toMatchObject({ kind: "permanent", message: expect.stringContaining(ref.repo) });
+        expect(error).toMatchObject({
+          kind: "permanent",
+          message: expect.stringContaining(ref.repo),
+        });
       }
     });
 
@@ -185,7 +190,7 @@ export function forgeContract(world: () => ForgeWorld) {
       for (const repo of [
         "acme/..",
         "../user",
-        "acme/app/issues/1",
+        "acme/app/../../user",
         "acme/app?x",
         "acme/app#",
         "acme/%2e%2e",
@@ -263,7 +268,7 @@ export function forgeContract(world: () => ForgeWorld) {
     });
 
     it("lists an owner's repositories, and knows which are private", async () => {
-      const [owner, name] = world().repo.split("/");
+      const [, owner, name] = /(.*)\/(.*)/.exec(world().repo);
       await world().edit(spare, { private: true });
       const repository = await the.sink.getRepository(world().repo, call());
       expect(repository).toMatchObject({ owner, name, default_branch: "main", private: false, topics: ["service"] });
@@ -279,8 +284,8 @@ export function forgeContract(world: () => ForgeWorld) {
     const before = (await create(task(), spare)).issue;
     await world().edit(spare, { name: "renamed" });
     const made = task({ labels: ["after-rename"] });
-    const { issue, losses } = await create(made, spare);
-    expect([issue.repo, issue.number, losses]).toEqual([`${spare.split("/")[0]}/renamed`, before.number + 1, []]);
+    const { issue, warnings } = await create(made, spare);
+    expect([issue.repo, issue.number, warnings]).toEqual([spare.replace(/[^/]+$/, "renamed"), before.number + 1, []]);
     expect(await the.sink.findIssues(spare, made.attempt)).toMatchObject([{ repo: issue.repo, number: issue.number }]);
 
     const comment = await the.sink.createComment(before, made.draft.body, made.attempt);

@@ -10,13 +10,13 @@ export function basicContract(subject: () => { sink: IssueSink; repo: string }) 
     const { sink, repo } = subject();
     const { draft, attempt } = task();
     expect(await sink.findIssues(repo, attempt)).toEqual([]);
-    const { issue, losses } = await sink.createIssue(repo, draft, attempt);
-    expect([issue.repo, losses]).toEqual([repo, []]);
+    const { issue, warnings } = await sink.createIssue(repo, draft, attempt);
+    expect([issue.repo, warnings]).toEqual([repo, []]);
     expect(await sink.findComments(issue, attempt)).toEqual([]);
     const comment = await sink.createComment(issue, "Again.", task().attempt);
     await sink.deleteComment(issue, comment.id, call());
     await sink.deleteComment(issue, comment.id, call());
-    expect((await sink.updateIssue(issue, { state: "closed" }, call())).losses).toEqual([]);
+    expect((await sink.updateIssue(issue, { state: "closed" }, call())).warnings).toEqual([]);
     expect(await sink.getIssue(issue, call())).toMatchObject({ repo, number: issue.number });
   });
 }
@@ -37,8 +37,8 @@ export function sinkContract(world: () => World) {
         milestone: "v1",
         due: "2027-03-01",
       });
-      const { issue, losses } = await create(made);
-      expect(losses).toEqual([]);
+      const { issue, warnings } = await create(made);
+      expect(warnings).toEqual([]);
       expect(issue).toMatchObject({ ...made.draft, state: "open", author: await the.sink.account(call()) });
       expect(issue.url).toMatch(new RegExp(`/${issue.number}$`));
       expect(await the.sink.getIssue(issue, call())).toMatchObject(made.draft);
@@ -47,8 +47,8 @@ export function sinkContract(world: () => World) {
     it("carries a title and a body as long as its limits say", async () => {
       const { title, body } = the.sink.limits;
       const draft = { ...task().draft, title: "t".repeat(title), body: "b".repeat(body), due: "2027-03-01" };
-      const { issue, losses } = await create({ ...task(), draft });
-      expect([issue.title.length, issue.body.length, losses]).toEqual([title, body, []]);
+      const { issue, warnings } = await create({ ...task(), draft });
+      expect([issue.title.length, issue.body.length, warnings]).toEqual([title, body, []]);
     });
 
     it.each([
@@ -68,7 +68,7 @@ export function sinkContract(world: () => World) {
       const { issue } = await create(made);
       const update = async (patch) => {
         const written = await the.sink.updateIssue(issue, patch, call());
-        expect(written.losses).toEqual([]);
+        expect(written.warnings).toEqual([]);
         return written.issue;
       };
       expect(await update({ body: "New" })).toMatchObject({ ...made.draft, body: "New" });

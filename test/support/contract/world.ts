@@ -1,7 +1,7 @@
 /** What the contract suites need to know about a tracker, and their common setup. */
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, beforeEach, expect } from "vitest";
-import { loadSettings } from "../../../src/settings.ts";
+import { loadSettings } from "../../../src/config/settings.ts";
 import { configureSinks } from "../../../src/trackers/configure.ts";
 import type { Forge } from "../../../src/trackers/forge.ts";
 import { type IssueDraft, TrackerError } from "../../../src/trackers/sink.ts";

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { FastifyInstance } from "fastify";
 import { page, refuse, repoRoutes } from "./http.ts";
-import type { FakeCommit, FakeRepo, GitHubState } from "./state.ts";
+import type { FakeCommit, FakeIssue, FakeRepo, GitHubState } from "./state.ts";
 
 type Files = FakeCommit["files"];
 
@@ -34,6 +34,13 @@ function differences(before: Files, after: Files) {
       return { filename, status: "renamed", previous_filename: gone.splice(source, 1)[0] };
     });
   return [...present, ...gone.map((filename) => ({ filename, status: "removed" }))];
+}
+
+/** What a pull request changes since it left `main`. */
+export function filesOfPull(repo: FakeRepo, { head }: FakeIssue) {
+  if (!head) return [];
+  const [ours, base] = [history(repo, head), history(repo)];
+  return differences(ours.find((commit) => base.includes(commit)).files, ours[0].files);
 }
 
 export function contentRoutes(app: FastifyInstance, state: GitHubState) {

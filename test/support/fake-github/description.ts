@@ -29,6 +29,11 @@ function resolved(node: any): any {
   return { type: "object", nullable: node.nullable, properties, required: parts.flatMap((one) => one.required ?? []) };
 }
 
+/** The labels of a pull request require a field that they do not declare, which nothing could satisfy. */
+function requiredOf({ required = [], properties }: any): string[] {
+  return required.filter((name) => !properties || name in properties);
+}
+
 const registered = new Set<string>();
 
 /** From OpenAPI 3.0 to JSON Schema. Only the components that are reached are compiled. */
@@ -43,6 +48,7 @@ function jsonSchema(node: any): object {
   const schema = {
     ...{ ...rest, example: undefined, discriminator: undefined },
     ...(fields.length > 0 && { properties: Object.fromEntries(fields), additionalProperties: !!additionalProperties }),
+    ...(rest.required && { required: requiredOf({ properties, ...rest }) }),
     ...(items && { items: jsonSchema(items) }),
     ...(anyOf && { anyOf: anyOf.map(jsonSchema) }),
   };
@@ -77,7 +83,7 @@ function completed(node: any, given: any): any {
   const value = given !== undefined ? given : (schema.enum?.[0] ?? FILLERS[schema.format] ?? FILLERS[schema.type]);
   if (Array.isArray(value)) return value.map((item) => completed(schema.items ?? {}, item));
   if (value === null || typeof value !== "object") return value;
-  const names = [...Object.keys(value).filter((name) => value[name] !== undefined), ...(schema.required ?? [])];
+  const names = [...Object.keys(value).filter((name) => value[name] !== undefined), ...requiredOf(schema)];
   return Object.fromEntries(
     [...new Set(names)].map((name) => [name, completed(schema.properties?.[name] ?? {}, value[name])]),
   );

@@ -52,6 +52,7 @@ export function hookRoutes(app: FastifyInstance, state: GitHubState) {
       state.hooks.push(hook);
       return reply.code(201).send(show(hook));
     });
+    app.get(`${base}/:id`, async (request) => show(hookOf(request)));
     app.patch(`${base}/:id`, async (request: any) => show(Object.assign(hookOf(request), request.body)));
     deliveryRoutes(`${base}/:id`, hookOf);
     app.post(`${base}/:id/pings`, async (request, reply) => {

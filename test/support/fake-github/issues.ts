@@ -6,8 +6,18 @@ import type { FakeIssue, FakeRepo, GitHubState } from "./state.ts";
 export function issueRoutes(app: FastifyInstance, state: GitHubState) {
   const route = repoRoutes(app, state);
 
-  function showComment(repo: FakeRepo, issue: FakeIssue, { id, body, author }: FakeIssue["comments"][number]) {
-    return { id, body, user: { login: author }, html_url: `${issueUrl(repo, issue)}#issuecomment-${id}` };
+  function showComment(
+    repo: FakeRepo,
+    issue: FakeIssue,
+    { id, body, author, updated_at }: FakeIssue["comments"][number],
+  ) {
+    return {
+      id,
+      body,
+      user: { login: author },
+      created_at: updated_at,
+      html_url: `${issueUrl(repo, issue)}#issuecomment-${id}`,
+    };
   }
 
   function issueOf(repo: FakeRepo, request: any): FakeIssue {

@@ -8,6 +8,12 @@ export function repositoryRoutes(app: FastifyInstance, state: GitHubState) {
   const owned = (owner: string) => state.repos.filter((repo) => ownerOf(repo) === owner).map(show);
 
   route("GET", "", show);
+  route("GET", "/collaborators/:login/permission", (repo, { params: { login } }) => {
+    if (!repo.can_push) refuse(403, "Must have push access to view collaborator permission.");
+    const given = repo.roles?.[login] ?? refuse(404, `${login} is not a user`);
+    const role = given === "none" && !repo.private ? "read" : given;
+    return { permission: { maintain: "write", triage: "read" }[role] ?? role, role_name: role };
+  });
   app.get("/users/:owner", async ({ params: { owner } }: any) => {
     if (owner !== state.user && owned(owner).length === 0) refuse();
     return { login: owner, type: owner === state.user ? "User" : "Organization" };

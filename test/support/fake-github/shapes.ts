@@ -36,6 +36,17 @@ export function showIssue(repo: FakeRepo, issue: FakeIssue) {
     labels: issue.labels.map((name) => showLabel(repo, name)),
     assignees: issue.assignees.map((login) => ({ login })),
     milestone: milestone && { number: milestone, title: repo.milestones[milestone - 1] },
-    ...(issue.pull && { pull_request: {} }),
+    ...(issue.pull && { pull_request: {}, draft: issue.draft ?? false }),
+  };
+}
+
+export function showPull(repo: FakeRepo, pull: FakeIssue) {
+  const { pull_request: _, state_reason: __, ...shared } = showIssue(repo, pull);
+  return {
+    ...shared,
+    base: { ref: "main", sha: repo.branches.main?.sha },
+    head: { sha: pull.head },
+    requested_reviewers: pull.requested_reviewers.map((login) => ({ login })),
+    requested_teams: pull.requested_teams.map((slug) => ({ slug, name: slug.toUpperCase() })),
   };
 }

@@ -13,6 +13,15 @@ export interface FakeIssue {
   assignees: string[];
   milestone: number | null;
   pull: boolean;
+  draft?: boolean;
+  /** The commit that a pull request is at. Its base is `main`. */
+  head?: string;
+  /** What the search still takes these fields to be. */
+  indexed?: Partial<FakeIssue>;
+  /** Logins and slugs. Whoever sends a review leaves the list. */
+  requested_reviewers: string[];
+  requested_teams: string[];
+  reviews: { author: string; state: string; submitted_at?: string }[];
   /** Also true once it has been transferred. */
   deleted: boolean;
   moved_to?: { repo: FakeRepo; number: number };
@@ -42,8 +51,12 @@ export interface FakeRepo {
   has_issues: boolean;
   /** Without it, labels, assignees and milestones are dropped in silence. */
   can_push: boolean;
+  /** The role of each account that exists. */
+  roles?: Record<string, string>;
   topics: string[];
   assignable: string[];
+  /** The slugs of those that have access. */
+  teams: string[];
   labels: string[];
   /** Titles. A milestone's number is its place here, from 1. */
   milestones: string[];
@@ -71,6 +84,8 @@ export function createState() {
     remaining: 5000,
     /** Issues and comments that may still be made before the secondary limit. */
     creationsLeft: Number.POSITIVE_INFINITY,
+    /** Searches left in this minute, which here ends as soon as one has been refused. */
+    searchesLeft: Number.POSITIVE_INFINITY,
     /** The most entries that a recursive tree lists. */
     treeLimit: 100_000,
     /** Enterprise Server 3.19 has only the first, and older ones have neither. */
@@ -122,7 +137,7 @@ export function createState() {
     },
 
     addRepo(full_name: string, fields: Partial<FakeRepo> = {}): FakeRepo {
-      const lists = { former_names: [], topics: [], labels: [], milestones: [], issues: [], commits: [] };
+      const lists = { former_names: [], topics: [], teams: [], labels: [], milestones: [], issues: [], commits: [] };
       const flags = { private: false, archived: false, has_issues: true, can_push: true };
       const repo = {
         id: state.nextId(),
@@ -162,6 +177,9 @@ export function createState() {
         assignees: [],
         milestone: null,
         pull: false,
+        requested_reviewers: [],
+        requested_teams: [],
+        reviews: [],
         deleted: false,
         created_at: state.now(),
         updated_at: state.now(),

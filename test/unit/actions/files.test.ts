@@ -2,12 +2,12 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { packagePath } from "../../../src/common/package-root.ts";
 import { readActionFile } from "../../../src/language/actions/action-file.ts";
-import { readActions } from "../../../src/language/actions/registry.ts";
+import { readActions } from "../../../src/language/actions/folders.ts";
 import * as schemas from "../../../src/language/actions/schema.ts";
 import { undoInput } from "../../../src/language/actions/undo.ts";
 import { readWorkspace } from "../../../src/language/workspace.ts";
-import { packagePath } from "../../../src/package-root.ts";
 import { actionFile, having, manualDefinition } from "../../support/actions.ts";
 import { folderWith, markdown, settingsAt } from "../../support/definitions.ts";
 

@@ -3,13 +3,15 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeEach, describe, expect, it } from "vitest";
-import { readActions } from "../../../src/language/actions/registry.ts";
+import { readJson, writeJson } from "../../../src/common/json.ts";
+import { readActions } from "../../../src/language/actions/folders.ts";
 import { scaffoldAction } from "../../../src/language/actions/scaffold.ts";
-import { readJson, writeJson } from "../../../src/language/json.ts";
-import { redactorOf } from "../../../src/redact.ts";
-import { invoke } from "../../../src/run/actions/operator/invoke.ts";
-import { actionFile, having, isRunning, startReceiver } from "../../support/actions.ts";
-import { folderWith } from "../../support/definitions.ts";
+import { finishStep } from "../../../src/language/planning/finish-step.ts";
+import { readWorkspace } from "../../../src/language/workspace.ts";
+import { redactorOf } from "../../../src/telemetry/redact.ts";
+import { invoke } from "../../../src/worker/actions/operator/invoke.ts";
+import { actionFile, having, isRunning, manualDefinition, startReceiver } from "../../support/actions.ts";
+import { folderWith, settingsAt } from "../../support/definitions.ts";
 
 const TOKEN = 'tok/en"+0123456789';
 const receiver = await startReceiver();
@@ -45,6 +47,55 @@ function fn(code: string, keys = {}) {
 }
 
 const PRINT_ARGS = "console.log(JSON.stringify({ args: process.argv.slice(2) }))";
+
+describe("a JSON array", () => {
+  const HOSTS = { type: "array", items: having({ name: "string" }) };
+  const answering = (body, keys = {}) => {
+    receiver.answer = () => ({ body });
+    return action({ http: { url: receiver.url }, ...keys })();
+  };
+
+  it("is a list, with no secret in it", async () => {
+    expect((await answering([{ name: "a" }, 2])).output).toEqual([{ name: "a" }, 2]);
+    expect((await answering([{ name: TOKEN }], { output: HOSTS, secrets: ["TOKEN"] })).output).toEqual([
+      { name: "[TOKEN]" },
+    ]);
+    expect((await answering("", { output: HOSTS })).output).toEqual([]);
+    expect((await fn("export default () => [1, 2]")()).output).toEqual([1, 2]);
+  });
+
+  it("is held to the schema, and stays text where that asks for an object", async () => {
+    await expect(answering([{ name: 1 }], { output: HOSTS })).rejects.toThrow("0.name must be string");
+    await expect(answering({}, { output: HOSTS })).rejects.toThrow("it must be array");
+    expect((await answering("[1]", { output: having({ text: "string" }) })).output).toEqual({ text: "[1]" });
+  });
+
+  it("is typed for later steps, and empty after a failure", () => {
+    const read = (title) => {
+      const steps = [
+        { id: "hosts", action: "hosts" },
+        { id: "report", action: "issue.create", with: { repo: "a/b", title } },
+      ];
+      const files = { "actions/hosts.md": actionFile({ http: { url: receiver.url }, output: HOSTS }) };
+      return readWorkspace(
+        settingsAt(folderWith({ ...files, "activity-definitions/d.md": manualDefinition({ steps }) })),
+      );
+    };
+    expect(read("{{ steps.hosts.output[0].nmae }}").problems).toMatchObject([
+      { message: expect.stringContaining("name") },
+    ]);
+    const { problems, catalogue } = read(
+      "On {{ steps.hosts.output.map(h, h.name) }}{{ steps.hosts.output == [] ? 'none' : '' }}",
+    );
+    expect(problems).toEqual([]);
+    const planned = { rule: "main", step: "report", deferred: { item: null, context: {}, lists: [] } };
+    const cause = { kind: "manual", now: "2027-01-04T09:00:00Z", params: {} };
+    const titleAfter = (hosts) =>
+      finishStep(catalogue.definitions.get("d"), cause, catalogue, planned, { hosts }).title;
+    expect(titleAfter({ status: "done", output: [{ name: "a" }, { name: "b" }] })).toBe("On a, b");
+    expect(titleAfter({ status: "failed", output: {} })).toBe("On none");
+  });
+});
 
 describe("a whole number of 2^53 or more keeps its digits", () => {
   const schema = having({ id: { type: "integer", minimum: 1 } });

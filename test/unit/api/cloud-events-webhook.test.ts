@@ -2,7 +2,7 @@
 import Fastify from "fastify";
 import { afterAll, expect, test } from "vitest";
 import { apiRoutes } from "../../../src/api/plugin.ts";
-import { loadSettings } from "../../../src/settings.ts";
+import { loadSettings } from "../../../src/config/settings.ts";
 import { typesWith } from "../../support/deliveries.ts";
 
 const TOKEN = "example-token-of-the-admin";

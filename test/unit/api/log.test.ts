@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { createLogger, type Logger } from "../../../src/log.ts";
+import { createLogger, type Logger } from "../../../src/telemetry/log.ts";
 
 function logged(variables: Record<string, string>, write: (log: Logger) => void) {
   const lines: string[] = [];

@@ -4,12 +4,12 @@ import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { createReadiness } from "../../../src/api/readiness.ts";
 import { createServer } from "../../../src/api/server.ts";
+import { UserError } from "../../../src/common/errors.ts";
 import { createBodyBudget } from "../../../src/ingest/body-budget.ts";
 import { signDelivery } from "../../../src/ingest/signatures.ts";
 import { webhookRoutes } from "../../../src/ingest/webhooks.ts";
-import { UserError } from "../../../src/language/errors.ts";
-import { createLogger } from "../../../src/log.ts";
-import { createRedactor } from "../../../src/redact.ts";
+import { createLogger } from "../../../src/telemetry/log.ts";
+import { createRedactor } from "../../../src/telemetry/redact.ts";
 import { builtInTypes, recorded } from "../../support/deliveries.ts";
 
 const DATABASE_URL = "postgresql://activity:pass-of-the-database@db.example/activity";
@@ -20,7 +20,7 @@ async function serve({ publish = async () => {}, limits = {}, problems = [] as s
   const lines: string[] = [];
   const log = createLogger({ LOG_LEVEL: "info", variables }, { write: (line) => void lines.push(line) });
   const server = createServer(
-    { log, redact: createRedactor(variables), obstacles: async () => problems },
+    { log, redact: createRedactor(variables), whyNotReady: async () => problems },
     [
       webhookRoutes({ eventTypes: () => builtInTypes, variables, publish }),
       async (app) => void app.get("/fails", () => Promise.reject(thrown)),
@@ -168,7 +168,7 @@ test.concurrent.each([
 
 test("many readiness checks at once ask a server once", async () => {
   let asked = 0;
-  const obstacles = createReadiness(["api"], { Postgres: async () => asked++ });
-  await Promise.all(Array.from({ length: 50 }, obstacles));
+  const whyNotReady = createReadiness(["api"], { Postgres: async () => asked++ });
+  await Promise.all(Array.from({ length: 50 }, whyNotReady));
   expect(asked).toBe(1);
 });

@@ -1,9 +1,9 @@
 import Holidays from "date-holidays";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { formatDuration, parseDuration } from "../../../src/common/duration.ts";
 import { describeTrigger } from "../../../src/language/calendar/describe.ts";
 import { formatInstant, readInstant } from "../../../src/language/calendar/instant.ts";
-import { formatDuration, parseDuration } from "../../../src/language/duration.ts";
 import { readTrigger, trigger } from "../../support/calendar.ts";
 
 describe("durations", () => {

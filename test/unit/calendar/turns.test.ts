@@ -2,7 +2,8 @@ import { describe, expect, test } from "vitest";
 import { resolveDue } from "../../../src/language/calendar/due.ts";
 import { causeOf, occurrences } from "../../../src/language/calendar/occurrences.ts";
 import { rotationAt } from "../../../src/language/calendar/rotation.ts";
-import { readRotation } from "../../../src/language/definitions/rotation.ts";
+import { ExpressionChecker } from "../../../src/language/definitions/checker.ts";
+import { readContextSources } from "../../../src/language/definitions/context-sources.ts";
 import { readWith, trigger } from "../../support/calendar.ts";
 
 const timezone = "Europe/Berlin";
@@ -10,11 +11,13 @@ const definition = (cron?, days_off?) => ({
   timezone,
   triggers: cron ? [trigger({ type: "cron", cron, timezone, days_off })] : [{ type: "manual" }],
 });
+const readRotation = (yaml, _path, raw, fileScope) =>
+  readContextSources(new ExpressionChecker(yaml, fileScope), [raw])[0];
 const read = (more, { triggers } = definition()) =>
   readWith(
     readRotation,
     { name: "turn", type: "rotation", members: ["ana", "ben", "cy"], every: "1w", start: "2027-01-04", ...more },
-    { timezone, triggers },
+    { timezone, triggers, context_sources: [] },
   );
 const at = (now, more = {}) => rotationAt(read(more).value, { kind: "manual", now, params: {} }, definition());
 

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
-import { contextReader } from "../../../src/run/context/reader.ts";
-import { loadSettings } from "../../../src/settings.ts";
+import { loadSettings } from "../../../src/config/settings.ts";
+import { contextReader } from "../../../src/worker/context/reader.ts";
 import { startReceiver } from "../../support/actions.ts";
 import { folderWith } from "../../support/definitions.ts";
 

@@ -3,10 +3,11 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { parseData } from "../../../src/run/context/parse.ts";
-import { contextReader } from "../../../src/run/context/reader.ts";
-import { loadSettings } from "../../../src/settings.ts";
+import { loadSettings } from "../../../src/config/settings.ts";
+import { SourceUnavailable } from "../../../src/context/errors.ts";
+import { parseData } from "../../../src/context/parse.ts";
 import { TrackerError } from "../../../src/trackers/sink.ts";
+import { contextReader } from "../../../src/worker/context/reader.ts";
 import { folderWith } from "../../support/definitions.ts";
 import { event } from "../../support/planning.ts";
 
@@ -22,7 +23,7 @@ async function serve() {
     else if (pathname === "/packed") {
       const text = JSON.stringify("x".repeat(Number(searchParams.get("mib")) * 1024 * 1024));
       response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(text));
-    } else response.writeHead(503).end();
+    } else response.writeHead(Number(searchParams.get("status") ?? 503), { "retry-after": "7" }).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -80,6 +81,18 @@ describe("http", () => {
     [`/text?is=${"[".repeat(100)}${"]".repeat(100)}`, "nested more than 64 deep"],
   ])("refuses %s", async (path, message) => {
     await expect(get(path)).rejects.toThrow(message);
+  });
+
+  test("tells a failure that may pass from one that will not", async () => {
+    const failure = (url, options?) => get(url, options).catch((error) => error);
+    for (const status of [429, 502, 503, 504]) {
+      expect(await failure(`/down?status=${status}`)).toMatchObject({ host: allowed.host, retryAfterMs: 7000 });
+    }
+    for (const status of [404, 500])
+      expect(await failure(`/down?status=${status}`)).not.toBeInstanceOf(SourceUnavailable);
+    const closed = await serve();
+    await once(closed.server.close(), "close");
+    expect(await failure(closed.url, { hosts: closed.host })).toBeInstanceOf(SourceUnavailable);
   });
 
   test("refuses a login in the address, and a reply that never ends", async () => {

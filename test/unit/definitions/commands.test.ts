@@ -206,6 +206,31 @@ describe("test", () => {
 });
 
 describe("simulate", () => {
+  it("shows what would wait, what would follow, and what an event would cancel", async () => {
+    const rule = `id: escalate
+context_sources: [{ name: issue, type: issue }]
+wait: { for: 30m, key: event.issue_number, cancel_on: gitea.issue.closed, still: size(context.issue.assignees) == 0 }
+task: { title: "Late at {{ now }}" }`;
+    const attributes = { repo_full_name: "acme/app", issue_number: 7 };
+    const event = (type) => JSON.stringify({ type, timestamp: "2027-01-04T09:00:00Z", attributes });
+    enter({
+      "activity-definitions/sla.md": markdown(on("gitea.issue.opened"), fence("rule", rule)),
+      "opened.json": event("gitea.issue.opened"),
+      "closed.json": event("gitea.issue.closed"),
+      "taken.json": '{"issue": {"assignees": ["ana"]}}',
+    });
+    const until = "2027-01-04T09:30:00Z";
+    expect((await run("simulate", "opened.json", "--json")).json).toMatchObject({
+      tasks: [],
+      waits: [{ rule: "escalate", key: "7", until, error: null, tasks: [{ title: expect.stringContaining("09:30") }] }],
+    });
+    const { out } = await run("simulate", "opened.json", "--context", "taken.json");
+    expect(out).toContain(`waits until ${until} under the key "7"\n  then, if still size(`);
+    expect(out).toMatch(/issue.create\n.*on the context of now: .* is false/s);
+    expect((await run("simulate", "closed.json")).out).toContain('sla / escalate: cancels the wait under the key "7"');
+    expect((await run("simulate", "closed.json", "--json")).json.cancels).toMatchObject([{ key: "7" }]);
+  });
+
   const created = (frontmatter, rule) =>
     markdown(on("gitea.repo.created", frontmatter), fence("rule", `id: a\n${rule}`));
 
@@ -240,6 +265,13 @@ describe("simulate", () => {
     expect(ping).toMatchObject({ status: 0, err: expect.stringContaining("No event.") });
     expect(await run("simulate", "wrong.json")).toMatchObject({ status: 1, out: expect.stringContaining("branch") });
     await expect(run("simulate", "other.json")).rejects.toThrow("neither");
+  });
+
+  it("takes the bare reply of a poll", async () => {
+    enter({ "reply.xml": '<rss version="2.0"><channel><item><title>v2</title></item></channel></rss>' });
+    const example = resolve(home, "examples/upstream-release.md");
+    const { json } = await run("simulate", "reply.xml", "--source", "upstream", "--definition", example, "--json");
+    expect(json.tasks).toMatchObject([{ title: "Upgrade nats-server: v2" }]);
   });
 
   it("takes an envelope, and the values of sources that need the network", async () => {

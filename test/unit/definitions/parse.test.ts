@@ -224,7 +224,7 @@ describe("mistakes", () => {
     ["task:\n  title: a\n  key: k\n  order: '{{ event.branch }}' # <", /"order" takes/],
     ["task:\n  title: a\n  due: soon # <", /not a due date/],
     ["task:\n  title: a\n  repo: app # <", /owner\/name/],
-    ["task:\n  title: a\n  tracker: gitlab # <", /"tracker" cannot be "gitlab"/],
+    ["task:\n  title: a\n  tracker: githab # <", /unknown tracker "githab"/],
     ["task:\n  title: a\n  body: |\n    one\n\n    {{ event.pushr }} # <\n    three", /pusher/],
     ["task:\n  title: '{{ item }}' # <", /for_each/],
     ["steps:\n  - action: issue.creat # <", /did you mean "issue.create"/],

@@ -1,10 +1,10 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the texts quote workflow files
 import { describe, expect, it } from "vitest";
 import { checkCalls } from "../../../src/language/definitions/across-files.ts";
-import { readEventTypeFile } from "../../../src/language/events/event-type-file.ts";
 import { readTimestamp } from "../../../src/language/events/values.ts";
 import { runTest } from "../../../src/language/testing/run-test.ts";
 import { builtIn, fence, markdown, parse } from "../../support/definitions.ts";
+import { readEventTypeFile } from "../../support/deliveries.ts";
 
 const PUSH = "trigger: { type: event, event_type: gitea.push }";
 const FRONT = `${PUSH}

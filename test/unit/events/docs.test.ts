@@ -1,17 +1,21 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { packagePath } from "../../../src/package-root.ts";
+import { groupBy } from "../../../src/common/group-by.ts";
+import { packagePath } from "../../../src/common/package-root.ts";
+import { KINDS } from "../../../src/trackers/registry.ts";
 import { builtInTypes, eventsOf, typesWith } from "../../support/deliveries.ts";
 
 const PAGE = packagePath("docs/events.md");
 const HEADING = "## Attribute reference\n";
-const COMMON = ["repo_full_name", "owner", "private", "sender"];
+const COMMON = ["forge", "repo_full_name", "owner", "private", "sender"];
 const page = readFileSync(PAGE, "utf8");
 
 const typeName = ({ kind, of }) => (of ? `${kind}<${typeName(of)}>` : kind);
 const table = (head, rows) => [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n");
-const isForge = ({ type }) => /^(gitea|github)\./.test(type);
-const hasTwin = ({ type }) => type.startsWith("github.") && builtInTypes.has(type.replace("github.", "gitea."));
+const FORGES = KINDS.filter(({ forge }) => forge).map(({ name }) => name);
+const forgeOf = ({ type }) => FORGES.find((forge) => type.startsWith(`${forge}.`));
+const nameOf = (eventType) => (forgeOf(eventType) ? eventType.type.replace(/^\w+/, "forge") : eventType.type);
+const link = (text, { type }) => `[${text}](../event-types/${type}.md)`;
 const lastWord = ({ type }) => type.split(".").at(-1);
 
 function attributeRows(types, wanted) {
@@ -25,25 +29,30 @@ function attributeRows(types, wanted) {
     });
 }
 
-/** Types that differ only in their last word share a table, and so do the two forges. */
+/** A forge's types are listed once, with a link to each twin. */
+function listItem(twins) {
+  const main = twins.find((each) => forgeOf(each) === "github") ?? twins[0];
+  if (!forgeOf(main)) return `- ${link(`\`${main.type}\``, main)}: ${main.description}`;
+  return `- \`${nameOf(main)}\` (${twins.map((each) => link(forgeOf(each), each)).join(", ")}): ${main.description}`;
+}
+
+/** Types that differ only in their last word share a table. */
 function reference() {
-  const families = new Map();
-  for (const eventType of [...builtInTypes.values()].filter((each) => !hasTwin(each))) {
-    const name = eventType.type.replace(/^(gitea|github)\./, "").replace(/\.\w+$/, "");
-    families.set(name, [...(families.get(name) ?? []), eventType]);
-  }
+  const twins = [...groupBy([...builtInTypes.values()], nameOf).values()];
+  const families = groupBy(twins, ([first]) =>
+    nameOf(first)
+      .replace(/^forge\./, "")
+      .replace(/\.\w+$/, ""),
+  );
   const head = ["Attribute", "Type", "Meaning"];
-  const sections = [...families].flatMap(([name, types]) => [
-    `### ${name}`,
-    types.map(({ type, description }) => `- [\`${type}\`](../event-types/${type}.md): ${description}`).join("\n"),
-    table(
-      head,
-      attributeRows(types, (attribute) => !(types.every(isForge) && COMMON.includes(attribute))),
-    ),
-  ]);
+  const sections = [...families].flatMap(([name, members]) => {
+    const types = members.map(([first]) => first);
+    const rows = attributeRows(types, (attribute) => !(types.every(forgeOf) && COMMON.includes(attribute)));
+    return [`### ${name}`, members.map(listItem).join("\n"), table(head, rows)];
+  });
   return [
-    "Made from the files in `event-types/`, which also hold each type's notes. Every `gitea.*` type has a `github.*` twin\n" +
-      "with the same attributes. All types of both forges have these:",
+    "Made from the files in `event-types/`, which also hold each type's notes. A forge's types are named for its kind, as in\n" +
+      "`gitea.push` and `github.push`, and such twins have the same attributes. All types of the forges have these:",
     table(
       head,
       attributeRows([builtInTypes.get("gitea.push")], (name) => COMMON.includes(name)),

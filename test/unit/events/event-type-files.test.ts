@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { readEventTypeFile } from "../../../src/language/events/event-type-file.ts";
 import { BUILT_IN_FOLDER } from "../../../src/language/events/precompiled.ts";
 import { eventTypeFolders, readEventTypes } from "../../../src/language/events/registry.ts";
-import { builtInTypes } from "../../support/deliveries.ts";
+import { KINDS } from "../../../src/trackers/registry.ts";
+import { builtInTypes, readEventTypeFile } from "../../support/deliveries.ts";
 
 const FILE = `---
 type: deploy.finished
@@ -34,16 +34,21 @@ describe("the built-in types", () => {
   test("have no problems, and each is named for its file", () => {
     const { eventTypes, problems } = readEventTypes([]);
     expect(problems).toEqual([]);
-    expect(eventTypes.map(({ type }) => `${type}.md`).sort()).toEqual(readdirSync(BUILT_IN_FOLDER).sort());
+    const names = ["shared", ...eventTypes.map(({ type }) => `${type}.md`)];
+    expect(names.sort()).toEqual(readdirSync(BUILT_IN_FOLDER).sort());
   });
 
-  test("have the same attributes for Gitea and GitHub", () => {
-    const gitea = [...builtInTypes.values()].filter(({ type }) => type.startsWith("gitea."));
-    expect(gitea).toHaveLength(16);
-    for (const { type, attributes } of gitea) {
-      expect(builtInTypes.get(type.replace("gitea.", "github.")).attributes, type).toEqual(attributes);
+  test("have the same attributes on every forge", () => {
+    const forges = KINDS.filter(({ forge }) => forge).map(({ name }) => name);
+    const first = new Map();
+    for (const { type, attributes } of builtInTypes.values()) {
+      const [forge, name] = type.split(/\.(.*)/);
+      if (!forges.includes(forge)) continue;
+      if (!first.has(name)) first.set(name, attributes);
+      expect(attributes, type).toEqual(first.get(name));
       expect(Object.keys(attributes)).toEqual(expect.arrayContaining(["repo_full_name", "private", "sender"]));
     }
+    expect(first.size).toBeGreaterThan(18);
   });
 });
 
@@ -122,6 +127,127 @@ describe("folders", () => {
     expect(result.problems).toMatchObject([{ line, message: expect.stringContaining(message) }]);
     expect(result.eventTypes).toEqual([...builtInTypes.values()]);
     expect(result.broken).not.toContain("gitea.push");
+  });
+
+  test("a file takes the place of a type that an earlier release did not have, also while it is broken", () => {
+    const type = "gitea.issue.assigned";
+    const read = (text) => readEventTypes([folderWith({ "mine.md": text.replace("deploy.finished", type) })]);
+    const { eventTypes, problems } = read(FILE);
+    expect([eventTypes.filter((one) => one.type === type), problems]).toMatchObject([
+      [{ publisher: "acme/deployer" }],
+      [],
+    ]);
+    expect(read(FILE.replace("service: string", "service: text!")).broken).toContain(type);
+  });
+
+  describe("with shared files", () => {
+    const SHARED = `---
+shared: deploy
+attributes:
+  service: string
+---
+\`\`\`mapping
+source: deployer
+for_each: payload.all
+attributes:
+  service: item.name
+\`\`\`
+`;
+    const TYPE = `---
+type: deploy.failed
+publisher: acme/deployer
+include: deploy
+attributes:
+  why: string
+---
+\`\`\`mapping
+source: deployer
+attributes:
+  why: item.error
+\`\`\`
+`;
+    const readWith = (files) => readEventTypes([folderWith({ "a.md": TYPE, "b.md": SHARED, ...files })]);
+    const mine = ({ eventTypes }) => eventTypes.find(({ type }) => type === "deploy.failed");
+
+    test("a type takes their attributes, and their mapping for its source", () => {
+      const result = readWith({});
+      expect(result).toMatchObject({ problems: [], broken: [] });
+      expect(added(result)).toEqual(["deploy.failed"]);
+      expect(Object.keys(mine(result).attributes)).toEqual(["service", "why"]);
+      expect(mine(result).mappings).toMatchObject([
+        { for_each: "payload.all", attributes: { service: "item.name", why: "item.error" } },
+      ]);
+    });
+
+    test("what the type says itself comes first", () => {
+      const own = TYPE.replace("  why: item.error", "  why: item.error\n  service: item.id\nfor_each: payload.failed");
+      expect(mine(readWith({ "a.md": own })).mappings).toMatchObject([
+        { for_each: "payload.failed", attributes: { service: "item.id" } },
+      ]);
+    });
+
+    test("a user's type may include a built-in one", () => {
+      const own = TYPE.replace("include: deploy", "include: github.issue").replace(
+        "source: deployer",
+        "source: github",
+      );
+      const { attributes, mappings } = mine(readWith({ "a.md": own.replace("item.", "payload.") }));
+      expect(attributes).toMatchObject(builtInTypes.get("github.issue.opened").attributes);
+      expect(mappings[0].attributes).toMatchObject({ issue_title: "payload.issue.title", why: "payload.error" });
+    });
+
+    test.each([
+      ["a.md", "include: deploy", "include: deplyo", [["a.md", 4, 'did you mean "deploy"?']]],
+      [
+        "b.md",
+        "item.name",
+        "1 + 1",
+        [
+          ["a.md", 4, "deploy has an error"],
+          ["b.md", 10, '"service" must be'],
+        ],
+      ],
+      [
+        "b.md",
+        "  service: item",
+        "  servce: item",
+        [
+          ["a.md", 4, "has an error"],
+          ["b.md", 10, 'did you mean "service"'],
+        ],
+      ],
+      [
+        "b.md",
+        "attributes:",
+        "include: deploy\nattributes:",
+        [
+          ["a.md", 4, "has an error"],
+          ["b.md", 3, "include itself"],
+        ],
+      ],
+      [
+        "b.md",
+        "shared: deploy",
+        "shared: forge",
+        [
+          ["a.md", 4, "there is no file"],
+          ["b.md", 2, "forge is built in"],
+        ],
+      ],
+      ["b.md", "  service: string", "  service: string\n  host: string", [["a.md", 10, '"host" has no expression']]],
+    ])("%s with %j as %j breaks the type, and says where", (name, right, wrong, expected) => {
+      const result = readWith({ [name]: (name === "a.md" ? TYPE : SHARED).replace(right, wrong) });
+      expect(result.broken).toContain("deploy.failed");
+      for (const [file, line, message] of expected) {
+        expect(result.problems).toContainEqual(
+          expect.objectContaining({
+            file: expect.stringContaining(file),
+            line,
+            message: expect.stringContaining(message),
+          }),
+        );
+      }
+    });
   });
 
   test("a file may add a type to a forge", () => {

@@ -157,9 +157,7 @@ describe("changed_files", () => {
 test.each([
   ["a deleted branch as a push", "push-one-commit", (payload) => Object.assign(payload, { after: ZERO })],
   ["a pull request as an issue", "issue-closed", ({ issue }) => Object.assign(issue, { pull_request: {} })],
-  ["the last label's removal", "issue-labeled", ({ issue }) => Object.assign(issue, { labels: [] })],
   ["a draft release", "release-published", ({ release }) => Object.assign(release, { draft: true })],
-  ["a deleted tag", "branch-deleted", (payload) => Object.assign(payload, { ref_type: "tag" })],
   ["a new wiki page", "repo-created", (payload) => Object.assign(payload, { page: "Home" })],
 ])("%s is no event", (_name, file, change) => {
   expect(normaliseDelivery(recorded(file, change), builtInTypes)).toMatchObject({ status: 422 });
@@ -214,5 +212,67 @@ describe("workflows", () => {
 
   test("Forgejo's recovery, which comes with a success, is not a second event", () => {
     expect(normaliseDelivery(forgejoRun("recover"), builtInTypes)).toMatchObject({ status: 422 });
+  });
+});
+
+describe("a change", () => {
+  const answers = (name, change, event?) => {
+    const delivery = recorded(name, change);
+    const headers = event ? { "x-forgejo-event": event } : delivery.headers;
+    const { envelopes = [] } = normaliseDelivery({ ...delivery, headers }, builtInTypes) as any;
+    return envelopes.map(({ type, provisional, attributes }) => ({ type: type.slice(6), provisional, ...attributes }));
+  };
+
+  test("of labels is provisional, since a delivery without any may be for a PUT", () => {
+    expect(answers("issue-labeled", () => {})).toMatchObject([{ type: "issue.labeled", provisional: true }]);
+    expect(answers("issue-labeled", ({ issue }) => (issue.labels = []))).toMatchObject([
+      { type: "issue.unlabeled", provisional: true, label: "" },
+    ]);
+    expect(answers("issue-labeled", (payload) => (payload.action = "label_cleared"))).toMatchObject([
+      { type: "issue.unlabeled", provisional: true, label: "security", labels: [] },
+    ]);
+  });
+
+  const edit = (changes, fields) => (payload) => {
+    Object.assign(payload, { action: "edited", changes: { added_labels: null, removed_labels: null, ...changes } });
+    Object.assign(payload.pull_request, fields);
+  };
+
+  // Forgejo 7 has no `draft`.
+  test.each([
+    ["WIP: a", "a", false, ["edited", "ready_for_review"]],
+    ["[wip] a", "a", undefined, ["edited", "ready_for_review"]],
+    ["a", "wip: a", undefined, ["converted_to_draft", "edited"]],
+    ["WIP: a", "[WIP] a", true, ["edited"]],
+    ["WIP: a", "Draft: a", true, ["edited"]],
+    ["Wipe it", "a", false, ["edited"]],
+  ])("of the title %s to %s, with draft %s, gives %s", (from, title, draft, verbs) => {
+    const types = answers("pull-opened", edit({ title: { from } }, { title, draft })).map(({ type }) => type);
+    expect(types.sort()).toEqual(verbs.map((verb) => `pull_request.${verb}`));
+  });
+
+  test("of a text or a base branch names the field, and saving the same text is none", () => {
+    expect(answers("pull-opened", edit({ body: { from: "" } }, { body: "New" }))).toMatchObject([
+      { changed: ["body"], old_body: "", pull_body: "New" },
+    ]);
+    expect(answers("pull-opened", edit({ ref: { from: "dev" } }, {}))).toMatchObject([{ changed: ["base_branch"] }]);
+    expect(answers("pull-opened", edit({ body: { from: "Same" } }, { body: "Same" }))).toEqual([]);
+  });
+
+  test.each([
+    ["approved", "approved"],
+    ["rejected", "changes_requested"],
+    ["comment", "commented"],
+  ])("that is Forgejo's pull_request_%s is a review", (verdict, review_state) => {
+    const review = { type: `pull_request_review_${verdict}`, content: "Well" };
+    const change = (payload) => Object.assign(payload, { action: "reviewed", review });
+    expect(answers("pull-opened", change, `pull_request_${verdict}`)).toMatchObject([
+      { type: "pull_request.reviewed", review_state, reviewer: "tester", review_body: "Well" },
+    ]);
+  });
+
+  test("that deletes a tag has the short name, also from Forgejo's full ref", () => {
+    const change = (payload) => Object.assign(payload, { ref_type: "tag", ref: "refs/tags/v1" });
+    expect(answers("branch-deleted", change, "delete")).toMatchObject([{ type: "tag.deleted", tag: "v1" }]);
   });
 });

@@ -11,8 +11,9 @@ const push = {
   commits: [commit(["a"]), commit(["b"], ["a"])],
   head_commit: { message: "Fix it" },
 };
+const assignees = [{ login: "ana" }, { login: "ben" }];
 const pull_request = {
-  ...githubIssue(),
+  ...githubIssue({ state: "open", assignees, requested_reviewers: assignees }),
   base: { ref: "main" },
   head: { ref: "main", sha: "c0ffee", repo: { full_name: "someone/app" } },
 };
@@ -37,6 +38,14 @@ const scanning = {
   most_recent_instance: { ref: "refs/heads/main", location: { path: "a.js", start_line: 8 } },
 };
 const comment = { id: 9_000_000_000, body: "Me too", created_at: TIME };
+const leak = {
+  ...alert,
+  secret_type: "acme_key",
+  secret: "hunter2",
+  resolution: "revoked",
+  resolution_comment: "hunter2 is replaced",
+  push_protection_bypassed_by: { login: "ana" },
+};
 
 const SAMPLES = [
   ["repo.created", "repository", { action: "created" }, { repo_slug: "app", mirror: false }],
@@ -59,6 +68,18 @@ const SAMPLES = [
   ],
   ["issue.reopened", "issues", { action: "reopened", issue: githubIssue() }, { issue_number: 7 }],
   ["issue.labeled", "issues", { action: "labeled", issue: githubIssue(), label: { name: "bug" } }, { label: "bug" }],
+  [
+    "issue.assigned",
+    "issues",
+    { action: "assigned", issue: githubIssue({ assignees }), assignee: assignees[1] },
+    { assignee: "ben", assignees: ["ana", "ben"] },
+  ],
+  [
+    "issue.unassigned",
+    "issues",
+    { action: "unassigned", issue: githubIssue({ assignees }), assignee: assignees[1] },
+    { assignee: "ben", assignees: ["ana"] },
+  ],
   [
     "issue.commented",
     "issue_comment",
@@ -100,7 +121,119 @@ const SAMPLES = [
     { action: "fixed", alert: scanning, ref: "refs/pull/11/merge" },
     { branch: "refs/pull/11/merge", on_default_branch: false },
   ],
+  ["tag.deleted", "delete", { ref: "v1", ref_type: "tag" }, { tag: "v1" }],
+  ...[
+    ["edited", { changes: { body: { from: null } } }, { changed: ["body"], old_title: "It breaks", old_body: "" }],
+    ["unlabeled", { label: { name: "bug" } }, { label: "bug", labels: [] }],
+    ["deleted", {}, { issue_number: 7 }],
+    ["milestoned", { milestone: { title: "v2" } }, { milestone: "v2" }],
+    ["demilestoned", { milestone: { title: "v2" } }, { milestone: "v2" }],
+  ].map(([action, more, attributes]) => [
+    `issue.${action}`,
+    "issues",
+    { action, issue: githubIssue(), ...more },
+    attributes,
+  ]),
+  [
+    "issue.comment_edited",
+    "issue_comment",
+    { action: "edited", issue: githubIssue(), comment, changes: { body: { from: "Me" } } },
+    { comment_body: "Me too", old_comment_body: "Me" },
+  ],
+  ...[
+    ["reopened", {}, { state: "open", assignees: ["ana", "ben"], requested_reviewers: ["ana", "ben"] }],
+    ["ready_for_review", {}, { draft: false }],
+    ["converted_to_draft", {}, { pull_number: 7 }],
+    ["synchronized", { action: "synchronize", before: "a", after: "b" }, { before: "a", after: "b" }],
+    ["labeled", { label: { name: "bug" } }, { label: "bug", labels: ["bug"] }],
+    ["unlabeled", { label: { name: "bug" } }, { label: "bug", labels: [] }],
+    ["assigned", { assignee: assignees[0] }, { assignee: "ana", assignees: ["ana", "ben"] }],
+    ["unassigned", { assignee: assignees[0] }, { assignee: "ana", assignees: ["ben"] }],
+    [
+      "edited",
+      { changes: { title: { from: "Old" }, base: { ref: { from: "next" } } } },
+      { changed: ["title", "base_branch"], old_title: "Old", old_body: "Badly" },
+    ],
+    ["review_requested", { requested_team: { name: "The DBAs", slug: "dbas" } }, { reviewer: "", team: "dbas" }],
+    ["review_request_removed", { requested_reviewer: assignees[0] }, { reviewer: "ana", requested_reviewers: ["ben"] }],
+  ].map(([action, more, attributes]) => [
+    `pull_request.${action}`,
+    "pull_request",
+    { action, pull_request, ...more },
+    attributes,
+  ]),
+  [
+    "pull_request.reviewed",
+    "pull_request_review",
+    { action: "submitted", pull_request, review: { user: assignees[0], state: "changes_requested", body: null } },
+    { reviewer: "ana", review_state: "changes_requested", review_body: "" },
+  ],
+  ...[
+    ["archived", { action: "archived" }],
+    ["unarchived", { action: "unarchived" }],
+    ["made_public", { action: "publicized" }],
+    ["made_private", { action: "privatized" }],
+    ["renamed", { action: "renamed", changes: { repository: { name: { from: "old" } } } }, "acme/old"],
+    [
+      "transferred",
+      { action: "transferred", changes: { owner: { from: { organization: { login: "was" } } } } },
+      "was/app",
+    ],
+  ].map(([name, payload, old]) => [
+    `repo.${name}`,
+    "repository",
+    payload,
+    old ? { old_repo_full_name: old } : { repo_slug: "app" },
+  ]),
+  [
+    "secret_scanning_alert.opened",
+    "secret_scanning_alert",
+    { action: "created", alert: leak },
+    { private: true, repo_is_public: true, secret_type: "acme_key", validity: "unknown", bypassed_by: "ana" },
+  ],
+  [
+    "secret_scanning_alert.resolved",
+    "secret_scanning_alert",
+    { action: "resolved", alert: leak },
+    { resolution: "revoked" },
+  ],
+  [
+    "milestone.closed",
+    "milestone",
+    { action: "closed", milestone: { title: "v2", open_issues: 2, html_url: "u" } },
+    { open_issues: 2 },
+  ],
+  [
+    "collaborator.added",
+    "member",
+    { action: "added", member: assignees[0], changes: { permission: { to: "admin" } } },
+    { collaborator: "ana", permission: "admin" },
+  ],
+  [
+    "discussion.opened",
+    "discussion",
+    { action: "created", discussion: githubIssue({ category: { name: "Q&A" } }) },
+    { discussion_number: 7, category: "Q&A" },
+  ],
+  [
+    "deployment.completed",
+    "deployment_status",
+    { action: "created", deployment: { id: 5, environment: "production" }, deployment_status: { state: "failure" } },
+    { environment: "production", conclusion: "failure" },
+  ],
 ];
+
+test.each(["created", "resolved"])("a secret-scanning alert that is %s does not hold the secret", (action) => {
+  expect(JSON.stringify(eventsOf(fromGithub("secret_scanning_alert", { action, alert: leak })))).not.toContain(
+    "hunter2",
+  );
+});
+
+test("a pull request's files are left to be fetched", () => {
+  expect(eventsOf(fromGithub("pull_request", { action: "opened", pull_request }))[0].incomplete).toEqual([
+    "changed_files",
+  ]);
+});
 
 test("every GitHub type has a sample here", () => {
   const types = [...builtInTypes.keys()].filter((type) => type.startsWith("github."));

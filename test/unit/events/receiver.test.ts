@@ -6,10 +6,10 @@ import { Readable } from "node:stream";
 import fc from "fast-check";
 import Fastify from "fastify";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { UserError } from "../../../src/common/errors.ts";
 import { eventRoute } from "../../../src/ingest/event-route.ts";
 import { signDelivery } from "../../../src/ingest/signatures.ts";
 import { webhookRoutes } from "../../../src/ingest/webhooks.ts";
-import { UserError } from "../../../src/language/errors.ts";
 import { jsonBytes } from "../../../src/language/events/sources.ts";
 import {
   fromGithub,
@@ -218,7 +218,7 @@ describe("another source", () => {
   });
 
   test("that is unknown gets 404, and is counted under one name", async () => {
-    expect([await send("gitlab", {}), refused]).toMatchObject([{ status: 404 }, [{ source: "unknown" }]]);
+    expect([await send("bitbucket", {}), refused]).toMatchObject([{ status: 404 }, [{ source: "unknown" }]]);
   });
 
   test("must be named to be signed for", () => {

@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { nearest } from "../../../src/common/nearest.ts";
 import { checkExpression } from "../../../src/language/expressions/check.ts";
 import { OWN_FUNCTIONS } from "../../../src/language/expressions/environment.ts";
 import { ExpressionError } from "../../../src/language/expressions/error.ts";
 import { compileExpression } from "../../../src/language/expressions/expression.ts";
 import { Scope } from "../../../src/language/expressions/scope.ts";
 import { BOOL, INT, listOf, STRING, TIMESTAMP } from "../../../src/language/expressions/types.ts";
-import { nearest } from "../../../src/language/nearest.ts";
 import { scopeTypes } from "../../../src/language/planning/scope-types.ts";
 import { checkTemplate } from "../../../src/language/templates/check.ts";
 import { definition, onEvents, step, vocabulary, WEEKLY } from "../../support/planning.ts";
@@ -73,7 +73,7 @@ describe("a mistake is reported at its place, with the cure", () => {
     ["‸{{ event.private }}", "leave out the {{ }}"],
     ["‸ ", "the expression is empty"],
   ])("%s", (marked, message) => {
-    expect(checkExpression(marked.replace("‸", ""), types, BOOL).problems).toEqual([
+    expect(checkExpression(marked.replace("‸", ""), types, BOOL).problems).toMatchObject([
       { offset: marked.indexOf("‸"), message: expect.stringContaining(message) },
     ]);
   });

@@ -38,7 +38,9 @@ const values = {
 };
 
 function evaluate(source, options = {}) {
-  return compileExpression(source).json(new Scope(values, { types, timezone: "Europe/Berlin", ...options }));
+  return compileExpression(source).json(
+    new Scope(values, { types, calendar: { timezone: "Europe/Berlin", triggers: [] }, ...options }),
+  );
 }
 
 describe("an expression that passes the check gives", () => {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
+import matter from "gray-matter";
 import { describe, expect, it } from "vitest";
 import { readJsonFile } from "../../../src/language/events/delivery-file.ts";
 import { fence, folderWith, markdown, parse } from "../../support/definitions.ts";
@@ -30,6 +31,8 @@ describe("a file as an editor saves it", () => {
     ["CR alone", text.replaceAll("\n", "\r")],
     ["UTF-16 LE", Buffer.from(`\ufeff${crlf}`, "utf16le")],
     ["UTF-16 BE", Buffer.from(`\ufeff${crlf}`, "utf16le").swap16()],
+    ["other tools' delimiters", text.replace("---\n", "--- yaml\n").replace("\n---\n", "\n...\n")],
+    ["longer lines of dashes", text.replace(/^---$/gm, "-----")],
     ["no last line break", text.trimEnd()],
     ["spaces after the dashes and fences", text.replace(/^(---|```\w*)$/gm, "$1  ")],
   ])("gives the same definition with %s", (_, content) => {
@@ -46,8 +49,16 @@ describe("a file as an editor saves it", () => {
     ["no frontmatter", "\n# Notes\n", 2, "README.md"],
     ["TOML frontmatter", "+++\nid = 1\n+++\n", 1, "YAML alone"],
     ["unclosed frontmatter", "---\nid: a\n", 1, "never closed"],
+    ["a closing line that goes on", "---\nid: a\n---js\n", 1, "never closed"],
+    ["a sea of blank lines", `---\nid: a${"\n".repeat(900_000)}---\n`, 1, "line breaks in a row"],
+    ["a key twice, after a BOM and blank lines", `\ufeff\r\n\r\n${crlf.replace("\n", "\nid: a\r\n")}`, 5, "in line 4"],
   ])("names the cause with %s", (_, content, line, cause) => {
     expect(parse(content).problems).toMatchObject([{ line, message: expect.stringContaining(cause) }]);
+  });
+
+  it("leaves nothing in gray-matter's cache, which has no bound", () => {
+    parse(text);
+    expect(matter.cache).toEqual({});
   });
 
   it("never runs frontmatter that is code", () => {
@@ -169,7 +180,7 @@ describe("YAML", () => {
 it("never crashes on a mutated file, and keeps each problem inside it", () => {
   const samples = [
     "activity-definitions/onboarding.md",
-    "examples/security-policy.md",
+    "examples/campaign.md",
     "examples/broken-main.md",
     "examples/weekly-review.md",
   ].map((file) => readFileSync(file, "utf8"));

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { loadSettings } from "../../../src/config/settings.ts";
 import { parseRepositories, repositoryKey } from "../../../src/language/repositories.ts";
-import { loadSettings } from "../../../src/settings.ts";
 
 const plain = { credentials: null, branch: null, folder: "activity-definitions" };
 

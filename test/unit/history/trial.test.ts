@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { offlineInputs } from "../../../src/language/testing/rehearse.ts";
-import { createTally } from "../../../src/operations/history/tally.ts";
-import { Timeline } from "../../../src/operations/history/timeline.ts";
-import { Trial } from "../../../src/operations/history/trial.ts";
+import { Timeline } from "../../../src/language/testing/timeline.ts";
+import { addToTally, emptyTally } from "../../../src/operations/history/tally.ts";
+import { createTrial } from "../../../src/operations/history/trial.ts";
 import { BUILD_FILES, buildDefinition } from "../../support/builds.ts";
-import { parse } from "../../support/definitions.ts";
+import { fence, markdown, parse } from "../../support/definitions.ts";
 import { typesWith } from "../../support/deliveries.ts";
 
 const vocabulary = { eventTypes: typesWith(...Object.values(BUILD_FILES)), actions: [] };
@@ -24,8 +24,10 @@ async function live(
   builds: { minute: number; ok?: boolean; job?: string; parts?: string[]; more?: object }[],
 ) {
   const timeline = new Timeline();
-  const tally = createTally("UTC");
-  const trial = new Trial(definition, { timeline, vocabulary, inputs: offlineInputs({}, ""), record: tally.add });
+  const tally = emptyTally();
+  const trial = createTrial(definition, timeline, vocabulary, offlineInputs({}, ""), (one) =>
+    addToTally(tally, one, "UTC"),
+  );
   for (const [index, { minute, more, ...given }] of builds.entries()) {
     const at = START + minute * 60_000;
     const attributes = { repo_full_name: "acme/app", kind: "x", job: "a", ok: false, parts: [], ...given };
@@ -34,11 +36,12 @@ async function live(
     await trial.receive({
       seq: BigInt(index),
       chain: [],
+      received_at: new Date(at),
       envelope: { ...envelope, timestamp: new Date(at).toISOString() },
     });
   }
   await timeline.advance(Number.MAX_SAFE_INTEGER);
-  return tally.result();
+  return tally;
 }
 
 test("a key's issue is repeated, closed, reopened within a day, and new after that", async () => {
@@ -110,6 +113,15 @@ test("a change counts against the caps once for its rule and item, and a message
   });
 });
 
+test("a changed repeat joins no burst of a definition without keys", async () => {
+  const definition = definitionOf({ title: "T" }, { trigger: { debounce: { key, wait: "5m", max_wait: "10m" } } });
+  const builds = [{}, { repeat: "changed" }].map((more, hour) => ({
+    minute: hour * 60,
+    more: { cause: "firing", ...more },
+  }));
+  expect((await live(definition, builds)).totals).toMatchObject({ runs: 1, opened: 1 });
+});
+
 test("each cap holds what is over it, and the hourly one lets go after an hour", async () => {
   const head = "governance: { max_tasks_per_run: 2, max_tasks_per_hour: 3 }";
   const builds = [0, 1, 61].map((minute) => ({ minute, parts: ["a", "b", "c"] }));
@@ -118,4 +130,36 @@ test("each cap holds what is over it, and the hourly one lets go after an hour",
   const [run, hour] = ["max_tasks_per_run is 2", "max_tasks_per_hour is 3"];
   const expected = ["a", "b", run, "a", hour, hour, "a", "b", run];
   expect(issues.items.map(({ reason, title }) => reason ?? title)).toEqual(expected);
+});
+
+test("a cancellation ends the wait of a burst that is planned only after it", async () => {
+  const trigger = { debounce: { key: "{{ event.ok }}", wait: "5m", max_wait: "20m" } };
+  const wait = { for: "30m", key, cancel_on: [{ event_type: "ci.build", condition: "event.ok" }] };
+  const definition = definitionOf({ title: "T" }, { trigger, rule: { wait } });
+  const { totals } = await live(definition, [{ minute: 0 }, { minute: 1, ok: true }, { minute: 10 }]);
+  expect(totals).toMatchObject({ waits_started: 2, waits_cancelled: 1, waits_elapsed: 1, opened: 1 });
+});
+
+test("a state that is reported again starts no second wait", async () => {
+  const builds = [{}, { repeat: "changed" }].map((more, hour) => ({
+    minute: hour * 60,
+    more: { cause: "firing", ...more },
+  }));
+  const { totals } = await live(definitionOf({ title: "T" }, { rule: { wait: { for: "30m", key } } }), builds);
+  expect(totals).toMatchObject({ waits_started: 1, opened: 1 });
+});
+
+test("of many restarts, only the last wait acts", async () => {
+  const wait = { for: "300d", key, on_repeat: "restart" };
+  const builds = Array.from({ length: 50 }, (_, minute) => ({ minute }));
+  const { totals } = await live(definitionOf({ title: "T" }, { rule: { wait } }), builds);
+  expect(totals).toMatchObject({ waits_restarted: 49, waits_elapsed: 1, opened: 1 });
+});
+
+test("a rule with `while` opens and closes its issue, and closes none that is not open", async () => {
+  const rule = { id: "red", task: { title: "T", key, while: "!event.ok" } };
+  const text = markdown("trigger: { type: event, event_type: ci.build }", fence("rule", JSON.stringify(rule)));
+  const builds = [true, false, true, true].map((ok, minute) => ({ minute, ok }));
+  const { totals } = await live(parse(text, vocabulary).definition, builds);
+  expect(totals).toMatchObject({ opened: 1, closed: 1, errors: 0 });
 });

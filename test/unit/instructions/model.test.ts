@@ -1,10 +1,10 @@
 import getPort from "get-port";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { loadSettings } from "../../../src/config/settings.ts";
 import { askForTasks } from "../../../src/language/instructions/reply.ts";
 import { buildRequest } from "../../../src/language/instructions/request.ts";
 import { checkModel } from "../../../src/operations/doctor/outside.ts";
-import { ModelBusy, modelFor } from "../../../src/run/instructions/model.ts";
-import { loadSettings } from "../../../src/settings.ts";
+import { ModelBusy, modelFor } from "../../../src/worker/instructions/model.ts";
 import { startFakeModel } from "../../support/fake-model.ts";
 import { caused, event } from "../../support/planning.ts";
 

@@ -148,7 +148,7 @@ describe("for_each", () => {
   test.each([
     [[], "for_each has no items: event.extra is empty"],
     [[{ n: 0 }, { n: -1 }], "none of the 2 items matches. For the first, item.n > 0 is false: item.n is 0"],
-    [[{ n: 1 }, {}], 'for the item {}: condition: item has no "n"'],
+    [[{ n: 0 }, {}], 'for the item {}: condition: item has no "n"'],
     ["text", 'for_each: expected a list, but got "text"'],
     [Array(10_001).fill(1), "the list has 10001 items, and may have 10000"],
   ])("says why there is no task (%#)", async (extra, reason) => {
@@ -342,8 +342,8 @@ describe("inputs", () => {
     [{ key: "k", on_repeat: "{{ event.branch }}" }, "on_repeat must be one of"],
     [{ repo: "acme/{{ event.branch }}" }, '"acme/.." is not a repository'],
     [{ repo: "{{ event.sender }}" }, "is not a repository"],
-    [{ repo: "a/b/c" }, "is not a repository"],
-    [{ tracker: "jira" }, "tracker must be one of"],
+    [{ repo: "a//c" }, "is not a repository"],
+    [{ tracker: "no name" }, "tracker must"],
     [{ due: "soon" }, "soon"],
   ])("%j is refused", async (task, reason) => {
     expect(await inputOf({ task: { title: "T", ...task } }, { branch: ".." })).toContain(reason);

@@ -35,6 +35,13 @@ function project({ entry = "", head = "", rule = RULE, more = "", files = {} }, 
 }
 
 describe("globs", () => {
+  test("reach the owners of names that nest", () => {
+    const owners = ["a", "a/b", "a/b/c", "a/x", "z/b"];
+    const reached = (...globs) => owners.filter((owner) => reachesOwner(owner, globs));
+    expect(reached("a/b/*")).toEqual(["a", "a/b", "a/b/c"]);
+    expect(reached("a/*", "!a/b/*")).toEqual(["a", "a/x"]);
+  });
+
   test("agree with a regular expression", () => {
     const textOf = (units: string) => fc.string({ unit: fc.constantFrom(...units), maxLength: 7 });
     fc.assert(
@@ -69,7 +76,10 @@ describe("the file", () => {
     ],
   ])("reads the same with %s", (_name, text) => {
     expect(read(text)).toEqual({ ...read(clean), problems: [] });
-    expect(read(text).policy.sources["./team"]).toMatchObject({ write: ["acme/*"], actions: ["issue.*"] });
+    expect(read(text).policy.sources["./team"]).toMatchObject({
+      write: ["acme/*"],
+      actions: ["issue.*", "pull_request.request_review"],
+    });
   });
 
   test.each([
@@ -177,6 +187,18 @@ describe("a rehearsal", () => {
     const { rules } = await project({ entry: "read: [other/*]" }).play();
     expect(rules).toMatchObject([{ outcome: "not_matched", reason: expect.stringContaining("read acme/app") }]);
   });
+});
+
+test.each([
+  [true, []],
+  [false, [{ unless_private: "acme/app" }]],
+])("a secret-scanning alert goes into its own repository only if that is private: %s", async (isPrivate, refusals) => {
+  const trigger = "trigger: { type: event, event_type: github.secret_scanning_alert.opened }";
+  const { definition, catalogue } = project({ files: { "team/d.md": markdown(trigger, fence("rule", RULE)) } });
+  const attributes = { private: true, repo_is_public: !isPrivate };
+  const cause = caused(event(attributes, { type: "github.secret_scanning_alert.opened", publisher: "github/webhook" }));
+  const inputs = { fetchContext: null, completeList: null };
+  expect(await rehearse(definition, cause, catalogue, inputs)).toMatchObject({ steps: [{}], refusals });
 });
 
 describe("a list of repositories", () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { loadSettings } from "../../../src/settings.ts";
+import { loadSettings } from "../../../src/config/settings.ts";
 import { configureForges, configureSinks } from "../../../src/trackers/configure.ts";
 import { component } from "../../../src/trackers/http/url.ts";
 

@@ -91,8 +91,8 @@ describe("GitHub", () => {
 
   it("reports what is dropped in silence without write access", async () => {
     const repo = freshRepo({ can_push: false, milestones: ["v1"] });
-    const { losses } = await create(repo, task({ labels: ["ci"], assignees: [github.user], milestone: "v1" }));
-    expect(losses).toHaveLength(3);
+    const { warnings } = await create(repo, task({ labels: ["ci"], assignees: [github.user], milestone: "v1" }));
+    expect(warnings).toHaveLength(3);
   });
 
   it("keeps the existing labels when it may not create one", async () => {
@@ -100,14 +100,14 @@ describe("GitHub", () => {
       status: 403,
       body: { message: "You do not have permission to create labels on this repository." },
     });
-    const { issue, losses } = await create(freshRepo({ labels: ["ci"] }), task({ labels: ["ci", "new"] }));
-    expect([issue.labels, losses]).toEqual([["ci"], [expect.stringContaining('"new"')]]);
+    const { issue, warnings } = await create(freshRepo({ labels: ["ci"] }), task({ labels: ["ci", "new"] }));
+    expect([issue.labels, warnings]).toEqual([["ci"], [expect.stringContaining('"new"')]]);
   });
 
   it("assigns the first ten of eleven", async () => {
     const assignees = Array.from({ length: 11 }, (_, index) => `user${index}`);
-    const { issue, losses } = await create(freshRepo({ assignable: assignees }), task({ assignees }));
-    expect([issue.assignees.length, losses]).toEqual([10, [expect.stringContaining('"user10"')]]);
+    const { issue, warnings } = await create(freshRepo({ assignable: assignees }), task({ assignees }));
+    expect([issue.assignees.length, warnings]).toEqual([10, [expect.stringContaining('"user10"')]]);
   });
 
   it("sends no second create when the deadline passes after a refusal", async () => {

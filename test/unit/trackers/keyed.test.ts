@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decideResolve, decideUpsert, keyAfter, NEW_KEY, type Observed } from "../../../src/trackers/keyed/decide.ts";
 import { isStale, keyCauseOf } from "../../../src/trackers/keyed/order.ts";
-import { successorBody, withSeenLine, withTextReplaced } from "../../../src/trackers/keyed/text.ts";
+import { revise, withTextReplaced } from "../../../src/trackers/keyed/revise.ts";
+import { successorBody, withSeenLine } from "../../../src/trackers/keyed/text.ts";
 import { markerOf } from "../../../src/trackers/ledger/marker.ts";
 
 const task = (options = {}) => ({ repo: "acme/app", title: "Fails", body: "", labels: [], assignees: [], ...options });
@@ -140,6 +141,32 @@ test("our text gives way to new text only where nobody has changed it", () => {
   expect(withTextReplaced("Above\r\n81%\r\nfull\r\n\r\nBelow", "81%\nfull\n", "97% $&")).toBe("Above\n97% $&\n\nBelow");
   expect(withTextReplaced("81% (I looked)", "81%", "97%")).toBeNull();
   expect(withTextReplaced("A note", "", "97%")).toBe("97%\n\nA note");
+});
+
+test("a person's ticks are kept under their headings, and ours follow the new text", () => {
+  const ours = "## db-1\n- [ ] back up\n## db-2\n- [ ] back up\n- [x] ours\n- [x] undone";
+  const theirs = "## db-1  \r\n- [ ] back up\r\n## db-2\r\n- [X] back up\r\n- [x] ours\r\n- [ ] undone\r\n\r\nMine  ";
+  const fresh = "## db-2\n- [ ] back up\n- [ ] ours\n- [x] undone\n## db-3\n- [ ] back up";
+  expect(withTextReplaced(`${theirs}\n.`, ours, fresh)).toBe(
+    "## db-2\n- [x] back up\n- [ ] ours\n- [ ] undone\n## db-3\n- [ ] back up\n\nMine  \n.",
+  );
+});
+
+test("a revision of our own text gives the new text, also when it is made twice", () => {
+  const line = fc.constantFrom("- [ ] a", "- [x] a", "- [ ] b", "  - [ ] c", "## d", "$& e ", "", "```", "> 1. [ ] f");
+  const text = fc.array(line, { maxLength: 6 }).map((lines) => ({ title: "T", body: lines.join("\n") }));
+  const lines = (body: string) => body.trim().split(/\s*\n/);
+  fc.assert(
+    fc.property(text, text, (old, fresh) => {
+      const known = { asked: old, shown: old };
+      const saved = { ...old, body: old.body.replaceAll("\n", " \r\n") };
+      const once = revise(saved, known, fresh, { fits: () => true, mayBeDone: false });
+      expect([lines(once.body), once.isShown]).toEqual([lines(fresh.body), true]);
+      expect(lines(revise(once, known, fresh, { fits: () => true, mayBeDone: true }).body)).toEqual(lines(fresh.body));
+      expect(revise(once, once.texts, fresh, { fits: () => true, mayBeDone: false }).isNew).toBe(false);
+    }),
+    { seed: 1, numRuns: 500 },
+  );
 });
 
 const carried = (body: string, next = "") =>

@@ -1,5 +1,5 @@
 import { afterAll, expect, it } from "vitest";
-import { HOUR, MINUTE } from "../../../src/language/duration.ts";
+import { HOUR, MINUTE } from "../../../src/common/duration.ts";
 import { failure, sinkFor, task } from "../../support/contract/world.ts";
 import { startFakeGitHub } from "../../support/fake-github.ts";
 import { startFaultProxy } from "../../support/fault-proxy.ts";
@@ -14,9 +14,9 @@ const create = ({ draft, attempt } = task()) => sink.createIssue("acme/app", dra
 
 it("gives GitHub 100 labels of 50 characters, and reports the rest as lost", async () => {
   const names = Array.from({ length: 101 }, (_, index) => String(index).padEnd(50, "x"));
-  const { issue, losses } = await create(task({ labels: ["y".repeat(51), ...names] }));
+  const { issue, warnings } = await create(task({ labels: ["y".repeat(51), ...names] }));
   expect(issue.labels.toSorted()).toEqual(names.slice(0, 100).sort());
-  expect(losses.join()).toMatch(/yyy.*100x/);
+  expect(warnings.join()).toMatch(/yyy.*100x/);
 });
 
 it("waits about an hour when a tracker asks for a year", async () => {

@@ -27,7 +27,7 @@ describe("the REST sink", () => {
     const sink = sinkFor(minimal.settings);
     const { draft, attempt } = task({ labels: ["ci"], due: "2027-03-01" });
     const written = await sink.createIssue("acme/app", draft, attempt);
-    expect(written).toMatchObject({ issue: { ...draft, number: 1 }, losses: [] });
+    expect(written).toMatchObject({ issue: { ...draft, number: 1 }, warnings: [] });
     expect(minimal.issues).toMatchObject([{ repo: "acme/app", ...draft }]);
     expect(await failure(sink.getIssue(written.issue, call()))).toMatchObject({
       kind: "permanent",
@@ -38,9 +38,9 @@ describe("the REST sink", () => {
   it("reports what the reply shows to be missing", async () => {
     const { draft, attempt } = task({ labels: ["ci"], assignees: ["ana"], milestone: "v1" });
     the.proxy.next({ status: 201, body: { number: "7", assignees: [], milestone: null } });
-    const { issue, losses } = await the.sink.createIssue("acme/app", draft, attempt);
+    const { issue, warnings } = await the.sink.createIssue("acme/app", draft, attempt);
     expect(issue).toMatchObject({ number: 7, labels: ["ci"] });
-    expect(losses).toEqual([expect.stringContaining('"ana"'), expect.stringContaining('"v1"')]);
+    expect(warnings).toEqual([expect.stringContaining('"ana"'), expect.stringContaining('"v1"')]);
   });
 
   it("takes 409 for an earlier attempt that is still being stored", async () => {

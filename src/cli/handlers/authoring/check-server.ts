@@ -1,7 +1,7 @@
-import { messageOf, UserError } from "../../../language/errors.ts";
+import { messageOf, refuse, UserError } from "../../../common/errors.ts";
+import type { Settings } from "../../../config/settings.ts";
 import type { Problem } from "../../../language/problem.ts";
 import type { CheckReport, Submission } from "../../../operations/drafts.ts";
-import type { Settings } from "../../../settings.ts";
 import { submissionsAt } from "../../drafts.ts";
 
 const TIMEOUT_MS = 120_000;
@@ -15,12 +15,12 @@ export async function checkOnServer(
 ): Promise<{ files: unknown[]; problems: Problem[]; missing: string[]; against: string }> {
   const url = URL.canParse(server) ? new URL(server) : null;
   if (!url?.protocol.startsWith("http") || url.username || url.password) {
-    throw new UserError("--server must be the service's http:// or https:// address, without a login.", "invalid");
+    refuse("--server must be the service's http:// or https:// address, without a login.");
   }
   const token = settings.ACTIVITY_API_TOKEN?.trim();
   if (!token) {
     const cure = "The service's operator makes one with `activity-core tokens create`.";
-    throw new UserError(`--server needs ACTIVITY_API_TOKEN, a token with the read scope. ${cure}`, "invalid");
+    refuse(`--server needs ACTIVITY_API_TOKEN, a token with the read scope. ${cure}`);
   }
 
   const { submissions, problems, missing } = await submissionsAt(settings, paths, source);

@@ -1,6 +1,6 @@
-import { UserError } from "../../../language/errors.ts";
+import { refuse } from "../../../common/errors.ts";
+import { loadSettings } from "../../../config/settings.ts";
 import { readWorkspace, whyNoFiles } from "../../../language/workspace.ts";
-import { loadSettings } from "../../../settings.ts";
 import { count, type JsonOption, print } from "../../output.ts";
 import { annotation, describeProblems, hasErrors } from "../../problems.ts";
 
@@ -12,7 +12,7 @@ interface Options extends JsonOption {
 
 export async function check(paths: string[], options: Options): Promise<void> {
   const { server, source } = options;
-  if (source && !server) throw new UserError("--source needs --server.", "invalid");
+  if (source && !server) refuse("--source needs --server.");
   const { files, problems, missing, against } = server
     ? await (await import("./check-server.ts")).checkOnServer(loadSettings(), paths, server, source)
     : { ...readWorkspace(loadSettings(), paths), against: "" };

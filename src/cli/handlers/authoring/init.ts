@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
-import { packagePath } from "../../../package-root.ts";
+import { packagePath } from "../../../common/package-root.ts";
+import { secretVariable } from "../../../language/events/sources.ts";
+import { FORGE_NAMES, KINDS } from "../../../trackers/registry.ts";
 import { linesOf } from "../../problems.ts";
 import { writeNew } from "./write-new.ts";
 
@@ -10,13 +12,7 @@ const PRIVATE = [".env", ".activity-core"];
 const ENV_EXAMPLE = `# Copy this file to .env, and set what you need. With nothing set, \`activity-core start\`
 # runs its own servers, makes up its secrets and only records tasks.
 
-# Open issues on Gitea or Forgejo.
-#GITEA_URL=https://git.example.com
-#GITEA_TOKEN=
-
-# Open issues on GitHub.
-#ISSUE_SINK=github
-#GITHUB_TOKEN=
+${KINDS.flatMap((kind) => kind.envExample ?? []).join("\n\n")}
 
 # Where it listens, and the address at which the forge reaches it.
 #HOST=127.0.0.1
@@ -24,8 +20,7 @@ const ENV_EXAMPLE = `# Copy this file to .env, and set what you need. With nothi
 #PUBLIC_URL=https://activity.example.com
 
 # The secrets of the webhooks and the token of the API.
-#WEBHOOK_SECRET_GITEA=
-#WEBHOOK_SECRET_GITHUB=
+${FORGE_NAMES.map((name) => `#${secretVariable(name)}=`).join("\n")}
 #ACTIVITY_API_TOKEN=
 
 # More folders of definitions, separated by colons.

@@ -1,20 +1,24 @@
+import { messageOf, UserError } from "../../../common/errors.ts";
+import { isJsonObject, type JsonObject } from "../../../common/json.ts";
+import { readAtMost } from "../../../common/read-file.ts";
+import { loadSettings, type Settings } from "../../../config/settings.ts";
 import type { Catalogue } from "../../../language/catalogue.ts";
 import type { Instruction } from "../../../language/definition.ts";
 import { unknownName } from "../../../language/definitions/messages.ts";
 import { standInSchema } from "../../../language/definitions/typed-values.ts";
-import { UserError } from "../../../language/errors.ts";
 import type { EventEnvelope } from "../../../language/event.ts";
-import { normaliseDelivery } from "../../../language/events/delivery.ts";
-import { asDelivery, readJsonFile } from "../../../language/events/delivery-file.ts";
+import { MAX_DELIVERY_BYTES, normaliseDelivery } from "../../../language/events/delivery.ts";
+import { addressed, asDelivery, readJsonFile } from "../../../language/events/delivery-file.ts";
 import { readEnvelope } from "../../../language/events/envelope.ts";
+import { typeNames } from "../../../language/events/forge-types.ts";
 import { mapValues } from "../../../language/expressions/types.ts";
 import { conform, type Path } from "../../../language/files/conform.ts";
 import type { Ask } from "../../../language/instructions/reply.ts";
-import { isJsonObject, type JsonObject } from "../../../language/json.ts";
 import { combine, offlineInputs, rehearseEvent } from "../../../language/testing/rehearse.ts";
+import { judgeCancelOn } from "../../../language/waits/cancellations.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
-import { modelFor } from "../../../run/instructions/model.ts";
-import { loadSettings, type Settings } from "../../../settings.ts";
+import { kindOf } from "../../../trackers/registry.ts";
+import { modelFor } from "../../../worker/instructions/model.ts";
 import { readContext } from "../../drafts.ts";
 import { type JsonOption, note, print } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
@@ -22,7 +26,9 @@ import { describeRehearsal } from "../../rehearsal.ts";
 
 interface Options extends JsonOption {
   definition?: string[];
+  forge?: string;
   context?: string;
+  source?: string;
   askModel?: boolean;
 }
 
@@ -38,12 +44,17 @@ export async function simulate(file: string, options: Options): Promise<void> {
     tokensPerCall: settings.LLM_TOKENS_PER_CALL,
     ...(options.askModel && { askFor: (instruction: Instruction) => realModel(settings, instruction) }),
   };
-  const { events, notes } = readEvents(file, catalogue);
+  const { events, notes } = readEvents(file, options, catalogue);
   const parts = await Promise.all(
-    events.map(async (event) => ({ event, rehearsal: await rehearseEvent(catalogue, event, inputs) })),
+    events.map(async (event) => ({
+      event,
+      rehearsal: await rehearseEvent(catalogue, event, inputs),
+      cancels: await cancelsOf(event, catalogue),
+    })),
   );
 
-  const { rules, tasks, resolves, steps, refusals, instructions } = combine(parts.map(({ rehearsal }) => rehearsal));
+  const { rules, tasks, resolves, steps, refusals, instructions, waits } = combine(parts.map((one) => one.rehearsal));
+  const cancels = parts.flatMap((one) => one.cancels);
   if (instructions.some(({ error }) => error)) process.exitCode = 1;
   const data = {
     event: events[0] ?? null,
@@ -55,15 +66,34 @@ export async function simulate(file: string, options: Options): Promise<void> {
     ...(steps.length > tasks.length + resolves.length && { steps }),
     ...(refusals.length > 0 && { refusals }),
     ...(instructions.length > 0 && { instructions }),
+    ...(waits.length > 0 && { waits }),
+    ...(cancels.length > 0 && { cancels }),
   };
   if (options.json) for (const text of notes) note(text);
   print(options, data, () => {
-    const sections = parts.map(({ event, rehearsal }) => {
-      const body = describeRehearsal(rehearsal) || "No definition has this event type as a trigger.";
+    const sections = parts.map(({ event, rehearsal, cancels }) => {
+      const lines = [...cancels.map(describeCancel), describeRehearsal(rehearsal)].filter(Boolean);
+      const body = lines.join("\n") || "No definition has this event type as a trigger.";
       return `${event.type} at ${event.timestamp}\n\n${body}`;
     });
     return [...notes, ...sections].join("\n\n");
   });
+}
+
+/** The key whose wait a rule's `cancel_on` would cancel, or the reason why it would cancel none. */
+type Cancel = { definition: string; rule: string; key: string | null; reason: string | null };
+
+async function cancelsOf(event: EventEnvelope, catalogue: Catalogue): Promise<Cancel[]> {
+  return (await judgeCancelOn(event, catalogue)).map((result) => {
+    const origin = { definition: result.definition.id, rule: result.rule.id };
+    if ("key" in result) return { ...origin, key: result.key, reason: null };
+    return { ...origin, key: null, reason: "error" in result ? result.error : result.whyNot() };
+  });
+}
+
+function describeCancel({ definition, rule, key, reason }: Cancel): string {
+  const effect = key === null ? `no wait: ${reason}` : `the wait under the key "${key}", if one is open`;
+  return `${definition} / ${rule}: cancels ${effect}`;
 }
 
 /** Each value is held to its source, as in a `test` fence. A file may also serve definitions that are not simulated. */
@@ -71,16 +101,11 @@ function checkedContext(file: string | undefined, { definitions }: Catalogue): J
   const sources = [...definitions.values()].flatMap((one) =>
     [one, ...one.rules].flatMap((owner) => owner.context_sources),
   );
+  const names = sources.map((source) => source.name);
   return mapValues(readContext(file), (value, name) => {
     const named = sources.filter((source) => source.name === name);
     if (named.length === 0) {
-      note(
-        `${file}: ${unknownName(
-          "context source",
-          name,
-          sources.map((source) => source.name),
-        )}`,
-      );
+      note(`${file}: ${unknownName("context source", name, names)}`);
       return value;
     }
     const mistakes: string[] = [];
@@ -105,16 +130,39 @@ function allActive(catalogue: Catalogue): Catalogue {
   return { ...catalogue, definitions: new Map(definitions) };
 }
 
-function readEvents(file: string, { eventTypes }: Catalogue): { events: EventEnvelope[]; notes: string[] } {
-  const value = readJsonFile(file);
-  const delivery = asDelivery(value);
+function readBody(file: string): Buffer {
+  try {
+    return readAtMost(file, MAX_DELIVERY_BYTES);
+  } catch (cause) {
+    throw new UserError(`Cannot read ${file}: ${messageOf(cause)}`, "failed", { cause });
+  }
+}
+
+/** With `source`, the file is only a body. */
+function readEvents(
+  file: string,
+  { source, forge }: Options,
+  { eventTypes, trackers }: Catalogue,
+): { events: EventEnvelope[]; notes: string[] } {
+  const value = source ? null : readJsonFile(file);
+  const delivery = source ? { source, headers: {}, body: readBody(file) } : asDelivery(value);
   if (!delivery && !(isJsonObject(value) && "type" in value)) {
     const forms =
       'a delivery file, {"headers": {…}, "body": "raw text"}, nor an envelope, {"type": …, "attributes": {…}}';
     throw new UserError(`${file} is neither ${forms}.`);
   }
-  const read = delivery ? normaliseDelivery(delivery, eventTypes) : readEnvelope(value, eventTypes, { via: "local" });
-  if ("envelope" in read) return { events: [read.envelope], notes: [] };
+  const named = forge ?? Object(value).forge ?? Object(Object(value).attributes).forge;
+  const kind = kindOf(named, trackers);
+  const twins = typeNames(String(Object(value).type), eventTypes);
+  const type = twins.find((twin) => twin.startsWith(`${kind?.name}.`)) ?? twins[0] ?? Object(value).type;
+  const read = delivery
+    ? normaliseDelivery(addressed(delivery, trackers, forge), eventTypes)
+    : readEnvelope({ ...Object(value), type, ...(forge && { forge }) }, eventTypes, { via: "local" });
+  if ("envelope" in read) {
+    const canSend = kind ? eventTypes.get(type)?.mappings.some((one) => one.source === kind.name) : !trackers;
+    if (read.envelope.forge && !canSend) throw new UserError(`No forge "${named}" sends ${type}.`, "invalid");
+    return { events: [read.envelope], notes: [] };
+  }
   if ("envelopes" in read) return { events: read.envelopes, notes: read.failures };
   // A ping, or a delivery that no event type takes, is an answer. The rest are mistakes in the file.
   if (!delivery || ![200, 422].includes(read.status)) process.exitCode = 1;

@@ -1,8 +1,8 @@
-import type { Json } from "../../../language/json.ts";
+import type { Json } from "../../../common/json.ts";
+import { loadSettings } from "../../../config/settings.ts";
 import { runTest, type TestResult } from "../../../language/testing/run-test.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { writeYaml } from "../../../language/write-yaml.ts";
-import { loadSettings } from "../../../settings.ts";
 import { count, type JsonOption, print } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
 
@@ -34,7 +34,8 @@ export async function test(paths: string[], options: JsonOption): Promise<void> 
   });
 }
 
-function describeResult({ file, line, definition, name, passed, errors, differences, rules }: TestResult): string {
+function describeResult(result: TestResult): string {
+  const { file, line, definition, name, passed, errors, differences, rules, notes } = result;
   if (passed) return `pass  ${definition}: ${name}`;
   const details = [
     ...errors,
@@ -42,6 +43,7 @@ function describeResult({ file, line, definition, name, passed, errors, differen
     ...rules
       .filter(({ outcome }) => outcome === "not_matched")
       .map(({ rule, reason }) => `rule ${rule} did not match: ${reason}`),
+    ...notes,
   ];
   return [`FAIL  ${definition}: ${name} (${file}:${line})`, ...details.map((detail) => `      ${detail}`)].join("\n");
 }

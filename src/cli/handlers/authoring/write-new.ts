@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { messageOf, UserError } from "../../../language/errors.ts";
+import { messageOf, UserError } from "../../../common/errors.ts";
 
 /** False when the file exists, which is then left as it is. */
 export function writeNew(file: string, content: string | Uint8Array): boolean {

@@ -1,8 +1,11 @@
+import { placeOf } from "../../../operations/events.ts";
 import type { ExplainedCause } from "../../../operations/explain/event.ts";
-import { type Explanation, explain as explainId } from "../../../operations/explain/explain.ts";
-import { OUTCOMES, type Outcome, type Verdict } from "../../../operations/explain/verdict.ts";
+import { type Explanation, explain } from "../../../operations/explain/explain.ts";
+import { OUTCOMES, type Outcome } from "../../../operations/explain/outcome.ts";
+import type { Verdict } from "../../../operations/explain/verdict.ts";
 import { count, type JsonOption, print, when } from "../../output.ts";
 import { readStore } from "../../store.ts";
+import { describeWait, waitHeading } from "../../waits.ts";
 
 /** How many definitions of one outcome, and how many issues of one run, are shown without `--all`. */
 const SHOWN = 10;
@@ -13,26 +16,28 @@ const NAMED_ONLY: Partial<Record<Outcome, string>> = {
   not_synced_yet: "Did not exist yet (`replay` runs the event against today's definitions)",
 };
 
-export function explain(id: string, options: JsonOption & { definition?: string; all?: boolean }): Promise<void> {
-  const limit = options.all || options.definition ? Infinity : SHOWN;
-  return readStore(async (store) => {
-    print(options, await explainId(store, id, options), (explanation) => describe(explanation, limit));
-  });
+type Options = JsonOption & { definition?: string; all?: boolean };
+
+export async function explainCommand(id: string, options: Options): Promise<void> {
+  const explanation = await readStore((store) => explain(store, id, options));
+  print(options, explanation, () => describe(explanation, options.all || options.definition ? Infinity : SHOWN));
 }
 
-function describe({ causes, truncated, refusals, parked }: Explanation, limit: number): string {
+function describe({ wait, causes, truncated, refusals, parked, held }: Explanation, limit: number): string {
   return [
+    ...(wait ? [describeWait(wait)] : []),
     ...refusals.map((one) => `Answered ${one.status} at ${when(one.received_at)} (${one.source}): ${one.reason}`),
     ...parked.map(
       (one) => `Parked at ${when(one.parked_at)}: ${one.reason}\nTo route it again: parked --retry ${one.id}`,
     ),
+    ...held.map((one) => `${one.type} of ${one.place} has been held since ${when(one.held_at)}. ${one.reason}`),
     ...causes.map((cause) => describeCause(cause, limit)),
     ...(truncated ? [`There are more than these ${causes.length}.`] : []),
   ].join("\n\n");
 }
 
 function describeCause({ event, repeats, echo_of, notes, definitions }: ExplainedCause, limit: number): string {
-  const repo = event?.attributes.repo_full_name;
+  const repo = event && placeOf(event);
   const heading = event
     ? [
         `${event.type}${repo ? ` in ${repo}` : ""} at ${when(event.timestamp)}`,
@@ -59,7 +64,7 @@ function describeGroup(outcome: Outcome, verdicts: Verdict[], limit: number): st
   return [...shown.flatMap((verdict) => describeVerdict(verdict, limit)), ...more].join("\n");
 }
 
-function describeVerdict({ definition, outcome, reason, rules, issues, run }: Verdict, limit: number): string[] {
+function describeVerdict({ definition, outcome, reason, rules, issues, waits, run }: Verdict, limit: number): string[] {
   const saidAlready = rules.length === 1 && outcome === "not_matched";
   const details = [
     ...(saidAlready ? [] : rules).map(
@@ -67,6 +72,9 @@ function describeVerdict({ definition, outcome, reason, rules, issues, run }: Ve
     ),
     ...issues.filter((url) => issues.length > 1 || !reason.includes(url)).slice(0, limit),
     ...(issues.length > limit ? [`… and ${count(issues.length - limit, "more issue")}`] : []),
+    ...waits
+      .slice(0, limit)
+      .map((wait) => `${waitHeading(wait)}${wait.reason && !reason.includes(wait.reason) ? `. ${wait.reason}` : ""}`),
     ...new Set(run?.steps.flatMap((step) => step.losses).slice(0, limit)),
     ...(run ? [`run ${run.id}${run.commit ? `, from commit ${run.commit.slice(0, 12)}` : ""}`] : []),
   ];

@@ -1,14 +1,10 @@
-import { UserError } from "../../../language/errors.ts";
-import {
-  type Backtest,
-  backtest as backtestDrafts,
-  type DefinitionBacktest,
-} from "../../../operations/history/backtest.ts";
-import { type Replay, replay as replayEvents } from "../../../operations/history/replay.ts";
-import type { Counts, Examples } from "../../../operations/history/tally.ts";
+import { UserError } from "../../../common/errors.ts";
+import { type Backtest, backtest, type DefinitionBacktest } from "../../../operations/history/backtest.ts";
+import { type Replay, replay } from "../../../operations/history/replay.ts";
+import type { Counts, Examples, Tally } from "../../../operations/history/tally.ts";
 import { readSince } from "../../../operations/since.ts";
-import { contextReader } from "../../../run/context/reader.ts";
 import { configureForges } from "../../../trackers/configure.ts";
+import { storeReader } from "../../../worker/context/store-reader.ts";
 import { readContext, submissionsAt } from "../../drafts.ts";
 import { count, type JsonOption, print, table, when } from "../../output.ts";
 import { describeProblems, hasErrors } from "../../problems.ts";
@@ -16,7 +12,7 @@ import { readStore, withStore } from "../../store.ts";
 
 const SHOWN = 20;
 
-export function backtest(
+export function backtestCommand(
   paths: string[],
   options: JsonOption & { since: string; source?: string; context?: string },
 ): Promise<void> {
@@ -28,9 +24,9 @@ export function backtest(
       throw new UserError(`There is no definition in ${paths.join(", ")}.`);
     const forges = configureForges(settings);
     const progress = showProgress();
-    const request = { since, context, reader: () => contextReader(settings, forges), onProgress: progress.update };
+    const request = { since, context, reader: () => storeReader(store, settings, forges), onProgress: progress.update };
     const parts: Backtest[] = [];
-    for (const submission of submissions) parts.push(await backtestDrafts(store, { ...submission, ...request }));
+    for (const submission of submissions) parts.push(await backtest(store, { ...submission, ...request }));
     progress.end();
 
     const result: Backtest = {
@@ -64,10 +60,10 @@ function showProgress(): { update(definition: string, share: number): void; end(
 }
 
 function describeBacktest(result: DefinitionBacktest, since: string): string {
-  const { definition, events, totals, days, issues, errors, synced, notes } = result;
+  const { definition, events, totals, days, issues, steps, errors, synced, notes } = result;
   const always = ["runs", "opened", "repeated", "closed"];
   const columns = (Object.keys(totals) as (keyof Counts)[]).filter(
-    (name) => always.includes(name) || totals[name] > 0 || synced?.totals[name],
+    (name) => !name.startsWith("waits_") && (always.includes(name) || totals[name] > 0 || synced?.totals[name]),
   );
   const row = (label: string, counts: Counts): (string | number)[] => [label, ...columns.map((name) => counts[name])];
   const rows = [
@@ -82,7 +78,11 @@ function describeBacktest(result: DefinitionBacktest, since: string): string {
   return [
     `${definition} since ${when(since)}: ${describeEvents(events)}`,
     table(["day", ...columns.map((name) => name.replace("_", " "))], rows),
+    [describeWaits("Waits", totals), synced && describeWaits("Waits of the synced version", synced.totals)]
+      .filter(Boolean)
+      .join("\n"),
     ...describeExamples("Issues", issues),
+    describeSteps(steps),
     ...(difference?.length === 0 ? ["The synced version opens and closes the same issues."] : []),
     ...(difference ?? ["No version of it is synced."]),
     errors.map((one) => `${one.rule} fails ${count(one.count, "time")}, first at ${one.at}: ${one.reason}`).join("\n"),
@@ -92,27 +92,51 @@ function describeBacktest(result: DefinitionBacktest, since: string): string {
     .join("\n\n");
 }
 
+function describeWaits(heading: string, counts: Counts): string | null {
+  if (counts.waits_started === 0) return null;
+  const ended = `${counts.waits_cancelled} cancelled, ${counts.waits_restarted} restarted, ${counts.waits_elapsed} elapsed`;
+  return `${heading}: ${counts.waits_started} started, ${ended}, ${counts.waits_open} still open.`;
+}
+
 function describeEvents({ tried, echoes, pruned }: Replay["events"]): string {
-  const left = [echoes > 0 && `${echoes} that echo our own writes`, pruned > 0 && `${pruned} pruned`].filter(Boolean);
-  return `${count(tried, "stored event")}${left.length > 0 ? `, leaving out ${left.join(" and ")}` : ""}`;
+  return [
+    count(tried, "stored event"),
+    echoes > 0 && ` and ${echoes} that echo our own writes (these count only for \`cancel_on\` and \`echoes: true\`)`,
+    pruned > 0 && `, leaving out ${pruned} pruned`,
+  ]
+    .filter(Boolean)
+    .join("");
 }
 
 function describeExamples(heading: string, { count, items }: Examples): string[] {
   if (count === 0) return [];
   const rows = items
     .slice(0, SHOWN)
-    .map((one) => [when(one.at), one.kind, one.repo, one.title ?? `key ${one.key}`, one.reason ?? one.event_id]);
+    .map((one) => [
+      when(one.at),
+      one.kind,
+      one.repo + (one.number ? `#${one.number}` : ""),
+      one.title ?? `key ${one.key}`,
+      one.reason ?? one.event_id,
+    ]);
   const more = count > rows.length ? `\n… and ${count - rows.length} more` : "";
   return [`${heading}:\n${table(["time", "change", "repository", "title", "because of"], rows)}${more}`];
 }
 
-export function replay(
+function describeSteps({ items, left_out }: Tally["steps"]): string | null {
+  if (items.length === 0) return null;
+  const rows = items.map((one) => [when(one.at), one.rule, one.action, `${one.repo}#${one.number}`, one.count]);
+  const more = left_out > 0 ? `\n… and ${left_out} more` : "";
+  return `Steps on existing issues:\n${table(["first time", "rule", "action", "issue", "runs"], rows)}${more}`;
+}
+
+export function replayCommand(
   events: string[],
   options: JsonOption & { since?: string; definition?: string; dryRun?: boolean },
 ): Promise<void> {
   const since = options.since === undefined ? undefined : readSince(options.since);
   return withStore(async (store, settings) => {
-    print(options, await replayEvents(store, settings, { ...options, events, since }), describeReplay);
+    print(options, await replay(store, settings, { ...options, events, since }), describeReplay);
   }, options);
 }
 

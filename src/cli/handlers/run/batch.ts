@@ -1,8 +1,9 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import pMap from "p-map";
-import { messageOf, UserError } from "../../../language/errors.ts";
-import { digest } from "../../../language/json.ts";
+import { messageOf, refuse, UserError } from "../../../common/errors.ts";
+import { digest } from "../../../common/json.ts";
+import type { Settings } from "../../../config/settings.ts";
 import { type BatchLine, MAX_BATCH_BYTES, readBatch } from "../../../language/manual/batch-file.ts";
 import { ParamsError } from "../../../language/manual/by-hand.ts";
 import { awaitRun, requireWorker } from "../../../operations/await-run.ts";
@@ -13,8 +14,8 @@ import {
   queueRequest,
   rehearseManualRun,
 } from "../../../operations/manual-runs.ts";
-import type { Settings } from "../../../settings.ts";
-import type { CatalogueStore } from "../../../store/sync/revise.ts";
+import { summaryOfWaits } from "../../../operations/waits.ts";
+import type { CatalogueStore } from "../../../sync/revise.ts";
 import { type JsonOption, note, print } from "../../output.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
 import { endDryRun, hasFailed, STALLED, warn } from "./report.ts";
@@ -60,7 +61,7 @@ export async function runBatch(
 ): Promise<void> {
   const { maxParallel = 4 } = options;
   if (!(maxParallel >= 1 && maxParallel <= MAX_PARALLEL)) {
-    throw new UserError(`--max-parallel is a whole number from 1 to ${MAX_PARALLEL}.`, "invalid");
+    refuse(`--max-parallel is a whole number from 1 to ${MAX_PARALLEL}.`);
   }
   if (options.dryRun) {
     const items = await checkLines(batch, shared, (request) => rehearseManualRun(store, settings, request));
@@ -107,7 +108,7 @@ async function checkLines<Checked extends { warnings: string[] }>(
   if (problems.length === 0) return checked;
   const more = problems.length > MAX_PROBLEMS_SHOWN ? [`and ${problems.length - MAX_PROBLEMS_SHOWN} more`] : [];
   const report = ["No run was started, because of these lines:", ...problems.slice(0, MAX_PROBLEMS_SHOWN), ...more];
-  throw new UserError(report.join("\n"), "invalid");
+  refuse(report.join("\n"));
 }
 
 function identify(params: object, repeats: Map<string, number>): string {
@@ -131,7 +132,7 @@ async function runLines(
     if (options.async) return { line, id, status: "queued", error: null };
     const { run, stalled } = await awaitRun(store, id, (what) => note(`line ${line} is waiting for ${what}`));
     const status = stalled ? "waiting" : run.status;
-    const detail = stalled ? STALLED[stalled] : run.error;
+    const detail = stalled ? STALLED[stalled] : (run.error ?? summaryOfWaits(run)?.reason);
     note(`[${++ended}/${requests.length}] line ${line}: ${status}, ${id}${detail ? `: ${detail}` : ""}`);
     if (hasFailed(status) || stalled === "worker") process.exitCode = 1;
     if ((hasFailed(status) && options.failFast) || stalled === "worker") stopped = true;

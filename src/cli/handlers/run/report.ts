@@ -13,8 +13,10 @@ export function hasFailed(status: string): boolean {
 
 export function endDryRun(rehearsals: Rehearsal[]): void {
   note("Dry run: nothing was written.");
-  const wouldFail = ({ rules, refusals }: Rehearsal): boolean =>
-    refusals.length > 0 || rules.some(({ outcome }) => outcome === "rule_eval_error");
+  const wouldFail = ({ rules, refusals, waits }: Rehearsal): boolean =>
+    refusals.length > 0 ||
+    waits.some((wait) => wait.error !== null || wait.refusals.length > 0) ||
+    rules.some(({ outcome }) => outcome === "rule_eval_error");
   if (rehearsals.some(wouldFail)) process.exitCode = 1;
 }
 

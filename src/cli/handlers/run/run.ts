@@ -1,11 +1,11 @@
-import { UserError } from "../../../language/errors.ts";
+import { refuse } from "../../../common/errors.ts";
+import type { JsonObject } from "../../../common/json.ts";
 import { show } from "../../../language/events/values.ts";
-import type { JsonObject } from "../../../language/json.ts";
+import type { Rehearsal } from "../../../language/testing/rehearse.ts";
 import { awaitRun, requireWorker } from "../../../operations/await-run.ts";
 import { checkRequest, type ManualRequest, queueRequest, rehearseManualRun } from "../../../operations/manual-runs.ts";
 import { showRun } from "../../../operations/runs.ts";
-import type { Settings } from "../../../settings.ts";
-import type { CatalogueStore } from "../../../store/sync/revise.ts";
+import type { CatalogueStore } from "../../../sync/revise.ts";
 import { commandCaller } from "../../caller.ts";
 import { note, print } from "../../output.ts";
 import { describeRehearsal } from "../../rehearsal.ts";
@@ -25,7 +25,7 @@ interface Options extends BatchOptions {
 export async function run(definition: string, options: Options): Promise<void> {
   const { idempotencyKey, priority, maxParallel, failFast } = options;
   if (options.batch === undefined && (maxParallel !== undefined || failFast)) {
-    throw new UserError("--max-parallel and --fail-fast go with --batch FILE.", "invalid");
+    refuse("--max-parallel and --fail-fast go with --batch FILE.");
   }
   const params = readPairs(options.param ?? []);
   const batch = options.batch === undefined ? null : await readBatchFile(options.batch);
@@ -33,7 +33,7 @@ export async function run(definition: string, options: Options): Promise<void> {
     const caller = await commandCaller(store, settings, options.token);
     const request = { definition, params, idempotencyKey, priority, caller };
     if (batch) await runBatch(store, settings, request, batch, options);
-    else if (options.dryRun) await dryRun(store, settings, request, options);
+    else if (options.dryRun) printDryRun(await rehearseManualRun(store, settings, request), options);
     else await runOnce(store, request, options);
   }, options);
 }
@@ -42,21 +42,15 @@ function readPairs(pairs: string[]): JsonObject {
   const params = new Map<string, string>();
   for (const pair of pairs) {
     const at = pair.indexOf("=");
-    if (at < 1) throw new UserError(`--param takes name=value, not ${show(pair)}.`, "invalid");
+    if (at < 1) refuse(`--param takes name=value, not ${show(pair)}.`);
     const name = pair.slice(0, at).trim();
-    if (params.has(name)) throw new UserError(`--param ${name} is given twice. A list is ${name}=a,b.`, "invalid");
+    if (params.has(name)) refuse(`--param ${name} is given twice. A list is ${name}=a,b.`);
     params.set(name, pair.slice(at + 1));
   }
   return Object.fromEntries(params);
 }
 
-async function dryRun(
-  store: CatalogueStore,
-  settings: Settings,
-  request: ManualRequest,
-  options: Options,
-): Promise<void> {
-  const rehearsal = await rehearseManualRun(store, settings, request);
+function printDryRun(rehearsal: Rehearsal & { warnings: string[] }, options: Options): void {
   warn(rehearsal.warnings);
   print(options, rehearsal, describeRehearsal);
   endDryRun([rehearsal]);

@@ -1,12 +1,12 @@
+import { UserError } from "../../../common/errors.ts";
+import { suggestion } from "../../../common/nearest.ts";
+import { loadSettings } from "../../../config/settings.ts";
 import { describeTime, describeTrigger } from "../../../language/calendar/describe.ts";
 import { formatInstant, readInstant } from "../../../language/calendar/instant.ts";
 import { requireTimeTrigger } from "../../../language/calendar/occurrences.ts";
 import type { ActivityDefinition } from "../../../language/definition.ts";
-import { UserError } from "../../../language/errors.ts";
-import { suggestion } from "../../../language/nearest.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { comingOccurrences } from "../../../operations/coming.ts";
-import { loadSettings } from "../../../settings.ts";
 import { type JsonOption, print, table } from "../../output.ts";
 
 export function next(id: string, options: JsonOption & { from?: string; count: number }): void {
@@ -16,25 +16,18 @@ export function next(id: string, options: JsonOption & { from?: string; count: n
   const from = options.from === undefined ? Date.now() : readInstant(options.from, zone);
   const coming = comingOccurrences(trigger, from, options.count);
 
-  print(
-    options,
-    coming.map(({ at }) => formatInstant(at)),
-    () => {
-      const rows = coming.map(({ at, nominal }) => [
-        describeTime(at, zone),
-        formatInstant(at),
-        at === nominal ? "" : `moved from ${describeTime(nominal, zone)}`,
-      ]);
-      return [
-        `${definition.id}: ${describeTrigger(trigger)}`,
-        ...(definition.status === "active" ? [] : [`Its status is ${definition.status}, so none of these will run.`]),
-        "",
-        rows.length > 0
-          ? table(["local time", "UTC", ""], rows)
-          : `No occurrence is left after ${formatInstant(from)}.`,
-      ].join("\n");
-    },
-  );
+  const instants = coming.map(({ at }) => formatInstant(at));
+  const rows = coming.map(({ at, nominal }) => [
+    describeTime(at, zone),
+    formatInstant(at),
+    at === nominal ? "" : `moved from ${describeTime(nominal, zone)}`,
+  ]);
+  const heading = `${definition.id}: ${describeTrigger(trigger)}`;
+  const caveat =
+    definition.status === "active" ? "" : `\nIts status is ${definition.status}, so none of these will run.`;
+  const none = `No occurrence is left after ${formatInstant(from)}.`;
+  const list = rows.length > 0 ? table(["local time", "UTC", ""], rows) : none;
+  print(options, instants, () => `${heading}${caveat}\n\n${list}`);
 }
 
 function readDefinition(id: string): ActivityDefinition {

@@ -3,12 +3,10 @@ import { backfill, cancelScheduled, listSchedules, type ScheduleItem } from "../
 import { count, type JsonOption, print, wayToNextPage } from "../../output.ts";
 import { readStore, withStore, writeSchedules } from "../../store.ts";
 
-export function schedules(options: JsonOption & PageQuery): Promise<void> {
-  return readStore(async (store) => {
-    print(options, await listSchedules(store, options), ({ items, next }) => {
-      if (items.length === 0) return "No synced definition has a time trigger.";
-      return items.map(describeSchedule).join("\n\n") + wayToNextPage(next);
-    });
+export async function schedules(options: JsonOption & PageQuery): Promise<void> {
+  print(options, await readStore((store) => listSchedules(store, options)), ({ items, next }) => {
+    if (items.length === 0) return "No synced definition has a time trigger.";
+    return items.map(describeSchedule).join("\n\n") + wayToNextPage(next);
   });
 }
 

@@ -1,22 +1,12 @@
+import { distinctBy } from "../../../common/group-by.ts";
 import { ExpressionError } from "../error.ts";
 import { keysOf, toJson } from "../values.ts";
 import { type FunctionTable, spend } from "./current.ts";
 
 function distinct(list: unknown[]): unknown[] {
   spend(list.length * 4);
-  const texts = new Set<string>();
-  const others = new Set<string>();
-  return list.filter((element) => {
-    const seen = typeof element === "string" ? texts : others;
-    return seen.size < seen.add(typeof element === "string" ? element : JSON.stringify(toJson(element))).size;
-  });
-}
-
-/** `Array.flat` takes several times as long, and every push is flattened. */
-function flatten(list: unknown[]): unknown[] {
-  const flat: unknown[] = [];
-  for (const element of list) for (const part of Array.isArray(element) ? element : [element]) flat.push(part);
-  return flat;
+  // A text is taken as it is, behind a letter that no JSON starts with.
+  return distinctBy(list, (element) => (typeof element === "string" ? `s${element}` : JSON.stringify(toJson(element))));
 }
 
 function sort(list: unknown[]): unknown[] {
@@ -43,7 +33,7 @@ function asMap(value: unknown): Map<unknown, unknown> {
 
 export const COLLECTION_FUNCTIONS: FunctionTable = {
   "default(A, A): A": (value: unknown, fallback: unknown) => (value === null || value === "" ? fallback : value),
-  "list<list<A>>.flatten(): list<A>": flatten,
+  "list<list<A>>.flatten(): list<A>": (list: unknown[]) => list.flat(),
   "list<A>.distinct(): list<A>": distinct,
   "list<A>.sort(): list<A>": sort,
   "list<A>.reverse(): list<A>": (list: unknown[]) => list.toReversed(),

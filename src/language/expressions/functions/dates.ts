@@ -1,6 +1,6 @@
 /** Dates in the definition's time zone. */
 import type { DateTime } from "luxon";
-import { DAY, HOUR, MINUTE } from "../../duration.ts";
+import { DAY, HOUR, MINUTE } from "../../../common/duration.ts";
 import { parseTimestamp } from "../../events/values.ts";
 import { lazy } from "../../lazy.ts";
 import { ExpressionError, shorten } from "../error.ts";
@@ -10,7 +10,7 @@ import { currentScope, type FunctionTable, spend } from "./current.ts";
 const luxon = lazy<typeof import("luxon")>("luxon");
 
 /** Time zone rules are slow to look up. */
-const DATE_WORK = 500;
+export const DATE_WORK = 500;
 
 function local(time: Date, zone: string = currentScope().timezone): DateTime {
   spend(DATE_WORK);
@@ -23,10 +23,8 @@ function local(time: Date, zone: string = currentScope().timezone): DateTime {
 
 /** A time without an offset, or a bare date, is read in the zone. */
 export function readTime(text: string, zone: string): Date {
-  return parseTimestamp(text) ?? readLocalTime(text, zone);
-}
-
-function readLocalTime(text: string, zone: string): Date {
+  const exact = parseTimestamp(text);
+  if (exact) return exact;
   const iso = /^\d{4}-/.test(text) && text.length < 64 ? text.replace(" ", "T").replace(" ", "") : "";
   return validTime(luxon().DateTime.fromISO(iso, { zone }).toMillis(), `"${shorten(text, 40)}"`);
 }
@@ -43,7 +41,7 @@ export function checkFormat(format: string): string {
 
 const PERIODS = ["hour", "day", "week", "month", "quarter", "year"] as const;
 
-export function readPeriod(name: string): (typeof PERIODS)[number] {
+export function readPeriodName(name: string): (typeof PERIODS)[number] {
   const period = PERIODS.find((candidate) => candidate === name);
   if (period) return period;
   throw new ExpressionError(`the period must be one of ${PERIODS.join(", ")}`);
@@ -91,9 +89,8 @@ const fromSeconds = (seconds: bigint | number): Date => validTime(Number(seconds
 export const DATE_FUNCTIONS: FunctionTable = {
   ...Object.fromEntries([...parts, ...additions]),
   "timestamp(string): timestamp": (text: string) => {
-    const time = parseTimestamp(text);
-    spend(time ? 20 : DATE_WORK);
-    return time ?? readLocalTime(text, currentScope().timezone);
+    spend(parseTimestamp(text) ? 20 : DATE_WORK);
+    return readTime(text, currentScope().timezone);
   },
   "timestamp(int): timestamp": fromSeconds,
   "timestamp(double): timestamp": fromSeconds,
@@ -103,8 +100,9 @@ export const DATE_FUNCTIONS: FunctionTable = {
   "timestamp.monthName(): string": (time: Date) => local(time).monthLong,
   "timestamp.weekdayName(): string": (time: Date) => local(time).weekdayLong,
   "timestamp.startOf(string): timestamp": (time: Date, name: string) =>
-    local(time).startOf(readPeriod(name)).toJSDate(),
-  "timestamp.endOf(string): timestamp": (time: Date, name: string) => local(time).endOf(readPeriod(name)).toJSDate(),
+    local(time).startOf(readPeriodName(name)).toJSDate(),
+  "timestamp.endOf(string): timestamp": (time: Date, name: string) =>
+    local(time).endOf(readPeriodName(name)).toJSDate(),
   "duration(string): duration": (text: string) => {
     spend(100);
     return readDuration(text);

@@ -3,8 +3,9 @@ import { UnsignedInt } from "@marcbachmann/cel-js/evaluator";
 import { ExpressionError, shorten } from "../error.ts";
 import type { FunctionTable } from "./current.ts";
 
-const WHOLE = /^[+-]?\d{1,100}$/;
-const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+export const WHOLE = /^[+-]?\d{1,100}$/;
+/** No separators: `1,000` and `1,5` mean different things in different places. */
+export const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 const NOT_FINITE = /^(?:nan|([+-]?)inf(?:inity)?)$/i;
 
 function notNumber(text: string, wanted: string): ExpressionError {

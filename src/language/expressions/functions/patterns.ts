@@ -1,8 +1,8 @@
 /** Regular expressions and globs. Both run on RE2, which never backtracks. */
 import type { RE2JS } from "re2js";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../../common/errors.ts";
+import { memoize } from "../../../common/memoize.ts";
 import { lazy } from "../../lazy.ts";
-import { memoize } from "../../memoize.ts";
 import { CHARACTERS_PER_UNIT } from "../budget.ts";
 import { ExpressionError } from "../error.ts";
 import { currentScope, type FunctionTable, spend } from "./current.ts";
@@ -34,17 +34,13 @@ export const compileRegex = memoize(500, (pattern: string): RE2JS => {
 });
 
 const GLOB_PART = /(?<=^|[/{,])\*\*\/|\*+|\[[!^]?[^\][]+\]|\\?./gsu;
-const WILDCARDS = new Map([
-  ["**/", "(?:.*/)?"],
-  ["*", "[^/]*"],
-  ["?", "[^/]"],
-]);
+const WILDCARDS: Record<string, string> = { "**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]" };
 
 export const globToRegex = memoize(500, (glob: string): string => {
   checkLength(glob);
   let openBraces = 0;
   const pattern = glob.replace(GLOB_PART, (part) => {
-    const wildcard = WILDCARDS.get(part) ?? (part.startsWith("**") ? ".*" : undefined);
+    const wildcard = WILDCARDS[part] ?? (part.startsWith("**") ? ".*" : undefined);
     if (wildcard) return wildcard;
     if (part === "[") throw new ExpressionError("the glob has a [ without a ]. Write \\[ for the character itself");
     if (part.startsWith("[")) return part.replace(/^\[!/, "[^").replaceAll("\\", "\\\\");
@@ -83,16 +79,11 @@ function matches(text: string, pattern: string): boolean {
   return prepare(pattern, text).test(text);
 }
 
-function matchesGlob(text: string, glob: string): boolean {
-  return prepare(globToRegex(glob), text, STEP_WORK.glob).test(text);
-}
-
 /** As in the policy: one of the globs takes the text in, and none that starts with `!` leaves it out. */
 function matchesGlobs(text: string, globs: string[]): boolean {
-  return (
-    globs.some((glob) => !glob.startsWith("!") && matchesGlob(text, glob)) &&
-    !globs.some((glob) => glob.startsWith("!") && matchesGlob(text, glob.slice(1)))
-  );
+  const fits = (glob: string): boolean => prepare(globToRegex(glob), text, STEP_WORK.glob).test(text);
+  const isTakenIn = globs.some((glob) => !glob.startsWith("!") && fits(glob));
+  return isTakenIn && !globs.some((glob) => glob.startsWith("!") && fits(glob.slice(1)));
 }
 
 function* search(text: string, pattern: string): Generator<ReturnType<RE2JS["matcher"]>> {

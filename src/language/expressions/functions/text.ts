@@ -1,8 +1,11 @@
+import { readJson } from "../../../common/json.ts";
+import { KINDS } from "../../../trackers/registry.ts";
 import { lazy } from "../../lazy.ts";
 import { CHARACTERS_PER_UNIT } from "../budget.ts";
 import { ExpressionError, shorten } from "../error.ts";
-import { textOf, toJson } from "../values.ts";
-import { type FunctionTable, spend } from "./current.ts";
+import { DYN } from "../types.ts";
+import { fromJson, textOf, toJson } from "../values.ts";
+import { currentScope, type FunctionTable, spend } from "./current.ts";
 
 /** Pays for the worst case of a search, in which most of the needle is compared at every place. */
 function searched(text: string, needle: string): string {
@@ -75,6 +78,36 @@ function mention(names: unknown[]): string {
     .join(" ");
 }
 
+/** What is in the address of a pull request on a forge where `#7` is always the issue. */
+const PULLS_APART = KINDS.flatMap(({ forge }) => (forge?.numbersPullsApart && forge.pages?.pulls) || []);
+
+/** `url` is the address of what the number was read from. */
+export function ref(repo: string, number: bigint, url?: unknown): string {
+  if (!/^\w[\w.-]{0,255}(\/[\w.-]{1,256}){1,20}$/.test(repo)) {
+    throw new ExpressionError(`ref() takes a repository such as acme/app, not "${shorten(repo, 40)}"`);
+  }
+  if (number < 1n) throw new ExpressionError(`ref() takes an issue's number, not ${number}`);
+  const isApart = typeof url === "string" && PULLS_APART.some((part) => url.includes(`${part}${number}`));
+  const reference = `${repo}${isApart ? "!" : "#"}${number}`;
+  currentScope().references.add(reference);
+  return reference;
+}
+
+const MAX_JSON_LENGTH = 2_000_000;
+
+function parseJson(text: string): unknown {
+  if (text.length > MAX_JSON_LENGTH) {
+    throw new ExpressionError(`fromJson() takes at most ${MAX_JSON_LENGTH} characters, not ${text.length}`);
+  }
+  // A failure is paid for too.
+  spend(100 + text.length);
+  try {
+    return fromJson(readJson(text.trim()), DYN);
+  } catch (error) {
+    throw error instanceof SyntaxError ? new ExpressionError(`fromJson() got no JSON: ${error.message}`) : error;
+  }
+}
+
 /** Slugs are parts of stored keys, so that of an ASCII text must never change. */
 function slug(text: string): string {
   // One name has one slug, whether its accents are composed and its emoji are marked as colourful or not.
@@ -104,15 +137,9 @@ function readVersion(tag: string): Version {
 
 export const SEMVER_FIELDS = { major: "int", minor: "int", patch: "int", prerelease: "string", build: "string" };
 
-function semver(tag: string): Map<string, unknown> {
-  const version = readVersion(tag);
-  return new Map<string, unknown>([
-    ["major", BigInt(version.major)],
-    ["minor", BigInt(version.minor)],
-    ["patch", BigInt(version.patch)],
-    ["prerelease", version.prerelease.join(".")],
-    ["build", version.build.join(".")],
-  ]);
+function semver(tag: string): unknown {
+  const { major, minor, patch, prerelease, build } = readVersion(tag);
+  return fromJson({ major, minor, patch, prerelease: prerelease.join("."), build: build.join(".") }, DYN);
 }
 
 export const TEXT_FUNCTIONS: FunctionTable = {
@@ -144,6 +171,8 @@ export const TEXT_FUNCTIONS: FunctionTable = {
   "string.urlEncode(): string": (text: string) => encodeURIComponent(stepped(text)),
   "mention(string): string": (name: string) => mention([name]),
   "mention(list<string>): string": mention,
+  "ref(string, int): string": ref,
+  "fromJson(string): dyn": parseJson,
   "semver(string): Semver": semver,
   "isSemver(string): bool": (tag: string) => findVersion(tag) !== null,
   "compareSemver(string, string): int": (a: string, b: string) => BigInt(readVersion(a).compare(readVersion(b))),

@@ -1,2 +1,0 @@
-/** Why a server that is there cannot do its work. `/readyz` shows the message to anyone, so it quotes nothing. */
-export class Obstacle extends Error {}

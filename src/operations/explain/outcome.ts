@@ -1,0 +1,110 @@
+/** What a definition did about one cause, in a word and a sentence. */
+
+import type { Run } from "../../engine/runs.ts";
+import type { RuleOutcome } from "../../language/plan.ts";
+import type { RunWithSteps, StepItem } from "../run-items.ts";
+import { isTaskStep } from "../tasks.ts";
+
+/** In the order in which they are listed: what needs a person, then what happened, then what did not. */
+export const OUTCOMES = [
+  "failed",
+  "held",
+  "waiting",
+  "throttled",
+  "debounced",
+  "running",
+  "created",
+  "reopened",
+  "repeated",
+  "resolved",
+  "done",
+  "wait_cancelled",
+  "wait_over",
+  "wait_joined",
+  "stale",
+  "ignored",
+  "cancelled",
+  "echo",
+  "pruned",
+  "paused",
+  "not_matched",
+  "wait_not_cancelled",
+  "draft",
+  "deprecated",
+  "archived",
+  "inactive",
+  "not_synced_yet",
+  "no_trigger",
+] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+export interface Summary {
+  outcome: Outcome;
+  reason: string;
+}
+
+/** It goes by the run's rules and steps, and knows nothing of its waits. */
+export function summaryOfRun(row: Run, run: RunWithSteps): Summary {
+  return run.finished_at ? ofEnded(run) : ofOpen(row, run);
+}
+
+export function notMatched(rules: RuleOutcome[]): Summary {
+  const [first] = rules;
+  return { outcome: "not_matched", reason: rules.length === 1 && first?.reason ? first.reason : "No rule matched." };
+}
+
+function ofOpen(row: Run, { id, steps, waiting_for }: RunWithSteps): Summary {
+  if (row.burst_key !== null) {
+    const reason = `It waits for more events with the key "${row.burst_key}", until ${row.dispatch_at?.toISOString()}.`;
+    return { outcome: "debounced", reason };
+  }
+  const held = steps.find((step) => step.status === "held");
+  if (held) return { outcome: "held", reason: `It waits for ${held.waiting_for}. Run \`release ${id}\`.` };
+  if (row.throttled_until && row.throttled_until > new Date()) {
+    return { outcome: "throttled", reason: `Its turn under the throttle is at ${row.throttled_until.toISOString()}.` };
+  }
+  if (waiting_for) return { outcome: "waiting", reason: `It waits for ${waiting_for}.` };
+  return row.started_at
+    ? { outcome: "running", reason: "The run is under way." }
+    : { outcome: "waiting", reason: "The run is queued, and no worker has taken it yet." };
+}
+
+/** What the outcome of an issue step means for its run. The first that any step has is the run's. */
+const STEP_OUTCOMES: [step: string, Outcome, (issue: string) => string][] = [
+  ["created", "created", (issue) => `It opened ${issue}.`],
+  ["replaced", "created", (issue) => `It opened ${issue}, in place of the one before.`],
+  ["reopened", "reopened", (issue) => `It reopened ${issue}.`],
+  ["repeated", "repeated", (issue) => `The key's issue was open already, so it counted a repeat on ${issue}.`],
+  ["commented", "repeated", (issue) => `The key's issue was open already, so it commented on ${issue}.`],
+  ["refreshed", "repeated", (issue) => `The key's issue was open already, so it brought ${issue} up to date.`],
+  ["resolved", "resolved", (issue) => `It closed ${issue}.`],
+  ["unchanged", "done", (issue) => `It found ${issue} up to date, and wrote nothing.`],
+  ["stale", "stale", () => "A newer cause had already been applied to the key, so it changed nothing."],
+  ["ignored", "ignored", (issue) => `The key has ${issue}, and on_repeat or on_closed says to ignore that.`],
+  ["nothing_open", "done", () => "The key had no open issue to resolve."],
+];
+
+function ofEnded({ status, error, rules, steps, pruned }: RunWithSteps): Summary {
+  if (status === "failed") return { outcome: "failed", reason: error ?? "The run failed." };
+  if (status === "rolled_back") return { outcome: "failed", reason: `Its steps were undone. ${error ?? ""}`.trim() };
+  if (status === "cancelled") {
+    const why = steps.find((step) => ["discarded", "rejected", "expired"].includes(step.status))?.status;
+    return { outcome: "cancelled", reason: why ? `Its tasks were ${why}.` : "The run was cancelled." };
+  }
+  if (steps.length === 0 && pruned) return { outcome: "pruned", reason: "It had a run, with no steps." };
+  if (steps.length === 0 && rules.length > 0 && rules.every((rule) => rule.outcome === "not_matched")) {
+    return notMatched(rules);
+  }
+  const taskSteps = steps.filter((step) => isTaskStep(step.action));
+  for (const [wanted, outcome, say] of STEP_OUTCOMES) {
+    const found = taskSteps.filter((step) => step.outcome === wanted);
+    if (found.length > 0) return { outcome, reason: say(issuesIn(found)) };
+  }
+  const done = [...new Set(steps.filter((step) => step.status === "done").map((step) => step.action))];
+  return { outcome: "done", reason: done.length > 0 ? `It ran ${done.join(", ")}.` : "It had nothing new to do." };
+}
+
+function issuesIn(steps: StepItem[]): string {
+  if (steps.length > 1) return `${steps.length} issues`;
+  return steps[0]?.url ?? "a task that is only recorded";
+}

@@ -215,10 +215,15 @@ async function wreck(storm: Storm, processes: Awaited<ReturnType<typeof startRol
   await Promise.all(restarts);
 }
 
-/** Cuts short the pauses of minutes between requests for failed deliveries. */
-async function hurryGitHub({ db }: Instance) {
-  await db.missedDelivery.updateMany({ where: { ask_at: { not: null } }, data: { ask_at: new Date() } });
-  await db.watchedHook.updateMany({ data: { taken_at: null } });
+/** Cuts short the pauses of minutes between requests for failed deliveries. Postgres may have just been killed. */
+function hurryGitHub({ db }: Instance) {
+  return pRetry(
+    async () => {
+      await db.missedDelivery.updateMany({ where: { ask_at: { not: null } }, data: { ask_at: new Date() } });
+      await db.watchedHook.updateMany({ data: { taken_at: null } });
+    },
+    { retries: 600, factor: 1, minTimeout: 200 },
+  );
 }
 
 /** Gives the seconds that it took. It gives up quietly, since whatever is missing by then shows in the count. */

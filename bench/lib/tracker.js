@@ -5,7 +5,7 @@ import { json } from "node:stream/consumers";
 /** A task with this title gets a 422. */
 export const REFUSED_TITLE = "Refused";
 
-/** The required part of docs/rest-sink.md, in memory. `issues` has `{ task, at }` for each one stored. */
+/** The required part of docs/reference/rest-sink.md, in memory. `issues` has `{ task, at }` for each one stored. */
 export async function startTracker(lab) {
   const issues = [];
   const numbers = new Map();

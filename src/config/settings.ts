@@ -1,4 +1,4 @@
-/** Every setting, in one table. `docs/settings.md` is tested against it. */
+/** Every setting, in one table. `docs/reference/settings.md` is tested against it. */
 
 import { resolve } from "node:path";
 import * as z from "zod";

@@ -1,6 +1,6 @@
 /**
  * Whether an event from before a wait's deadline may still be on its way: at a forge whose webhook we have missed, at
- * a source that we read, on the bus, in the outbox, or among the held events. See "Late events" in docs/waits.md.
+ * a source that we read, on the bus, in the outbox, or among the held events. See "Late events" in docs/reference/waits.md.
  */
 import { inMs } from "../common/backoff.ts";
 import { MINUTE } from "../common/duration.ts";

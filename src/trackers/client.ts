@@ -51,7 +51,7 @@ export interface CatchUpParts {
 }
 
 export function missing({ variables }: Tracker, key: string, what: string): never {
-  throw new UserError(`${variables[key]} is not set. Set it to ${what}. See docs/trackers.md.`, "invalid");
+  throw new UserError(`${variables[key]} is not set. Set it to ${what}. See docs/reference/trackers.md.`, "invalid");
 }
 
 export function urlOf({ values: { url }, variables }: Tracker): string | undefined {

@@ -37,7 +37,7 @@ export function configureForges(settings: Settings): Map<string, Forge> {
   return new Map(forges.map((forge) => [forge.name, forge]));
 }
 
-/** Has each forge fetch what it did while its webhooks did not arrive. See docs/catch-up.md. */
+/** Has each forge fetch what it did while its webhooks did not arrive. See docs/reference/catch-up.md. */
 export function startCatchUp(given: Omit<CatchUpParts, "uptime" | "stopping" | "deadline">): { stop(): Promise<void> } {
   const { trackers, TRACKER_TIMEOUT_SECONDS } = given.settings;
   const stop = new AbortController();

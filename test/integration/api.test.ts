@@ -137,8 +137,8 @@ describe("every route", () => {
     }
   });
 
-  test("of the API is in docs/api.md, with its scope", () => {
-    const docs = readFileSync(packagePath("docs/api.md"), "utf8");
+  test("of the API is in docs/reference/api.md, with its scope", () => {
+    const docs = readFileSync(packagePath("docs/reference/api.md"), "utf8");
     for (const { method, url, scope } of routes.filter((route) => route.scope && route.method !== "HEAD")) {
       expect(docs).toContain(`| \`${method} ${url.replace(":id", "{id}")}\` | ${scope} |`);
     }
@@ -292,7 +292,7 @@ test("what waits for a person shows in the overview and the metrics, and is deci
 test("the docs and the alert rules name the metrics that there are", async () => {
   const namesIn = (text: string) => new Set(text.match(/\bactivity_\w+/g));
   const given = namesIn(await (await request("GET /metrics")).text());
-  expect(namesIn(readFileSync(packagePath("docs/monitoring.md"), "utf8"))).toEqual(given);
+  expect(namesIn(readFileSync(packagePath("docs/reference/monitoring.md"), "utf8"))).toEqual(given);
   for (const name of namesIn(readFileSync(packagePath("deploy/prometheus/alerts.yml"), "utf8"))) {
     expect(given).toContain(name);
   }

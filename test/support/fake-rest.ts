@@ -1,4 +1,4 @@
-/** A tracker that follows docs/rest-sink.md, in memory. */
+/** A tracker that follows docs/reference/rest-sink.md, in memory. */
 import Fastify from "fastify";
 
 /** A `minimal` one has only `POST /issues`, and answers with nothing but the number. */

@@ -8,7 +8,7 @@ import { parse } from "../support/definitions.ts";
 const read = (file: string) => readFileSync(file, "utf8");
 
 test("every setting is in the docs", () => {
-  const page = read("docs/settings.md");
+  const page = read("docs/reference/settings.md");
   expect(Object.keys(settingsSchema.shape).filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
 });
 
@@ -25,7 +25,7 @@ function anchorsOf(page: string) {
 }
 
 test("every link between the pages leads to a file and a heading, and the README lists every page", () => {
-  const broken = globSync(["*.md", "docs/*.md", "examples/README.md"]).flatMap((page) =>
+  const broken = globSync(["*.md", "docs/**/*.md", "examples/README.md"]).flatMap((page) =>
     [
       ...proseOf(page)
         .replace(/`[^`\n]*`/g, "")
@@ -38,7 +38,7 @@ test("every link between the pages leads to a file and a heading, and the README
       .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
-  expect(globSync("docs/*.md").filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+  expect(globSync("docs/**/*.md").filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
 });
 
 test("the README's definition has no problem", () => {

@@ -1,4 +1,4 @@
-/** Changes to the rows of a table in a user's own Postgres. See docs/tables.md. */
+/** Changes to the rows of a table in a user's own Postgres. See docs/reference/tables.md. */
 import * as z from "zod";
 import type { EventSourceKind, MappingWith } from "../kind.ts";
 

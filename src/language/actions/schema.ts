@@ -1,4 +1,4 @@
-/** The keys of an action's file, with their defaults. `docs/actions.md` is tested against these. */
+/** The keys of an action's file, with their defaults. `docs/reference/actions.md` is tested against these. */
 import * as z from "zod";
 import { MINUTE, SECOND } from "../../common/duration.ts";
 import { anyJson, anyObject, duration, filled, stepSchema, text } from "../definitions/schema.ts";

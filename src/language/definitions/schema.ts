@@ -1,5 +1,5 @@
 /**
- * The keys of a definition as they are written, with their defaults. `docs/definitions.md` is tested against these.
+ * The keys of a definition as they are written, with their defaults. `docs/reference/definitions.md` is tested against these.
  * A list of `part`s is read one item at a time, so that a wrong item does not hide the problems of the next.
  */
 

@@ -81,7 +81,7 @@ function reasonIn(stderr: string, credentials: string | null): string {
   if (/could not read (Username|Password)/.test(said)) {
     return credentials
       ? "its host refuses the token; check that the token may read this repository"
-      : "it does not exist, or needs a login; see docs/git-sources.md";
+      : "it does not exist, or needs a login; see docs/reference/git-sources.md";
   }
   const lines = said.split(/[\r\n]+/).filter((line) => line.trim() !== "" && !/^(warning|hint):/.test(line));
   return cleanText(`git says: ${lines.slice(0, 2).join(" ").slice(0, 500)}`);

@@ -87,7 +87,7 @@ export async function permissionOf(forge: Dialect, repo: string, user: string, c
   const reply = await api.send(request);
   if (reply.status === 403) {
     throw refusal(
-      `${api.server.name} does not tell our account what ${user} may do in ${repo}. docs/context.md lists the right that it needs for that.`,
+      `${api.server.name} does not tell our account what ${user} may do in ${repo}. docs/reference/context.md lists the right that it needs for that.`,
     );
   }
   if (reply.status === 404) {

@@ -85,7 +85,7 @@ function cure(server: Server, reply: Reply): string {
     return "The repository is archived: unarchive it, or name another.";
   }
   const cures: Record<number, string> = {
-    403: `Give ${token} and its account the right to do this; docs/trackers.md lists the rights.`,
+    403: `Give ${token} and its account the right to do this; docs/reference/trackers.md lists the rights.`,
     404: `It does not exist, is switched off, or is hidden from ${token}: check the name, the repository's settings and the account's access.`,
     410: "The issue was deleted, or the repository's issues are switched off: switch them on, or name another.",
     412: "The issue is blocked by open issues: close those first, or remove the dependency.",

@@ -1,4 +1,4 @@
-/** IssueCoreRestSink: any tracker behind the small contract in docs/rest-sink.md. */
+/** IssueCoreRestSink: any tracker behind the small contract in docs/reference/rest-sink.md. */
 
 import * as z from "zod";
 import { MAX_ISSUE_NUMBER } from "../../actions/shared/inputs.ts";
@@ -45,7 +45,7 @@ export function createIssueCoreRestSink(tracker: Tracker, url: string, token: st
     const reply = await api.send({ ...request, tolerate: [...unsupported, ...(request.tolerate ?? [])] });
     if (!unsupported.includes(reply.status)) return reply;
     throw refusal(
-      `The REST tracker answered ${request.method ?? "GET"} ${request.path} with ${reply.status}. Keyed issues and issue steps need that endpoint: add it as docs/rest-sink.md describes, or use plain tasks.`,
+      `The REST tracker answered ${request.method ?? "GET"} ${request.path} with ${reply.status}. Keyed issues and issue steps need that endpoint: add it as docs/reference/rest-sink.md describes, or use plain tasks.`,
     );
   }
 

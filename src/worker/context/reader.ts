@@ -60,7 +60,9 @@ export function contextReader(
   ): Promise<Result> {
     const forge = forgeNamed(forges, tracker);
     if (!forge) {
-      throw new UserError(`${tracker ?? "a forge"} is not set up to read from; see ISSUE_SINK in docs/trackers.md`);
+      throw new UserError(
+        `${tracker ?? "a forge"} is not set up to read from; see ISSUE_SINK in docs/reference/trackers.md`,
+      );
     }
     const [max, timeouts] =
       "items" in limit ? [limit.items, limit.slow ? SLOW_LIST_TIMEOUTS : LIST_TIMEOUTS] : [limit.bytes, 1];

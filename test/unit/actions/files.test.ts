@@ -95,7 +95,7 @@ describe("an action's file", () => {
   });
 
   it("has each of its keys in the manual", () => {
-    const manual = readFileSync("docs/actions.md", "utf8");
+    const manual = readFileSync("docs/reference/actions.md", "utf8");
     const keys = Object.values(schemas).flatMap((schema) => ("shape" in schema ? Object.keys(schema.shape) : []));
     expect(keys.filter((key) => !new RegExp(`[\`.]${key}\``).test(manual))).toEqual([]);
   });

@@ -8,7 +8,7 @@ import { packagePath } from "../../../src/common/package-root.ts";
 import { OWN_SOURCE } from "../../../src/language/catalogue.ts";
 import { whyNotStep } from "../../../src/language/policy/refusals.ts";
 
-const PAGE = packagePath("docs/actions.md");
+const PAGE = packagePath("docs/reference/actions.md");
 const HEADING = "## Reference of built-in actions\n";
 const COUNTS = {
   alone: "Counts against the caps.",

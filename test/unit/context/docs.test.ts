@@ -5,7 +5,7 @@ import { packagePath } from "../../../src/common/package-root.ts";
 import { SOURCE_DESCRIPTORS } from "../../../src/context/lookup.ts";
 import { describeType, typeOfSchema } from "../../../src/language/expressions/types.ts";
 
-const PAGE = packagePath("docs/context.md");
+const PAGE = packagePath("docs/reference/context.md");
 const HEADING = "## Reference\n";
 
 const code = (text) => `\`${text}\``;

@@ -7,7 +7,7 @@ import { expectSchema, testSchema } from "../../../src/language/definitions/test
 import { runTest } from "../../../src/language/testing/run-test.ts";
 import { builtIn, parse } from "../../support/definitions.ts";
 
-const page = readFileSync("docs/definitions.md", "utf8");
+const page = readFileSync("docs/reference/definitions.md", "utf8");
 const names = (cell) => [...cell.matchAll(/`([^`]+)`/g)].map(([, name]) => name);
 const inputOf = (name) => BUILTIN_ACTIONS.find((action) => action.name === name).input;
 

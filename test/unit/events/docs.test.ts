@@ -5,7 +5,7 @@ import { packagePath } from "../../../src/common/package-root.ts";
 import { KINDS } from "../../../src/trackers/registry.ts";
 import { builtInTypes, eventsOf, typesWith } from "../../support/deliveries.ts";
 
-const PAGE = packagePath("docs/events.md");
+const PAGE = packagePath("docs/reference/events.md");
 const HEADING = "## Attribute reference\n";
 const COMMON = ["forge", "repo_full_name", "owner", "private", "sender"];
 const page = readFileSync(PAGE, "utf8");
@@ -15,7 +15,7 @@ const table = (head, rows) => [head, head.map(() => "---"), ...rows].map((row) =
 const FORGES = KINDS.filter(({ forge }) => forge).map(({ name }) => name);
 const forgeOf = ({ type }) => FORGES.find((forge) => type.startsWith(`${forge}.`));
 const nameOf = (eventType) => (forgeOf(eventType) ? eventType.type.replace(/^\w+/, "forge") : eventType.type);
-const link = (text, { type }) => `[${text}](../event-types/${type}.md)`;
+const link = (text, { type }) => `[${text}](../../event-types/${type}.md)`;
 const lastWord = ({ type }) => type.split(".").at(-1);
 
 function attributeRows(types, wanted) {

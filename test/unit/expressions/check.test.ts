@@ -203,6 +203,6 @@ test("only a close name is suggested", () => {
 });
 
 test("the manual names every function", () => {
-  const manual = readFileSync("docs/expressions.md", "utf8");
+  const manual = readFileSync("docs/reference/expressions.md", "utf8");
   expect([...OWN_FUNCTIONS].filter((name) => !manual.includes(`${name}(`))).toEqual([]);
 });

@@ -115,7 +115,7 @@ describe("the file", () => {
   });
 
   test("has each of its keys in the docs, whose example is valid", () => {
-    const page = readFileSync("docs/policy.md", "utf8");
+    const page = readFileSync("docs/reference/policy.md", "utf8");
     for (const key of Object.keys(grantSchema.shape)) expect(page).toContain(`| \`${key}\` |`);
     const root = folderWith({ "policy.yaml": /```yaml\n(.*?)```/s.exec(page)[1] });
     expect(policyOf(settingsAt(root, "teams/payments"), []).problems).toEqual([]);

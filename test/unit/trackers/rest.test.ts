@@ -31,7 +31,7 @@ describe("the REST sink", () => {
     expect(minimal.issues).toMatchObject([{ repo: "acme/app", ...draft }]);
     expect(await failure(sink.getIssue(written.issue, call()))).toMatchObject({
       kind: "permanent",
-      message: expect.stringContaining("docs/rest-sink.md"),
+      message: expect.stringContaining("docs/reference/rest-sink.md"),
     });
   });
 

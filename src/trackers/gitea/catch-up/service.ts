@@ -1,4 +1,4 @@
-/** Gitea and Forgejo never send a webhook again, so each receiver asks them what has happened. See docs/catch-up.md. */
+/** Gitea and Forgejo never send a webhook again, so each receiver asks them what has happened. See docs/reference/catch-up.md. */
 
 import pMap from "p-map";
 import { inMs } from "../../../common/backoff.ts";

@@ -1,4 +1,4 @@
-.PHONY: build start sync-event-types sync-activity-definitions lint test faults bench release-fixtures test-git-install
+.PHONY: build start sync sync-event-types sync-activity-definitions lint test faults bench release-fixtures test-git-install
 .DELETE_ON_ERROR:
 
 CLI := bin/activity-core.js
@@ -9,7 +9,7 @@ SOURCES := $(shell find src -type f -not -path "*/generated/*")
 
 build: dist/cli.js dist/workflows.js
 
-start sync-event-types sync-activity-definitions: build
+start sync sync-event-types sync-activity-definitions: build
 	@exec $(CLI) $@ $(ARGS)
 
 lint: $(REPLIES)

@@ -76,7 +76,7 @@ export const CASES = [
   { route: "POST /api/schedules/{id}/backfill", body: () => ({ from: "2000-01-01", to: "2020-01-01", dry_run: true }), command: "backfill {id} --from 2000-01-01 --to 2020-01-01 --dry-run", prepare: () => "yearly" },
   { route: "POST /api/definitions/{id}/dry-run", command: "run {id} --dry-run", prepare: () => "by-hand" },
   { route: "POST /api/event-types/sync", command: "sync-event-types" },
-  { route: "POST /api/definitions/sync", command: "sync-activity-definitions" },
+  { route: "POST /api/definitions/sync", command: "sync" },
   { command: "test" },
   { command: "simulate push.json" },
   { command: "next yearly" },

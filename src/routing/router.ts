@@ -41,7 +41,7 @@ export function startRouter({ db, catalogues, bus, log, metrics, onRuns }: Route
     const { taken, stored, echoes, runs, parked, cancelFailures } = await db.$transaction(async (tx) => {
       const catalogue = await beginRouting(tx, catalogues);
       // An event is stamped for good, so none is stored before there is a catalogue to stamp it with.
-      if (catalogue.revision === 0) throw new Error("Nothing has been synced yet. Run sync-activity-definitions.");
+      if (catalogue.revision === 0) throw new Error("Nothing has been synced yet. Run `activity-core sync`.");
       const { events, invalid } = await take(tx, catalogue);
       const { failed, ...routed } =
         how === "apart"

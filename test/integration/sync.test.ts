@@ -54,7 +54,7 @@ test("a broken file keeps its last good version and gives exit status 1, while t
     "activity-definitions/a.md": file('"{{ event.brnach }}"'),
     "activity-definitions/b.md": file("New"),
   });
-  const { code, stdout } = await instance.cli(["sync-activity-definitions"]);
+  const { code, stdout } = await instance.cli(["sync"]);
   expect(code).toBe(1);
   expect(stdout).toMatch(
     /updated +definition b\nactivity-definitions\/a\.md:7.*branch.*\na keeps its last good version/,

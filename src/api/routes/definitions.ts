@@ -49,7 +49,7 @@ export const definitionRoutes = [
   route("syncDefinitions", {
     at: "POST /api/definitions/sync",
     scope: "admin",
-    command: "sync-activity-definitions",
+    command: "sync",
     summary: "Sync the definitions, and all that they use, from this process's files",
     input: { dry_run: dryRun, prune: z.boolean().optional().describe("Allow a folder to lose all its definitions.") },
     answer: ({ store, settings, input }) =>

@@ -32,19 +32,21 @@ export function declareServiceCommands(program: Command): void {
     async (options) => (await import("../handlers/doctor.ts")).doctor(options),
   );
 
+  // Not an alias, which `--help` would show and which would widen its first column.
+  for (const name of ["sync", "sync-activity-definitions"]) {
+    program
+      .command(name, { hidden: name !== "sync" })
+      .description("put the definitions, and all that they use, in force")
+      .option("--json", "print JSON")
+      .option("--dry-run", "only show what would change")
+      .option("--prune", "also remove a whole folder's definitions, policy.yaml, and what another checkout has synced")
+      .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "everything" }));
+  }
+
   jsonCommand(program, "sync-event-types", "store the event types in Postgres")
     .option("--dry-run", "only show what would change")
     .option("--prune", "also remove those that were synced from another checkout")
     .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "event types" }));
-
-  jsonCommand(
-    program,
-    "sync-activity-definitions",
-    "store the definitions, and all that they use, in Postgres and Temporal",
-  )
-    .option("--dry-run", "only show what would change")
-    .option("--prune", "also remove a whole folder's definitions, policy.yaml, and what another checkout has synced")
-    .action(async (options) => (await import("../handlers/sync.ts")).sync({ ...options, what: "everything" }));
 
   jsonCommand(program, "send", "sign a delivery file and post it to the running service")
     .argument("<file>", 'a file of the form {"headers": {…}, "body": "…"}')

@@ -90,7 +90,7 @@ export async function catchUpOwner(parts: RoundParts, name: string, stored: Watc
     if (await hooks.wouldSend(delivery)) wanted.push(delivery);
   }
   const { eventTypes } = await parts.catalogues.latest();
-  if (eventTypes.size === 0) throw new Error("Nothing has been synced yet. Run sync-activity-definitions.");
+  if (eventTypes.size === 0) throw new Error("Nothing has been synced yet. Run `activity-core sync`.");
   const sender = { tracker, eventTypes, skew };
   const envelopes = await envelopesOf({ ...findings, rebuilt: wanted }, sender);
   const gaps = await gapsOf(db, tracker, findings.unrebuilt, skew);

@@ -24,21 +24,27 @@ function anchorsOf(page: string) {
   );
 }
 
-test("every link between the pages leads to a file and a heading, and the README lists every page", () => {
+function linksOf(page: string) {
+  const prose = proseOf(page).replace(/`[^`\n]*`/g, "");
+  return [...prose.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].map(([link, path, anchor]) => ({
+    link,
+    target: path ? join(dirname(page), path) : page,
+    anchor,
+  }));
+}
+
+test("every link between the pages leads to a file and a heading", () => {
   const broken = globSync(["*.md", "docs/**/*.md", "examples/README.md"]).flatMap((page) =>
-    [
-      ...proseOf(page)
-        .replace(/`[^`\n]*`/g, "")
-        .matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g),
-    ]
-      .filter(([, path, anchor]) => {
-        const target = path ? join(dirname(page), path) : page;
-        return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
-      })
-      .map(([link]) => `${page}: ${link}`),
+    linksOf(page)
+      .filter(({ target, anchor }) => !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor)))
+      .map(({ link }) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
-  expect(globSync("docs/**/*.md").filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+});
+
+test("every page is listed in the README or in the reference's index", () => {
+  const listed = globSync(["README.md", "docs/reference/README.md"]).flatMap(linksOf);
+  expect(globSync("docs/**/*.md").filter((page) => !listed.some(({ target }) => target === page))).toEqual([]);
 });
 
 test("the README's definition has no problem", () => {

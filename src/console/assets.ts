@@ -1,6 +1,6 @@
 /** The two files that pages load. Each is named by its content, so a browser may keep it for good. */
 import { hashOf } from "../store/tokens.ts";
-import css from "./style.css?raw" with { type: "text" };
+import { CSS } from "./style/index.ts";
 
 interface Asset {
   path: string;
@@ -12,7 +12,7 @@ function asset(extension: string, type: string, text: string): Asset {
   return { path: `assets/${hashOf(text).slice(0, 12)}.${extension}`, type, text };
 }
 
-export const STYLESHEET = asset("css", "text/css; charset=utf-8", css);
+export const STYLESHEET = asset("css", "text/css; charset=utf-8", CSS);
 
 export const ICON = asset(
   "svg",

@@ -1,0 +1,88 @@
+/** The one service and the one browser that the console's tests share, and what a person does with a page. */
+import { once } from "node:events";
+import { createServer, type RequestListener, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { Browser, Page } from "playwright-core";
+import { onTestFinished } from "vitest";
+import { createToken } from "../../src/operations/tokens.ts";
+import { ADMIN } from "../../src/store/tokens.ts";
+import { launchBrowser } from "./browser.ts";
+import { BUILD_ENV, BUILD_FILES } from "./builds.ts";
+import { gitea } from "./gitea.ts";
+import { API_TOKEN, createInstance, type Instance } from "./instance.ts";
+
+export const MARKUP = `"><img src=x onerror="document.title='ran'"><script>document.title='ran'</script>`;
+
+/** Set once the tests run. Tasks are only recorded, unless they say `tracker: gitea` or their event is from Gitea. */
+export let instance: Instance;
+let browser: Browser;
+
+const files: Record<string, string> = { ...BUILD_FILES };
+const env: Record<string, string> = {
+  ...BUILD_ENV,
+  ISSUE_SINK: "null,gitea",
+  GITEA_URL: gitea().url,
+  GITEA_TOKEN: gitea().token,
+  TEMPORAL_UI_URL: "http://temporal.example",
+};
+
+/** Adds files to the project, and settings to the service. Call it at the top of a module, before the service starts. */
+export function addToProject(moreFiles: Record<string, string>, moreEnv: Record<string, string> = {}) {
+  const taken = Object.keys(moreFiles).find((name) => name in files);
+  if (taken) throw new Error(`Another module has added ${taken}.`);
+  Object.assign(files, moreFiles);
+  Object.assign(env, moreEnv);
+}
+
+export async function startConsole() {
+  [instance, browser] = await Promise.all([createInstance({ env, files }), launchBrowser()]);
+  await instance.start();
+}
+
+export async function stopConsole() {
+  await browser?.close();
+  await instance?.remove();
+}
+
+export async function newPage(options = {}) {
+  const page = await browser.newPage(options);
+  onTestFinished(() => page.close());
+  return page;
+}
+
+export async function press(page: Page, name: string, within = page.locator("body")) {
+  await Promise.all([page.waitForEvent("load"), within.getByRole("button", { name, exact: true }).click()]);
+}
+
+export async function follow(page: Page, name: string) {
+  await Promise.all([page.waitForEvent("load"), page.getByRole("link", { name, exact: true }).first().click()]);
+}
+
+export async function signIn(page: Page, address: string, token = API_TOKEN) {
+  await page.goto(address);
+  await page.getByLabel("API token").fill(token);
+  await press(page, "Sign in");
+  return page;
+}
+
+export const open = async (path: string, token?: string) => signIn(await newPage(), `${instance.url}/${path}`, token);
+export const textOf = (page: Page) => page.locator("main").innerText();
+export const titleOf = (page: Page) => page.locator("h1").innerText();
+export const tokenWith = async (name: string, ...scopes: string[]) =>
+  (await createToken(instance.store, ADMIN, { name, scopes })).token;
+export const statusOf = async (id: string) =>
+  (await instance.db.activityDefinition.findUniqueOrThrow({ where: { id } })).status;
+export const stepsOf = async (eventId: string) => (await instance.runsOf(eventId))[0]?.steps.map((step) => step.status);
+
+export async function serve(listener: RequestListener) {
+  const server: Server = createServer(listener).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** Posts a form with the page's cookies and form token, as its own buttons would. */
+export async function post(page: Page, path: string, fields: Record<string, string>) {
+  const form_token = await page.locator("[name=form_token]").first().inputValue();
+  return page.request.post(`${instance.url}/${path}`, { form: { form_token, ...fields }, maxRedirects: 0 });
+}

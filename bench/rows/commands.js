@@ -8,7 +8,7 @@ async function requireAll(site, report) {
   const routes = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
-  const { stdout } = await site.cli(["--help"]);
+  const { stdout } = await site.cli(["help", "--all"]);
   const names = [...stdout.matchAll(/^ {2}([a-z][a-z-]*) .* {2}\S/gm)].map(([, name]) => name);
   const covered = CASES.flatMap(({ route, command }) => [route?.split("?")[0], command?.split(" ")[0]]);
   const missing = [...routes, ...names].filter((name) => !covered.includes(name) && !LEFT_OUT.includes(name));

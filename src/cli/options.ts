@@ -1,6 +1,9 @@
 /** Options that several commands share. */
 import type { Command } from "commander";
 
+/** The heading of the options that `--help` leaves out and `help --all` shows. */
+export const ADVANCED = "Advanced options:";
+
 /** Adds a command that takes `--json`. */
 export function jsonCommand(parent: Command, name: string, description: string): Command {
   return parent.command(name).description(description).option("--json", "print JSON");

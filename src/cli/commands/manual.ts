@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { jsonCommand, repeated } from "../options.ts";
+import { ADVANCED, jsonCommand, repeated } from "../options.ts";
 
 export function declareManualCommands(program: Command): void {
   const whileWaiting = (flags: string, description: string): Option =>
@@ -9,6 +9,7 @@ export function declareManualCommands(program: Command): void {
     .option("--param <name=value>", "a param; give it once for each", repeated)
     .addOption(new Option("--async", "print the run's id, and do not wait").conflicts("dryRun"))
     .option("--dry-run", "show what it would do, and write nothing")
+    .optionsGroup(ADVANCED)
     .option("--idempotency-key <key>", "the same key gives the same run")
     .option("--priority <0-100>", "in a backlog, the highest goes first (default 50)", wholeNumber)
     .option("--token <token>", "run as the holder of a named token")

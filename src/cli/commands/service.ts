@@ -3,7 +3,7 @@ import { ROLES, type Role } from "../../config/roles.ts";
 import { EVENT_SOURCES } from "../../event-sources/registry.ts";
 import { CAPABILITY, CAPABILITY_RULE, EVERY_CAPABILITY } from "../../language/actions/capability.ts";
 import { FORGE_NAMES } from "../../trackers/registry.ts";
-import { commaList, jsonCommand } from "../options.ts";
+import { ADVANCED, commaList, jsonCommand } from "../options.ts";
 
 function parseRoles(value: string): Role[] {
   const names = commaList(value.toLowerCase());
@@ -21,11 +21,12 @@ function parseCapabilities(value: string): string[] {
 export function declareServiceCommands(program: Command): void {
   program
     .command("start")
-    .description("migrate, sync and serve until stopped")
+    .description("sync the definitions, and run the service until it is stopped")
+    .option("--watch", "sync again whenever a file is saved")
+    .optionsGroup(ADVANCED)
     .option("--roles <roles>", `serve only these, and do not sync: ${ROLES.join(",")}`, parseRoles)
     .option("--capabilities <names>", "run only the actions that need these: deploy,gpu or '*'", parseCapabilities)
     .option("--sync", "with --roles: sync all the same")
-    .option("--watch", "sync again whenever a file is saved")
     .action(async (options) => (await import("../handlers/start.ts")).start(options));
 
   jsonCommand(program, "doctor", "check the settings, the servers and the tokens, and say what to do").action(
@@ -50,6 +51,7 @@ export function declareServiceCommands(program: Command): void {
 
   jsonCommand(program, "send", "sign a delivery file and post it to the running service")
     .argument("<file>", 'a file of the form {"headers": {…}, "body": "…"}')
+    .optionsGroup(ADVANCED)
     .option("--forge <name>", "the tracker that it comes from, where you have named that")
     .action(async (file, options) => (await import("../handlers/send.ts")).send(file, options));
 
@@ -62,6 +64,7 @@ export function declareServiceCommands(program: Command): void {
     .argument("<org>", `an organisation, a user, or one repository as owner/name. For ${databases}, a mapping's source`)
     .option("--wait <seconds>", "how long the test delivery may take", Number, 20)
     .option("--remove", "remove the webhook and stop catching up, or remove the triggers and the outbox")
+    .optionsGroup(ADVANCED)
     .option("--print", `for ${databases}: only print the SQL`)
     .action(async (forge, name, options) =>
       (await import("../handlers/connect.ts")).connectCommand(forge, name, options),

@@ -24,10 +24,10 @@ export function object(properties: JsonObject, required: string[] = []): JsonSch
 
 export const TRACKER_INPUTS = {
   tracker: {
-    ...text("Where it goes: a name from ISSUE_SINK. Default: the forge that the event came from."),
+    ...text("Where it goes: a name from `ISSUE_SINK`. By default, the forge that the event came from."),
     pattern: TRACKER_NAME.source,
   },
-  repo: text("The repository, as owner/name. Default: the event's."),
+  repo: text("The repository, as `owner/name`. By default, the event's."),
 };
 
 /** The largest that the ledger can record. */
@@ -42,22 +42,28 @@ export const ISSUE_NUMBER = {
 export const IS_PULL_REQUEST = {
   type: "boolean",
   description:
-    "What `number` counts, on a forge that numbers issues and pull requests apart. Default: the kind of the event or item that it is read from.",
+    "What `number` counts on a forge that numbers issues and pull requests apart. By default, the kind of the event or item.",
 };
 /** Name an issue or a pull request that exists. */
 export const NUMBER_INPUTS = {
-  number: { ...ISSUE_NUMBER, description: "Its number. Default: the item's or the event's, where the rule has one." },
+  number: {
+    ...ISSUE_NUMBER,
+    description: "The number of the issue or pull request. By default, the item's or the event's.",
+  },
   is_pull_request: IS_PULL_REQUEST,
 };
 export const FIELD_INPUTS = {
   title: { ...markdown("The issue's title."), minLength: 1 },
-  body: markdown("The issue's text."),
+  body: markdown("The issue's text, in Markdown."),
   labels: names("Labels by name."),
   assignees: names("User names."),
   milestone: { type: "string", description: "A milestone's title." },
-  due: { type: "string", description: "A date, or a time from now such as 3d or 5 working days." },
+  due: { type: "string", description: "A date, or a time from now such as `3d`, `2w`, `1mo` or `5 working days`." },
 };
 export const KEY_INPUTS = {
-  key: text("At most one issue is open for each definition, repository and key."),
-  order: { type: "number", description: "Which cause is newer: a number or a time. Default: now." },
+  key: text("What the issue is about. At most one issue is open for each definition, repository and key."),
+  order: {
+    type: "number",
+    description: "A number or a time that says which cause is newer, by default `now`. An older cause changes nothing.",
+  },
 };

@@ -6,12 +6,16 @@ import { duration, optional, text } from "../../language/definitions/schema.ts";
 import type { Path, Yaml } from "../../language/files/yaml.ts";
 
 export const requestKeys = {
-  url: optional(text.regex(/^(https?:\/\/|\{\{)/i, "must start with https:// or http://")),
-  connection: optional(text.regex(/^[\w-]+$/, "write the NAME of CONNECTION_<NAME>_URL")),
-  path: optional(text),
-  parse: optional(z.enum(["json", "yaml", "text", "feed"])),
-  pages: optional(z.enum(["link"])),
-  timeout: duration("1ms", "60s").prefault("10s"),
+  url: optional(text.regex(/^(https?:\/\/|\{\{)/i, "must start with https:// or http://")).describe(
+    "The address to fetch.",
+  ),
+  connection: optional(text.regex(/^[\w-]+$/, "write the NAME of CONNECTION_<NAME>_URL")).describe(
+    "In place of `url`, one of the operator's connections.",
+  ),
+  path: optional(text).describe("What follows the connection's URL."),
+  parse: optional(z.enum(["json", "yaml", "text", "feed"])).describe("How the reply is read. By default, as `json`."),
+  pages: optional(z.enum(["link"])).describe("With `link`, it follows each reply's `Link` header and joins all pages."),
+  timeout: duration("1ms", "60s").prefault("10s").describe("For one reply. At most `60s`."),
 };
 
 export type HttpRequest = { [Name in keyof typeof requestKeys]: z.output<(typeof requestKeys)[Name]> };

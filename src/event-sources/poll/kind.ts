@@ -7,13 +7,18 @@ import { duration, filled } from "../../language/definitions/schema.ts";
 import type { EventSourceKind, MappingWith } from "../kind.ts";
 import { itemsOf, newItems, oldestFirst } from "./items.ts";
 
-const pollSchema = z.strictObject({ ...requestKeys, every: duration("1s", "365d").prefault("5m") });
+export const pollSchema = z.strictObject({
+  ...requestKeys,
+  every: duration("1s", "365d")
+    .prefault("5m")
+    .describe("How often it is fetched, from `1s` up. It is also fetched at start, and when the mapping changes."),
+});
 
 export type PollMapping = MappingWith<{ poll: typeof pollSchema }>;
 
 export const poll: EventSourceKind<PollMapping> = {
   name: "poll",
-  keys: { poll: filled(pollSchema).optional() },
+  keys: { poll: filled(pollSchema).optional().describe("In place of webhooks, an address to fetch again and again.") },
   check({ poll, identity, subject }, yaml) {
     checkRequest(poll, yaml, ["poll"]);
     for (const key of ["url", "path"] as const) {

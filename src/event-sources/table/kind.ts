@@ -43,12 +43,17 @@ const keys = {
       );
       return z.NEVER;
     })
-    .optional(),
-  /** Only these leave the table. Default: all. */
+    .optional()
+    .describe(
+      "In place of webhooks, a Postgres table whose changes are read, as `schema.table` or a table of `public`.",
+    ),
   columns: z
     .array(z.string().min(1).transform(unquoted).refine(fits, TOO_LONG))
     .min(1, "list at least one column, or leave the key out for all")
-    .optional(),
+    .optional()
+    .describe(
+      "Only these columns leave the table, and an update that changes none of them gives no event. By default, all.",
+    ),
 };
 
 export type TableMapping = MappingWith<typeof keys> & { table: string };

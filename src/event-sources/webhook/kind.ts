@@ -11,20 +11,25 @@ export interface Proof {
 
 const proofSchema = z
   .strictObject({
-    kind: z.enum(["hmac-sha256", "token", "standard-webhooks"]),
+    kind: z.enum(["hmac-sha256", "token", "standard-webhooks"]).describe("What the header holds."),
     header: z
       .string()
       .regex(/^[\w-]{1,100}$/, "give the header's name alone, like X-Signature")
       .toLowerCase()
-      .optional(),
+      .optional()
+      .describe("The header's name. For `standard-webhooks` it is `webhook-signature` by default."),
   })
   .refine(({ kind, header }) => header || kind === "standard-webhooks", 'add the "header" that holds the proof')
   .transform(({ kind, header = "webhook-signature" }): Proof => ({ kind, header }));
 
 export const webhookKeys = {
-  /** Values of the forge's event header that it takes. Empty: any delivery. */
-  events: z.array(z.string().toLowerCase()).default([]),
-  proof: proofSchema.optional(),
+  events: z
+    .array(z.string().toLowerCase())
+    .default([])
+    .describe(
+      "For a forge, the values of its event header that it takes. That header is not signed, so check the payload in `when` too.",
+    ),
+  proof: proofSchema.optional().describe("How the sender shows that it knows the secret: a `kind` and a `header`."),
 };
 
 export const webhook: EventSourceKind = {

@@ -13,7 +13,7 @@ import { NAME, NAME_RULE, text } from "./schema.ts";
 import { checkTrackerName } from "./tracker-names.ts";
 
 const schemaIn = memoize(100, (zone: string): z.ZodType<ContextSource> => {
-  const name = text.regex(NAME, NAME_RULE);
+  const name = text.regex(NAME, NAME_RULE).describe("Expressions read its value as `context.NAME`.");
   const options = SOURCE_DESCRIPTORS.map(({ type, keys }) =>
     z.strictObject({ name, type: z.literal(type), ...mapValues(keys(zone), ({ schema }) => schema) }),
   );

@@ -14,26 +14,31 @@ const pattern = readBy((text) => {
 });
 
 export const paramSchema = z.strictObject({
-  type: z.enum(["string", "integer", "number", "boolean", "array", "object"]).optional(),
-  title: z.string().optional(),
-  description: z.string().optional(),
-  default: anyJson.optional(),
-  enum: z.array(anyJson).min(1).optional(),
-  minimum: bound,
-  maximum: bound,
-  exclusiveMinimum: bound,
-  exclusiveMaximum: bound,
-  multipleOf: z.number().positive().optional(),
-  minLength: count,
-  maxLength: count,
-  pattern: pattern.optional(),
-  items: anyObject.optional(),
-  minItems: count,
-  maxItems: count,
-  uniqueItems: z.boolean().optional(),
-  properties: anyObject.optional(),
-  required: z.array(z.string()).optional(),
-  additionalProperties: z.boolean().optional(),
+  type: z
+    .enum(["string", "integer", "number", "boolean", "array", "object"])
+    .optional()
+    .describe("The type of its value."),
+  title: z.string().optional().describe("Its name for people."),
+  description: z.string().optional().describe("What it is for."),
+  default: anyJson
+    .optional()
+    .describe("Its value when none is given. A param without one is required, and needs a `manual` trigger."),
+  enum: z.array(anyJson).min(1).optional().describe("The allowed values."),
+  minimum: bound.describe("The lowest number."),
+  maximum: bound.describe("The highest number."),
+  exclusiveMinimum: bound.describe("A number must be above this."),
+  exclusiveMaximum: bound.describe("A number must be below this."),
+  multipleOf: z.number().positive().optional().describe("A number must be a multiple of this."),
+  minLength: count.describe("The fewest characters of a string."),
+  maxLength: count.describe("The most characters of a string."),
+  pattern: pattern.optional().describe("An RE2 pattern that a string must match."),
+  items: anyObject.optional().describe("The schema of an array's items."),
+  minItems: count.describe("The fewest items of an array."),
+  maxItems: count.describe("The most items of an array."),
+  uniqueItems: z.boolean().optional().describe("Whether an array's items must all differ."),
+  properties: anyObject.optional().describe("The schema of each property of an object."),
+  required: z.array(z.string()).optional().describe("The properties that an object must have."),
+  additionalProperties: z.boolean().optional().describe("Whether an object may have other properties."),
 });
 
 const TYPES_OF_KEYWORDS: [RegExp, string[]][] = [

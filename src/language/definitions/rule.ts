@@ -13,7 +13,7 @@ import type { ExpressionChecker, FileScope } from "./checker.ts";
 import { readContextSources } from "./context-sources.ts";
 import { KEY_OPTIONS } from "./issue-steps.ts";
 import { unknownName } from "./messages.ts";
-import { filled, ruleSchema, stepSchema, text } from "./schema.ts";
+import { ruleSchema, stepSchema, whileSchema } from "./schema.ts";
 import { readInput } from "./step-input.ts";
 import { readOn } from "./triggers.ts";
 import { checkUntyped } from "./untyped.ts";
@@ -74,7 +74,7 @@ function readTask(checker: ExpressionChecker, task: JsonObject): Step {
   }
   const input = Object.fromEntries(Object.entries(task).filter(([name]) => name !== "while" && !stray.includes(name)));
   const step = shortForm(checker, "task", keyed ? issueUpsert : issueCreate, input);
-  const state = keyed && "while" in task && checker.yaml.read(filled(text), ["task", "while"], task.while);
+  const state = keyed && "while" in task && checker.yaml.read(whileSchema, ["task", "while"], task.while);
   if (!state) return step;
   checker.condition(["task", "while"], state);
   return { ...step, with: { ...step.with, while: state } };

@@ -1,10 +1,10 @@
 /**
- * The keys of a definition as they are written, with their defaults. `docs/reference/definitions.md` is tested against these.
+ * The keys of a definition as they are written, with their defaults. The editor and the reference show their descriptions.
  * A list of `part`s is read one item at a time, so that a wrong item does not hide the problems of the next.
  */
 
 import * as z from "zod";
-import { DAY, parseDuration } from "../../common/duration.ts";
+import { parseDuration } from "../../common/duration.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type Json, type JsonObject, writeJson } from "../../common/json.ts";
 import { isRepository, isTrackerName } from "../../trackers/registry.ts";
@@ -95,108 +95,172 @@ export const trackerGlobs = globList(
 );
 
 export const governanceSchema = z.strictObject({
-  approval: z.enum(APPROVALS).default("instructions"),
-  /** Who may decide. Empty: anyone with the `approve` scope. */
-  approvers: texts.default([]),
-  approval_expires: duration("1s", "365d").default(7 * DAY),
-  /** Where it may write. Null: wherever the policy allows. */
-  repos: neverEmpty(trackerGlobs),
-  max_tasks_per_run: z.int().min(1).max(100_000).default(DEFAULT_CAPS.max_tasks_per_run),
-  max_tasks_per_hour: z.int().min(1).max(100_000_000).default(DEFAULT_CAPS.max_tasks_per_hour),
+  approval: z
+    .enum(APPROVALS)
+    .default("instructions")
+    .describe("What waits for a person: `none`, a model's tasks (`instructions`) or everything (`always`)."),
+  approvers: texts.default([]).describe("Who may decide an approval. By default, anyone who may approve."),
+  approval_expires: duration("1s", "365d").prefault("7d").describe("How long a run waits for approval."),
+  repos: neverEmpty(trackerGlobs).describe(
+    'Where it may write, as `owner/name` or globs such as `"acme/*"`. By default, wherever the policy allows.',
+  ),
+  max_tasks_per_run: z
+    .int()
+    .min(1)
+    .max(100_000)
+    .default(DEFAULT_CAPS.max_tasks_per_run)
+    .describe("Tasks past this number are held until somebody runs `release`."),
+  max_tasks_per_hour: z
+    .int()
+    .min(1)
+    .max(100_000_000)
+    .default(DEFAULT_CAPS.max_tasks_per_hour)
+    .describe("Tasks past this number in an hour are held until somebody runs `release`."),
 });
 
 export const paramCheckSchema = z.strictObject({
-  /** True when the params are fine. */
-  condition: text,
-  message: text,
-  severity: z.enum(["error", "warning"]).default("error"),
+  condition: text.describe("An expression that is true when the params are fine."),
+  message: text.describe("What to say when they are not. It is a template."),
+  severity: z
+    .enum(["error", "warning"])
+    .default("error")
+    .describe("An `error` refuses the run, and a `warning` does not."),
 });
 
 export const frontmatterSchema = z.strictObject({
-  id: optional(id),
-  name: optional(text),
-  owner: optional(text),
-  status: z.enum(["draft", "active", "paused", "deprecated", "archived"]).default("active"),
-  renamed_from: z.array(id).default([]),
-  timezone: optional(text),
-  days_off: optional(anyObject),
-  trigger: z.array(part).min(1).max(50),
-  governance: governanceSchema.prefault({}),
+  id: optional(id).describe("Unique over all folders. By default, the file's name."),
+  name: optional(text).describe("What lists show. By default, the id."),
+  owner: optional(text).describe("The team or person to ask."),
+  status: z
+    .enum(["draft", "active", "paused", "deprecated", "archived"])
+    .default("active")
+    .describe("Only an `active` definition is triggered. `paused` also holds its open runs."),
+  renamed_from: z
+    .array(id)
+    .default([])
+    .describe("Earlier ids, whose keyed issues and history it keeps. `[]` says that the definition is new."),
+  timezone: optional(text).describe(
+    "The zone of its dates, such as `Europe/Berlin`. By default the time trigger's, or else UTC.",
+  ),
+  days_off: optional(anyObject).describe("Days that do not count as working days in `due`, `wait` and expressions."),
+  trigger: z.array(part).min(1).max(50).describe("When it runs: one trigger, or a list with at most one time trigger."),
+  governance: governanceSchema.prefault({}).describe("Approval, caps, and where it may write."),
   params: z
     .record(z.string(), part)
     .refine((params) => Object.keys(params).length <= 200, "there can be at most 200")
-    .default({}),
-  param_checks: z.array(paramCheckSchema).default([]),
-  context_sources: z.array(part).max(50).default([]),
+    .default({})
+    .describe("The inputs of a manual or nested run, each with a JSON Schema. Read one as `params.NAME`."),
+  param_checks: z.array(paramCheckSchema).default([]).describe("Checks across several params."),
+  context_sources: z.array(part).max(50).default([]).describe("Values that every rule can read as `context.NAME`."),
 });
 
 export const debounceSchema = z.strictObject({
-  key: optional(text),
-  wait: duration("1ms", "30d"),
-  max_wait: optional(duration("1ms", "365d")),
+  key: optional(text).describe(
+    "Events with the same key are one burst. It is a template, by default the event's repository.",
+  ),
+  wait: duration("1ms", "30d").describe("The burst ends after this long without an event. At most `30d`."),
+  max_wait: optional(duration("1ms", "365d")).describe(
+    "The burst ends this long after its first event at the latest. By default, ten times `wait`.",
+  ),
 });
 
 export const throttleSchema = z.strictObject({
-  key: optional(text),
-  limit: z.int().min(1),
-  per: duration("1ms", "365d"),
+  key: optional(text).describe("Each key has its own allowance. It is a template, by default the event's repository."),
+  limit: z.int().min(1).describe("The most runs in one period."),
+  per: duration("1ms", "365d").describe("The period, such as `1h`."),
 });
 
 export const eventTriggerSchema = z.strictObject({
-  type: z.literal("event"),
-  event_type: texts.min(1),
-  echoes: z.boolean().default(false),
-  debounce: optional(debounceSchema),
-  throttle: optional(throttleSchema),
+  type: z.literal("event").describe("Runs when an event arrives."),
+  event_type: texts.min(1).describe("An event type, or a list. `forge.NAME` stands for that type of every forge."),
+  echoes: z
+    .boolean()
+    .default(false)
+    .describe("Whether it also runs on the events that other definitions' writes cause."),
+  debounce: optional(debounceSchema).describe(
+    "Makes one run of a burst of events. The run sees them all as `events`, and the newest as `event`.",
+  ),
+  throttle: optional(throttleSchema).describe("Delays runs that come too fast. It never delays a `resolve`."),
 });
 
-export const manualTriggerSchema = z.strictObject({ type: z.literal("manual") });
+export const manualTriggerSchema = z.strictObject({
+  type: z.literal("manual").describe("Runs when a person, the API or another definition asks."),
+});
 
 const steps = z.array(part).max(100).default([]);
 
 export const ruleSchema = z.strictObject({
-  id,
-  on: neverEmpty(texts.min(1)),
-  for_each: neverEmpty(z.union([z.custom<Json[]>(Array.isArray).transform((list) => writeJson(list)), text])),
-  context_sources: z.array(part).max(50).default([]),
-  condition: neverEmpty(text),
-  wait: neverEmpty(anyObject),
-  task: optional(anyObject),
-  resolve: optional(anyObject),
-  steps,
-  on_success: steps,
-  on_failure: steps,
-  always: steps,
-  rollback: z.enum(["none", "compensate", "snapshot", "manual"]).default("none"),
+  id: id.describe("Unique among the file's rules and instructions."),
+  on: neverEmpty(texts.min(1)).describe(
+    "Limits it to some of the trigger's event types, to `schedule` or to `manual`.",
+  ),
+  for_each: neverEmpty(z.union([z.custom<Json[]>(Array.isArray).transform((list) => writeJson(list)), text])).describe(
+    "A list, or an expression that gives one. The rule runs for each distinct element, which it sees as `item`.",
+  ),
+  context_sources: z.array(part).max(50).default([]).describe("The rule's own context sources, which can read `item`."),
+  condition: neverEmpty(text).describe("An expression. The rule fires when it is true, or when there is none."),
+  wait: neverEmpty(anyObject).describe("Makes the rule act later, unless something cancels the wait."),
+  task: optional(anyObject).describe("Opens an issue."),
+  resolve: optional(anyObject).describe("Closes the open issue of a key."),
+  steps: steps.describe("Actions, which run in order until one fails."),
+  on_success: steps.describe("Steps that run when the others have succeeded."),
+  on_failure: steps.describe("Steps that run when one of the others has failed."),
+  always: steps.describe("Steps that run last, whatever became of the others."),
+  rollback: z
+    .enum(["none", "compensate", "snapshot", "manual"])
+    .default("none")
+    .describe(
+      "When a step fails, `compensate` undoes the finished steps, `snapshot` restores only the changed issue fields, and `manual` waits for an operator.",
+    ),
 });
 
+/** The one key of a `task` that is no input of its action. */
+export const whileSchema = filled(text).describe(
+  "An expression. While it is true, the task is made or repeated. Otherwise its key is resolved.",
+);
+
 export const affinitySchema = z.strictObject({
-  key: text,
-  mode: z.enum(["preferred", "required"]).default("preferred"),
+  key: text.describe("Steps of one run with the same key go to the same worker."),
+  mode: z
+    .enum(["preferred", "required"])
+    .default("preferred")
+    .describe(
+      "When that worker is busy or gone, `preferred` lets another take the step. With `required`, the step waits for a busy worker and fails without one.",
+    ),
 });
 
 export const stepSchema = z.strictObject({
-  id: optional(id),
-  action: text.regex(/^[^@\s]+(@[1-9]\d{0,8})?$/, "write an action's name, or name@2 to pin its version"),
-  condition: neverEmpty(text),
-  with: anyObject.default({}),
-  affinity: optional(affinitySchema),
+  id: optional(id).describe("Later steps read its result as `steps.ID`. By default its place, as in `main_2`."),
+  action: text
+    .regex(/^[^@\s]+(@[1-9]\d{0,8})?$/, "write an action's name, or name@2 to pin its version")
+    .describe("A built-in action or one of the operator's. `name@2` pins a version."),
+  condition: neverEmpty(text).describe("An expression. The step is skipped when it is false."),
+  with: anyObject.default({}).describe("The action's input."),
+  affinity: optional(affinitySchema).describe("Keeps steps on one worker."),
 });
 
 export const allowSchema = z.strictObject({
-  /** Null: the event's repository. */
-  repos: optional(repoGlobs),
-  labels: texts.default([]),
-  assignees: texts.default([]),
-  max_tasks: z.int().min(1).max(1000).default(3),
+  repos: optional(repoGlobs).describe(
+    "Where the model may propose tasks, as names or globs. By default, the event's repository.",
+  ),
+  labels: texts.default([]).describe("The labels that it may use."),
+  assignees: texts.default([]).describe("The people whom it may assign."),
+  max_tasks: z.int().min(1).max(1000).default(3).describe("The most tasks in one reply."),
 });
 
 export const instructionSchema = z.strictObject({
-  id,
-  on: neverEmpty(texts.min(1)),
-  condition: neverEmpty(text),
-  prompt: z.string().min(1),
-  model: optional(text),
-  target: z.enum(["new", "event"]).default("new"),
-  allow: allowSchema.prefault({}),
+  id: id.describe("Unique among the file's rules and instructions."),
+  on: neverEmpty(texts.min(1)).describe(
+    "Limits it to some of the trigger's event types, to `schedule` or to `manual`.",
+  ),
+  condition: neverEmpty(text).describe("An expression. The model is not asked when it is false."),
+  prompt: z.string().min(1).describe("What the model is asked to do. It is a template."),
+  model: optional(text).describe("Another model of the same provider. By default, `LLM_MODEL`."),
+  target: z
+    .enum(["new", "event"])
+    .default("new")
+    .describe(
+      "Whether the model proposes `new` tasks, or labels, assignees and a comment for the `event`'s own issue.",
+    ),
+  allow: allowSchema.prefault({}).describe("What the model's reply may do."),
 });

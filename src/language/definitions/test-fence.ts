@@ -91,36 +91,82 @@ function listOf(shape: z.ZodRawShape): z.ZodType {
 }
 
 export const expectSchema = z.strictObject({
-  tasks: listOf(task),
-  resolves: listOf({ ...origin, comment: textOrNone }),
-  steps: listOf(step),
-  refusals: listOf({ rule: anyText, step: anyText, reason: anyText, unless_private: textOrNone }),
-  refused: filled(z.array(anyText)).optional(),
-  waits: listOf({ rule: anyText, key: textOrNone, until: anyText, status: waitStatus }),
-  rules: filled(anyJson).optional(),
+  tasks: listOf(task).describe("The tasks, each with any keys of a task, and `rule`."),
+  resolves: listOf({ ...origin, comment: textOrNone }).describe(
+    "The resolves, each with any keys of a resolve, and `rule`.",
+  ),
+  steps: listOf(step).describe(
+    "Every step, with `rule`, `id`, `phase`, `action` and `with`. What depends on an earlier step stands as written.",
+  ),
+  refusals: listOf({ rule: anyText, step: anyText, reason: anyText, unless_private: textOrNone }).describe(
+    "The steps that the policy would refuse, with `rule`, `step`, `reason` and `unless_private`. Without this key, a refusal fails the test.",
+  ),
+  refused: filled(z.array(anyText))
+    .optional()
+    .describe("What `allow` refused of the `replies`, in the words of `runs ID`."),
+  waits: listOf({ rule: anyText, key: textOrNone, until: anyText, status: waitStatus }).describe(
+    "Every wait in the order of their starts, with `rule`, `key`, `until` and `status` (`elapsed`, `cancelled`, `restarted` or `repeat`).",
+  ),
+  rules: filled(anyJson)
+    .optional()
+    .describe(
+      "Outcomes by id, as in `{ open: matched }`, or a list with `rule`, `outcome` and `reason`. A rule's error fails the test unless it is expected here.",
+    ),
 });
 const outcomeList = z.array(
   z.strictObject({ definition: anyText, rule: anyText, outcome, reason: anyText.nullable() }).partial(),
 );
 const outcomesById = z.record(z.string(), outcome);
 
-const eventKeys = { forge: text.optional(), event_type: text.optional(), event: z.array(anyObject).min(1).optional() };
-const standInKeys = {
-  context: anyObject.default({}),
-  item_context: listOfAtMost(1000, z.strictObject({ item: anyJson, context: anyObject })).default([]),
+const eventKeys = {
+  forge: text
+    .optional()
+    .describe("The name of the tracker that sends the event. By default, the one that is named for its kind."),
+  event_type: text.optional().describe("The type of `event`. By default, the first in the trigger."),
+  event: z
+    .array(anyObject)
+    .min(1)
+    .optional()
+    .describe("The attributes that matter; the rest are empty. A list of these is a debounced burst."),
 };
-const laterSchema = z.strictObject({ after: text, ...eventKeys, ...standInKeys });
+const standInKeys = {
+  context: anyObject.default({}).describe("Values that stand in for context sources, by name."),
+  item_context: listOfAtMost(1000, z.strictObject({ item: anyJson, context: anyObject }))
+    .default([])
+    .describe("Such values for single items of `for_each`, as a list of `item` and `context`."),
+};
+export const laterSchema = z.strictObject({
+  after: text.describe("How long after the test's start it happens, such as `10m`."),
+  forge: eventKeys.forge.describe("The tracker that sends the event. By default, that of the test's event."),
+  event_type: eventKeys.event_type.describe(
+    "A type in the trigger or in a `cancel_on`. By default, that of the test's event.",
+  ),
+  event: eventKeys.event.describe(
+    "Its attributes. Those that a wait's key reads default to those of the test's event.",
+  ),
+  context: standInKeys.context.describe("New values for context sources from then on. An entry needs no event."),
+  item_context: standInKeys.item_context,
+});
 
 export const testSchema = z.strictObject({
-  name: text.optional(),
+  name: text.optional().describe("What the report calls it."),
   ...eventKeys,
-  delivery: text.regex(/\.json$/i, "name a delivery file, which ends in .json").optional(),
-  at: text.optional(),
+  delivery: text
+    .regex(/\.json$/i, "name a delivery file, which ends in .json")
+    .optional()
+    .describe("A `.json` delivery file in place of `event`, by its path from the definition."),
+  at: text
+    .optional()
+    .describe(
+      "The value of `now`, by default `2027-01-04T09:00:00Z`. Without an event or params, the calendar fires at that time.",
+    ),
   ...standInKeys,
-  later: listOfAtMost(1000, anyJson).default([]),
-  params: anyObject.optional(),
-  replies: anyObject.default({}),
-  expect: expectSchema,
+  later: listOfAtMost(1000, anyJson).default([]).describe("What happens after the start, for rules that wait."),
+  params: anyObject.optional().describe("The params of a manual run."),
+  replies: anyObject
+    .default({})
+    .describe("What the model replies, by the id of an instruction. Without a reply, it proposes nothing."),
+  expect: expectSchema.describe("What must come out."),
 });
 type Written = Partial<z.infer<typeof testSchema>>;
 

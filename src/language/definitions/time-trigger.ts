@@ -25,23 +25,37 @@ export const zoneSchema = readBy(readZone);
 export const daysOffIn = memoize(100, (zone: string) => {
   const date = readBy((text) => formatDate(readWall(text, zone)));
   return z.strictObject({
-    weekends: z.boolean().default(true),
-    holidays: optional(readBy(readHolidayRegion)),
+    weekends: z.boolean().default(true).describe("Whether Saturdays and Sundays are off."),
+    holidays: optional(readBy(readHolidayRegion)).describe(
+      "The public holidays of a country or region, such as `US`, `DE-BY` or `GB-SCT`.",
+    ),
     dates: listOfAtMost(1000, date)
       .transform((dates) => [...new Set(dates)].sort())
-      .default([]),
+      .default([])
+      .describe("Further local dates that are off."),
   });
 });
 
-const schemaIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
+export const timeTriggerIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
   const daysOff = daysOffIn(zone).extend({
-    weekends: z.boolean().default(false),
-    move: z.enum(["skip", "next", "previous"]).default("skip"),
+    weekends: z.boolean().default(false).describe("Whether Saturdays and Sundays are off."),
+    move: z
+      .enum(["skip", "next", "previous"])
+      .default("skip")
+      .describe(
+        "`skip` drops an occurrence on a day off. `next` and `previous` move it to that working day, at the same local time.",
+      ),
   });
   const shared = {
-    timezone: anyJson.default(zone).transform(() => zone),
-    missed: z.enum(["latest", "all", "skip"]).default("latest"),
-    days_off: optional(daysOff),
+    timezone: anyJson
+      .default(zone)
+      .transform(() => zone)
+      .describe("An IANA name such as `America/New_York`. By default the definition's, or else UTC."),
+    missed: z
+      .enum(["latest", "all", "skip"])
+      .default("latest")
+      .describe("Which missed occurrences run after downtime: the `latest`, `all` of them in order, or none (`skip`)."),
+    days_off: optional(daysOff).describe("Days on which it does not fire."),
   };
   const start = readBy((text) => formatWall(readWall(text, zone)));
   const at = readBy((text) => formatInstant(readInstant(text, zone))).refine(
@@ -49,10 +63,29 @@ const schemaIn = memoize(100, (zone: string): z.ZodType<TimeTrigger> => {
     "it must be before the year 2100",
   );
   return z.discriminatedUnion("type", [
-    z.strictObject({ type: z.literal("cron"), cron: readBy(readCron), ...shared }),
-    z.strictObject({ type: z.literal("interval"), every: readBy(readEvery), ...shared }),
-    z.strictObject({ type: z.literal("recurrence"), rrule: readBy(readRrule), start, ...shared }),
-    z.strictObject({ type: z.literal("scheduled"), at, ...shared }),
+    z.strictObject({
+      type: z.literal("cron").describe("Runs when the local clock matches a cron expression."),
+      cron: readBy(readCron).describe('Minute, hour, day of month, month and day of week, as in `"0 9 * * MON-FRI"`.'),
+      ...shared,
+    }),
+    z.strictObject({
+      type: z.literal("interval").describe("Runs at a fixed interval of elapsed time."),
+      every: readBy(readEvery).describe("The interval, from `1s` to `8760h`."),
+      ...shared,
+    }),
+    z.strictObject({
+      type: z.literal("recurrence").describe("Runs by an RFC 5545 recurrence rule, on the local clock."),
+      rrule: readBy(readRrule).describe("The rule, such as `FREQ=WEEKLY;INTERVAL=2;BYDAY=TU`."),
+      start: start.describe(
+        "The earliest time that can fire. It also gives what the rule leaves open, such as the time of day.",
+      ),
+      ...shared,
+    }),
+    z.strictObject({
+      type: z.literal("scheduled").describe("Runs once."),
+      at: at.describe("The time, such as `2027-01-14 09:00`."),
+      ...shared,
+    }),
   ]);
 });
 
@@ -64,7 +97,7 @@ export function readTimeTrigger(
   { now, timezone = "UTC" }: { now: number; timezone?: string },
 ): TimeTrigger | null {
   const zone = written.timezone == null ? timezone : yaml.read(zoneSchema, [...path, "timezone"], written.timezone);
-  const trigger = yaml.read(schemaIn(zone ?? timezone), path, written);
+  const trigger = yaml.read(timeTriggerIn(zone ?? timezone), path, written);
   if (!trigger || !zone) return null;
   const findings = findingsOf(trigger, now);
   for (const [severity, key, message] of findings) yaml.report([...path, key], `${key}: ${message}`, { severity });

@@ -17,16 +17,36 @@ import { anyJson, filled, optional, text } from "./schema.ts";
 
 const setting = filled<string | null>(text).default(null);
 
-const waitSchema = z.strictObject({
-  for: optional(text),
-  until: optional(text),
-  key: setting,
-  on_repeat: z.enum(["keep", "restart"]).default("keep"),
-  cancel_on: filled(z.array(anyJson).max(50)).default([]),
-  still: setting,
+export const waitSchema = z.strictObject({
+  for: optional(text).describe("How long it waits, such as `30m`, `2 working days` or `6mo`. It may be a template."),
+  until: optional(text).describe(
+    "A time, in place of `for`. Without an offset it is local. A past time ends the wait at once.",
+  ),
+  key: setting.describe(
+    "What the wait is about. At most one wait is open for each rule and key. Without a key, each cause waits by itself.",
+  ),
+  on_repeat: z
+    .enum(["keep", "restart"])
+    .default("keep")
+    .describe("What a further cause does to the open wait of its key: `keep` it, or `restart` it."),
+  cancel_on: filled(z.array(anyJson).max(50))
+    .default([])
+    .describe(
+      "The event types that cancel the wait, or entries with `event_type`, `key` and `condition`. It needs a `key`.",
+    ),
+  still: setting.describe(
+    "An expression that is checked on fresh context when the time is up. If it is false, nothing happens.",
+  ),
 });
 
-const cancelOnSchema = z.strictObject({ event_type: z.array(text).min(1), key: setting, condition: setting });
+export const cancelOnSchema = z.strictObject({
+  event_type: z
+    .array(text)
+    .min(1)
+    .describe("One type or a list. It need not be in the trigger, and echoes of our own writes count."),
+  key: setting.describe("Which wait it cancels. By default, the wait's `key` as made from the cancelling event."),
+  condition: setting.describe("An expression about the cancelling event. It cancels only if this is true."),
+});
 
 /** `checker` sees what the rule's condition sees. */
 export function readWait(checker: ExpressionChecker, value: JsonObject): RuleWait {

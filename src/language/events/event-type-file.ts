@@ -15,25 +15,37 @@ const dottedName = z
   .regex(/^[a-z][\w-]*(\.[\w-]+)*$/i, "use words with dots between them, like deploy.finished");
 
 const contentKeys = {
-  /** Names of shared files. What a later one says, and then the file itself, takes the place of what came before. */
-  include: z.array(z.string()).max(20).default([]),
-  attributes: z.record(z.string(), z.unknown()).default({}),
+  include: z
+    .array(z.string())
+    .max(20)
+    .default([])
+    .describe("Shared files to take attributes and mappings from. A later one wins, and then the file itself."),
+  attributes: z
+    .record(z.string(), z.unknown())
+    .default({})
+    .describe("Each attribute's type, or its `type`, `description` and `optional`."),
 };
 
-const typeSchema = z.strictObject({
-  type: dottedName,
-  version: z.int().min(1).max(1_000_000).default(1),
-  publisher: z.string().regex(/^[\w./:@-]{1,100}$/, "use a name without spaces, like acme/deployer"),
-  description: z.string().optional(),
+export const typeSchema = z.strictObject({
+  type: dottedName.describe("Its name, such as `deploy.finished`."),
+  version: z.int().min(1).max(1_000_000).default(1).describe("An envelope may give this version or an earlier one."),
+  publisher: z
+    .string()
+    .regex(/^[\w./:@-]{1,100}$/, "use a name without spaces, like acme/deployer")
+    .describe("Who sends it, such as `acme/deployer`."),
+  description: z.string().optional().describe("What has happened. By default, the file's first paragraph."),
   ...contentKeys,
 });
 
-const sharedSchema = z.strictObject({ shared: dottedName, ...contentKeys });
+export const sharedSchema = z.strictObject({
+  shared: dottedName.describe("The name by which event types `include` this file."),
+  ...contentKeys,
+});
 
-const attributeSchema = z.strictObject({
-  type: z.string(),
-  description: z.string().trim().default(""),
-  optional: z.boolean().default(false),
+export const attributeSchema = z.strictObject({
+  type: z.string().describe("`string`, `int`, `double`, `bool`, `timestamp`, `dyn` (any JSON), `list<…>` or `map<…>`."),
+  description: z.string().trim().default("").describe("What it means."),
+  optional: z.boolean().default(false).describe("Whether an event may lack it. Rules then see its type's empty value."),
 });
 
 const ATTRIBUTE_NAME = /^[a-z]\w{0,63}$/i;

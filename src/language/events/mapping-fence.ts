@@ -17,25 +17,34 @@ const optionalExpression = expression.nullable().default(null);
 export type Mapping = z.output<typeof mappingSchema>;
 
 const mappingSchema = z.strictObject({
-  /** The `{source}` of `POST /webhooks/{source}`, and the name in the source's settings. */
   source: z
     .string()
     .regex(/^[a-z][a-z0-9_-]{0,63}$/, "it is part of a URL, so use lower-case letters, digits and hyphens")
-    .refine((source) => !/[-_]previous$/.test(source), 'a name that ends in "previous" is kept for rotating secrets'),
+    .refine((source) => !/[-_]previous$/.test(source), 'a name that ends in "previous" is kept for rotating secrets')
+    .describe("The sender's name, as in `POST /webhooks/SOURCE` and `WEBHOOK_SECRET_<SOURCE>`."),
   ...webhookKeys,
-  when: optionalExpression,
-  for_each: optionalExpression,
-  identity: optionalExpression,
-  subject: expression.optional(),
-  /** The condition under which the forge has to be asked what has changed. */
-  provisional: expression.optional(),
-  timestamp: optionalExpression,
-  attributes: z.record(z.string(), expression).default({}),
-  /** For a list attribute, the condition under which the sender has cut it short. */
-  incomplete: z.record(z.string(), expression).default({}),
+  when: optionalExpression.describe("Whether the delivery, or the item, gives an event."),
+  for_each: optionalExpression.describe("A list in the payload. Each `item` may give an event."),
+  identity: optionalExpression.describe(
+    'Deliveries or items with the same value are one event. It may not be null or `""`.',
+  ),
+  subject: expression
+    .optional()
+    .describe("For a sender that repeats a state, the thing that it reports on. `identity` then names the state."),
+  provisional: expression
+    .optional()
+    .describe("For Gitea, the condition under which the timeline is read to learn what has changed."),
+  timestamp: optionalExpression.describe(
+    "The event's time, by default that of receipt. For Unix seconds, write `timestamp(payload.time)`.",
+  ),
+  attributes: z.record(z.string(), expression).default({}).describe("An expression for each attribute."),
+  incomplete: z
+    .record(z.string(), expression)
+    .default({})
+    .describe("For a list attribute, the condition under which the sender has cut it short."),
 });
 
-const fenceSchema = mappingSchema.extend(Object.assign({}, ...EVENT_SOURCES.map(({ keys }) => keys)) as object);
+export const fenceSchema = mappingSchema.extend(Object.assign({}, ...EVENT_SOURCES.map(({ keys }) => keys)) as object);
 
 const DELIVERY: Record<string, ValueType> = {
   payload: DYN,

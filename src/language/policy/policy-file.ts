@@ -39,25 +39,33 @@ const connectionGlobs = z.array(
 );
 const cap = z.int().min(1);
 
-const policySchema = z.strictObject({ sources: z.record(z.string(), anyJson) });
+export const policySchema = z.strictObject({
+  sources: z
+    .record(z.string(), anyJson)
+    .describe("What each source of definitions may do, by a folder's path or a repository's name."),
+});
 
 /** What the definitions of one source may do. The lists are globs. */
 export type Grant = Required<z.output<typeof grantSchema>>;
 
 export const grantSchema = z.strictObject({
-  read: filled(trackerGlobs).optional(),
-  write: filled(trackerGlobs).optional(),
-  actions: filled(nameGlobs).optional(),
-  /** Definitions of other sources that `definition.run` may start, which then act with their own rights. */
-  run_definitions: filled(nameGlobs).optional(),
-  /** The operator's connections that its context sources may use. */
-  connections: filled(connectionGlobs).optional(),
-  /** Public repositories that may be written to with what was read from private ones. */
-  private_to_public: filled(trackerGlobs).optional(),
-  /** A definition may only be stricter. */
-  approval: filled(z.enum(APPROVALS)).optional(),
-  max_tasks_per_run: filled(cap).optional(),
-  max_tasks_per_hour: filled(cap).optional(),
+  read: filled(trackerGlobs).optional().describe("Repositories whose events and context it sees."),
+  write: filled(trackerGlobs).optional().describe("Repositories whose issues it may change."),
+  actions: filled(nameGlobs)
+    .optional()
+    .describe(
+      "Actions that it may use. A `task` is `issue.create`, or `issue.upsert` with a key, and a `resolve` is `issue.resolve`.",
+    ),
+  run_definitions: filled(nameGlobs)
+    .optional()
+    .describe("Other sources' definitions that `definition.run` may start. They act with their own rights."),
+  connections: filled(connectionGlobs).optional().describe("The connections that its context sources may use."),
+  private_to_public: filled(trackerGlobs)
+    .optional()
+    .describe("Public repositories that may get what was read from private ones."),
+  approval: filled(z.enum(APPROVALS)).optional().describe("The least approval that its definitions have."),
+  max_tasks_per_run: filled(cap).optional().describe("The most that `governance.max_tasks_per_run` can be."),
+  max_tasks_per_hour: filled(cap).optional().describe("The most that `governance.max_tasks_per_hour` can be."),
 });
 
 export function readPolicy(

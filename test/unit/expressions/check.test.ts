@@ -1,12 +1,13 @@
-import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { nearest } from "../../../src/common/nearest.ts";
 import { checkExpression } from "../../../src/language/expressions/check.ts";
+import { FUNCTION_DESCRIPTIONS } from "../../../src/language/expressions/descriptions.ts";
 import { OWN_FUNCTIONS } from "../../../src/language/expressions/environment.ts";
 import { ExpressionError } from "../../../src/language/expressions/error.ts";
 import { compileExpression } from "../../../src/language/expressions/expression.ts";
 import { Scope } from "../../../src/language/expressions/scope.ts";
+import { noSuchFunction } from "../../../src/language/expressions/type-errors.ts";
 import { BOOL, INT, listOf, STRING, TIMESTAMP } from "../../../src/language/expressions/types.ts";
 import { scopeTypes } from "../../../src/language/planning/scope-types.ts";
 import { checkTemplate } from "../../../src/language/templates/check.ts";
@@ -202,7 +203,8 @@ test("only a close name is suggested", () => {
   ]);
 });
 
-test("the manual names every function", () => {
-  const manual = readFileSync("docs/reference/expressions.md", "utf8");
-  expect([...OWN_FUNCTIONS].filter((name) => !manual.includes(`${name}(`))).toEqual([]);
+test("each function of ours has a description, and each description a function", () => {
+  const described = FUNCTION_DESCRIPTIONS.map(({ name }) => name);
+  expect([...OWN_FUNCTIONS].filter((name) => !described.includes(name))).toEqual([]);
+  expect(described.filter(noSuchFunction)).toEqual([]);
 });

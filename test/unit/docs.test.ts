@@ -34,7 +34,7 @@ function linksOf(page: string) {
 }
 
 test("every link between the pages leads to a file and a heading", () => {
-  const broken = globSync(["*.md", "docs/**/*.md", "examples/README.md"]).flatMap((page) =>
+  const broken = globSync(["*.md", "docs/**/*.md", "examples/**/*.md", "event-types/**/*.md"]).flatMap((page) =>
     linksOf(page)
       .filter(({ target, anchor }) => !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor)))
       .map(({ link }) => `${page}: ${link}`),
@@ -42,9 +42,12 @@ test("every link between the pages leads to a file and a heading", () => {
   expect(broken).toEqual([]);
 });
 
-test("every page is listed in the README or in the reference's index", () => {
-  const listed = globSync(["README.md", "docs/reference/README.md"]).flatMap(linksOf);
-  expect(globSync("docs/**/*.md").filter((page) => !listed.some(({ target }) => target === page))).toEqual([]);
+test.each([
+  ["README.md", ["docs/*.md", "docs/reference/README.md"]],
+  ["docs/reference/README.md", ["docs/reference/*.md"]],
+])("%s lists every page of %j", (index, pages) => {
+  const listed = [index, ...linksOf(index).map(({ target }) => target)];
+  expect(globSync(pages).filter((page) => !listed.includes(page))).toEqual([]);
 });
 
 test("the README's definition has no problem", () => {

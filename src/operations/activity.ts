@@ -8,23 +8,31 @@ export interface Activity {
   items: { at: string; events: number; runs: number; failed_runs: number; tasks: number }[];
 }
 
-/** Its cost grows with what happened in these periods, and not with what came before. */
+/** Of the whole service. */
 export async function activity(
   { db }: { db: Queries },
   { per, count = per === "hour" ? 24 : 30 }: { per: Activity["per"]; count?: number },
 ): Promise<Activity> {
+  return readCounts(db, "", per, count);
+}
+
+/** Of one definition, in its last 30 days. An event belongs to no definition, so `events` is 0. */
+export function activityOf({ db }: { db: Queries }, { lineage }: { lineage: string }): Promise<Activity> {
+  return readCounts(db, lineage, "day", 30);
+}
+
+/** Triggers keep the counts, so the cost does not grow with what happened. */
+async function readCounts(db: Queries, lineage: string, per: Activity["per"], count: number): Promise<Activity> {
   const length = per === "hour" ? HOUR : DAY;
-  const last = Math.floor(Date.now() / length) * length;
+  const first = (Math.floor(Date.now() / length) - count + 1) * length;
   const rows = await db.$queryRaw<(Omit<Activity["items"][number], "at"> & { at: Date })[]>`
-    SELECT at,
-      (SELECT count(*)::int FROM events WHERE received_at >= at AND received_at < until) AS events,
-      (SELECT count(*)::int FROM activity_runs WHERE created_at >= at AND created_at < until) AS runs,
-      (SELECT count(*)::int FROM activity_runs
-       WHERE status = 'failed' AND finished_at >= at AND finished_at < until) AS failed_runs,
-      (SELECT count(*)::int FROM task_spawn_log
-       WHERE issue_state IS NOT NULL AND finished_at >= at AND finished_at < until) AS tasks
-    FROM generate_series(${new Date(last - (count - 1) * length)}::timestamptz, ${new Date(last)}, ${`1 ${per}`}::interval) AS at,
-      LATERAL (SELECT at + ${`1 ${per}`}::interval AS until) AS period
-    ORDER BY at`;
-  return { per, items: rows.map((row) => ({ ...row, at: row.at.toISOString() })) };
+    SELECT date_trunc(${per}, period, 'UTC') AS at, sum(events)::int AS events, sum(runs)::int AS runs,
+      sum(failed_runs)::int AS failed_runs, sum(tasks)::int AS tasks
+    FROM activity_counts WHERE lineage = ${lineage} AND period >= ${new Date(first)} GROUP BY 1`;
+  const byTime = new Map(rows.map(({ at, ...counts }) => [at.getTime(), counts]));
+  const items = Array.from({ length: count }, (_, index) => first + index * length).map((at) => ({
+    at: new Date(at).toISOString(),
+    ...(byTime.get(at) ?? { events: 0, runs: 0, failed_runs: 0, tasks: 0 }),
+  }));
+  return { per, items };
 }

@@ -12,7 +12,7 @@ import type { Queries } from "../store/database.ts";
 import { findRenames } from "./renames.ts";
 import { errorIn, type SyncReport } from "./report.ts";
 import type { Revision } from "./revise.ts";
-import { type DefinitionState, saveDefinitions } from "./save-definitions.ts";
+import { type DefinitionState, saveDefinitions, saveTexts } from "./save-definitions.ts";
 
 export interface DefinitionSyncOptions {
   /** Allows a source to lose all its definitions at once. */
@@ -102,6 +102,10 @@ export async function syncDefinitions(
     });
   }
   await saveDefinitions(revision, [...states.values()]);
+  await saveTexts(
+    tx,
+    files.filter(({ id, definition }) => definition && ids.has(id ?? "")),
+  );
 
   const kept = [...faults].filter(([id]) => !ids.has(id));
   await tx.$executeRaw`

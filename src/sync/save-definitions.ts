@@ -5,10 +5,11 @@ import { holdQueuedRuns, resumeRuns } from "../engine/pauses.ts";
 import { dropWaits } from "../engine/rule-waits/end.ts";
 import { lockWaits } from "../engine/rule-waits/rows.ts";
 import type { DefinitionStatus } from "../language/definition.ts";
+import type { DefinitionFile } from "../language/definitions/parse.ts";
 import { keepsWaits } from "../language/waits/cancellations.ts";
 import type { StoredDefinition } from "../store/catalogue.ts";
 import { definitionOfLineage } from "../store/catalogue.ts";
-import { asJson } from "../store/database.ts";
+import { asJson, type Queries } from "../store/database.ts";
 import { followDefinitions } from "../store/schedules.ts";
 import type { Revision } from "./revise.ts";
 
@@ -74,4 +75,15 @@ async function saveChanged(revision: Revision, states: DefinitionState[]): Promi
     await dropWaits(tx, definition.lineage, successor?.definition);
   }
   await followDefinitions(tx, definitions);
+}
+
+/** Keeps the text of these files. It writes only those that have changed. */
+export async function saveTexts(tx: Queries, files: DefinitionFile[]): Promise<void> {
+  for (const some of chunksOf(files)) {
+    await tx.$executeRaw`
+      INSERT INTO definition_texts
+      SELECT * FROM unnest(${some.map(({ id }) => id)}::text[], ${some.map(({ text = "" }) => text)}::text[]) AS file(id, text)
+      WHERE NOT EXISTS (SELECT FROM definition_texts kept WHERE (kept.id, kept.text) = (file.id, file.text))
+      ON CONFLICT (id) DO UPDATE SET text = excluded.text`;
+  }
 }

@@ -10,3 +10,4 @@ describe("stopping", () => import("./staged/stopping.ts"));
 describe("debounce, throttle and caps", () => import("./staged/flow.ts"));
 describe("fairness", () => import("./staged/fairness.ts"));
 describe("polls", () => import("./staged/polls.ts"));
+describe("the counts of activity", () => import("./staged/activity-counts.ts"));

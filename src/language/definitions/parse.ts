@@ -31,6 +31,8 @@ export interface DefinitionFile extends FileLocation {
   claimsToBeNew?: boolean;
   /** Null when any problem is an error, unless all of those are things that the policy refuses. */
   definition: ActivityDefinition | null;
+  /** The file that `definition` was read from. */
+  text?: string;
   tests: DefinitionTest[];
   problems: Problem[];
 }
@@ -115,7 +117,8 @@ function readParts(location: FileLocation, document: MarkdownDocument, vocabular
   };
   // The definition stays usable: a run refuses the same things, step by step, and can be retried once they are allowed.
   checkAgainstPolicy(definition, header, parts, vocabulary.policy);
-  return { ...result, definition, claimsToBeNew: Object(header.value).renamed_from?.length === 0 };
+  const claimsToBeNew = Object(header.value).renamed_from?.length === 0;
+  return { ...result, definition, text: document.text, claimsToBeNew };
 }
 
 function hasKeyStep(rule: Rule, does: "opens" | "resolves"): boolean {

@@ -6,6 +6,8 @@ import { readLines } from "./text.ts";
 import { parseYaml, type Yaml } from "./yaml.ts";
 
 export interface MarkdownDocument {
+  /** The whole file, with LF as its line ends. Missing when it could not be read. */
+  text?: string;
   /** Null when it is not readable YAML. */
   frontmatter: Yaml | null;
   fences: Fence[];
@@ -43,7 +45,7 @@ export function readDocument(file: string, bytes: Uint8Array, kinds: readonly st
     .join("\n")
     .replace(/\n{3,}/g, "\n\n")
     .trim();
-  return { frontmatter, fences, prose, problems };
+  return { text: lines.join("\n"), frontmatter, fences, prose, problems };
 }
 
 /** Accepts the delimiters that other tools write, such as `--- yaml` and a closing `...`. */

@@ -5,6 +5,7 @@ import { actionNamed } from "../../actions/registry.ts";
 import { DAY } from "../../common/duration.ts";
 import { refuse } from "../../common/errors.ts";
 import { canonicalJson, type Json, type JsonObject } from "../../common/json.ts";
+import { formatInstant } from "../../language/calendar/instant.ts";
 import { timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { ActivityDefinition } from "../../language/definition.ts";
 import { timeOf } from "../../language/event.ts";
@@ -18,7 +19,7 @@ import { Timeline } from "../../language/testing/timeline.ts";
 import { cancellingTypesOf } from "../../language/waits/cancellations.ts";
 import { rulesWithFetchingStill, withoutStill } from "../../language/waits/still.ts";
 import type { StoredCatalogue } from "../../store/catalogue.ts";
-import { eventHistory } from "../../store/event-history.ts";
+import { beforeLatest, eventHistory } from "../../store/event-history.ts";
 import { storedEventOf } from "../../store/events.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import { readDrafts, type Submission } from "../drafts.ts";
@@ -38,6 +39,8 @@ import { createTrial } from "./trial.ts";
 
 export interface BacktestRequest extends Submission {
   since: Date;
+  /** Where a definition has more events than this since then, its backtest begins later, and a note says so. */
+  maxEvents?: number;
   /** Values that stand in for context sources, by name. */
   context?: JsonObject;
   /** Makes a reader of live context. Without one, a rule that needs the network errs. */
@@ -102,12 +105,12 @@ async function tryDraft(
   { db }: CatalogueStore,
   catalogue: StoredCatalogue,
   draft: ActivityDefinition,
-  { since, until, inputs, onProgress, signal }: BacktestRequest & { until: Date; inputs: PlanInputs },
+  { since, until, maxEvents, inputs, onProgress, signal }: BacktestRequest & { until: Date; inputs: PlanInputs },
 ): Promise<DefinitionBacktest> {
   const synced = [draft.id, ...draft.renamed_from]
     .map((id) => catalogue.definitions.get(id))
     .find((stored) => stored && stored.status !== "inactive");
-  const [from, to] = [since.getTime(), until.getTime()];
+  const to = until.getTime();
   const timeline = new Timeline();
   const difference = new Difference();
   const tallies = { only_draft: emptyTally(), only_synced: emptyTally() };
@@ -126,7 +129,10 @@ async function tryDraft(
   const types = [...versions.flatMap((one) => causesOf(one)).filter(hasEvent), ...cancellingTypesOf(rules)];
   // Waits go by when events happened, so where there are any, each event is taken to have arrived at once.
   const byTime = rules.some(({ wait }) => wait);
-  const history = await eventHistory(db, types, since);
+  const leftOut = maxEvents === undefined ? null : await beforeLatest(db, types, maxEvents);
+  const isCut = leftOut !== null && leftOut.received_at >= since;
+  const from = (isCut ? leftOut.received_at : since).getTime();
+  const history = await eventHistory(db, types, since, leftOut?.seq);
   const events = { tried: 0, echoes: 0, pruned: 0 };
 
   function reportProgress(): void {
@@ -159,11 +165,12 @@ async function tryDraft(
   difference.flushUntil(Infinity);
 
   const { totals, days } = tallies.only_synced;
+  const cut = `Only the latest ${maxEvents?.toLocaleString("en")} events were tried, so it begins at ${formatInstant(from)}. \`activity-core backtest\` tries them all.`;
   const result = { definition: draft.id, events, ...tallies.only_draft };
   return {
     ...result,
     synced: synced ? { definition: synced.id, totals, days, ...difference.found } : null,
-    notes: notesOn(draft, catalogue, result, inputs),
+    notes: [...(isCut ? [cut] : []), ...notesOn(draft, catalogue, result, inputs)],
   };
 }
 

@@ -1,21 +1,17 @@
 import { messageOf, UserError } from "../../../common/errors.ts";
-import { isJsonObject, type JsonObject } from "../../../common/json.ts";
+import { isJsonObject } from "../../../common/json.ts";
 import { readAtMost } from "../../../common/read-file.ts";
 import { loadSettings, type Settings } from "../../../config/settings.ts";
 import type { Catalogue } from "../../../language/catalogue.ts";
 import type { Instruction } from "../../../language/definition.ts";
-import { unknownName } from "../../../language/definitions/messages.ts";
-import { standInSchema } from "../../../language/definitions/typed-values.ts";
 import type { EventEnvelope } from "../../../language/event.ts";
 import { MAX_DELIVERY_BYTES, normaliseDelivery } from "../../../language/events/delivery.ts";
 import { addressed, asDelivery, readJsonFile } from "../../../language/events/delivery-file.ts";
 import { readEnvelope } from "../../../language/events/envelope.ts";
 import { typeNames } from "../../../language/events/forge-types.ts";
-import { mapValues } from "../../../language/expressions/types.ts";
-import { conform, type Path } from "../../../language/files/conform.ts";
 import type { Ask } from "../../../language/instructions/reply.ts";
-import { combine, offlineInputs, rehearseEvent } from "../../../language/testing/rehearse.ts";
-import { judgeCancelOn } from "../../../language/waits/cancellations.ts";
+import { combine, offlineInputs } from "../../../language/testing/rehearse.ts";
+import { allActive, type Cancel, checkStandIns, simulateEvent } from "../../../language/testing/simulate.ts";
 import { readWorkspace } from "../../../language/workspace.ts";
 import { kindOf } from "../../../trackers/registry.ts";
 import { modelFor } from "../../../worker/instructions/model.ts";
@@ -39,19 +35,14 @@ export async function simulate(file: string, options: Options): Promise<void> {
   if (workspace.problems.length > 0) note(`${describeProblems(workspace.problems)}\n`);
   if (hasErrors(workspace.problems)) process.exitCode = 1;
 
+  const context = checkStandIns(readContext(options.context), options.context ?? "", catalogue, note);
   const inputs = {
-    ...offlineInputs(checkedContext(options.context, catalogue), "give its value with --context FILE"),
+    ...offlineInputs(context, "give its value with --context FILE"),
     tokensPerCall: settings.LLM_TOKENS_PER_CALL,
     ...(options.askModel && { askFor: (instruction: Instruction) => realModel(settings, instruction) }),
   };
   const { events, notes } = readEvents(file, options, catalogue);
-  const parts = await Promise.all(
-    events.map(async (event) => ({
-      event,
-      rehearsal: await rehearseEvent(catalogue, event, inputs),
-      cancels: await cancelsOf(event, catalogue),
-    })),
-  );
+  const parts = await Promise.all(events.map((event) => simulateEvent(catalogue, event, inputs)));
 
   const { rules, tasks, resolves, steps, refusals, instructions, waits } = combine(parts.map((one) => one.rehearsal));
   const cancels = parts.flatMap((one) => one.cancels);
@@ -80,40 +71,9 @@ export async function simulate(file: string, options: Options): Promise<void> {
   });
 }
 
-/** The key whose wait a rule's `cancel_on` would cancel, or the reason why it would cancel none. */
-type Cancel = { definition: string; rule: string; key: string | null; reason: string | null };
-
-async function cancelsOf(event: EventEnvelope, catalogue: Catalogue): Promise<Cancel[]> {
-  return (await judgeCancelOn(event, catalogue)).map((result) => {
-    const origin = { definition: result.definition.id, rule: result.rule.id };
-    if ("key" in result) return { ...origin, key: result.key, reason: null };
-    return { ...origin, key: null, reason: "error" in result ? result.error : result.whyNot() };
-  });
-}
-
 function describeCancel({ definition, rule, key, reason }: Cancel): string {
   const effect = key === null ? `no wait: ${reason}` : `the wait under the key "${key}", if one is open`;
   return `${definition} / ${rule}: cancels ${effect}`;
-}
-
-/** Each value is held to its source, as in a `test` fence. A file may also serve definitions that are not simulated. */
-function checkedContext(file: string | undefined, { definitions }: Catalogue): JsonObject {
-  const sources = [...definitions.values()].flatMap((one) =>
-    [one, ...one.rules].flatMap((owner) => owner.context_sources),
-  );
-  const names = sources.map((source) => source.name);
-  return mapValues(readContext(file), (value, name) => {
-    const named = sources.filter((source) => source.name === name);
-    if (named.length === 0) {
-      note(`${file}: ${unknownName("context source", name, names)}`);
-      return value;
-    }
-    const mistakes: string[] = [];
-    const report = (_path: Path, message: string): number => mistakes.push(`${file}, in ${name}: ${message}`);
-    const read = conform(standInSchema(named), value, { name, typedText: () => undefined, report });
-    if (read.success && mistakes.length === 0) return read.data;
-    throw new UserError(mistakes.join("\n"));
-  });
 }
 
 function realModel(settings: Settings, instruction: Instruction): Ask {
@@ -121,13 +81,6 @@ function realModel(settings: Settings, instruction: Instruction): Ask {
   if ("missing" in model)
     throw new UserError(`The instruction ${instruction.id} cannot be tried, as ${model.missing}.`);
   return (request) => model.ask(request);
-}
-
-function allActive(catalogue: Catalogue): Catalogue {
-  const definitions = [...catalogue.definitions].map(
-    ([id, definition]) => [id, { ...definition, status: "active" }] as const,
-  );
-  return { ...catalogue, definitions: new Map(definitions) };
 }
 
 function readBody(file: string): Buffer {

@@ -24,6 +24,7 @@ async function route(kinds: string[], ago = 0, queries: any = db) {
     return { envelope, chain: [], received_at };
   });
   await routeEvents(queries, await store.catalogues.latest(), events);
+  await queries.$executeRaw`UPDATE events SET received_at = timestamp WHERE id = ANY(${events.map((one) => one.envelope.id)})`;
 }
 
 const SERIES = ["events", "runs", "failed_runs", "tasks"];

@@ -76,7 +76,7 @@ export interface RuleOutcome {
   rule: string;
   /** After `rule_eval_error`, the plan still has the steps and waits of the items that did not fail. */
   outcome: "matched" | "not_matched" | "rule_eval_error";
-  /** The part of the condition that was false with the values it saw, or the error. */
+  /** The part of the condition that was false with the values it saw, or the error. Of a match, why it has no step. */
   reason: string | null;
   /** Set in a manual run for a rule that runs only on events. */
   needs_event?: boolean;

@@ -11,3 +11,4 @@ describe("debounce, throttle and caps", () => import("./staged/flow.ts"));
 describe("fairness", () => import("./staged/fairness.ts"));
 describe("polls", () => import("./staged/polls.ts"));
 describe("the counts of activity", () => import("./staged/activity-counts.ts"));
+describe("explaining a definition", () => import("./staged/explained-definitions.ts"));

@@ -47,10 +47,18 @@ export function compileExpression(source: string): Expression {
   return new Expression(parse(source));
 }
 
-/** A value as a message quotes it. */
+/** They look like a space or like nothing. A joiner inside an emoji is seen in its picture. */
+const INVISIBLE =
+  /(?<!\p{Extended_Pictographic}[\ufe0f\p{Emoji_Modifier}]?)\u200d|[^\P{Cf}\u200d]|[^\P{Z} ]|[\x7f-\x9f]/gu;
+
+function escaped(character: string): string {
+  return character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** A value as a message quotes it. Two short values that differ never look the same for an invisible character. */
 export function showValue(value: Json): string {
   const start = typeof value === "string" || Array.isArray(value) ? value.slice(0, 120) : value;
-  return shorten(writeJson(start), 120);
+  return shorten(shorten(writeJson(start), 120).replace(INVISIBLE, escaped), 120);
 }
 
 function link(node: ASTNode): (scope: Scope) => unknown {

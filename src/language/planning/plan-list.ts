@@ -11,12 +11,12 @@ import { NoEventError } from "./evaluation.ts";
 import type { Frame } from "./frame.ts";
 import type { Item } from "./item.ts";
 import { itemsLeft, partialList } from "./partial-lists.ts";
-import { asReason, type PartPlan, planMatch } from "./plan-match.ts";
+import { asReason, type PartPlan, planMatch, whyNoStep } from "./plan-match.ts";
 import { isKeyed } from "./repeats.ts";
 import type { RunState } from "./run-state.ts";
 import { locate } from "./step-input.ts";
 import { branchesOf, followList } from "./while.ts";
-import { whyFalse } from "./why-false.ts";
+import { NO_ITEMS, whyFalse } from "./why-false.ts";
 
 const MAX_ITEMS = 10_000;
 /** More than the requests that a run makes at once, and few enough to plan between two turns of the event loop. */
@@ -57,10 +57,13 @@ export async function planList(rule: Rule, list: Expression, frame: Frame, run: 
   }
   if (gone?.doubt)
     return { outcomes: [{ rule: rule.id, outcome: "matched", reason: asReason(gone.doubt) }], steps, waits };
-  if (acts || items.some(({ match }) => match)) return { steps, waits };
+  if (acts) return { steps, waits };
+  const matched = items.find(({ match }) => match);
+  // A `while` has no step for an item when there is nothing to resolve.
+  if (matched) return branches ? { steps, waits } : whyNoStep(rule, matched.frame, run);
 
   const [first] = items;
-  if (!first || !condition) return `for_each has no items: ${rule.for_each?.trim()} is empty`;
+  if (!first || !condition) return `${NO_ITEMS}${rule.for_each?.trim()} is empty`;
   return `${items.length > 1 ? `none of the ${items.length} items matches. For the first, ` : ""}${whyFalse(condition, first.frame.scope)}`;
 }
 

@@ -13,7 +13,7 @@ import type { Match } from "./item.ts";
 import type { RunState } from "./run-state.ts";
 import { fillStep, inPart, plannedStep, readsSteps } from "./step-input.ts";
 import { branchesOf, listOf } from "./while.ts";
-import { isFalse } from "./why-false.ts";
+import { isFalse, NO_STEP, whyFalse } from "./why-false.ts";
 
 /** What a rule or an instruction adds to the plan, or the reason why it does not match. */
 export type PartPlan = Partial<Plan> | string;
@@ -25,6 +25,15 @@ export function asReason(text: string): string {
 export async function planMatch(rule: Rule, item: string, value: Json, frame: Frame, run: RunState): Promise<Match> {
   if (!rule.wait) return { steps: await planSteps(rule, item, frame, run), waits: [] };
   return { steps: [], waits: [await planWait(rule.wait, { rule: rule.id, item, value }, run.evaluation, frame)] };
+}
+
+/** For a match that gives nothing, since the condition of each step is false: the outcome that says so. */
+export function whyNoStep(rule: Rule, frame: Frame, { evaluation }: RunState): Partial<Plan> {
+  const reasons = rule.steps.flatMap((step) => {
+    const condition = conditionOf(step, compiledFor(evaluation.definition));
+    return condition ? `${step.id}: ${whyFalse(condition, frame.scope)}` : [];
+  });
+  return { outcomes: [{ rule: rule.id, outcome: "matched", reason: asReason(NO_STEP + reasons.join("; ")) }] };
 }
 
 export async function planSteps(rule: Rule, item: string, frame: Frame, run: RunState): Promise<PlannedStep[]> {

@@ -12,12 +12,12 @@ import { compiledFor, conditionOf, pathsIn } from "./compiled.ts";
 import { eventsOf, NoEventError, partsOf, repositoryOf, whyNotOn } from "./evaluation.ts";
 import { Frame } from "./frame.ts";
 import { planList } from "./plan-list.ts";
-import { asReason, type PartPlan, planMatch, planSteps } from "./plan-match.ts";
+import { asReason, type PartPlan, planMatch, planSteps, whyNoStep } from "./plan-match.ts";
 import { RunState } from "./run-state.ts";
 import { causesOf, hasEvent } from "./scope-types.ts";
 import { inPart } from "./step-input.ts";
 import { withoutOverruled } from "./while.ts";
-import { isFalse, whyFalse } from "./why-false.ts";
+import { AFTER_WAIT, isFalse, whyFalse } from "./why-false.ts";
 
 /** Decides what a run will do. It writes nothing, and a rule's failure is that rule's outcome, never a rejection. */
 export function planRun(
@@ -84,7 +84,8 @@ async function planRule(rule: Rule, run: RunState): Promise<PartPlan> {
   if (ended) return planAfterWait(rule, ended, rule.for_each === null ? frame : frame.forItem(ended.value), run);
   if (rule.for_each === null) {
     if (condition && !(await frame.holds(condition))) return whyFalse(condition, frame.scope);
-    return planMatch(rule, "", null, frame, run);
+    const match = await planMatch(rule, "", null, frame, run);
+    return match.steps.length + match.waits.length > 0 ? match : whyNoStep(rule, frame, run);
   }
 
   // The list is not even fetched when the event alone makes the condition false.
@@ -94,8 +95,9 @@ async function planRule(rule: Rule, run: RunState): Promise<PartPlan> {
 
 async function planAfterWait(rule: Rule, { item }: WaitSubject, frame: Frame, run: RunState): Promise<PartPlan> {
   const still = conditionOf({ condition: rule.wait?.still ?? null }, compiledFor(run.evaluation.definition));
-  if (still && !(await frame.holds(still, "wait: still"))) return `after the wait, ${whyFalse(still, frame.scope)}`;
-  return { steps: await planSteps(rule, item, frame, run) };
+  if (still && !(await frame.holds(still, "wait: still"))) return AFTER_WAIT + whyFalse(still, frame.scope);
+  const steps = await planSteps(rule, item, frame, run);
+  return steps.length > 0 ? { steps } : whyNoStep(rule, frame, run);
 }
 
 async function planInstruction(instruction: Instruction, run: RunState): Promise<PartPlan> {

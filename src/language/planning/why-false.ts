@@ -6,6 +6,12 @@ import { toJson } from "../expressions/values.ts";
 
 const MAX_VALUES = 5;
 
+/** How the reasons of a rule's outcome begin. Runs store them, and `explain` counts them by these words. */
+export const AFTER_WAIT = "after the wait, ";
+export const NO_STEP = "no step applies: ";
+export const NO_ITEMS = "for_each has no items: ";
+const BEFORE_CLAUSE = /^(after the wait, |none of the \d+ items matches\. For the first, )/;
+
 /** Whether the values at hand are enough to show that the condition is false. */
 export function isFalse(condition: Expression, scope: Scope): boolean {
   try {
@@ -22,11 +28,20 @@ export function whyFalse(condition: Expression, scope: Scope): string {
     parts.length === 1
       ? condition
       : (parts.map((node) => new Expression(node)).find((candidate) => isFalse(candidate, scope)) ?? condition);
-  const text = shorten(sourceOf(part.node), 300);
+  const text = clauseText(part);
   const paths = new Map(part.paths.map((path) => [showPath(path), path]));
   paths.delete(text);
   const values = [...paths].slice(0, MAX_VALUES).flatMap(([name, path]) => describe(shorten(name, 80), path, scope));
   return `${text} is false${values.length > 0 ? `: ${values.join(", ")}` : ""}`;
+}
+
+export function clauseText(clause: Expression): string {
+  return shorten(sourceOf(clause.node), 300);
+}
+
+/** Whether a rule's reason names the clause with this text as the false one. */
+export function isForFalseClause(reason: string, text: string): boolean {
+  return reason.replace(BEFORE_CLAUSE, "").startsWith(`${text} is false`);
 }
 
 function describe(name: string, path: Path, scope: Scope): string[] {

@@ -38,7 +38,10 @@ const MAX_REPEATS = 20;
 /** Each `for_each` item of a rule that waits ends in a run of its own. */
 const MAX_ENDING_RUNS = 20;
 const PRUNED = ["pruned", "No run is stored for it, and what would say why has been pruned."] as const;
-const NOT_YET = ["not_synced_yet", "It did not exist yet when the event arrived. `replay` can run it now."] as const;
+export const NOT_YET = [
+  "not_synced_yet",
+  "It did not exist yet when the event arrived. `replay` can run it now.",
+] as const;
 const OFFLINE = offlineInputs({}, "it is not read again to explain an event");
 
 /** With `lineage`, for that definition alone. */
@@ -109,14 +112,14 @@ function notesOn({ caught_up, repeat, timestamp, received_at }: Event): string[]
   ].filter((note) => note !== false);
 }
 
-async function verdictsOfRuns(store: CatalogueStore, runs: Run[]): Promise<Verdict[]> {
+export async function verdictsOfRuns(store: CatalogueStore, runs: Run[]): Promise<Verdict[]> {
   if (runs.length === 0) return [];
   const detailOf = await runDetailMaker(store, runs);
   return runs.map((run) => verdictOfRun(run, detailOf(run)));
 }
 
 /** The router records nothing about a definition that it skips, so its reasoning is done again. */
-async function whyNoRun(
+export async function whyNoRun(
   catalogue: StoredCatalogue,
   definition: StoredDefinition,
   event: EventItem,

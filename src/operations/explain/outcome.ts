@@ -2,6 +2,7 @@
 
 import type { Run } from "../../engine/runs.ts";
 import type { RuleOutcome } from "../../language/plan.ts";
+import { NO_STEP } from "../../language/planning/why-false.ts";
 import type { RunWithSteps, StepItem } from "../run-items.ts";
 import { isTaskStep } from "../tasks.ts";
 
@@ -49,8 +50,14 @@ export function summaryOfRun(row: Run, run: RunWithSteps): Summary {
 }
 
 export function notMatched(rules: RuleOutcome[]): Summary {
-  const [first] = rules;
-  return { outcome: "not_matched", reason: rules.length === 1 && first?.reason ? first.reason : "No rule matched." };
+  const withoutStep = rules.filter(hasNoStep);
+  const [first, ...others] = withoutStep.length > 0 ? withoutStep : rules;
+  const general = withoutStep.length > 0 ? "No step's condition held." : "No rule matched.";
+  return { outcome: "not_matched", reason: (others.length === 0 && first?.reason) || general };
+}
+
+function hasNoStep({ outcome, reason }: RuleOutcome): boolean {
+  return outcome === "matched" && reason?.startsWith(NO_STEP) === true;
 }
 
 function ofOpen(row: Run, { id, steps, waiting_for }: RunWithSteps): Summary {
@@ -92,7 +99,11 @@ function ofEnded({ status, error, rules, steps, pruned }: RunWithSteps): Summary
     return { outcome: "cancelled", reason: why ? `Its tasks were ${why}.` : "The run was cancelled." };
   }
   if (steps.length === 0 && pruned) return { outcome: "pruned", reason: "It had a run, with no steps." };
-  if (steps.length === 0 && rules.length > 0 && rules.every((rule) => rule.outcome === "not_matched")) {
+  if (
+    steps.length === 0 &&
+    rules.length > 0 &&
+    rules.every((rule) => rule.outcome === "not_matched" || hasNoStep(rule))
+  ) {
     return notMatched(rules);
   }
   const taskSteps = steps.filter((step) => isTaskStep(step.action));
@@ -106,5 +117,10 @@ function ofEnded({ status, error, rules, steps, pruned }: RunWithSteps): Summary
 
 function issuesIn(steps: StepItem[]): string {
   if (steps.length > 1) return `${steps.length} issues`;
-  return steps[0]?.url ?? "a task that is only recorded";
+  const [step] = steps;
+  if (step?.url) return step.url;
+  // A REST tracker need not give an address, and one that only records gives the number 0.
+  if (!step?.output) return "a task";
+  const { repo, number } = Object(step.output);
+  return number ? `${repo}#${number}` : "a task that is only recorded";
 }

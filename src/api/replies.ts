@@ -2,23 +2,24 @@
  * What each route answers, by its name. The type checker holds the handlers to this, and the build generates the
  * schemas of the OpenAPI document from it.
  */
-import type { DefinitionStatus } from "../language/definition.ts";
+import type { ChangeReport } from "../common/change.ts";
 import type { ActionItem } from "../operations/actions.ts";
 import type { Activity } from "../operations/activity.ts";
 import type { ApprovalItem, DecidedApproval } from "../operations/approvals.ts";
 import type { ConnectReport } from "../operations/connect.ts";
-import type { DefinitionItem } from "../operations/definitions.ts";
+import type { DefinitionItem, PauseChange } from "../operations/definitions.ts";
 import type { RefusalPage } from "../operations/deliveries.ts";
 import type { CheckReport } from "../operations/drafts.ts";
 import type { EventItem, ParkedItem } from "../operations/events.ts";
 import type { Explanation } from "../operations/explain/explain.ts";
+import type { Decided } from "../operations/held-steps.ts";
 import type { Backtest } from "../operations/history/backtest.ts";
 import type { Replay } from "../operations/history/replay.ts";
 import type { DryRun, StartedRun } from "../operations/manual-runs.ts";
 import type { Overview } from "../operations/overview.ts";
 import type { Page } from "../operations/paging.ts";
 import type { RepositoryItem } from "../operations/repositories/list.ts";
-import type { Cancelled, CancelledDefinition, Decided } from "../operations/run-control.ts";
+import type { Cancelled, CancelledDefinition, Retried, RunChange } from "../operations/run-control.ts";
 import type { RunItem } from "../operations/run-items.ts";
 import type { RunDetail } from "../operations/runs.ts";
 import type { Backfill, ScheduleItem } from "../operations/schedules.ts";
@@ -31,8 +32,8 @@ export interface Replies {
   listEvents: Page<EventItem>;
   publishEvent: { event_id: string; type: string };
   listParked: Page<ParkedItem>;
-  retryParked: { id: string };
-  discardParked: { id: string };
+  retryParked: ChangeReport & { id: string };
+  discardParked: ChangeReport & { id: string };
 
   explain: Explanation;
   listDeliveries: RefusalPage;
@@ -43,8 +44,8 @@ export interface Replies {
   listDefinitions: Page<DefinitionItem>;
   listRepositories: Page<RepositoryItem>;
   listActions: Page<ActionItem>;
-  pauseDefinition: { id: string; status: DefinitionStatus };
-  resumeDefinition: { id: string; status: DefinitionStatus };
+  pauseDefinition: PauseChange;
+  resumeDefinition: PauseChange;
   syncDefinitions: SyncReport;
   syncEventTypes: SyncReport;
 
@@ -56,17 +57,17 @@ export interface Replies {
   dryRunDefinition: DryRun;
   listRuns: Page<RunItem>;
   showRun: RunDetail;
-  pauseRun: { id: string; paused: boolean };
-  resumeRun: { id: string; paused: boolean };
+  pauseRun: RunChange & { paused: boolean };
+  resumeRun: RunChange & { paused: boolean };
   cancelRun: Cancelled;
-  rollBackRun: { id: string };
-  retryRun: { runs: string[] };
-  retryRuns: { runs: string[] };
+  rollBackRun: RunChange;
+  retryRun: Retried;
+  retryRuns: Retried;
   cancelRuns: CancelledDefinition;
 
   listWaits: Page<WaitItem>;
   showWait: WaitItem;
-  cancelWait: WaitItem;
+  cancelWait: WaitItem & ChangeReport;
 
   listTasks: Page<TaskItem>;
   releaseTasks: Decided;

@@ -1,71 +1,46 @@
-/** What the console's buttons do, and the scope that each needs. */
+/** The operation behind each of the console's buttons. */
+import type { ChangeReport } from "../common/change.ts";
 import { decideApproval } from "../operations/approvals.ts";
 import { setPaused } from "../operations/definitions.ts";
 import { decideParked } from "../operations/events.ts";
-import { cancelRun, decideHeld, retryFailed, rollBackRun, setRunPaused } from "../operations/run-control.ts";
+import { decideHeld } from "../operations/held-steps.ts";
+import type { Control } from "../operations/offers.ts";
+import { cancelRun, retryFailed, rollBackRun, setRunPaused } from "../operations/run-control.ts";
 import { cancelWait } from "../operations/waits.ts";
-import type { Scope } from "../store/tokens.ts";
 import type { Visit } from "./visit.ts";
 
-interface Command {
-  scope: Scope;
-  /** Shown on the page that the button was on. */
-  notice: string;
-  run(visit: Visit): Promise<unknown>;
+async function decide({ store, caller, id, fields }: Visit, verdict: "approve" | "reject"): Promise<ChangeReport> {
+  const { changed } = await decideApproval(store, caller, id, { verdict, reason: fields.reason });
+  if (changed.length === 0) return { changed, message: "Nothing has changed. This was decided before." };
+  return { changed, message: `${verdict === "approve" ? "Approved" : "Rejected"}: ${changed.length}.` };
 }
 
-function decide({ store, caller, id, fields }: Visit, verdict: "approve" | "reject"): Promise<unknown> {
-  return decideApproval(store, caller, id, { verdict, reason: fields.reason });
+/** Acts only on the steps that the page has shown, which its form names. */
+function decideShown({ store, caller, id, fields }: Visit, verdict: "release" | "discard"): Promise<ChangeReport> {
+  return decideHeld(store, id, verdict, caller.name, fields.shown?.split(" ") ?? [id]);
 }
 
-export const COMMANDS = {
-  pause: {
-    scope: "admin",
-    notice: "Paused. It starts no run and begins no step until it is resumed.",
-    run: ({ store, id, caller }) => setPaused(store, id, caller.name),
-  },
-  resume: { scope: "admin", notice: "Resumed.", run: ({ store, id }) => setPaused(store, id, null) },
-  retry: { scope: "run", notice: "What failed is being tried again.", run: ({ store, id }) => retryFailed(store, id) },
-  cancel: { scope: "run", notice: "The run is being cancelled.", run: ({ store, id }) => cancelRun(store, id) },
-  "cancel-wait": {
-    scope: "run",
-    notice: "The wait is cancelled.",
-    run: ({ store, id, caller }) => cancelWait(store, id, caller.name),
-  },
-  abandon: {
-    scope: "run",
-    notice: "Abandoned. The tracker may have what the run sent.",
-    run: ({ store, id }) => cancelRun(store, id, { abandon: true }),
-  },
-  "resume-run": { scope: "run", notice: "The run goes on.", run: ({ store, id }) => setRunPaused(store, id, false) },
-  "roll-back": {
-    scope: "run",
-    notice: "The run is being rolled back.",
-    run: ({ store, id }) => rollBackRun(store, id, "compensate"),
-  },
-  keep: {
-    scope: "run",
-    notice: "The run keeps what it has done.",
-    run: ({ store, id }) => rollBackRun(store, id, "keep"),
-  },
-  release: { scope: "admin", notice: "Released.", run: ({ store, id }) => decideHeld(store, id, "release") },
-  discard: { scope: "admin", notice: "Discarded.", run: ({ store, id }) => decideHeld(store, id, "discard") },
-  approve: { scope: "approve", notice: "Approved.", run: (visit) => decide(visit, "approve") },
-  reject: { scope: "approve", notice: "Rejected.", run: (visit) => decide(visit, "reject") },
-  "retry-parked": {
-    scope: "admin",
-    notice: "The message is with the router again.",
-    run: ({ store, id }) => decideParked(store, id, "retry"),
-  },
-  "discard-parked": {
-    scope: "admin",
-    notice: "Discarded.",
-    run: ({ store, id }) => decideParked(store, id, "discard"),
-  },
-} satisfies Record<string, Command>;
+export const COMMANDS: Record<Control, (visit: Visit) => Promise<ChangeReport>> = {
+  pause: ({ store, id, caller }) => setPaused(store, id, caller.name),
+  resume: ({ store, id }) => setPaused(store, id, null),
+  "pause-run": ({ store, id, caller }) => setRunPaused(store, id, true, caller.name),
+  "resume-run": ({ store, id, caller }) => setRunPaused(store, id, false, caller.name),
+  retry: ({ store, id, caller }) => retryFailed(store, id, caller.name),
+  cancel: ({ store, id, caller, fields }) => cancelRun(store, id, { by: caller.name, keepCleanup: !fields.cleanup }),
+  abandon: ({ store, id, caller }) => cancelRun(store, id, { by: caller.name, abandon: true, onlyIfUnconfirmed: true }),
+  "roll-back": ({ store, id, caller }) => rollBackRun(store, id, "compensate", caller.name),
+  keep: ({ store, id, caller }) => rollBackRun(store, id, "keep", caller.name),
+  "cancel-wait": ({ store, id, caller }) => cancelWait(store, id, caller.name),
+  release: (visit) => decideShown(visit, "release"),
+  discard: (visit) => decideShown(visit, "discard"),
+  approve: (visit) => decide(visit, "approve"),
+  reject: (visit) => decide(visit, "reject"),
+  "retry-parked": ({ store, id }) => decideParked(store, id, "retry"),
+  "discard-parked": ({ store, id }) => decideParked(store, id, "discard"),
+};
 
-export type CommandName = keyof typeof COMMANDS;
-
-export function commandNamed(name: string | undefined): Command | undefined {
-  return name && Object.hasOwn(COMMANDS, name) ? COMMANDS[name as CommandName] : undefined;
+/** The page to show after a command: the one that its button was on, unless the command has taken away its subject. */
+export function pageAfter(control: Control, back: string | undefined): string | undefined {
+  const removes = control === "retry-parked" || control === "discard-parked";
+  return removes && back?.startsWith("explain") ? "parked" : back;
 }

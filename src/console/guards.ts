@@ -37,11 +37,10 @@ export function requireFormToken(sent: string | undefined, expected: string): vo
 }
 
 /** The path of `address` under the console's `base`. One that would lead anywhere else gives the overview. */
-export function ownPath(base: string, address: string | undefined, query: Record<string, string> = {}): string {
+export function ownPath(base: string, address: string | undefined): string {
   const root = `http://console${base}`;
   const asked = address && URL.canParse(address, root) ? new URL(address, root) : undefined;
   // A path that begins with two slashes names a host.
   const url = asked?.href.startsWith(root) && !asked.pathname.startsWith("//") ? asked : new URL(root);
-  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
   return url.pathname + url.search;
 }

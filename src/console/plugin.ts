@@ -4,12 +4,14 @@ import type { FastifyError, FastifyInstance, FastifyPluginAsync, FastifyReply, F
 import { UNKNOWN_TOKEN } from "../api/access.ts";
 import { messageOf, refuse, UserError } from "../common/errors.ts";
 import { cleanText } from "../language/events/values.ts";
+import { CONTROL_SCOPES, type Control } from "../operations/offers.ts";
 import { closeSessions, findSession, openSession } from "../store/sessions.ts";
-import { authenticate, requireScope } from "../store/tokens.ts";
+import { authenticate, hashOf, requireScope } from "../store/tokens.ts";
 import { ICON, STYLESHEET } from "./assets.ts";
-import { COMMANDS } from "./commands.ts";
+import { COMMANDS, pageAfter } from "./commands.ts";
 import { sessionSecrets, setSessionCookie } from "./cookies.ts";
 import { formTokenOf, HEADERS, ownPath, requireFormToken, requireOwnOrigin } from "./guards.ts";
+import { carryOut, takeNotices } from "./notices.ts";
 import { failure } from "./pages/failure.ts";
 import { PAGES } from "./pages/index.ts";
 import { signInForm } from "./pages/sign-in.ts";
@@ -57,16 +59,20 @@ export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
     for (const [path, page] of Object.entries(PAGES)) {
       addRoute(server, site, "GET", path, async (visit, reply) => {
         requireScope(visit.caller, "read");
-        return send(reply, layout(base, visit, await page(visit)));
+        const notices = reply.request.headers["x-console-refresh"] ? [] : await takeNotices(visit);
+        return send(reply, layout(base, visit, await page(visit), notices));
       });
     }
-    for (const [name, { scope, run }] of Object.entries(COMMANDS)) {
+    for (const name of Object.keys(COMMANDS) as Control[]) {
       addRoute(server, site, "POST", `/commands/${name}`, async (visit, reply) => {
-        requireScope(visit.caller, scope);
+        requireScope(visit.caller, CONTROL_SCOPES[name]);
         if (!visit.id) refuse("The form does not say what to act on.");
-        await run(visit);
-        site.log.info({ by: visit.caller.name, id: visit.id }, `Done in the console: ${name}`);
-        return reply.redirect(ownPath(base, visit.fields.back, { done: name }), 303);
+        await carryOut(visit, async () => {
+          const change = await COMMANDS[name](visit);
+          site.log.info({ by: visit.caller.name, id: visit.id }, `${name} in the console: ${change.message}`);
+          return change;
+        });
+        return reply.redirect(ownPath(base, pageAfter(name, visit.fields.back)), 303);
       });
     }
   };
@@ -114,6 +120,7 @@ function addRoute(server: FastifyInstance, site: Site, method: "GET" | "POST", u
       ...site,
       caller: session.caller,
       formToken: formTokenOf(session.secret),
+      sessionHash: hashOf(session.secret),
       address,
       path: address.split("?")[0] || "./",
       id: cleanText(request.params["*"] ?? fields.id ?? ""),

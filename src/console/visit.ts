@@ -19,6 +19,8 @@ export interface ConsoleParts {
 export interface Visit extends ConsoleParts {
   caller: Caller;
   formToken: string;
+  /** The key of the session's row. */
+  sessionHash: string;
   /** Relative to the console's root, as `runs?status=failed`. */
   address: string;
   /** The address without its query. */

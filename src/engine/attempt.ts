@@ -53,7 +53,7 @@ export class Attempt {
     const [row] = await ledger.db.$queryRaw<(Step & { stop: Stop })[]>`
       UPDATE task_spawn_log step
       SET status = 'sending', attempt = attempt + 1, lease_until = ${inMs(ledger.timeoutMs + LEASE_MARGIN_MS)},
-          not_before = NULL
+          not_before = NULL, started_at = coalesce(step.started_at, ${now})
       FROM activity_runs run
       WHERE step.id = ${stepId} AND run.id = step.run_id
         AND (step.status = 'sending' AND lease_until <= ${now}

@@ -1,96 +1,150 @@
 /** The transitions that an operator asks for. Each is a change in Postgres, after which a worker takes the run up. */
-import { UserError } from "../common/errors.ts";
-import { isError } from "../language/plan.ts";
+import { type ChangeReport, type Obstacle, unchanged } from "../common/change.ts";
+import { counted } from "../common/counted.ts";
+import { groupBy } from "../common/group-by.ts";
 import type { Database, Queries } from "../store/database.ts";
 import { Prisma } from "../store/generated/client.ts";
 import { decideTasks, followPauses } from "./approvals.ts";
-import { groupsOf } from "./moves.ts";
 import { cancelChildren } from "./nested-runs.ts";
-import { getRun, lockingRuns, type Run, requireUnpruned, withRunLocked } from "./runs.ts";
-import { type Step, stepsOfRun } from "./steps.ts";
-import { WAITS_AFTER_TROUBLE } from "./waits.ts";
+import { pauseHolding } from "./pauses.ts";
+import { isUnconfirmed, isUndoing, obstacleTo, type RunControl, retriable, undecidedSteps } from "./prospects.ts";
+import { getRun, lockingRuns, type Run, withRunLocked } from "./runs.ts";
+import { isCleanup, isOpen, type Step, stepsOfRun } from "./steps.ts";
 import { wakeRuns, wakeRunsOf } from "./wake.ts";
 
 const ABANDONED = "Abandoned with a write whose outcome is unknown. The tracker may have it.";
 
-/** Changes a run under its lock, and wakes it. */
-function changeRun(
-  db: Database,
-  id: string,
-  change: (tx: Queries, run: Run) => Promise<Prisma.ActivityRunUpdateManyMutationInput>,
-): Promise<void> {
+interface Transition {
+  control: RunControl;
+  /** The person who asks for it. */
+  by: string | undefined;
+  /** By default the control's own. */
+  obstacle?(run: Run, steps: Step[]): Obstacle | null;
+  apply(
+    tx: Queries,
+    run: Run,
+    steps: Step[],
+  ): Promise<{ data: Prisma.ActivityRunUpdateManyMutationInput } & Omit<ChangeReport, "changed">>;
+}
+
+/** Changes a run under its lock, notes who did, and wakes it. */
+function changeRun(db: Database, id: string, transition: Transition): Promise<ChangeReport> {
+  const { control, by, apply, obstacle = (run, steps) => obstacleTo(control, run, steps) } = transition;
   return withRunLocked(db, id, async (tx, run) => {
-    requireUnpruned(run);
-    const data = await change(tx, run);
+    const steps = await stepsOfRun(tx, id);
+    const found = obstacle(run, steps);
+    if (found) return unchanged(found);
+    const { data, ...said } = await apply(tx, run, steps);
     await tx.activityRun.updateMany({ where: { id }, data });
+    await tx.runDecision.createMany({
+      data: { run_id: id, control, decided_by: by, message: said.message, decided_at: new Date() },
+    });
     if (data.paused !== undefined) await followPauses(tx, id);
     // A burst that is still open keeps its time, unless it is being cancelled.
     if (run.burst_key === null || data.cancelled) await wakeRuns(tx, [id]);
+    return { changed: [id], ...said };
   });
-}
-
-function requireOpen(run: Run): void {
-  if (run.finished_at) throw new UserError(`The run ${run.id} has ended already: it is ${run.status}.`, "conflict");
 }
 
 /**
  * Tries again the failed steps, the rules that could not be evaluated, and whatever sleeps after some trouble. What is
  * done is not redone.
  */
-export function retry(db: Database, id: string): Promise<void> {
-  return changeRun(db, id, async (tx, run) => {
-    const revived = groupsOf(await stepsOfRun(tx, id)).flatMap((group) => {
-      // Once undoing has begun, only that can go on.
-      const direction = group.some((step) => step.direction === "undo") ? "undo" : "do";
-      const steps = group.filter((step) => step.direction === direction);
-      if (!steps.some((step) => step.status === "failed")) return [];
-      return steps.filter(({ status }) => status === "failed" || status === "not_run");
-    });
-    const undecided = run.outcomes.filter(isError).map((outcome) => outcome.rule);
-    const mayRevive = !run.cancelled || revived.some((step) => step.direction === "undo");
-    const woken = await tx.ledgerStep.updateMany({
-      where: { run_id: id, status: "pending", wait_kind: { in: WAITS_AFTER_TROUBLE } },
-      data: { not_before: null },
-    });
-    if (!mayRevive || revived.length + undecided.length === 0) {
-      if (woken.count > 0 || run.plan_fault !== null) return { replan_at: run.replan_at && new Date() };
-      throw new UserError(`The run ${id} is ${run.status}, and has nothing that can be retried.`, "conflict");
-    }
-    await tx.ledgerStep.updateMany({
-      where: { id: { in: revived.map((step) => step.id) } },
-      data: { status: "pending", error: null, code: null, finished_at: null, not_before: null, waiting_since: null },
-    });
-    return { undecided, replan_at: undecided.length > 0 ? new Date() : null, rollback_choice: null };
+export function retry(db: Database, id: string, by: string): Promise<ChangeReport> {
+  return changeRun(db, id, {
+    control: "retry",
+    by,
+    async apply(tx, run, steps) {
+      const { revived, rules, sleeping } = retriable(run, steps);
+      const idsOf = (some: Step[]): { in: string[] } => ({ in: some.map((step) => step.id) });
+      await tx.ledgerStep.updateMany({ where: { id: idsOf(sleeping), status: "pending" }, data: { not_before: null } });
+      await tx.ledgerStep.updateMany({
+        where: { id: idsOf(revived) },
+        data: { status: "pending", error: null, code: null, finished_at: null, not_before: null, waiting_since: null },
+      });
+      const failed = revived.filter((step) => step.status === "failed").length;
+      const parts = [
+        failed > 0 && counted(failed, "failed step"),
+        rules.length > 0 && `${counted(rules.length, "rule")} that could not be evaluated`,
+        sleeping.length > 0 && `${counted(sleeping.length, "step")} that waited for another try`,
+      ];
+      return {
+        data:
+          revived.length + rules.length === 0
+            ? { replan_at: run.replan_at && new Date() }
+            : { undecided: rules, replan_at: rules.length > 0 ? new Date() : null, rollback_choice: null },
+        message: `${parts.filter(Boolean).join(" and ") || "Planning the run"} will be tried again.`,
+        warning: revived.some(isCleanup) ? undefined : await pauseHolding(tx, [id]),
+      };
+    },
   });
 }
 
 export interface CancelOptions {
+  by?: string;
   /** Also ends the steps that have sent a write and do not know what became of it. */
   abandon?: boolean;
-  /** For one of many runs: a request that is in flight ends by itself, and a cleanup that has begun goes on. */
+  /** With `abandon`: leaves a run alone that has no such step. */
+  onlyIfUnconfirmed?: boolean;
+  /** A run that is cancelled already is left to its cleanup. */
+  keepCleanup?: boolean;
+  /** For one of many runs: a request that is in flight ends by itself. */
   gently?: boolean;
 }
 
 /**
- * Stops the steps that have sent nothing, and a running command. Asked again, it also stops the cleanup. Gives the
- * number of steps that have sent something: they were abandoned, or else they go on to learn the outcome.
+ * Stops the steps that have sent nothing, and a running command. Asked again, it also stops the cleanup.
+ * `unconfirmed_writes` counts the steps that have sent something: they were abandoned, or else go on to learn the outcome.
  */
-export async function cancel(db: Database, id: string, { abandon, gently }: CancelOptions = {}): Promise<number> {
+export async function cancel(
+  db: Database,
+  id: string,
+  { by, abandon, onlyIfUnconfirmed, keepCleanup, gently }: CancelOptions = {},
+): Promise<ChangeReport & { unconfirmed_writes: number }> {
   let unknown = 0;
-  await changeRun(db, id, async (tx, run) => {
-    requireOpen(run);
-    if (run.cancelled && gently && !abandon) throw new UserError(`The run ${id} is cancelled already.`, "conflict");
-    const data = abandon
-      ? { status: "cancelled", error: ABANDONED, finished_at: new Date(), sent: null, wait_kind: null }
-      : { not_before: null };
-    const status = { in: gently ? ["pending"] : ["pending", "sending"] };
-    const where = { run_id: id, status, sent: { not: null }, tracker: { not: "" } };
-    unknown = (await tx.ledgerStep.updateMany({ where, data })).count;
-    if (abandon) await keepMadeIssues(tx, id);
-    await cancelSteps(tx, id, run.cancelled && !abandon ? "all" : "keep cleanup");
-    return { cancelled: true, paused: false, throttled_until: null, rollback_choice: run.rollback_choice ?? "keep" };
+  const change = await changeRun(db, id, {
+    control: abandon ? "abandon" : "cancel",
+    by,
+    obstacle(run, steps) {
+      unknown = steps.filter(isUnconfirmed).length;
+      if (onlyIfUnconfirmed) return obstacleTo("abandon", run, steps);
+      if (abandon && unknown > 0) return null;
+      return obstacleTo("cancel", run, keepCleanup || abandon ? [] : steps);
+    },
+    async apply(tx, run, steps) {
+      const data = abandon
+        ? { status: "cancelled", error: ABANDONED, finished_at: new Date(), sent: null, wait_kind: null }
+        : { not_before: null };
+      const status = { in: gently ? ["pending"] : ["pending", "sending"] };
+      const where = { run_id: id, status, sent: { not: null }, tracker: { not: "" } };
+      unknown = (await tx.ledgerStep.updateMany({ where, data })).count;
+      if (abandon) await keepMadeIssues(tx, id);
+      const all = run.cancelled && !abandon;
+      await cancelSteps(tx, id, all ? "all" : "keep cleanup");
+      const wereOpen = steps.filter((step) => isOpen(step) && !step.sent).map((step) => step.id);
+      const dropped = await tx.ledgerStep.count({ where: { id: { in: wereOpen }, status: "cancelled" } });
+      const cleanup = !all && steps.some((step) => isOpen(step) && isCleanup(step));
+      return {
+        data: { cancelled: true, paused: false, throttled_until: null, rollback_choice: run.rollback_choice ?? "keep" },
+        message: [
+          all ? "Stopped the cleanup of the run." : "Cancelled the run.",
+          dropped > 0 && `${counted(dropped, "step")} will not run.`,
+          cleanup && "Its cleanup is not stopped.",
+          abandon && unknown > 0 && `Gave up ${counted(unknown, "write")} whose outcome is unknown.`,
+        ]
+          .filter(Boolean)
+          .join(" "),
+      };
+    },
   });
-  return unknown;
+  const warning = abandon
+    ? "The tracker may have what it sent: look there before you run it again."
+    : "It stays open until it knows what became of a write that it has sent, which a REST tracker cannot tell. `cancel --abandon` gives that up.";
+  return {
+    ...change,
+    unconfirmed_writes: unknown,
+    warning: unknown > 0 && (!abandon || change.changed.length > 0) ? warning : undefined,
+  };
 }
 
 /** An abandoned step may have opened its issue and been stopped at a later write. That issue is a task, and its key's. */
@@ -138,20 +192,38 @@ export async function cancelSteps(tx: Queries, runId: string, what: "keep cleanu
 }
 
 /** A paused run finishes a step that is half done, and sends nothing else. */
-export function setPaused(db: Database, id: string, paused: boolean): Promise<void> {
-  return changeRun(db, id, async (_tx, run) => {
-    requireOpen(run);
-    return { paused };
-  });
+export async function setPaused(db: Database, id: string, paused: boolean, by: string): Promise<ChangeReport> {
+  const message = paused ? "Paused the run. It begins no further step until it is resumed." : "Resumed the run.";
+  const apply: Transition["apply"] = async () => ({ data: { paused }, message });
+  const change = await changeRun(db, id, { control: paused ? "pause" : "resume", by, apply });
+  return { ...change, warning: paused ? undefined : await pauseHolding(db, [id]) };
 }
 
 /** Undoes the rules of a run that failed or were cancelled half-way, or with `keep` leaves their work as it is. */
-export function chooseRollback(db: Database, id: string, choice: "compensate" | "keep"): Promise<void> {
-  return changeRun(db, id, async (_tx, run) => {
-    const ended = run.status === "failed" || run.status === "cancelled";
-    if (run.status === "rolling_back" || (ended && choice === "compensate")) return { rollback_choice: choice };
-    throw new UserError(`The run ${id} is ${run.status}, so there is no rollback to decide.`, "conflict");
+export function chooseRollback(
+  db: Database,
+  id: string,
+  choice: "compensate" | "keep",
+  by: string,
+): Promise<ChangeReport> {
+  const keeps = choice === "keep";
+  return changeRun(db, id, {
+    control: keeps ? "keep" : "rollback",
+    by,
+    async apply(_tx, run, steps) {
+      const finished = counted(undecidedSteps(run, steps).length, "finished step");
+      const begun = keeps && isUndoing({ ...run, rollback_choice: choice }, steps);
+      return {
+        data: { rollback_choice: choice },
+        message: keeps ? `The work of ${finished} is kept.` : `${finished} will be undone.`,
+        warning: begun ? "The undoing that has begun for its other rules goes on." : undefined,
+      };
+    },
   });
+}
+
+export function describeHeldDecision(verdict: "release" | "discard", count: number): string {
+  return `${verdict === "release" ? "Released" : "Discarded"} ${counted(count, "held task")}.`;
 }
 
 /** Lets the held steps among these go ahead, or drops them. */
@@ -159,7 +231,8 @@ export function decideHeldSteps(
   db: Database,
   among: Prisma.LedgerStepWhereInput,
   verdict: "release" | "discard",
-): Promise<Pick<Step, "run_id">[]> {
+  by: string,
+): Promise<Pick<Step, "id" | "run_id">[]> {
   return db.$transaction(async (tx) => {
     const select = { id: true, run_id: true };
     const held = await tx.ledgerStep.findMany({ where: { ...among, status: "held" }, select });
@@ -170,9 +243,19 @@ export function decideHeldSteps(
       verdict === "release"
         ? Prisma.sql`status = 'pending', admitted_at = ${now}`
         : Prisma.sql`status = 'discarded', finished_at = ${now}`;
-    const decided = await tx.$queryRaw<Pick<Step, "run_id">[]>`
+    const decided = await tx.$queryRaw<Pick<Step, "id" | "run_id">[]>`
       UPDATE task_spawn_log SET ${change}, wait_kind = NULL
-      WHERE id = ANY(${held.map((step) => step.id)}::text[]) AND status = 'held' RETURNING run_id`;
+      WHERE id = ANY(${held.map((step) => step.id)}::text[]) AND status = 'held' RETURNING id, run_id`;
+    await tx.runDecision.createMany({
+      data: [...groupBy(decided, (step) => step.run_id)].map(([run_id, steps]) => ({
+        run_id,
+        control: verdict,
+        decided_by: by,
+        message: describeHeldDecision(verdict, steps.length),
+        step_ids: steps.map((step) => step.id),
+        decided_at: now,
+      })),
+    });
     await wakeRunsOf(tx, decided);
     return decided;
   });

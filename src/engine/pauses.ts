@@ -38,3 +38,13 @@ export async function resumeRuns(tx: Queries, lineages: string[]): Promise<void>
   await wakeRuns(tx, ids, "resume");
   await wakeSteps(tx, "resume", lineages);
 }
+
+/** Says so if a pause keeps any of these runs from beginning a step. */
+export async function pauseHolding(queries: Queries, runIds: string[]): Promise<string | undefined> {
+  const [held] = await queries.$queryRaw<{ id: string; definition_id: string; paused: boolean }[]>`
+    SELECT id, definition_id, paused FROM activity_runs run
+    WHERE id = ANY(${runIds}::text[]) AND (paused OR ${DEFINITION_IS_PAUSED}) LIMIT 1`;
+  if (!held) return undefined;
+  const what = held.paused ? `The run ${held.id}` : `The definition ${held.definition_id}`;
+  return `${what} is paused, so no step begins until it is resumed.`;
+}

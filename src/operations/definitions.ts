@@ -1,8 +1,10 @@
-import { UserError } from "../common/errors.ts";
+import { type ChangeReport, type Obstacle, unchanged } from "../common/change.ts";
 import type { DefinitionStatus, Trigger } from "../language/definition.ts";
 import { definitionNamed, type StoredDefinition } from "../store/catalogue.ts";
+import type { Caller } from "../store/tokens.ts";
 import { type CatalogueStore, revise } from "../sync/revise.ts";
 import { saveDefinitions } from "../sync/save-definitions.ts";
+import { type Offer, offer } from "./offers.ts";
 import { limitOf, mapPage, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export const DEFINITION_STATUSES: DefinitionStatus[] = [
@@ -70,22 +72,47 @@ export async function lineageOf(
   return (row ?? definitionNamed(await catalogues.latest(), id)).lineage;
 }
 
-/** Pauses a definition in the name of `by`, or with null lifts that pause. Gives its status afterwards. */
-export async function setPaused(store: CatalogueStore, id: string, by: string | null): Promise<DefinitionStatus> {
-  const { result } = await revise(store, { reason: `${by ? "pause" : "resume"} of ${id}` }, async (revision) => {
+type PauseState = Pick<DefinitionItem, "id" | "status" | "paused_by">;
+
+function obstacleToPausing({ id, status, paused_by }: PauseState, paused: boolean): Obstacle | null {
+  if (paused) return paused_by ? { reason: `${id} is paused already, by ${paused_by}.`, holds: true } : null;
+  if (paused_by) return null;
+  if (status === "active") return { reason: `${id} is active, and not paused.`, holds: true };
+  return { reason: `${id} is ${status} because of its file, not of a pause. Change the file and sync.` };
+}
+
+export function pauseOffer(caller: Caller, definition: PauseState, control: "pause" | "resume"): Offer {
+  return offer(caller, control, definition.id, obstacleToPausing(definition, control === "pause"));
+}
+
+export type PauseChange = ChangeReport & Pick<DefinitionItem, "id" | "status">;
+
+/** Pauses a definition in the name of `by`, or with null lifts that pause. `status` is the one afterwards. */
+export async function setPaused(store: CatalogueStore, id: string, by: string | null): Promise<PauseChange> {
+  const reason = `${by ? "pause" : "resume"} of ${id}`;
+  const { result } = await revise<PauseChange>(store, { reason }, async (revision) => {
     const definition = definitionNamed(revision.before, id);
     const row = await revision.tx.activityDefinition.findUniqueOrThrow({ where: { id } });
+    const obstacle = obstacleToPausing({ id, status: definition.status, paused_by: row.paused_by }, Boolean(by));
+    if (obstacle) return { id, status: definition.status, ...unchanged(obstacle) };
+
     const status = row.file_status as DefinitionStatus;
-    if (!by && status !== "active" && !row.paused_by) {
-      throw new UserError(
-        `${id} is ${status} because of its file, not of a pause. Change the file and sync.`,
-        "conflict",
-      );
-    }
     await saveDefinitions(revision, [{ definition: { ...definition, status }, pausedBy: by }]);
     // Saving makes the row anew, or leaves it out when the status stays as it is.
     await revision.tx.activityDefinition.update({ where: { id }, data: { paused_by: by, problem: row.problem } });
-    return by && status === "active" ? "paused" : status;
+    const change = { id, status, changed: [id] };
+    if (status === "active" && !by) return { ...change, message: `${id} is active.` };
+    if (status === "active") {
+      const message = `${id} is paused. It starts no run and begins no step until it is resumed.`;
+      return { ...change, status: "paused", message };
+    }
+    return by
+      ? { ...change, message: `${id} is ${status} because of its file, and will now stay paused when that changes.` }
+      : {
+          ...change,
+          message: `The pause by ${row.paused_by} is lifted.`,
+          warning: `${id} is still ${status} because of its file, so it does not run. Change the file and sync.`,
+        };
   });
   return result;
 }

@@ -1,3 +1,4 @@
+import type { ChangeReport } from "../common/change.ts";
 import { UserError } from "../common/errors.ts";
 import type { EventEnvelope } from "../language/event.ts";
 import { forgeOf, senderOf } from "../language/events/forge.ts";
@@ -96,7 +97,7 @@ export async function decideParked(
   { db, catalogues }: CatalogueStore,
   id: string,
   verdict: "retry" | "discard",
-): Promise<void> {
+): Promise<ChangeReport & { id: string }> {
   const { eventTypes } = await catalogues.latest();
   await db.$transaction(async (tx) => {
     const message = await tx.parkedMessage.findUnique({ where: { id } });
@@ -104,4 +105,6 @@ export async function decideParked(
     await tx.parkedMessage.deleteMany({ where: { id } });
     if (verdict === "retry") await resendParked(tx, message, eventTypes);
   });
+  const message = verdict === "retry" ? `The message ${id} is with the router again.` : `Discarded the message ${id}.`;
+  return { id, changed: [id], message };
 }

@@ -1,7 +1,10 @@
 /** What an operator can do to runs, named by their own id, a step's or a definition's. */
+import type { ChangeReport } from "../common/change.ts";
+import { counted } from "../common/counted.ts";
 import { UserError } from "../common/errors.ts";
-import { type CancelOptions, cancel, chooseRollback, decideHeldSteps, retry, setPaused } from "../engine/control.ts";
+import { type CancelOptions, cancel, chooseRollback, retry, setPaused } from "../engine/control.ts";
 import { failedChildren } from "../engine/nested-runs.ts";
+import { pauseHolding } from "../engine/pauses.ts";
 import { cancelWaitsByHand } from "../engine/rule-waits/end.ts";
 import { WAITS_AFTER_TROUBLE } from "../engine/waits.ts";
 import { didYouMean } from "../store/catalogue.ts";
@@ -30,15 +33,16 @@ export async function kindOfId(
   throw new UserError(`There is no run${orWait ? ", wait" : ""} or definition ${id}. ${hint}`, "not_found");
 }
 
-async function retryRun(store: CatalogueStore, id: string): Promise<void> {
+async function retryRun(store: CatalogueStore, id: string, by: string): Promise<ChangeReport> {
   // A step that failed with the run that it started waits for that same run again.
-  await changeEach(await failedChildren(store.db, id), (child) => retryRun(store, child));
+  await changeEach(await failedChildren(store.db, id), (child) => retryRun(store, child, by));
   await cutPausesShort(store.db, id);
-  await retry(store.db, id);
+  return retry(store.db, id, by);
 }
 
-export interface Cancelled {
-  id: string;
+export type RunChange = ChangeReport & { id: string };
+
+export interface Cancelled extends RunChange {
   /** How many of its steps have sent a write that the tracker may have. */
   unconfirmed_writes: number;
 }
@@ -51,79 +55,97 @@ export async function cancelRun(store: CatalogueStore, name: string, options?: C
     const cure = `\`cancel ${left.id}\` ends that, and \`waits --run ${id}\` lists all that it has left.`;
     throw new UserError(`The run ${id} has ended already, and has left a wait. ${cure}`, "conflict");
   }
-  return { id, unconfirmed_writes: await cancel(store.db, id, options) };
+  return { id, ...(await cancel(store.db, id, options)) };
 }
 
-export interface CancelledDefinition {
+export interface CancelledDefinition extends ChangeReport {
   runs: string[];
   /** How many open waits it had. */
   waits: number;
 }
 
-/** Cancels the open runs and the open waits of a definition, in the name of `person`. */
+/** Cancels the open runs and the open waits of a definition. */
 export async function cancelDefinition(
   store: CatalogueStore,
   definition: string,
-  person: string,
+  by: string,
   abandon = false,
 ): Promise<CancelledDefinition> {
   const lineage = (await lineageOf(store, definition)) as string;
   // A wait may become a run meanwhile, and a run may start a wait.
-  const before = await cancelWaitsByHand(store.db, lineage, person);
-  const runs = await cancelRunsOf(store, definition, abandon);
-  return { runs, waits: before + (await cancelWaitsByHand(store.db, lineage, person)) };
+  const before = await cancelWaitsByHand(store.db, lineage, by);
+  const runs = await cancelRunsOf(store, definition, by, abandon);
+  const waits = before + (await cancelWaitsByHand(store.db, lineage, by));
+  const parts = [runs.length > 0 && counted(runs.length, "run"), waits > 0 && counted(waits, "open wait")];
+  const what = parts.filter(Boolean).join(" and ");
+  return {
+    runs,
+    waits,
+    changed: what ? [definition] : [],
+    message: what ? `Cancelled ${what}.` : `Nothing has changed. ${definition} has no run or wait left to cancel.`,
+    warning: abandon && runs.length > 0 ? "The tracker may have what these runs have sent." : undefined,
+  };
 }
 
 /** Cancels the open runs of a definition, and leaves the cleanup of those that are cancelled already. */
-export async function cancelRunsOf(store: CatalogueStore, definition: string, abandon = false): Promise<string[]> {
+export async function cancelRunsOf(
+  store: CatalogueStore,
+  definition: string,
+  by: string,
+  abandon = false,
+): Promise<string[]> {
   const where = { lineage: await lineageOf(store, definition), finished_at: null, cancelled: abandon && undefined };
-  return changeEach(await runIds(store, where), (id) => cancel(store.db, id, { abandon, gently: true }));
+  const options = { by, abandon, gently: true, keepCleanup: true };
+  return changeEach(await runIds(store, where), (id) => cancel(store.db, id, options));
 }
 
-export async function setRunPaused(store: CatalogueStore, name: string, paused: boolean): Promise<string> {
+export async function setRunPaused(
+  store: CatalogueStore,
+  name: string,
+  paused: boolean,
+  by: string,
+): Promise<RunChange & { paused: boolean }> {
   const id = await runIdFor(store, name);
-  await setPaused(store.db, id, paused);
-  return id;
+  return { id, paused, ...(await setPaused(store.db, id, paused, by)) };
 }
 
-export async function rollBackRun(store: CatalogueStore, name: string, choice: "compensate" | "keep"): Promise<string> {
+export async function rollBackRun(
+  store: CatalogueStore,
+  name: string,
+  choice: "compensate" | "keep",
+  by: string,
+): Promise<RunChange> {
   const id = await runIdFor(store, name);
-  await chooseRollback(store.db, id, choice);
-  return id;
+  return { id, ...(await chooseRollback(store.db, id, choice, by)) };
 }
 
-export interface Decided {
-  /** How many held steps there were. */
-  count: number;
-  runs: string[];
-}
-
-/** Lets the held steps of a definition, a run or a single task go ahead, or drops them. */
-export async function decideHeld({ db }: CatalogueStore, id: string, verdict: "release" | "discard"): Promise<Decided> {
-  const definition = await db.activityDefinition.findUnique({ where: { id }, select: { lineage: true } });
-  const steps = await decideHeldSteps(db, definition ?? { OR: [{ id }, { run_id: id }] }, verdict);
-  if (steps.length === 0) {
-    throw new UserError(`Nothing of ${id} is held. \`activity-core tasks --status held\` lists what is.`, "not_found");
-  }
-  return { count: steps.length, runs: [...new Set(steps.map((step) => step.run_id))] };
-}
+export type Retried = ChangeReport & { runs: string[] };
 
 /** Retries the run that `name` names. For a definition it retries all its failed runs, and with no name everyone's. */
-export async function retryFailed(store: CatalogueStore, name?: string): Promise<string[]> {
-  if (name === undefined || (await kindOfId(store, name)) === "definition") return retryRunsOf(store, name);
-  const id = await runIdFor(store, name);
-  await retryRun(store, id);
-  return [id];
+export async function retryFailed(store: CatalogueStore, name: string | undefined, by: string): Promise<Retried> {
+  if (name === undefined || (await kindOfId(store, name)) === "definition") return retryRunsOf(store, name, by);
+  const change = await retryRun(store, await runIdFor(store, name), by);
+  return { runs: change.changed, ...change };
 }
 
 /** Retries the runs of a definition that have failed or sleep after some trouble, or with none everyone's. */
-export async function retryRunsOf(store: CatalogueStore, definition: string | undefined): Promise<string[]> {
+export async function retryRunsOf(store: CatalogueStore, definition: string | undefined, by: string): Promise<Retried> {
   const troubled = [
     { status: "failed" },
     { status: { in: ["pending", "running", "rolling_back"] }, wait_kind: { in: WAITS_AFTER_TROUBLE } },
   ];
-  const where = { lineage: await lineageOf(store, definition), OR: troubled };
-  return changeEach(await runIds(store, where), (id) => retryRun(store, id));
+  const lineage = await lineageOf(store, definition);
+  const ids = [...(await runIds(store, { lineage, OR: troubled })), ...(await openRunsWithFailures(store, lineage))];
+  const runs = await changeEach([...new Set(ids)], (id) => retryRun(store, id, by));
+  if (runs.length === 0) return { runs, changed: [], message: "Nothing has changed. There is no failed run to retry." };
+  const message = `${counted(runs.length, "run")} will be tried again.`;
+  return { runs, changed: runs, message, warning: await pauseHolding(store.db, runs) };
+}
+
+/** Such a run is not `failed` yet, since its other steps are held, or wait for a decision. */
+function openRunsWithFailures(store: CatalogueStore, lineage: string | undefined): Promise<string[]> {
+  const status = { in: ["running", "waiting_for_approval", "rolling_back"] };
+  return runIds(store, { lineage, status, steps: { some: { status: "failed", phase: "main", direction: "do" } } });
 }
 
 /** Oldest first. */
@@ -133,12 +155,11 @@ async function runIds({ db }: CatalogueStore, where: Prisma.ActivityRunWhereInpu
 }
 
 /** Gives the runs that were in a state for the change. */
-async function changeEach(ids: string[], change: (id: string) => Promise<unknown>): Promise<string[]> {
+async function changeEach(ids: string[], change: (id: string) => Promise<ChangeReport>): Promise<string[]> {
   const changed: string[] = [];
   for (const id of ids) {
     try {
-      await change(id);
-      changed.push(id);
+      changed.push(...(await change(id)).changed);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
     }

@@ -56,7 +56,7 @@ export function isTaskStep(action: string): boolean {
   return actionNamed(action).key === "resolves" || OPENING_ACTIONS.includes(action);
 }
 
-const WITH_DEFINITION = { run: { select: { definition_id: true } } } as const;
+export const WITH_DEFINITION = { run: { select: { definition_id: true } } } as const;
 
 function withStatus(status: TaskStatus | undefined): Prisma.LedgerStepWhereInput {
   if (status === "created" || status === "closed") return { issue_state: status === "created" ? "open" : "closed" };
@@ -78,7 +78,7 @@ export async function listTasks(
   return mapPage(pageOf(rows, query, "seq"), taskItemOf);
 }
 
-function taskItemOf(row: LedgerStep & { run: { definition_id: string } }): TaskItem {
+export function taskItemOf(row: LedgerStep & { run: { definition_id: string } }): TaskItem {
   const made = row.issue_state === "closed" ? "closed" : "created";
   const status = row.status === "done" ? made : row.status === "sending" ? "pending" : (row.status as TaskStatus);
   return {

@@ -1,4 +1,5 @@
 /** Finding the waits of rules, and cancelling one. */
+import type { ChangeReport, Obstacle } from "../common/change.ts";
 import { UserError } from "../common/errors.ts";
 import { groupBy } from "../common/group-by.ts";
 import { cancelWaitsByHand } from "../engine/rule-waits/end.ts";
@@ -6,9 +7,11 @@ import { WAIT_STATUSES, type WaitStatus } from "../engine/rule-waits/rows.ts";
 import { getRun, type Run } from "../engine/runs.ts";
 import type { Queries } from "../store/database.ts";
 import type { RuleWait as WaitRow } from "../store/generated/client.ts";
+import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import { lineageOf } from "./definitions.ts";
 import type { Summary } from "./explain/outcome.ts";
+import { type Offer, offer } from "./offers.ts";
 import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 import { holdOf, type WaitHold, type WaitItem, waitItemsOf } from "./wait-items.ts";
 
@@ -44,14 +47,22 @@ export async function showWait(store: CatalogueStore, id: string): Promise<WaitI
   return wait;
 }
 
-export async function cancelWait(store: CatalogueStore, id: string, person: string): Promise<WaitItem> {
+function obstacleToCancelling({ id, status, reason }: WaitItem): Obstacle | null {
+  return status === "waiting" ? null : { reason: `The wait ${id} has ended already. ${reason}` };
+}
+
+export function cancelWaitOffer(caller: Caller, wait: WaitItem): Offer {
+  return offer(caller, "cancel-wait", wait.id, obstacleToCancelling(wait));
+}
+
+export async function cancelWait(store: CatalogueStore, id: string, person: string): Promise<WaitItem & ChangeReport> {
   const row = await store.db.ruleWait.findUnique({ where: { id }, select: { lineage: true } });
   const cancelled = row && (await cancelWaitsByHand(store.db, row.lineage, person, id));
   const wait = await showWait(store, id);
-  if (cancelled) return wait;
+  if (cancelled) return { ...wait, changed: [id], message: `Cancelled ${id}. Its rule will not act.` };
   const run = wait.ending_run_id ? await getRun(store.db, wait.ending_run_id) : null;
   const cure = run && !run.finished_at ? ` \`cancel ${run.id}\` stops its run.` : "";
-  throw new UserError(`The wait ${id} has ended already. ${wait.reason}${cure}`, "conflict");
+  throw new UserError(`${obstacleToCancelling(wait)?.reason}${cure}`, "conflict");
 }
 
 export interface RunWaits {

@@ -5,7 +5,8 @@ import { Client, Connection } from "@temporalio/client";
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { loadSettings } from "../../src/config/settings.ts";
 import { listActions } from "../../src/operations/actions.ts";
-import { cancelRun, decideHeld, retryFailed, rollBackRun, setRunPaused } from "../../src/operations/run-control.ts";
+import { decideHeld } from "../../src/operations/held-steps.ts";
+import { cancelRun, retryFailed, rollBackRun, setRunPaused } from "../../src/operations/run-control.ts";
 import { showRun } from "../../src/operations/runs.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
 import {

@@ -259,7 +259,7 @@ test("a run by hand says that it has left a wait, which is listed, counted and c
   });
   expect((await call(`POST /api/waits/${first.id}/cancel`, undefined, 409)).error).toContain("cancelled by admin");
   expect((await instance.cli(["cancel", second.id])).stdout).toContain(`Cancelled ${second.id}`);
-  expect(await call("POST /api/definitions/later/cancel")).toEqual({ runs: [], waits: 1 });
+  expect(await call("POST /api/definitions/later/cancel")).toMatchObject({ runs: [], waits: 1 });
   expect(await call("GET /api/waits")).toEqual(await instance.json("waits"));
   expect((await call(`GET /api/explain?id=${first.id}`)).wait).toEqual(await call(`GET /api/waits/${first.id}`));
 });
@@ -311,9 +311,9 @@ test("drafts are checked and tried, and read live context only for the admin", a
 });
 
 test("definitions and schedules are paused, synced, backfilled and cancelled", async () => {
-  expect(await call("POST /api/definitions/plain/pause")).toEqual({ id: "plain", status: "paused" });
+  expect(await call("POST /api/definitions/plain/pause")).toMatchObject({ id: "plain", status: "paused" });
   expect((await call("GET /api/definitions?status=paused")).items).toMatchObject([{ paused_by: "admin" }]);
-  expect(await call("POST /api/definitions/plain/resume")).toEqual({ id: "plain", status: "active" });
+  expect(await call("POST /api/definitions/plain/resume")).toMatchObject({ id: "plain", status: "active" });
   const closing = await call("POST /api/tasks/close", { definition: "plain", since: "1h", dry_run: true });
   expect([closing.items.length, closing.run_id]).toEqual([3, null]);
 

@@ -1,7 +1,8 @@
 import { userInfo } from "node:os";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { decideApproval, listApprovals, showApproval } from "../../src/operations/approvals.ts";
-import { cancelRun, decideHeld } from "../../src/operations/run-control.ts";
+import { decideHeld } from "../../src/operations/held-steps.ts";
+import { cancelRun } from "../../src/operations/run-control.ts";
 import { createToken, revokeToken } from "../../src/operations/tokens.ts";
 import { ADMIN, authenticate, recheckToken } from "../../src/store/tokens.ts";
 import { BUILD_ENV, BUILD_FILES, type Build, buildDefinition, outcomesOf, sendBuild } from "../support/builds.ts";

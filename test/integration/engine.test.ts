@@ -12,7 +12,8 @@ import { setPaused, showDefinition } from "../../src/operations/definitions.ts";
 import { checkWork } from "../../src/operations/doctor/work.ts";
 import { decideParked, listParked } from "../../src/operations/events.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
-import { cancelRun, cancelRunsOf, decideHeld, retryFailed } from "../../src/operations/run-control.ts";
+import { decideHeld } from "../../src/operations/held-steps.ts";
+import { cancelRun, cancelRunsOf, retryFailed } from "../../src/operations/run-control.ts";
 import { showRun } from "../../src/operations/runs.ts";
 import { routeEvents } from "../../src/routing/route.ts";
 import { startRouter, takeFromOutbox } from "../../src/routing/router.ts";
@@ -382,7 +383,10 @@ test("a file that is paused during an operator's pause stays paused after it", a
   await setPaused(instance.store, "plain", "operator");
   instance.write(buildDefinition("plain", { title: "Fails" }, { head: "status: paused" }));
   await instance.json("sync-activity-definitions");
-  expect(await setPaused(instance.store, "plain", null)).toBe("paused");
+  expect(await setPaused(instance.store, "plain", null)).toMatchObject({
+    status: "paused",
+    warning: expect.any(String),
+  });
 });
 
 test("pausing a definition keeps the problem of its file", async () => {

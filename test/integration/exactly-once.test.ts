@@ -181,7 +181,7 @@ test("an archived repository fails its task alone, and retry finishes just that"
   });
 
   await gitea().api("PATCH", `/repos/${archived}`, { archived: false });
-  expect(await instance.json("retry", run.id)).toEqual({ runs: [run.id] });
+  expect(await instance.json("retry", run.id)).toMatchObject({ runs: [run.id] });
   expect(await instance.finishedRunsOf(id)).toMatchObject([{ status: "completed", error: null }]);
   expect([await titlesIn(archived), await titlesIn(repo)]).toEqual([["Part"], ["Part"]]);
 });

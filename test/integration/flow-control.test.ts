@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { setPaused } from "../../src/operations/definitions.ts";
+import { decideHeld } from "../../src/operations/held-steps.ts";
 import { overview } from "../../src/operations/overview.ts";
-import { decideHeld } from "../../src/operations/run-control.ts";
 import { listTasks } from "../../src/operations/tasks.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, outcomesOf, sendBuild, settled } from "../support/builds.ts";
 import { fence, markdown } from "../support/definitions.ts";

@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { loadSettings } from "../../src/config/settings.ts";
 import { setPaused } from "../../src/operations/definitions.ts";
-import { cancelRun, decideHeld, retryFailed } from "../../src/operations/run-control.ts";
+import { decideHeld } from "../../src/operations/held-steps.ts";
+import { cancelRun, retryFailed } from "../../src/operations/run-control.ts";
 import { listRuns, showRun } from "../../src/operations/runs.ts";
 import { syncFiles } from "../../src/operations/sync.ts";
 import { createToken, revokeToken } from "../../src/operations/tokens.ts";

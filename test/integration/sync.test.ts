@@ -110,7 +110,7 @@ test("an operator's pause outlasts a sync", async () => {
   });
   await sync();
   expect(await statuses()).toMatchObject({ a: "paused" });
-  expect(await setPaused(instance.store, "a", null)).toBe("active");
+  expect(await setPaused(instance.store, "a", null)).toMatchObject({ status: "active" });
   await expect(setPaused(instance.store, "b", null)).rejects.toThrow("because of its file");
 });
 

@@ -67,6 +67,7 @@ export const OTHER_ROWS = `
     VALUES ('gitea', 'acme/app', 1, '{}', now(), now(), '[]');
   INSERT INTO subject_states VALUES ('a-subject', 1, 'a-state', 'a-cause', 'its-content');
   INSERT INTO watched_repositories VALUES (1, 'acme', '{"full_name": "acme/app"}', 0, '{}', false);
+  INSERT INTO console_notices SELECT hash, 'a-press', NULL, false, now() FROM console_sessions;
   INSERT INTO named_trackers VALUES ('work', 'gitea', false);
   INSERT INTO catch_up_gaps VALUES ('a-gap', 'acme', now(), now(), 'No receiver was running.');
   INSERT INTO watched_hooks (tracker, path, api_url) VALUES ('github', '/repos/acme/app/hooks/1', 'https://github.example/api/v3');

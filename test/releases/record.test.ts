@@ -214,6 +214,7 @@ async function dumpDatabase({ instance }: Stage) {
   await query(url, OTHER_ROWS);
   await instance.db.apiToken.updateMany({ data: { created_by: "operator" } });
   await instance.db.approvalTask.updateMany({ where: { decided_by: { not: null } }, data: { decided_by: "operator" } });
+  await instance.db.runDecision.updateMany({ data: { decided_by: "operator" } });
   await instance.db.eventType.deleteMany({ where: { type: { notIn: EVENT_TYPES } } });
   await instance.db.catalogueEntry.deleteMany({ where: { kind: "event_type", name: { notIn: EVENT_TYPES } } });
   const empty = Object.entries(await rowCounts(instance)).filter(([, count]) => count === 0);

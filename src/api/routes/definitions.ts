@@ -41,9 +41,7 @@ export const definitionRoutes = [
       scope: "admin",
       command: verb,
       summary: verb === "pause" ? "Pause a definition" : "Lift a definition's pause",
-      async answer({ store, id, caller }) {
-        return { id, status: await setPaused(store, id, verb === "pause" ? caller.name : null) };
-      },
+      answer: ({ store, id, caller }) => setPaused(store, id, verb === "pause" ? caller.name : null),
     }),
   ),
   route("syncDefinitions", {

@@ -26,7 +26,7 @@ export const eventRoutes = [
       scope: "admin",
       command: `parked --${verdict}`,
       summary: verdict === "retry" ? "Route a parked message again" : "Drop a parked message",
-      answer: ({ store, id }) => decideParked(store, id, verdict).then(() => ({ id })),
+      answer: ({ store, id }) => decideParked(store, id, verdict),
     }),
   ),
 ];

@@ -68,10 +68,7 @@ export const runRoutes = [
       scope: "run",
       command: verb,
       summary: verb === "pause" ? "Pause a run between its steps" : "Let a paused run go on",
-      async answer({ store, id }) {
-        const paused = verb === "pause";
-        return { id: await setRunPaused(store, id, paused), paused };
-      },
+      answer: ({ store, id, caller }) => setRunPaused(store, id, verb === "pause", caller.name),
     }),
   ),
   route("cancelRun", {
@@ -80,7 +77,7 @@ export const runRoutes = [
     command: "cancel",
     summary: "Stop a run",
     input: { abandon },
-    answer: ({ store, id, input }) => cancelRun(store, id, input),
+    answer: ({ store, id, caller, input }) => cancelRun(store, id, { ...input, by: caller.name }),
   }),
   route("cancelRuns", {
     at: "POST /api/definitions/:id/cancel",
@@ -96,14 +93,14 @@ export const runRoutes = [
     command: "rollback",
     summary: "Undo the finished steps of a run that stopped half-way",
     input: { keep: z.boolean().optional().describe("End a manual rollback without undoing anything.") },
-    answer: async ({ store, id, input }) => ({ id: await rollBackRun(store, id, input.keep ? "keep" : "compensate") }),
+    answer: ({ store, id, caller, input }) => rollBackRun(store, id, input.keep ? "keep" : "compensate", caller.name),
   }),
   route("retryRun", {
     at: "POST /api/runs/:id/retry",
     scope: "run",
     command: "retry",
     summary: "Finish what failed in a run, without redoing the rest",
-    answer: async ({ store, id }) => ({ runs: await retryFailed(store, id) }),
+    answer: ({ store, id, caller }) => retryFailed(store, id, caller.name),
   }),
   route("retryRuns", {
     at: "POST /api/runs/retry",
@@ -111,6 +108,6 @@ export const runRoutes = [
     command: "retry",
     summary: "Retry every failed run",
     input: { definition: definitionFilter },
-    answer: async ({ store, input }) => ({ runs: await retryRunsOf(store, input.definition) }),
+    answer: ({ store, caller, input }) => retryRunsOf(store, input.definition, caller.name),
   }),
 ];

@@ -1,4 +1,5 @@
-import { decideHeld } from "../../operations/run-control.ts";
+import * as z from "zod";
+import { decideHeld, MAX_OFFERED } from "../../operations/held-steps.ts";
 import { readSince } from "../../operations/since.ts";
 import { closeTasks, listTasks, TASK_STATUSES } from "../../operations/tasks.ts";
 import { definitionFilter, dryRun, paging, since, statusFilter, text } from "../fields.ts";
@@ -19,8 +20,16 @@ export const taskRoutes = [
       scope: "admin",
       command: verdict,
       summary: `${verdict === "release" ? "Release" : "Discard"} the tasks that a cap is holding`,
-      input: { id: text.describe("A definition, a run or a task.") },
-      answer: ({ store, input }) => decideHeld(store, input.id, verdict),
+      input: {
+        id: text.describe("A definition, a run or a task."),
+        tasks: z
+          .array(text)
+          .min(1)
+          .max(MAX_OFFERED)
+          .optional()
+          .describe("Only those of its tasks that have these ids."),
+      },
+      answer: ({ store, caller, input }) => decideHeld(store, input.id, verdict, caller.name, input.tasks),
     }),
   ),
   route("closeTasks", {

@@ -1,9 +1,10 @@
+import { type ChangeReport, describeChange } from "../../common/change.ts";
 import { refuse } from "../../common/errors.ts";
 import { setPaused } from "../../operations/definitions.ts";
+import { decideHeld } from "../../operations/held-steps.ts";
 import {
   cancelDefinition,
   cancelRun,
-  decideHeld,
   kindOfId,
   retryFailed,
   rollBackRun,
@@ -14,7 +15,7 @@ import { readSince } from "../../operations/since.ts";
 import { closeTasks } from "../../operations/tasks.ts";
 import { cancelWait } from "../../operations/waits.ts";
 import { localUser } from "../caller.ts";
-import { count, type JsonOption, print, printPage } from "../output.ts";
+import { type JsonOption, print, printPage } from "../output.ts";
 import { describeRun } from "../runs.ts";
 import { withStore, writeSchedules } from "../store.ts";
 import { TASK_TABLE } from "./lists.ts";
@@ -22,51 +23,40 @@ import { TASK_TABLE } from "./lists.ts";
 export function pause(id: string, paused: boolean, options: JsonOption): Promise<void> {
   return withStore(async (store, settings) => {
     if ((await kindOfId(store, id)) === "run") {
-      await setRunPaused(store, id, paused);
-      return print(options, { id, paused }, () => `${id} ${paused ? "begins no further step" : "goes on"}.`);
+      return print(options, await setRunPaused(store, id, paused, localUser()), describeChange);
     }
-    const status = await setPaused(store, id, paused ? localUser() : null);
-    print(options, { id, status }, () => `${id} is ${status}.`);
+    print(options, await setPaused(store, id, paused ? localUser() : null), describeChange);
     await writeSchedules(store, settings);
   });
 }
 
 export async function retryCommand(id: string | undefined, options: JsonOption): Promise<void> {
-  const runs = await withStore((store) => retryFailed(store, id));
-  print(options, { runs }, () => runs.map((run) => `Retrying ${run}`).join("\n") || "There is no failed run to retry.");
+  print(options, await withStore((store) => retryFailed(store, id, localUser())), withRuns("Retrying"));
+}
+
+/** Names each run before it sums up. */
+function withRuns(verb: string): (change: ChangeReport & { runs: string[] }) => string {
+  return (change) => [...change.runs.map((run) => `${verb} ${run}`), describeChange(change)].join("\n");
 }
 
 export function cancelCommand(id: string, options: JsonOption & { abandon?: boolean }): Promise<void> {
+  const { abandon } = options;
+  const by = localUser();
   return withStore(async (store) => {
     const kind = await kindOfId(store, id, { orWait: true });
-    if (kind === "wait") {
-      return print(options, await cancelWait(store, id, localUser()), () => `Cancelled ${id}. Its rule will not act.`);
-    }
-    if (kind === "definition") {
-      return print(options, await cancelDefinition(store, id, localUser(), options.abandon), ({ runs, waits }) => {
-        const lines = runs.map((run) => `Cancelling ${run}`);
-        if (waits > 0) lines.push(`Cancelled ${count(waits, "open wait")}.`);
-        if (options.abandon && runs.length > 0) lines.push("The tracker may have what these runs have sent.");
-        return lines.join("\n") || `${id} has no open run or wait.`;
-      });
-    }
-    print(options, await cancelRun(store, id, { abandon: options.abandon }), (run) => {
-      if (run.unconfirmed_writes === 0) return `Cancelling ${run.id}`;
-      return options.abandon
-        ? `Cancelled ${run.id}. The tracker may have what it sent: look there before you run it again.`
-        : `Cancelling ${run.id}. It stays open until it knows what became of a write that it has sent, which a REST tracker cannot tell. --abandon gives that up.`;
-    });
+    if (kind === "definition") print(options, await cancelDefinition(store, id, by, abandon), withRuns("Cancelling"));
+    else if (kind === "wait") print(options, await cancelWait(store, id, by), describeChange);
+    else print(options, await cancelRun(store, id, { abandon, by }), describeChange);
   });
 }
 
-export async function rollback(given: string, options: JsonOption & { keep?: boolean }): Promise<void> {
-  const id = await withStore((store) => rollBackRun(store, given, options.keep ? "keep" : "compensate"));
-  print(options, { id }, () => (options.keep ? `${id} keeps what it has done.` : `Rolling back ${id}`));
+export async function rollback(id: string, options: JsonOption & { keep?: boolean }): Promise<void> {
+  const choice = options.keep ? "keep" : "compensate";
+  print(options, await withStore((store) => rollBackRun(store, id, choice, localUser())), describeChange);
 }
 
 export async function held(id: string, verdict: "release" | "discard", options: JsonOption): Promise<void> {
-  const decided = await withStore((store) => decideHeld(store, id, verdict));
-  print(options, decided, ({ count }) => `${verdict === "release" ? "Released" : "Discarded"}: ${count}`);
+  print(options, await withStore((store) => decideHeld(store, id, verdict, localUser())), describeChange);
 }
 
 /** With no worker in this time, the command leaves the run to the next one that starts. */

@@ -1,3 +1,4 @@
+import { describeChange } from "../../common/change.ts";
 import { listActions } from "../../operations/actions.ts";
 import { listApprovals } from "../../operations/approvals.ts";
 import { listDefinitions } from "../../operations/definitions.ts";
@@ -11,7 +12,7 @@ import { listTokens } from "../../operations/tokens.ts";
 import { listWaits, showWait } from "../../operations/waits.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import { kindOf, placeName } from "../../trackers/registry.ts";
-import { type JsonOption, print, printPage, say, type TableColumns, table, when } from "../output.ts";
+import { type JsonOption, note, print, printPage, say, type TableColumns, table, when } from "../output.ts";
 import { problemLine } from "../problems.ts";
 import { describeRun, troubleOf } from "../runs.ts";
 import { readStore, withStore } from "../store.ts";
@@ -67,8 +68,8 @@ export const events = printsList(listEvents, "No events.", {
 
 export function parked(options: ListOptions & { retry?: string; discard?: string }): Promise<void> {
   return (options.retry || options.discard ? withStore : readStore)(async (store) => {
-    if (options.retry) await decideParked(store, options.retry, "retry");
-    if (options.discard) await decideParked(store, options.discard, "discard");
+    if (options.retry) note(describeChange(await decideParked(store, options.retry, "retry")));
+    if (options.discard) note(describeChange(await decideParked(store, options.discard, "discard")));
     printPage(options, await listParked(store, options), "Nothing is parked.", {
       id: (message) => message.id,
       parked: (message) => when(message.parked_at),

@@ -4,9 +4,9 @@ import { formatInstant } from "../../language/calendar/instant.ts";
 import { timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { ActivityDefinition, Instruction, Rule, RuleWait, Trigger } from "../../language/definition.ts";
 import { comingOccurrences } from "../../operations/coming.ts";
-import { DEFINITION_STATUSES, listDefinitions, showDefinition } from "../../operations/definitions.ts";
+import { DEFINITION_STATUSES, listDefinitions, pauseOffer, showDefinition } from "../../operations/definitions.ts";
+import { findHeld } from "../../operations/held-steps.ts";
 import { listRuns } from "../../operations/runs.ts";
-import { listTasks } from "../../operations/tasks.ts";
 import { listWaits } from "../../operations/waits.ts";
 import type { StoredDefinition } from "../../store/catalogue.ts";
 import { button } from "../view/buttons.ts";
@@ -65,20 +65,24 @@ export async function definitionPage(visit: Visit): Promise<View> {
   const { status, paused_by, problem } = definition;
   const runs = await listRuns(store, { definition: id, limit: FEW });
   const waits = await listWaits(store, { definition: id, status: "waiting", limit: FEW });
-  const held = await listTasks(store, { definition: id, status: "held", limit: 1 });
-  const heldTasks = link(withQuery("tasks", { definition: id, status: "held" }), "Some of its tasks are held.");
+  const held = await findHeld(store, id);
+  const heldTasks = link(
+    withQuery("tasks", { definition: id, status: "held" }),
+    `${held.more ? "Over " : ""}${ui.counted(held.ids.length, "held task")}`,
+  );
   return {
     title: definition.name,
     status: ui.badge(status),
     lead: definition.name !== id && id,
-    buttons: paused_by
-      ? button(visit, "resume", id, "Resume", { primary: true })
-      : status === "active" && button(visit, "pause", id, "Pause"),
+    buttons: [
+      button(visit, pauseOffer(visit.caller, definition, "resume"), "Resume", { primary: true }),
+      status === "active" && button(visit, pauseOffer(visit.caller, definition, "pause"), "Pause"),
+    ],
     body: [
       problem && ui.callout("bad", ["Its file was refused, and the last good version is shown. ", ui.message(problem)]),
       paused_by && ui.callout("waiting", `Paused by ${paused_by}.`),
-      held.items.length > 0 &&
-        ui.callout("waiting", html`<div class="row apart">${heldTasks}${heldButtons(visit, id, " all")}</div>`),
+      held.ids.length > 0 &&
+        ui.callout("waiting", html`<div class="row apart">${heldTasks}${heldButtons(visit, held, " all")}</div>`),
       html`<div class="columns"><div>
         ${definition.prose.trim() && ui.card("About", ui.padded(prose(definition.prose)))}
         ${definition.rules.map(ruleCard)}${definition.instructions.map(instructionCard)}

@@ -1,5 +1,6 @@
 import { listRefusals, type RefusalItem } from "../../operations/deliveries.ts";
 import { listEvents, listParked, type ParkedItem, placeOf } from "../../operations/events.ts";
+import { offer } from "../../operations/offers.ts";
 import { forgeForHints } from "../../trackers/registry.ts";
 import { button } from "../view/buttons.ts";
 import { html } from "../view/html.ts";
@@ -77,8 +78,8 @@ export function parkedColumns(visit: Visit): ui.Columns<ParkedItem> {
     ],
     Parked: ({ parked_at }) => ui.relativeTime(parked_at),
     Decide: ({ id }) =>
-      html`<div class="row">${button(visit, "retry-parked", id, "Retry")}
-        ${button(visit, "discard-parked", id, "Discard", { warning: "The message is deleted." })}</div>`,
+      html`<div class="row">${button(visit, offer(visit.caller, "retry-parked", id, null), "Retry")}
+        ${button(visit, offer(visit.caller, "discard-parked", id, null), "Discard", { warning: "The message is deleted." })}</div>`,
   };
 }
 

@@ -1,9 +1,13 @@
 import { workflowsUrl } from "../../config/settings.ts";
-import { RUN_STATUSES } from "../../engine/runs.ts";
+import { undecidedSteps } from "../../engine/prospects.ts";
+import { getRun, RUN_STATUSES, type Run } from "../../engine/runs.ts";
+import { type Step, stepsOfRun } from "../../engine/steps.ts";
 import type { RuleOutcome } from "../../language/plan.ts";
 import { listApprovals } from "../../operations/approvals.ts";
+import { findHeld } from "../../operations/held-steps.ts";
+import { offer } from "../../operations/offers.ts";
 import type { RunItem, StepItem } from "../../operations/run-items.ts";
-import { listRuns, type RunDetail, showRun } from "../../operations/runs.ts";
+import { listRuns, runOffers, showRun } from "../../operations/runs.ts";
 import { countStarted } from "../../operations/waits.ts";
 import { button } from "../view/buttons.ts";
 import { type Content, html } from "../view/html.ts";
@@ -32,11 +36,11 @@ export async function runsPage(visit: Visit): Promise<View> {
   const { store, fields } = visit;
   const page = await listRuns(store, { ...pageQuery(visit), status: fields.status, definition: fields.definition });
   const { definitions } = await store.catalogues.latest();
-  const retriable = fields.status === "failed" && page.items.length > 0 && fields.definition;
+  const retriable = fields.status === "failed" && page.items.some((run) => !run.pruned) && fields.definition;
   return {
     title: "Runs",
     lead: "Each is one definition's answer to an event, a schedule or a request.",
-    buttons: retriable && button(visit, "retry", retriable, "Retry all of these"),
+    buttons: retriable && button(visit, offer(visit.caller, "retry", retriable, null), "Retry all of these"),
     body: list(visit, {
       page,
       filters: { status: RUN_STATUSES, definition: definitions.keys() },
@@ -55,14 +59,14 @@ export async function runPage(visit: Visit): Promise<View> {
   const run = await showRun(store, visit.id);
   const approvals = await listApprovals(store, { run: run.id, status: "pending" });
   const workflows = workflowsUrl(settings);
-  const held = run.steps.filter((step) => step.status === "held").length;
+  const held = await findHeld(store, run.id);
   const started = countStarted(run);
   const params = run.cause?.kind === "manual" ? run.cause.params : {};
   return {
     title: `Run of ${run.definition}`,
     status: [ui.badge(run.status), run.paused && ui.badge("paused")],
     lead: run.summary,
-    buttons: !run.pruned && runButtons(visit, run),
+    buttons: runButtons(visit, await getRun(store.db, run.id), await stepsOfRun(store.db, run.id)),
     body: [
       run.pruned && ui.callout("plain", "This run has been pruned: its inputs and outputs are gone."),
       run.error && ui.callout("bad", ui.message(run.error)),
@@ -95,24 +99,33 @@ export async function runPage(visit: Visit): Promise<View> {
         ui.card(
           "Steps",
           ui.table(run.steps, STEP_COLUMNS),
-          held > 0 && heldButtons(visit, run.id, ` ${ui.counted(held, "held step")}`),
+          held.ids.length > 0 && heldButtons(visit, held, ` ${ui.counted(held.ids.length, "held step")}`),
         ),
     ],
   };
 }
 
-function runButtons(visit: Visit, { id, status, paused, finished_at, steps }: RunDetail): Content {
-  const stopped = status === "failed" || status === "cancelled";
-  const undoable = status === "rolling_back" || (stopped && steps.some((step) => step.status === "done"));
+function runButtons(visit: Visit, run: Run, steps: Step[]): Content {
+  const offers = runOffers(visit.caller, run, steps);
+  const name = html`the run of <strong>${run.definition_id}</strong> on <bdi>${run.summary}</bdi>`;
+  const undone = ui.counted(undecidedSteps(run, steps).length, "finished step");
   return [
-    !finished_at && html`<a class="button" href="${visit.path}">Refresh</a>`,
-    status === "failed" && button(visit, "retry", id, "Retry", { primary: true }),
-    paused && button(visit, "resume-run", id, "Resume", { primary: true }),
-    undoable && button(visit, "roll-back", id, "Roll back", { warning: "The rules that stopped half-way are undone." }),
-    status === "rolling_back" && button(visit, "keep", id, "Keep what was done"),
-    !finished_at && button(visit, "cancel", id, "Cancel run", { warning: "Steps that have not begun will not run." }),
-    steps.some((step) => step.unconfirmed) &&
-      button(visit, "abandon", id, "Abandon", { warning: "The run is cancelled. The tracker may have what it sent." }),
+    button(visit, offers.retry, "Retry", { primary: true }),
+    button(visit, offers.resume, "Resume", { primary: true }),
+    button(visit, offers.pause, "Pause"),
+    button(visit, offers.rollback, "Roll back", { warning: html`This undoes ${undone} of ${name}.` }),
+    button(visit, offers.keep, "Keep what was done"),
+    run.cancelled
+      ? button(visit, offers.cancel, "Stop the cleanup", {
+          warning: html`This drops the ${ui.code("always")} steps and the undoing that are left of ${name}.`,
+          fields: { cleanup: "stop" },
+        })
+      : button(visit, offers.cancel, "Cancel run", {
+          warning: html`This drops the steps that have not begun of ${name}.`,
+        }),
+    button(visit, offers.abandon, "Abandon", {
+      warning: html`This cancels ${name}. The tracker may have what it sent.`,
+    }),
   ];
 }
 

@@ -1,3 +1,5 @@
+import type { Held } from "../../operations/held-steps.ts";
+import { offer } from "../../operations/offers.ts";
 import { listTasks, TASK_STATUSES, type TaskItem } from "../../operations/tasks.ts";
 import { kindOf, placeName } from "../../trackers/registry.ts";
 import { button } from "../view/buttons.ts";
@@ -19,7 +21,10 @@ export async function tasksPage(visit: Visit): Promise<View> {
       filters: { status: TASK_STATUSES, definition: definitions.keys() },
       columns: {
         ...TASK_COLUMNS,
-        Task: (task) => [describeTask(task), task.status === "held" && heldButtons(visit, task.id)],
+        Task: (task) => [
+          describeTask(task),
+          task.status === "held" && heldButtons(visit, { id: task.id, ids: [task.id], more: false, tasks: [task] }),
+        ],
       },
       whenEmpty: ui.empty(
         "No tasks yet",
@@ -46,10 +51,16 @@ function issueOf({ tracker, repo = "", number, url }: TaskItem): Content {
   return outsideLink(url, placeName(tracker, number ? `${repo}#${number}` : repo));
 }
 
-/** `id` is a definition's, a run's or a single task's. */
-export function heldButtons(visit: Visit, id: string, suffix = ""): Content {
-  const warning = "What is held will never be written.";
+/** They act on what `held` lists, and on nothing that is held later. */
+export function heldButtons(visit: Visit, { id, ids, more, tasks }: Held, suffix = ""): Content {
+  const obstacle = ids.length === 0 ? { reason: "Nothing is held." } : null;
+  const fields = { shown: ids.join(" ") };
+  const which = more ? ` the oldest ${ui.number(ids.length)}` : suffix;
+  const warning = html`${ids.length === 1 ? "This held task" : `These ${ui.counted(ids.length, "held task")}`} will never be written:
+    <ul>${tasks.map((task) => html`<li><bdi>${task.title}</bdi>${ui.note(issueOf(task))}</li>`)}</ul>
+    ${ids.length > tasks.length && `and ${ui.number(ids.length - tasks.length)} more.`}`;
   return html`<div class="row">
-    ${button(visit, "release", id, `Release${suffix}`)}${button(visit, "discard", id, `Discard${suffix}`, { warning })}
+    ${button(visit, offer(visit.caller, "release", id, obstacle), `Release${which}`, { fields })}
+    ${button(visit, offer(visit.caller, "discard", id, obstacle), `Discard${which}`, { fields, warning })}
   </div>`;
 }

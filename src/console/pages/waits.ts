@@ -1,6 +1,6 @@
 import { WAIT_STATUSES } from "../../engine/rule-waits/rows.ts";
 import type { WaitItem } from "../../operations/wait-items.ts";
-import { listWaits } from "../../operations/waits.ts";
+import { cancelWaitOffer, listWaits } from "../../operations/waits.ts";
 import { button } from "../view/buttons.ts";
 import { type Content, html } from "../view/html.ts";
 import { definitionLink, eventLink, runLink } from "../view/links.ts";
@@ -45,17 +45,15 @@ function waitLink({ id, key }: WaitItem): Content {
 
 /** What ended it, with the way there, or else the button that does. */
 function endOf(visit: Visit, wait: WaitItem): Content {
-  const { id, status, reason, cancelled_by_event, other_wait, ending_run_id } = wait;
+  const { id, key, rule, reason, cancelled_by_event, other_wait, ending_run_id } = wait;
   const next = [
     cancelled_by_event && eventLink(cancelled_by_event, "The event"),
     other_wait && eventLink(other_wait, "That wait"),
     ending_run_id && runLink(ending_run_id, "The run"),
   ];
-  return [
-    ui.note(reason && [ui.message(reason), " ", next]),
-    status === "waiting" &&
-      html`<div class="row">${button(visit, "cancel-wait", id, "Cancel", { warning: "The rule will not act on this wait." })}</div>`,
-  ];
+  const warning = html`The rule ${ui.code(rule)} will not act on the wait <bdi>${key ?? id}</bdi>.`;
+  const cancel = button(visit, cancelWaitOffer(visit.caller, wait), "Cancel", { warning });
+  return [ui.note(reason && [ui.message(reason), " ", next]), cancel && html`<div class="row">${cancel}</div>`];
 }
 
 export function waitNote(wait: WaitItem): Content {

@@ -1,40 +1,55 @@
 import { randomUUID } from "node:crypto";
-import { COMMANDS, type CommandName } from "../commands.ts";
+import { digest } from "../../common/json.ts";
+import { CONTROL_SCOPES, type Control, type Offer } from "../../operations/offers.ts";
 import type { Visit } from "../visit.ts";
 import { type Content, type Html, html } from "./html.ts";
-import { withQuery } from "./links.ts";
+import { type Fields, withQuery } from "./links.ts";
 
-/** What every form that changes something sends along: proof that it is ours, and the page to return to. */
+/**
+ * What every form that changes something sends along: proof that it is ours, the page to return to, and a name by
+ * which a double click is known.
+ */
 export function formFields({ formToken, path, fields }: Visit): Html {
-  return html`<input type="hidden" name="form_token" value="${formToken}">
-    <input type="hidden" name="back" value="${withQuery(path, { ...fields, done: undefined })}">`;
+  return hidden({ form_token: formToken, back: withQuery(path, fields), press: randomUUID() });
 }
 
-export function may({ caller }: Visit, name: CommandName): boolean {
-  return caller.scopes.includes(COMMANDS[name].scope);
+function hidden(fields: Fields): Html {
+  const given = Object.entries(fields).filter(([, value]) => value);
+  return html`${given.map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}`;
 }
 
-interface Style {
+export function may({ caller }: Visit, control: Control): boolean {
+  return caller.scopes.includes(CONTROL_SCOPES[control]);
+}
+
+interface Options {
   primary?: boolean;
-  /** For what cannot be taken back: said before a second click does it. */
-  warning?: string;
+  /** For what cannot be taken back: a dialog says this, and names what it is about, before a second click does it. */
+  warning?: Content;
+  /** Sent with the form. */
+  fields?: Fields;
 }
 
-/** Carries out a command on what `id` names. It is disabled for a token that lacks the command's scope. */
-export function button(visit: Visit, name: CommandName, id: string, label: string, style: Style = {}): Content {
-  if (!may(visit, name)) {
-    return html`<button disabled title="This needs a token with the scope ${COMMANDS[name].scope}.">${label}</button>`;
-  }
+/** There is no button for what would change nothing, and a disabled one, with the reason, for what this person may not do. */
+export function button(visit: Visit, offer: Offer, label: string, { primary, warning, fields }: Options = {}): Content {
+  const { control, id, status, reason } = offer;
+  if (status === "impossible") return null;
+  if (status === "forbidden") return html`<button disabled title="${reason}">${label}</button>`;
+  const name = `${control}-${digest(id).slice(0, 12)}`;
   const form = (content: Content): Html =>
-    html`<form method="post" action="commands/${name}">
-      ${formFields(visit)}<input type="hidden" name="id" value="${id}">${content}
+    html`<form id="${name}" method="post" action="commands/${control}">
+      ${formFields(visit)}${hidden({ id, ...fields })}${content}
     </form>`;
-  if (!style.warning) return form(html`<button class="${style.primary && "primary"}">${label}</button>`);
+  if (!warning) return form(html`<button class="${primary && "primary"}">${label}</button>`);
 
-  const popover = randomUUID();
-  return html`<button popovertarget="${popover}">${label}…</button>
-    <div popover id="${popover}" role="dialog" aria-label="${label}">
-      <strong>${label}?</strong><p>${style.warning}</p>
-      ${form(html`<button type="button" popovertarget="${popover}" autofocus>Go back</button> <button class="danger">${label}</button>`)}
+  // The popover fills the window, and its first button lies behind the box, so no click reaches the page beneath.
+  const dialog = `${name}-dialog`;
+  return html`<button popovertarget="${dialog}">${label}…</button>
+    <div popover id="${dialog}">
+      <button class="backdrop" popovertarget="${dialog}" tabindex="-1" aria-hidden="true"></button>
+      <div role="dialog" aria-label="${label}">
+        <strong>${label}?</strong><div class="warning">${warning}</div>
+        ${form(html`<button type="button" popovertarget="${dialog}" autofocus>Go back</button> <button class="danger">${label}</button>`)}
+      </div>
     </div>`;
 }

@@ -1,10 +1,10 @@
 /** What surrounds every page. */
 import { ICON, STYLESHEET } from "../assets.ts";
-import { commandNamed } from "../commands.ts";
+import type { Notice } from "../notices.ts";
 import type { View, Visit } from "../visit.ts";
 import { formFields } from "./buttons.ts";
 import { type Content, type Html, html } from "./html.ts";
-import { withQuery } from "./links.ts";
+import { message } from "./parts.ts";
 
 /** Each with its path, and the outline of its icon. */
 const SECTIONS = {
@@ -51,9 +51,13 @@ export function bareLayout(base: string, title: string, body: Content): Html {
   );
 }
 
-export function layout(base: string, visit: Visit, { title, status, lead, buttons, body }: View): Html {
+export function layout(
+  base: string,
+  visit: Visit,
+  { title, status, lead, buttons, body }: View,
+  notices: Notice[] = [],
+): Html {
   const { path, fields, caller } = visit;
-  const notice = commandNamed(fields.done)?.notice;
   const current = UNDER_EVENTS.includes(path) ? "events" : path.replace(/\/.+/, "");
   const items = Object.entries(SECTIONS).map(
     ([name, [href, icon]]) =>
@@ -82,7 +86,7 @@ export function layout(base: string, visit: Visit, { title, status, lead, button
           <button>Explain</button>
         </form>
         <main id="main" tabindex="-1">
-          ${notice && html`<div class="callout good" role="status">${notice} <a href="${withQuery(path, { ...fields, done: undefined })}">Refresh</a></div>`}
+          ${notices.map(({ tone, text }) => html`<div class="callout notice ${tone}" role="status">${message(text)}</div>`)}
           <div class="heading">
             <div><div class="row"><h1>${title}</h1>${status}</div>${lead && html`<p>${lead}</p>`}</div>
             <div class="row">${buttons}</div>

@@ -26,9 +26,7 @@ export function number(count: number): string {
   return count.toLocaleString("en");
 }
 
-export function counted(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
+export { counted } from "../../common/counted.ts";
 
 function utc(instant: string): string {
   return DateTime.fromISO(instant, { zone: "utc" }).toFormat("yyyy-MM-dd HH:mm:ss 'UTC'");

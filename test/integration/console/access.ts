@@ -116,7 +116,7 @@ test("a second process shares the sessions, and serves under a proxy's sub-path"
   await signIn(page, `${proxy}/ops/definitions`);
   await follow(page, "Guarded by a session");
   await press(page, "Pause");
-  expect(page.url()).toBe(`${proxy}/ops/definitions/guarded?done=pause`);
+  expect(page.url()).toBe(`${proxy}/ops/definitions/guarded`);
   expect(await page.evaluate("getComputedStyle(document.body).margin")).toBe("0px");
   await press(page, "Resume");
 });

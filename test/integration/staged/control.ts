@@ -99,7 +99,7 @@ describe.each(Object.entries(FIRST_REPLIES))("after %s", (_name, [definition, mi
     if (definition === "rest") {
       expect(await passLater(id)).toMatchObject({ waitMs: null });
       expect(await waitOf(id)).toContain("cancel --abandon");
-      expect(await cancelRun(store, id, { abandon: true })).toEqual({ id, unconfirmed_writes: 1 });
+      expect(await cancelRun(store, id, { abandon: true })).toMatchObject({ id, unconfirmed_writes: 1 });
       expect((await stage.stepOf(id)).error).toContain("The tracker may have it");
     }
     expect(await passLater(id)).toMatchObject({ status: "cancelled" });
@@ -170,7 +170,7 @@ test("`retry` wakes a step that sleeps after trouble", async () => {
   const id = await queueRun(stage, "chat");
   expect(await pass(id)).toMatchObject({ waitMs: 10 * MINUTE });
   receiver.answer = () => ({});
-  expect(await retryFailed(store, "chat")).toEqual([id]);
+  expect(await retryFailed(store, "chat")).toMatchObject({ runs: [id] });
   expect(await pass(id)).toMatchObject(COMPLETED);
 });
 

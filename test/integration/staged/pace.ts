@@ -4,7 +4,7 @@ import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from
 import { runBatch } from "../../../src/cli/handlers/run/batch.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../../src/common/duration.ts";
 import * as loop from "../../../src/common/loop.ts";
-import { decideHeld } from "../../../src/operations/run-control.ts";
+import { decideHeld } from "../../../src/operations/held-steps.ts";
 import { noteAlive } from "../../../src/routing/schedules/uptime.ts";
 import { createDatabase, lock } from "../../../src/store/database.ts";
 import { ADMIN } from "../../../src/store/tokens.ts";

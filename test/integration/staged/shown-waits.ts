@@ -123,7 +123,7 @@ test("a run's many waits are counted and paged, and a person cancels one or all"
   expect(await cancelWait(store, id, "ana")).toMatchObject({ item: "p24", reason: "It was cancelled by ana." });
   expect((await showRun(store, run_id)).waits).toHaveLength(20);
   expect(await said(event, "items")).toEqual([expect.stringContaining("25 waits: 24 waiting, 1 cancelled")]);
-  expect(await cancelDefinition(store, "items", "ana")).toEqual({ runs: [], waits: 24 });
+  expect(await cancelDefinition(store, "items", "ana")).toMatchObject({ runs: [], waits: 24 });
   await pastDeadline();
   expect(await db.ledgerStep.findMany()).toMatchObject([{ lineage: "kept" }]);
 });

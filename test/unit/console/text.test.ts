@@ -51,7 +51,7 @@ describe("prose", () => {
 
 describe("the way back", () => {
   test("keeps a path and its query", () => {
-    expect(ownPath("/ops/", "runs?status=failed", { done: "retry" })).toBe("/ops/runs?status=failed&done=retry");
+    expect(ownPath("/ops/", "runs?status=failed")).toBe("/ops/runs?status=failed");
   });
 
   test("never leaves the console", () => {

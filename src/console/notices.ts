@@ -1,0 +1,77 @@
+/**
+ * What a press of a button came to. A notice is stored with the session, and the session's next page takes it, so no
+ * address can forge one or bring one back.
+ */
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { inMs } from "../common/backoff.ts";
+import { type ChangeReport, describeChange } from "../common/change.ts";
+import { MINUTE, SECOND } from "../common/duration.ts";
+import { UserError } from "../common/errors.ts";
+import { digest } from "../common/json.ts";
+import { asJson } from "../store/database.ts";
+import type { Visit } from "./visit.ts";
+
+export interface Notice {
+  tone: "good" | "waiting";
+  text: string;
+}
+
+/** A notice that no page has taken by then is out of date, and a press that has not ended is given up. */
+const KEPT_MS = 5 * MINUTE;
+/** For this long after its end, the same form sent again is the second half of a double click. */
+const REPEAT_MS = 10 * SECOND;
+const POLL_MS = 50;
+
+/**
+ * Carries out what a form asks for, and leaves its notice for the page that follows. The two posts of a double click
+ * have the same fields, `press` among them: the second waits for the first, and shares its notice.
+ */
+export async function carryOut(visit: Visit, operation: () => Promise<ChangeReport>): Promise<void> {
+  const { consoleNotice } = visit.store.db;
+  const { sessionHash: session_hash, path, fields } = visit;
+  const where = { session_hash, press: fields.press ? digest([path, fields]) : randomUUID() };
+  const old = [{ at: { lt: inMs(-KEPT_MS) } }, { shown: true, at: { lt: inMs(-REPEAT_MS) } }];
+  await consoleNotice.deleteMany({ where: { session_hash, OR: old } });
+  const giveUpAt = Date.now() + MINUTE;
+  for (;;) {
+    if ((await consoleNotice.createMany({ data: { ...where, at: new Date() }, skipDuplicates: true })).count > 0) break;
+    const repeated = await visit.store.db.$executeRaw`
+      UPDATE console_notices SET shown = false
+      WHERE session_hash = ${session_hash} AND press = ${where.press} AND notice IS NOT NULL`;
+    if (repeated > 0) return;
+    if (Date.now() > giveUpAt) {
+      throw new UserError("This was sent before, and has not ended yet. Reload the page to see how it stands.");
+    }
+    await sleep(POLL_MS);
+  }
+  try {
+    const notice = await operation().then(noticeOfChange, noticeOfRefusal);
+    await consoleNotice.updateMany({ where, data: { notice: asJson(notice), at: new Date() } });
+  } catch (error) {
+    await consoleNotice.deleteMany({ where });
+    throw error;
+  }
+}
+
+function noticeOfChange(change: ChangeReport): Notice {
+  return { tone: change.changed.length > 0 && !change.warning ? "good" : "waiting", text: describeChange(change) };
+}
+
+/** A page that was out of date is no mistake of its reader's, who gets it afresh with the reason. */
+function noticeOfRefusal(error: unknown): Notice {
+  if (!(error instanceof UserError) || (error.kind !== "conflict" && error.kind !== "not_found")) throw error;
+  const said = error.message.startsWith("Nothing has changed");
+  return { tone: "waiting", text: said ? error.message : `Nothing has changed. ${error.message}` };
+}
+
+/** The notices that this session has not been shown yet. */
+export async function takeNotices({ store, sessionHash }: Visit): Promise<Notice[]> {
+  const rows = await store.db.$queryRaw<{ notice: Notice }[]>`
+    WITH taken AS (
+      UPDATE console_notices SET shown = true
+      WHERE session_hash = ${sessionHash} AND NOT shown AND notice IS NOT NULL AND at > ${inMs(-KEPT_MS)}
+      RETURNING notice, at)
+    SELECT notice FROM taken ORDER BY at`;
+  return rows.map((row) => row.notice);
+}

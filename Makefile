@@ -1,4 +1,4 @@
-.PHONY: build start sync sync-event-types sync-activity-definitions lint test faults bench release-fixtures test-git-install
+.PHONY: build start sync sync-event-types sync-activity-definitions docs lint test faults bench release-fixtures test-git-install
 .DELETE_ON_ERROR:
 
 CLI := bin/activity-core.js
@@ -11,6 +11,9 @@ build: dist/cli.js dist/workflows.js
 
 start sync sync-event-types sync-activity-definitions: build
 	@exec $(CLI) $@ $(ARGS)
+
+docs: $(REPLIES)
+	npx vitest run --project unit test/unit/docs.test.ts --update
 
 lint: $(REPLIES)
 	npx biome check --error-on-warnings .

@@ -22,7 +22,7 @@ import { taskRoutes } from "./routes/tasks.ts";
 import { tokenRoutes } from "./routes/tokens.ts";
 import { waitRoutes } from "./routes/waits.ts";
 
-const ROUTES = [
+export const ROUTES = [
   ...eventRoutes,
   ...historyRoutes,
   ...definitionRoutes,

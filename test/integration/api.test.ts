@@ -136,13 +136,6 @@ describe("every route", () => {
       expect(error).toContain('"typo"');
     }
   });
-
-  test("of the API is in docs/reference/api.md, with its scope", () => {
-    const docs = readFileSync(packagePath("docs/reference/api.md"), "utf8");
-    for (const { method, url, scope } of routes.filter((route) => route.scope && route.method !== "HEAD")) {
-      expect(docs).toContain(`| \`${method} ${url.replace(":id", "{id}")}\` | ${scope} |`);
-    }
-  });
 });
 
 test("every command that works on the service has a route", () => {

@@ -1,15 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
-import { settingsSchema } from "../../src/config/settings.ts";
+import { withCurrentRegions } from "../../scripts/reference/regions.js";
 import { parse } from "../support/definitions.ts";
 
 const read = (file: string) => readFileSync(file, "utf8");
 
-test("every setting is in the docs", () => {
-  const page = read("docs/reference/settings.md");
-  expect(Object.keys(settingsSchema.shape).filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+const GENERATED = globSync("docs/reference/*.md").filter((page) => read(page).includes("<!-- generated:"));
+
+test.each(GENERATED)("%s says what the code says (`make docs` rewrites it)", async (page) => {
+  await expect(withCurrentRegions(read(page))).toMatchFileSnapshot(resolve(page));
 });
 
 /** Without fences, whose text is neither a link nor a heading. */

@@ -92,7 +92,7 @@ function partsFor({ event = "forge.push", cron, every, manual }: ScaffoldTrigger
   }
   return {
     ...fromEvent,
-    condition: 'condition: event.repo_full_name.startsWith("acme/")\n',
+    condition: 'condition: event.repo_full_name.startsWith("acme/") # put your organisation here, and in the test\n',
     repo: "",
     title: "Follow up in {{ event.repo_full_name }}",
     given: "event: { repo_full_name: acme/app }",

@@ -35,7 +35,9 @@ describe("init", () => {
     await run("init");
     expect(await run("check")).toMatchObject({ status: 0, out: "Checked 1 file: no problems." });
     expect(await run("test")).toMatchObject({ status: 0, out: expect.stringContaining("2 tests passed.") });
-    expect(readFileSync(".gitignore", "utf8").split("\n")).toEqual(expect.arrayContaining([".env", ".activity-core"]));
+    expect(readFileSync(".gitignore", "utf8").split("\n")).toEqual(
+      expect.arrayContaining([".env", ".activity-core", "*.dump"]),
+    );
   });
 
   it("overwrites nothing, and says what an old .gitignore lacks", async () => {
@@ -47,6 +49,11 @@ describe("init", () => {
 });
 
 describe("new", () => {
+  it.each(["issue.opened", "push"])("suggests the whole name of the event type %s", async (type) => {
+    enter();
+    await expect(run("new", "a", "--event", type)).rejects.toThrow(`did you mean "forge.${type}"?`);
+  });
+
   it("writes drafts that pass their tests", async () => {
     enter();
     const types = ["github.issue.opened", "alertmanager.alert.firing"];

@@ -36,7 +36,7 @@ export function init(): void {
   const files = {
     [EXAMPLE]: readFileSync(packagePath(EXAMPLE)),
     ".env.example": ENV_EXAMPLE,
-    ".gitignore": `${[...PRIVATE, "node_modules"].join("\n")}\n`,
+    ".gitignore": `${[...PRIVATE, "*.dump", "node_modules"].join("\n")}\n`,
   };
   for (const [file, content] of Object.entries(files)) {
     console.log(writeNew(file, content) ? `created  ${file}` : `kept     ${file}`);
@@ -44,5 +44,8 @@ export function init(): void {
   const ignored = linesOf(".gitignore").map((line) => line.trim().replace(/^\/|\/$/g, ""));
   const exposed = PRIVATE.filter((name) => !ignored.includes(name));
   if (exposed.length > 0) console.log(`\nAdd to your .gitignore, because secrets are kept there: ${exposed.join(" ")}`);
-  console.log("\nNext: `activity-core test` runs the example's tests, and `activity-core start` serves it.");
+  console.log(
+    "\nNext, put your forge's address and token in .env, as .env.example shows, and run `activity-core start`.",
+  );
+  console.log("Without them it also runs, and only records the issues that it would open.");
 }

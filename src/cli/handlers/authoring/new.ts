@@ -27,6 +27,7 @@ export function newDefinition(name: string, { dir, ...trigger }: ScaffoldTrigger
   if (error) refuse(error.message);
   if (!writeNew(path, text)) throw new UserError(`${path} exists already. Choose another id.`, "conflict");
   console.log(
-    `created  ${path}\n\nIt is a draft. Edit it, run \`activity-core test ${path}\`, then set its status to active.`,
+    `created  ${path}\n\nIt is a draft. Edit it, and run \`activity-core test ${path}\`.\n` +
+      "To put it in force, set its status to active and run `activity-core sync`.",
   );
 }

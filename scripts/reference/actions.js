@@ -2,7 +2,7 @@
 import { BUILTIN_ACTIONS } from "../../src/actions/registry.ts";
 import { FIELD_INPUTS, KEY_INPUTS, NUMBER_INPUTS, TRACKER_INPUTS } from "../../src/actions/shared/inputs.ts";
 import { whileSchema } from "../../src/language/definitions/schema.ts";
-import { code, codes, paragraphs, table, withChoices } from "./markdown.js";
+import { code, codes, inWords, paragraphs, table, withChoices } from "./markdown.js";
 
 const SHARED = { ...TRACKER_INPUTS, ...NUMBER_INPUTS };
 const COUNTS = { alone: "Yes", "with its task": "With its task", never: "No" };
@@ -40,9 +40,9 @@ function section({ name, description, input: { properties, required } }) {
   const needed = ofTask.filter((key) => required.includes(key));
   const sentences = [
     description,
-    shared.length > 0 && `It takes ${codes(shared)}.`,
-    ofTask.length > 0 && `Of the keys of a [task](definitions.md#task), it takes ${codes(ofTask)}.`,
-    needed.length > 0 && `It needs ${needed.map(code).join(" and ")}.`,
+    shared.length > 0 && `It takes ${inWords(shared)}.`,
+    ofTask.length > 0 && `Of the keys of a [task](definitions.md#task), it takes ${inWords(ofTask)}.`,
+    needed.length > 0 && `It needs ${inWords(needed)}.`,
   ];
   return paragraphs([
     `### ${code(name)}`,

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { SOURCE_DESCRIPTORS } from "../../src/context/lookup.ts";
 import { typeOfSchema } from "../../src/language/expressions/types.ts";
 import { keyRow } from "./keys.js";
-import { code, codes, paragraphs, table, typeName } from "./markdown.js";
+import { code, inWords, paragraphs, table, typeName } from "./markdown.js";
 
 function describe({ type, description, keys, value }) {
   const schema = z.toJSONSchema(value, { unrepresentable: "any" });
@@ -45,7 +45,7 @@ function reference() {
     const own = source.keys.filter((row) => !isShared(row));
     return [
       `### ${code(source.type)}`,
-      source.description + (common.length > 0 ? `\nIt takes ${codes(common)}.` : ""),
+      source.description + (common.length > 0 ? `\nIt takes ${inWords(common)}.` : ""),
       own.length > 0 && table(["Key", "Default", "Meaning"], own),
       ...fieldsOf(source, sources.slice(0, index)),
     ];

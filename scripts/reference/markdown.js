@@ -1,5 +1,6 @@
 export const code = (text) => `\`${text}\``;
 export const codes = (texts) => texts.map(code).join(", ");
+export const inWords = (texts) => new Intl.ListFormat("en-GB").format(texts.map(code));
 export const paragraphs = (parts) => parts.filter(Boolean).join("\n\n");
 
 /** A description as a cell has it: a `<` outside code would start a tag, and a table's last sentence needs no full stop. */
@@ -19,7 +20,7 @@ export function table(head, rows) {
 /** The description, followed by the choices unless it names them all. */
 export function withChoices(description, choices = []) {
   if (choices.every((choice) => description.includes(code(choice)))) return description;
-  return `${description.replace(/\.$/, "")}. One of ${codes(choices)}`;
+  return `${description.replace(/\.$/, "")}. One of ${inWords(choices)}`;
 }
 
 /** A type of expressions, as an event type's file writes it. */

@@ -14,18 +14,17 @@ export const issueUpsert = defineTrackerAction<TaskSpec>({
     ...FIELD_INPUTS,
     ...KEY_INPUTS,
     on_repeat: choice(
-      "What a repeat does to the open issue. `update`, the default, keeps a count and notifies nobody, `refresh` keeps the title and body current, and `replace` opens a new issue and closes the old.",
+      "What a repeat does to the open issue. `update`, the default, keeps a count and notifies nobody. `refresh` keeps the title and body current, `comment` adds a comment, `replace` opens a new issue and closes the old, and `ignore` does nothing.",
       ["update", "comment", "ignore", "replace", "refresh"],
     ),
     carry_over: {
       type: "boolean",
       description: "With `replace`, copies the unticked boxes to the new issue, with their headings and notes.",
     },
-    on_closed: choice("What happens when the key's issue is closed. By default, a `new` one is opened.", [
-      "new",
-      "reopen",
-      "ignore",
-    ]),
+    on_closed: choice(
+      "When the key's issue is closed: open a `new` one, which is the default, `reopen` it, or `ignore` the task.",
+      ["new", "reopen", "ignore"],
+    ),
     reopen_within: text("An issue that `resolve` closed this recently is reopened. By default, `24h`."),
   },
   required: ["title", "key"],

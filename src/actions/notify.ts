@@ -19,7 +19,7 @@ export const notify = defineAction({
   name: "notify",
   description: "Posts to a Slack-compatible webhook.",
   input: {
-    channel: text("Which webhook: NOTIFY_URL_<CHANNEL>. Default: NOTIFY_URL."),
+    channel: text("Which webhook: `NOTIFY_URL_<CHANNEL>`. By default, `NOTIFY_URL`."),
     text: { ...text("The message."), contentMediaType: CHAT_TEXT },
   },
   required: ["text"],

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
-import { withCurrentRegions } from "../../scripts/reference/regions.js";
+import { REGIONS, regionsOf, withCurrentRegions } from "../../scripts/reference/regions.js";
 import { parse } from "../support/definitions.ts";
 
 const read = (file: string) => readFileSync(file, "utf8");
@@ -11,6 +11,13 @@ const GENERATED = globSync("docs/reference/*.md").filter((page) => read(page).in
 
 test.each(GENERATED)("%s says what the code says (`make docs` rewrites it)", async (page) => {
   await expect(withCurrentRegions(read(page))).toMatchFileSnapshot(resolve(page));
+});
+
+test("each generated region is on one page, and a wrong mark is refused", () => {
+  expect(GENERATED.map(read).flatMap(regionsOf).sort()).toEqual(Object.keys(REGIONS).sort());
+  expect(() => withCurrentRegions("<!-- generated: rul -->\n<!-- end -->")).toThrow('no region "rul"');
+  const unclosed = "<!-- generated: rule -->\nProse\n<!-- generated: step -->\n<!-- end -->";
+  expect(() => withCurrentRegions(unclosed)).toThrow("lacks its");
 });
 
 /** Without fences, whose text is neither a link nor a heading. */

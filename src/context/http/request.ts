@@ -13,7 +13,9 @@ export const requestKeys = {
     "In place of `url`, one of the operator's connections.",
   ),
   path: optional(text).describe("What follows the connection's URL."),
-  parse: optional(z.enum(["json", "yaml", "text", "feed"])).describe("How the reply is read. By default, as `json`."),
+  parse: optional(z.enum(["json", "yaml", "text", "feed"])).describe(
+    "How the reply is read: as `json`, which is the default, `yaml`, `text` or a `feed`.",
+  ),
   pages: optional(z.enum(["link"])).describe("With `link`, it follows each reply's `Link` header and joins all pages."),
   timeout: duration("1ms", "60s").prefault("10s").describe("For one reply. At most `60s`."),
 };

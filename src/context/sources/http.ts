@@ -1,22 +1,28 @@
+import type { ZodType } from "zod";
 import { anyJson } from "../../language/definitions/schema.ts";
 import { DYN, listOf, STRING } from "../../language/expressions/types.ts";
 import { defineSource } from "../descriptor.ts";
 import { FEED_ITEM } from "../http/feed-item.ts";
 import { checkRequest, requestKeys } from "../http/request.ts";
-import { key } from "../keys.ts";
+import { type Key, key, type TemplateKind } from "../keys.ts";
 
 const { url, connection, path, parse, pages, timeout } = requestKeys;
 
+function asKey<Value>(schema: ZodType<Value>, template?: TemplateKind): Key<Value> {
+  return key(schema, schema.description ?? "", template);
+}
+
 export const http = defineSource({
   type: "http",
-  description: "What a `GET` answers. Give either `url`, which is sent no token or cookie, or `connection`.",
+  description:
+    "What a `GET` answers. Give either a `url` on an [allowed host](#allowed-hosts), or a [connection](connections.md) for a service that needs a login.",
   keys: () => ({
-    url: key(url, "On an [allowed host](#allowed-hosts), with no login. Values from `{{ }}` are URL-encoded", "url"),
-    connection: key(connection, "The name of one of the operator's [connections](connections.md)"),
-    path: key(path, "What follows the connection's URL, with any query. Values from `{{ }}` are URL-encoded", "url"),
-    parse: key(parse, "`json` (the default), `yaml`, `text` or [`feed`](connections.md#feeds)"),
-    pages: key(pages, "`link` follows the `Link` header [to the last page](connections.md#pages), and gives one list"),
-    timeout: key(timeout, "For a whole reply, with its redirects. At most 60s"),
+    url: asKey(url, "url"),
+    connection: asKey(connection),
+    path: asKey(path, "url"),
+    parse: asKey(parse),
+    pages: asKey(pages),
+    timeout: asKey(timeout),
   }),
   value: anyJson,
   typeOf({ parse, pages }) {

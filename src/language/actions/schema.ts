@@ -81,7 +81,7 @@ export const actionSchema = z.strictObject({
     ),
   status: filled(z.enum(["draft", "published", "retired"]))
     .default("published")
-    .describe("A step can use only a `published` action. A `retired` one still runs as an undo."),
+    .describe("A step can use a `published` action, and not a `draft`. A `retired` one runs only as an undo."),
   description: text.optional().describe("What it does. By default, the file's first paragraph."),
   input: anyObject
     .default({})

@@ -205,12 +205,12 @@ export const ruleSchema = z.strictObject({
   steps: steps.describe("Actions, which run in order until one fails."),
   on_success: steps.describe("Steps that run when the others have succeeded."),
   on_failure: steps.describe("Steps that run when one of the others has failed."),
-  always: steps.describe("Steps that run last, whatever became of the others."),
+  always: steps.describe("Steps that run last, also after a failure or a cancellation."),
   rollback: z
     .enum(["none", "compensate", "snapshot", "manual"])
     .default("none")
     .describe(
-      "When a step fails, `compensate` undoes the finished steps, `snapshot` restores only the changed issue fields, and `manual` waits for an operator.",
+      "What is undone when a step fails: `none` of the finished steps, all of them (`compensate`), or only their changes to issue fields (`snapshot`). `manual` waits for an operator.",
     ),
 });
 

@@ -93,12 +93,6 @@ describe("an action's file", () => {
     });
     fc.assert(property, { seed: 11, numRuns: 500 });
   });
-
-  it("has each of its keys in the manual", () => {
-    const manual = readFileSync("docs/reference/actions.md", "utf8");
-    const keys = Object.values(schemas).flatMap((schema) => ("shape" in schema ? Object.keys(schema.shape) : []));
-    expect(keys.filter((key) => !new RegExp(`[\`.]${key}\``).test(manual))).toEqual([]);
-  });
 });
 
 describe("the registry", () => {

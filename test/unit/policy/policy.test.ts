@@ -4,7 +4,6 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { isAmong, reachesOwner } from "../../../src/language/policy/globs.ts";
 import { governanceOf } from "../../../src/language/policy/policy.ts";
-import { grantSchema } from "../../../src/language/policy/policy-file.ts";
 import { rehearse } from "../../../src/language/testing/rehearse.ts";
 import { runTest } from "../../../src/language/testing/run-test.ts";
 import { policyOf, readWorkspace } from "../../../src/language/workspace.ts";
@@ -114,9 +113,8 @@ describe("the file", () => {
     expect(policy.fault).toBeNull();
   });
 
-  test("has each of its keys in the docs, whose example is valid", () => {
+  test("has a valid example in the docs", () => {
     const page = readFileSync("docs/reference/policy.md", "utf8");
-    for (const key of Object.keys(grantSchema.shape)) expect(page).toContain(`| \`${key}\` |`);
     const root = folderWith({ "policy.yaml": /```yaml\n(.*?)```/s.exec(page)[1] });
     expect(policyOf(settingsAt(root, "teams/payments"), []).problems).toEqual([]);
   });

@@ -10,7 +10,7 @@ import type { ConnectReport } from "../operations/connect.ts";
 import type { DefinitionItem, PauseChange } from "../operations/definitions.ts";
 import type { RefusalPage } from "../operations/deliveries.ts";
 import type { CheckReport } from "../operations/drafts.ts";
-import type { EventItem, ParkedItem } from "../operations/events.ts";
+import type { ListedEvent, ParkedItem } from "../operations/events.ts";
 import type { Explanation } from "../operations/explain/explain.ts";
 import type { Decided } from "../operations/held-steps.ts";
 import type { Backtest } from "../operations/history/backtest.ts";
@@ -29,7 +29,7 @@ import type { WaitItem } from "../operations/wait-items.ts";
 import type { SyncReport } from "../sync/report.ts";
 
 export interface Replies {
-  listEvents: Page<EventItem>;
+  listEvents: Page<ListedEvent>;
   publishEvent: { event_id: string; type: string };
   listParked: Page<ParkedItem>;
   retryParked: ChangeReport & { id: string };

@@ -1,8 +1,9 @@
 /** Builds the parts that a process's roles need, hands them their dependencies, and takes them down in reverse. */
 
 import { shared } from "../common/deadline.ts";
+import { HOUR } from "../common/duration.ts";
 import { messageOf } from "../common/errors.ts";
-import type { Loop } from "../common/loop.ts";
+import { type Loop, startLoop } from "../common/loop.ts";
 import { retryUntilAvailable } from "../common/retry.ts";
 import type { Role } from "../config/roles.ts";
 import { startPruning } from "../engine/upkeep/prune.ts";
@@ -17,6 +18,7 @@ import { startAlerts } from "../routing/schedules/service.ts";
 import { createCatalogues } from "../store/catalogue.ts";
 import { createDatabase, migrate, reasonOf } from "../store/database.ts";
 import { whilePostgresAnswers } from "../store/drain.ts";
+import { backfillEvents } from "../store/event-search.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import type { Logger } from "../telemetry/log.ts";
 import { createMetrics } from "../telemetry/metrics.ts";
@@ -132,6 +134,7 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
     onStop(startAlerts(parts, log).stop);
     onStop(followRepositories(parts, settings, log).stop);
     onStop(startPruning(db, settings, log).stop);
+    onStop(startLoop("Indexing earlier events", HOUR, log, () => backfillEvents(db)).stop);
   }
   if (bus && has("ingest")) onStop(startCatchUp({ ...parts, backlog: () => bus.backlog() }).stop);
   if (has("ingest")) onStop(startReaders({ ...parts, onOutbox: () => router?.nudge() }).stop);

@@ -33,7 +33,7 @@ const MAX_CELL = 200;
 export function table(header: string[], rows: (string | number | null | undefined)[][]): string {
   const lines = [header.map((name) => name.toUpperCase()), ...rows].map((row) =>
     row.map((cell) => {
-      const text = String(cell ?? "-").replace(/\s+/g, " ");
+      const text = String(cell ?? "-").replace(/[\t\n\r]\s*/g, " ");
       return text.length > MAX_CELL ? `${text.slice(0, MAX_CELL - 1)}…` : text;
     }),
   );

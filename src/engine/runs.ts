@@ -52,9 +52,16 @@ export function lockingRuns(ids: Prisma.Sql): Prisma.Sql {
   return Prisma.sql`SELECT id FROM activity_runs WHERE id = ANY(${ids}) ORDER BY seq + 0 FOR NO KEY UPDATE`;
 }
 
-/** The runs that any of these events belongs to, oldest first. `+ 0` keeps Postgres from walking the index on `seq`. */
-export function runsOfEvents(queries: Queries, seqs: bigint[]): Promise<Run[]> {
-  return queries.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE event_seqs && ${seqs}::bigint[] ORDER BY seq + 0`;
+/**
+ * The runs that any of these events belongs to, oldest first. It has to go by the index on the events: `+ 0` and `||`
+ * hide the other indexes, and the subquery the list's length, from which Postgres would expect most of the table.
+ */
+export function runsOfEvents(queries: Queries, seqs: bigint[], lineage?: string): Promise<Run[]> {
+  const events = seqs.length === 1 ? Prisma.sql`${seqs}::bigint[]` : Prisma.sql`(SELECT ${seqs}::bigint[])`;
+  const ofLineage = lineage === undefined ? Prisma.empty : Prisma.sql`AND lineage || '' = ${lineage}`;
+  return queries.$queryRaw<
+    Run[]
+  >`SELECT * FROM activity_runs WHERE event_seqs && ${events} ${ofLineage} ORDER BY seq + 0`;
 }
 
 export function requireUnpruned(run: Run): void {

@@ -1,6 +1,7 @@
 import type { FastifyError, FastifyPluginAsync, FastifyReply, FastifyRequest } from "fastify";
 import type { Vocabulary } from "../language/catalogue.ts";
-import type { Refusal } from "../language/event.ts";
+import type { ClaimedSubject, Refusal } from "../language/event.ts";
+import { createSubjectReader } from "../language/events/claimed-subject.ts";
 import { isKnownSource, MAX_DELIVERY_BYTES, normaliseDelivery, unknownSource } from "../language/events/delivery.ts";
 import { proofsOf } from "../language/events/proof.ts";
 import { deliveryId, eventHeader, FORGES, secretVariable, senderAt } from "../language/events/sources.ts";
@@ -8,7 +9,7 @@ import { BODY_TOO_LARGE, type IngestOptions, publishAll, rawBody, takeRawBodies,
 import { isProved, secretsOf, type Variables, whyUnproved } from "./signatures.ts";
 
 /** A delivery that gave no event, or not all of its events. Every text is short and safe to store. */
-export interface RefusedDelivery extends Refusal {
+export interface RefusedDelivery extends Refusal, ClaimedSubject {
   /** The route's source, or "unknown": a stranger cannot add to the values that this takes. */
   source: string;
   delivery_id: string | undefined;
@@ -33,11 +34,13 @@ type Request = FastifyRequest<Route>;
 export function webhookRoutes(options: WebhookOptions): FastifyPluginAsync {
   const { eventTypes, variables, trackers, onRefused, onHook } = options;
   const sourceOf = ({ params }: Request): string => senderAt(params.source, trackers).source;
+  const subjectOf = createSubjectReader();
 
   function report(request: Request, refusal: Refusal): void {
     const [source, { params, headers }] = [sourceOf(request), request];
     onRefused?.({
       ...refusal,
+      ...subjectOf(source, rawBody(request)),
       source: isKnownSource(source, eventTypes()) ? params.source : "unknown",
       delivery_id: deliveryId(source, headers),
       event: eventHeader(source, headers),

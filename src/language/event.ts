@@ -86,6 +86,13 @@ export interface EventType {
 /** The publisher of the product's own events. Nothing from outside may claim it. */
 export const OWN_PUBLISHER = "activity-core";
 
+/** What a delivery says that it is about. */
+export interface ClaimedSubject {
+  repo?: string;
+  number?: number;
+  page?: string;
+}
+
 /** Why something that was sent gave no event, with the HTTP status that says so. */
 export interface Refusal {
   status: number;

@@ -4,6 +4,7 @@ import { MINUTE } from "../common/duration.ts";
 import type { Queries } from "../store/database.ts";
 import type { HeldEvent } from "../store/generated/client.ts";
 import { placeName } from "../trackers/registry.ts";
+import type { IssueAddress } from "./explain/address.ts";
 
 export interface HeldItem {
   type: string;
@@ -31,17 +32,15 @@ function itemOf({ type, tracker, repo, number, held_at, due_at, error }: Row): H
 }
 
 /** Those with this id or from the delivery of this id, or about this issue. */
-export async function heldNamed(
-  db: Queries,
-  id: string,
-  issue: { repos: string[]; number: string } | null,
-): Promise<HeldItem[]> {
-  const rows = await db.$queryRaw<Row[]>`
-    SELECT tracker, repo, number, held_at, due_at, error, envelope->>'type' AS type FROM held_events
+export async function heldNamed(db: Queries, id: string, issue: IssueAddress | null): Promise<HeldItem[]> {
+  const rows = await db.$queryRaw<(Row & { page: string | null })[]>`
+    SELECT tracker, repo, number, held_at, due_at, error, envelope->>'type' AS type,
+           envelope->'attributes'->>'html_url' AS page
+    FROM held_events
     WHERE ${id} IN (envelope->>'id', envelope->>'delivery_id')
        OR repo = ANY(${issue?.repos ?? []}::text[]) AND number = ${issue?.number ?? null}::bigint
     ORDER BY seq LIMIT ${MAX_SHOWN}`;
-  return rows.map(itemOf);
+  return rows.filter((row) => issue?.matches(row) ?? true).map(itemOf);
 }
 
 /** Those that have waited for over a minute, or null. */

@@ -51,22 +51,38 @@ function parkedEvent({ envelope, received_at, ...rest }: ArrivingEvent, error: u
   return { id: `event-${digest(payload).slice(0, 16)}`, payload, origin, reason };
 }
 
+/** Why handing it to the router again cannot work, as far as that is known without trying. */
+export function whyNotResend(message: ParkedMessage, eventTypes: ReadonlyMap<string, EventType>): string | null {
+  if (message.payload === null) return `The message ${message.id} has been pruned.`;
+  const read = message.origin ? null : readAgain(message, eventTypes);
+  return read && "reason" in read ? `It is still not an event. ${read.reason}` : null;
+}
+
+function readAgain(
+  { id, payload, parked_at }: ParkedMessage,
+  eventTypes: ReadonlyMap<string, EventType>,
+): ReturnType<typeof readEnvelope> {
+  return readEnvelope(parseOrNull(payload ?? ""), eventTypes, { via: "bus", id, timestamp: parked_at.toISOString() });
+}
+
 /** Hands a parked message to the router again. One that was no event has to be one by now. */
 export async function resendParked(
   tx: Queries,
-  { id, payload, origin, parked_at }: ParkedMessage,
+  message: ParkedMessage,
   eventTypes: ReadonlyMap<string, EventType>,
 ): Promise<void> {
-  if (payload === null) throw new UserError(`The message ${id} has been pruned.`, "conflict");
+  const obstacle = whyNotResend(message, eventTypes);
+  if (obstacle) throw new UserError(obstacle, "conflict");
+  const { origin, parked_at } = message;
+  const payload = message.payload ?? "";
   const unmapped: Unmapped | undefined = Object(origin).unmapped;
   if (unmapped) return mapAgain(tx, unmapped, payload, eventTypes);
   if (origin) {
     const checked = { ...Object(origin), envelope: readJson(payload) } as ArrivingEvent;
     return sendToRouter(tx, checked);
   }
-  const read = readEnvelope(parseOrNull(payload), eventTypes, { via: "bus", id, timestamp: parked_at.toISOString() });
-  if ("reason" in read) throw new UserError(`It is still not an event. ${read.reason}`, "conflict");
-  await sendToRouter(tx, { envelope: read.envelope, chain: [], received_at: parked_at });
+  const read = readAgain(message, eventTypes);
+  if ("envelope" in read) await sendToRouter(tx, { envelope: read.envelope, chain: [], received_at: parked_at });
 }
 
 function parseOrNull(text: string): unknown {

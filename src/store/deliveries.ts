@@ -1,10 +1,11 @@
 /** Deliveries that gave no event. Anyone can send these, so they are counted in memory and stored within a bound. */
+import type { ClaimedSubject } from "../language/event.ts";
 import type { Database, Queries } from "./database.ts";
-import type { RefusedDelivery } from "./generated/client.ts";
+import type { Prisma, RefusedDelivery } from "./generated/client.ts";
 
-type Refusal = Pick<RefusedDelivery, "source" | "status" | "reason"> & { delivery_id?: string | null };
+type Refusal = Pick<RefusedDelivery, "source" | "status" | "reason"> & ClaimedSubject & { delivery_id?: string | null };
 /** The refusals of one source and status that are not stored yet. `count` includes those past KEPT. */
-type Group = Pick<Refusal, "source" | "status"> & { count: number; recent: Omit<RefusedDelivery, "seq">[] };
+type Group = Pick<Refusal, "source" | "status"> & { count: number; recent: Prisma.RefusedDeliveryCreateManyInput[] };
 
 /** Kept for each status, so that a flood of bad signatures does not push out the signed deliveries. */
 const KEPT = 200;
@@ -13,12 +14,12 @@ export function createRefusalLog(db: Database) {
   const groups = new Map<string, Group>();
 
   return {
-    add({ source, status, reason, delivery_id = null }: Refusal): void {
+    add({ source, status, reason, delivery_id = null, repo, number, page }: Refusal): void {
       const group = groups.get(`${status} ${source}`) ?? { source, status, count: 0, recent: [] };
       groups.set(`${status} ${source}`, group);
       group.count += 1;
       if (group.recent.length >= KEPT) return;
-      group.recent.push({ source, status, reason, delivery_id, received_at: new Date() });
+      group.recent.push({ source, status, reason, delivery_id, repo, number, page, received_at: new Date() });
     },
 
     async flush(): Promise<void> {

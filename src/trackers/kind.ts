@@ -4,6 +4,7 @@
  */
 import type { Json } from "../common/json.ts";
 import type { Proof } from "../event-sources/webhook/kind.ts";
+import type { ClaimedSubject } from "../language/event.ts";
 import type { ForgeDelivery } from "../language/events/identity.ts";
 import type { Headers } from "../language/events/sources.ts";
 
@@ -36,6 +37,8 @@ export interface ForgeKind {
   disablesFailingHooks?: boolean;
   isPing(event: string, payload: Json): boolean;
   identify(event: string, payload: Json, json: Buffer): ForgeDelivery;
+  /** Where a payload names its repository, and the number and URL of its issue or pull request. Nothing is checked yet. */
+  subjectOf(payload: Json): Record<keyof ClaimedSubject, unknown>;
   /** The owner or repository whose hook has sent this, for a forge that catches up with all that it hears from. */
   hookOwner?(event: string, payload: Json, headers: Headers): string | undefined;
   /** The events that our own writes cause, such as `issue.closed`. */
@@ -80,4 +83,4 @@ export interface Tracker {
 }
 
 /** The selected trackers, the default first. Undefined where the settings select none, as in CI: any name may then exist. */
-export type KnownTrackers = readonly Pick<Tracker, "name" | "kind">[] | undefined;
+export type KnownTrackers = readonly (Pick<Tracker, "name" | "kind"> & Partial<Pick<Tracker, "values">>)[] | undefined;

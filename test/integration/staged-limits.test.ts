@@ -12,3 +12,4 @@ describe("fairness", () => import("./staged/fairness.ts"));
 describe("polls", () => import("./staged/polls.ts"));
 describe("the counts of activity", () => import("./staged/activity-counts.ts"));
 describe("explaining a definition", () => import("./staged/explained-definitions.ts"));
+describe("explaining an issue", () => import("./staged/explained-issues.ts"));

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { DAY } from "../../src/common/duration.ts";
 import { packagePath } from "../../src/common/package-root.ts";
 import { connectNats } from "../../src/ingest/bus/connection.ts";
+import { listEvents } from "../../src/operations/events.ts";
 import { explain } from "../../src/operations/explain/explain.ts";
 import { migrate } from "../../src/store/database.ts";
 import { historiesOf, readFixture, releases, rowCounts, type Surroundings } from "../releases/fixtures.ts";
@@ -82,6 +83,10 @@ describe.each(releases())("release %s", (release) => {
       expect(lists[command], command).toHaveLength(rows[table]);
     }
     await migrate(db, String(instance.variables.DATABASE_URL));
+    const { repo } = lists.events.find((event) => event.repo);
+    const ofRepo = lists.events.filter((event) => event.repo === repo).map(({ id }) => id);
+    const foundByRepo = async () => (await listEvents(instance.store, { repo })).items.map(({ id }) => id);
+    expect(await foundByRepo()).toEqual(ofRepo);
     const counted = await db.ledgerStep.count({ where: { admitted_no: { not: null } } });
     expect((await db.capCount.aggregate({ _sum: { tasks: true } }))._sum.tasks).toBe(counted);
     for (const { id } of [...lists.runs, ...lists.events]) {
@@ -89,6 +94,8 @@ describe.each(releases())("release %s", (release) => {
     }
 
     await instance.start(["--roles", "ingest,router,worker"]);
+    await expect.poll(() => db.eventBackfill.findMany()).toEqual([{ until: 0n }]);
+    expect(await foundByRepo()).toEqual(expect.arrayContaining(ofRepo));
     const nats = await connectNats({ NATS_URL: instance.nats.url });
     await nats.request(was.message.subject, was.message.data).finally(() => nats.close());
     await json("approve", lists.approvals.find(({ status }) => status === "pending").id);

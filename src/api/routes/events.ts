@@ -8,8 +8,18 @@ export const eventRoutes = [
     at: "GET /api/events",
     scope: "read",
     command: "events",
-    summary: "List stored events, newest first",
-    input: { ...paging, type: optionalText("Only those of this type.") },
+    summary: "List stored events with their subject and outcome, newest first",
+    input: {
+      ...paging,
+      repo: optionalText("Only those about this repository: `acme/app`, or `work:acme/app` for that of one tracker."),
+      number: z.coerce
+        .number()
+        .int()
+        .min(1)
+        .optional()
+        .describe("With `repo`, only those about this issue or pull request."),
+      type: optionalText("Only those of this type."),
+    },
     answer: ({ store, input }) => listEvents(store, input),
   }),
   route("listParked", {

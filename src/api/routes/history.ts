@@ -11,9 +11,11 @@ export const historyRoutes = [
     at: "GET /api/explain",
     scope: "read",
     command: "explain",
-    summary: "Say why each definition did or did not act",
+    summary: "Say what happened about an issue, or why a definition did or did not act",
     input: {
-      id: text.describe("The id of an event, a forge's delivery, a run, a wait or a task, or an issue's URL."),
+      id: text.describe(
+        "An issue's or pull request's URL, `acme/app#7`, a definition, or the id of an event, delivery, run, wait or task.",
+      ),
       definition: definitionFilter,
     },
     answer: ({ store, input }) => explain(store, input.id, input),

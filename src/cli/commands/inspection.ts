@@ -10,8 +10,11 @@ function parseStatus(value: string): number {
 }
 
 export function declareInspectionCommands(program: Command): void {
-  jsonCommand(program, "explain", "say why each definition did or did not act")
-    .argument("<id>", "the id of an event, a forge's delivery, a run, a wait or a task, or an issue's URL")
+  jsonCommand(program, "explain", "say what happened about an issue, or why a definition did or did not act")
+    .argument(
+      "<id>",
+      "an issue's or pull request's URL, acme/app#7, a definition, or the id of an event, delivery, run, wait or task",
+    )
     .option("--definition <id>", "only this definition")
     .option("--all", "give the reason for every definition, however many there are")
     .action(async (id, options) => (await import("../handlers/inspection/explain.ts")).explainCommand(id, options));

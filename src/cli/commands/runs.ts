@@ -31,6 +31,8 @@ export function declareRunCommands(program: Command): void {
     .action(async (_options, command: Command) => (await control()).closeTasksOf(command.optsWithGlobals()));
 
   listCommand(program, "events", "list stored events, newest first")
+    .option("--repo <repo>", "only those about this repository, such as acme/app")
+    .option("--number <number>", "with --repo, only those about this issue or pull request")
     .option("--type <type>", "only those of this type")
     .action(async (options) => (await lists()).events(options));
 

@@ -64,6 +64,8 @@ export const events = printsList(listEvents, "No events.", {
   status: (event) => event.status,
   time: (event) => when(event.timestamp),
   repository: placeOf,
+  outcome: (event) => event.outcome.replaceAll("_", " "),
+  subject: (event) => event.subject,
 });
 
 export function parked(options: ListOptions & { retry?: string; discard?: string }): Promise<void> {

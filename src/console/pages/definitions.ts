@@ -38,7 +38,7 @@ export async function definitionsPage(visit: Visit): Promise<View> {
         Status: ({ status, problem }) =>
           html`<div class="row">${ui.badge(status)}${problem && ui.badge("broken")}</div>`,
         Trigger: ({ triggers }) => triggers.map(trigger),
-        Owner: ({ owner }) => html`<span class="short">${owner}</span>`,
+        Owner: ({ owner }) => owner,
       },
       whenEmpty: ui.empty(
         "No definitions yet",

@@ -81,8 +81,8 @@ export function layout(
       </header>
       <div class="content">
         <form class="search" role="search" action="explain">
-          <input type="search" name="q" value="${fields.q}" required aria-label="Event id, delivery id or issue URL"
-            placeholder="Event id, delivery id or issue URL" autocomplete="off" spellcheck="false">
+          <input type="search" name="q" value="${fields.q}" required aria-label="Issue URL, definition, or any id"
+            placeholder="Issue URL, definition, or any id" autocomplete="off" spellcheck="false">
           <button>Explain</button>
         </form>
         <main id="main" tabindex="-1">

@@ -15,18 +15,24 @@ interface List<Item> {
   page: Page<Item>;
   /** For each field that the list is filtered by, its choices. */
   filters?: Record<string, Iterable<string>>;
+  /** For each field that is typed in, an example. These come first. */
+  inputs?: Record<string, string>;
   columns: Columns<Item>;
   /** Shown when there is nothing, filters aside. */
   whenEmpty: Content;
 }
 
-export function list<Item>({ path, fields }: Visit, { page, filters = {}, columns, whenEmpty }: List<Item>): Html {
-  const names = Object.keys(filters);
+export function list<Item>(
+  { path, fields }: Visit,
+  { page, filters = {}, inputs = {}, columns, whenEmpty }: List<Item>,
+): Html {
+  const names = Object.keys({ ...inputs, ...filters });
   const filtered = names.some((name) => fields[name]);
   if (page.items.length === 0 && !filtered && !fields.cursor) return html`<div class="card">${whenEmpty}</div>`;
 
   const chosen = Object.fromEntries(names.map((name) => [name, fields[name]]));
   const form = html`<form class="filters" action="${path}" aria-label="Filters">
+    ${Object.entries(inputs).map(([name, example]) => input(name, example, chosen[name]))}
     ${Object.entries(filters).map(([name, choices]) => select(name, choices, chosen[name]))}
     <button>Filter</button>${filtered && link(path, "Clear")}
   </form>`;
@@ -38,6 +44,12 @@ export function list<Item>({ path, fields }: Visit, { page, filters = {}, column
   return html`${names.length > 0 && form}
     <div class="card">${page.items.length > 0 ? table(page.items, columns) : nothing}</div>
     ${(fields.cursor || page.next) && pages}`;
+}
+
+function input(name: string, example: string, typed: string | undefined): Html {
+  return html`<div><label for="filter-${name}">${words(name)}</label>
+    <input id="filter-${name}" name="${name}" value="${typed}" placeholder="${example}" size="${Math.max(example.length, 6)}"
+      autocapitalize="none" spellcheck="false"></div>`;
 }
 
 function select(name: string, choices: Iterable<string>, chosen: string | undefined): Html {

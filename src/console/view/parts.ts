@@ -55,9 +55,24 @@ export function verbatim(text: string): Html {
   return html`<pre>\n${text}</pre>`;
 }
 
-/** One of the product's messages, which put commands and expressions between backticks. */
-export function message(text: string): Content {
-  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? code(part) : part));
+/** A quoted value, which may have been cut short, or else something between backticks. */
+const QUOTED_OR_CODE = /"(?:[^"\\]|\\.)*(?:"|$)|(?<![\w'])r?'(?:[^'\\\n]|\\.)*'|`([^`]+)`/gs;
+
+/** One of the product's messages, which put commands between backticks. The values that it quotes stay exactly as they are. */
+export function message(text: string): Html {
+  const parts: Content[] = [];
+  let end = 0;
+  for (const { 0: whole, 1: command, index } of text.matchAll(QUOTED_OR_CODE)) {
+    if (command === undefined) continue;
+    parts.push(text.slice(end, index), code(command));
+    end = index + whole.length;
+  }
+  return exact([parts, text.slice(end)]);
+}
+
+/** Text whose spaces and line breaks all show. */
+export function exact(text: Content): Html {
+  return html`<span class="text">${text}</span>`;
 }
 
 /** A second, smaller line. */
@@ -115,7 +130,7 @@ export function datum(value: Json): Content {
   if (value === "" || (Array.isArray(value) && value.length === 0)) return html`<span class="quiet">empty</span>`;
   if (typeof value === "string") {
     if (isWebAddress(value)) return outsideLink(value);
-    return value.includes("\n") ? verbatim(value) : html`<span class="text">${value}</span>`;
+    return value.includes("\n") ? verbatim(value) : exact(value);
   }
   if (Array.isArray(value) && value.every((item) => typeof item === "string")) return codes(value);
   if (isLargeInt(value)) return code(value.$int);

@@ -44,6 +44,9 @@ type Normalised =
 
 type EventTypes = ReadonlyMap<string, EventType>;
 
+/** How the refusal of a delivery begins that is sound, and of a kind that nobody has asked for. */
+export const NOT_TAKEN = "No event type takes this";
+
 /** Checks no signature. A ping is a Refusal with the status 200. */
 export function normaliseDelivery(delivery: Delivery, eventTypes: EventTypes, now = new Date()): Normalised {
   const { headers } = delivery;
@@ -101,7 +104,7 @@ export function normaliseDelivery(delivery: Delivery, eventTypes: EventTypes, no
   if (failures.length > 0) return { status: 422, reason: failures.join("\n"), failures };
   const { action } = Object(payload);
   const what = `${event ? `${show(event)} ` : ""}delivery${action ? ` with the action ${show(action)}` : ""}`;
-  return { status: 422, reason: `No event type takes this ${what}.` };
+  return { status: 422, reason: `${NOT_TAKEN} ${what}.` };
 }
 
 /** A Standard Webhook has a signed id, which its retries keep. */

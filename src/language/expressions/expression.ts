@@ -58,7 +58,9 @@ function escaped(character: string): string {
 /** A value as a message quotes it. Two short values that differ never look the same for an invisible character. */
 export function showValue(value: Json): string {
   const start = typeof value === "string" || Array.isArray(value) ? value.slice(0, 120) : value;
-  return shorten(shorten(writeJson(start), 120).replace(INVISIBLE, escaped), 120);
+  const shown = shorten(shorten(writeJson(start), 120).replace(INVISIBLE, escaped), 120);
+  const isCutInsideQuotes = shown.replace(/"(?:[^"\\]|\\.)*"/gs, "").includes('"');
+  return isCutInsideQuotes ? `${shown}"` : shown;
 }
 
 function link(node: ASTNode): (scope: Scope) => unknown {

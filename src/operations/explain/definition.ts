@@ -6,10 +6,10 @@ import { causesOf, hasEvent } from "../../language/planning/scope-types.ts";
 import { definitionNamed } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
-import { verdictsOfRuns } from "./event.ts";
 import { type Funnel, funnelOf } from "./funnel.ts";
 import type { Outcome } from "./outcome.ts";
 import { SAMPLED_DAYS, type Sample, type SampledCause, sampleCauses } from "./sample.ts";
+import { verdictsOfRuns } from "./verdict.ts";
 
 export type { Stage } from "./funnel.ts";
 

@@ -15,10 +15,9 @@ import type { StoredCatalogue, StoredDefinition } from "../../store/catalogue.ts
 import type { Event } from "../../store/generated/client.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import { type EventItem, eventItemOf } from "../events.ts";
-import { runDetailMaker } from "../runs.ts";
 import { verdictsOfCancelOn } from "./cancel-on.ts";
 import { notMatched, OUTCOMES } from "./outcome.ts";
-import { type Verdict, verdictOfRun, verdictWithoutRun } from "./verdict.ts";
+import { type Verdict, verdictsOfRuns, verdictWithoutRun } from "./verdict.ts";
 
 /** One event, occurrence or request, and what came of it. */
 export interface ExplainedCause {
@@ -48,7 +47,7 @@ const OFFLINE = offlineInputs({}, "it is not read again to explain an event");
 export async function explainEvent(store: CatalogueStore, row: Event, lineage?: string): Promise<ExplainedCause> {
   const wanted = (one: { lineage: string }): boolean => lineage === undefined || one.lineage === lineage;
   const catalogue = await store.catalogues.at(row.revision);
-  const all = (await runsOfEvents(store.db, [row.seq])).filter(wanted);
+  const all = await runsOfEvents(store.db, [row.seq], lineage);
   const runs = [...groupBy(all, (run) => (run.ends_wait ? run.lineage : run)).values()].flatMap((group) =>
     group.slice(0, MAX_ENDING_RUNS),
   );
@@ -61,7 +60,9 @@ export async function explainEvent(store: CatalogueStore, row: Event, lineage?: 
     await yieldToEventLoop();
     if (wanted(definition) && !told.has(definition.lineage)) {
       const verdict = await whyNoRun(catalogue, definition, event, row.attributes !== null);
-      if (verdict.outcome !== "no_trigger" || !cancelling.has(definition.lineage)) verdicts.push(verdict);
+      // A deleted definition stays in the catalogue for ever, and is not listed for events that never concerned it.
+      const isNoise = cancelling.has(definition.lineage) || (definition.status === "inactive" && !lineage);
+      if (verdict.outcome !== "no_trigger" || !isNoise) verdicts.push(verdict);
     }
     told.add(definition.lineage);
   }
@@ -110,12 +111,6 @@ function notesOn({ caught_up, repeat, timestamp, received_at }: Event): string[]
     timestamp.getTime() > received_at.getTime() + MINUTE &&
       "Its time lies after its receipt, so rules see the time of receipt as `now`.",
   ].filter((note) => note !== false);
-}
-
-export async function verdictsOfRuns(store: CatalogueStore, runs: Run[]): Promise<Verdict[]> {
-  if (runs.length === 0) return [];
-  const detailOf = await runDetailMaker(store, runs);
-  return runs.map((run) => verdictOfRun(run, detailOf(run)));
 }
 
 /** The router records nothing about a definition that it skips, so its reasoning is done again. */

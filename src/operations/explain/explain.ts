@@ -4,38 +4,45 @@ import { UserError } from "../../common/errors.ts";
 import { getRun } from "../../engine/runs.ts";
 import { editAlias } from "../../language/events/identity.ts";
 import { cleanText } from "../../language/events/values.ts";
+import { didYouMean, type StoredCatalogue, type StoredDefinition } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
 import type { Event, ParkedMessage } from "../../store/generated/client.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
-import { KINDS } from "../../trackers/registry.ts";
 import { lineageOf } from "../definitions.ts";
 import { type RefusalItem, refusalItemOf } from "../deliveries.ts";
 import { type ParkedItem, parkedItemOf } from "../events.ts";
 import { type HeldItem, heldNamed } from "../held-events.ts";
 import type { WaitItem } from "../wait-items.ts";
 import { findWait } from "../waits.ts";
+import { type IssueAddress, issueAddressOf } from "./address.ts";
+import { type DefinitionExplanation, explainDefinition } from "./definition.ts";
 import { type ExplainedCause, explainEvent, explainRun } from "./event.ts";
+import { type IssueRecords, noteOnUnread, recordsOfIssue } from "./issue.ts";
 
 export interface Explanation {
   id: string;
+  /** The definition that has this id. */
+  definition: DefinitionExplanation | null;
   /** The wait that has this id. Its causes are the run that started it and the one in which its rule acts. */
   wait: WaitItem | null;
-  /** A delivery may hold several events, and several runs may write to one issue. Oldest first. */
+  /** A delivery may hold several events. An issue has the events about it, and the runs that wrote to it. Oldest first. */
   causes: ExplainedCause[];
-  /** True when there are more causes than these. An issue keeps its first and its latest. */
+  /** True when there are more than these. An issue keeps the run that opened it, and the latest of each kind. */
   truncated: boolean;
-  /** The times that a delivery of this id was refused. */
+  /** The times that a delivery of this id, or about this issue, was refused. */
   refusals: RefusalItem[];
   parked: ParkedItem[];
   /** Its events that are not routed yet, because the forge has to say what they stand for. */
   held: HeldItem[];
+  /** What may be missing from an issue's explanation, in sentences. */
+  notes: string[];
 }
 
 const MAX_CAUSES = 20;
 /** A parked message is found by its text, which has no index. */
 const PARKED_SEARCHED = 1000;
 
-/** `id` is an event's, a delivery's, a run's, a wait's or a task's id, or an issue's URL. */
+/** `id` is an issue's or a pull request's address, or the id of a definition, event, delivery, run, wait or task. */
 export async function explain(
   store: CatalogueStore,
   given: string,
@@ -44,31 +51,57 @@ export async function explain(
   const { db } = store;
   const id = cleanText(given).trim();
   const lineage = await lineageOf(store, query.definition);
+  const catalogue = await store.catalogues.latest();
+  const address = issueAddressOf(id, catalogue.trackers);
   // Before the stored events, so that one that is routed meanwhile is not missed.
-  const held = await heldNamed(db, id, issueAt(id));
-  const events = await eventsNamed(db, id);
+  const held = await heldNamed(db, id, address);
+  const named = await eventsNamed(db, id);
+  const issue = address && named.length === 0 ? await recordsOfIssue(db, address) : null;
+  const events = issue?.events ?? named;
   const wait = await findWait(store, id);
   const ofWait = wait && [wait.run_id, ...(wait.ending_run_id ? [wait.ending_run_id] : [])];
-  const runIds = events.length > 0 ? [] : (ofWait ?? (await runsNamed(db, id)));
-  const causes: ExplainedCause[] = [];
-  for (const event of events.slice(0, MAX_CAUSES)) causes.push(await explainEvent(store, event, lineage));
-  // Of an issue's runs the first made it, and the rest come newest first.
-  const [first, ...latest] = runIds.slice(0, MAX_CAUSES);
-  for (const runId of first ? [first, ...latest.reverse()] : []) {
-    causes.push(await explainRun(store, await getRun(db, runId)));
-  }
+  const runIds = named.length > 0 ? [] : (ofWait ?? (await runsNamed(db, id, address, issue?.written ?? [])));
+  const causes = await causesOf(store, events.slice(0, MAX_CAUSES), runIds.slice(0, MAX_CAUSES), lineage);
 
   const refused = await db.refusedDelivery.findMany({ where: { delivery_id: id }, orderBy: { seq: "asc" } });
-  const parked = causes.length > 0 ? [] : await parkedNamed(db, id);
-  if (causes.length + refused.length + parked.length + held.length === 0) {
-    const edit = await db.eventAlias.count({ where: { id: editAlias(id), event_id: null } });
-    throw new UserError(
-      edit ? `${id} is the edit of a release from before the first contact, which is no event.` : unknown(id),
-      "not_found",
-    );
+  const refusals = [...refused, ...(issue?.refused.slice(-MAX_CAUSES) ?? [])].map(refusalItemOf);
+  const messages = causes.length > 0 ? [] : await parkedNamed(db, id);
+  const parked = messages.map((message) => parkedItemOf(message, catalogue));
+  const known = definitionCalled(catalogue, id);
+  const definition = known ? await explainDefinition(store, known.id) : null;
+  const notes = issue ? await noteOnUnread(db, catalogue.trackers) : [];
+  if (!definition && causes.length + refusals.length + parked.length + held.length === 0) {
+    throw new UserError([await whyUnknown(db, catalogue, id, address), ...notes].join(" "), "not_found");
   }
-  const truncated = events.length + runIds.length > MAX_CAUSES;
-  return { id, wait, causes, truncated, refusals: refused.map(refusalItemOf), parked: parked.map(parkedItemOf), held };
+  const most = Math.max(events.length, runIds.length, issue?.refused.length ?? 0);
+  const truncated = most > MAX_CAUSES || issue?.hasMore === true;
+  return { id, definition, wait, causes, truncated, refusals, parked, held, notes };
+}
+
+/** Oldest first. A run of one of the events is told with that. */
+async function causesOf(
+  store: CatalogueStore,
+  events: Event[],
+  runIds: string[],
+  lineage: string | undefined,
+): Promise<ExplainedCause[]> {
+  const causes: { order: bigint; cause: ExplainedCause }[] = [];
+  for (const event of events) causes.push({ order: event.seq, cause: await explainEvent(store, event, lineage) });
+  const told = new Set(causes.flatMap(({ cause }) => cause.definitions.map(({ run }) => run?.id)));
+  const runs = await Promise.all(runIds.filter((id) => !told.has(id)).map((id) => getRun(store.db, id)));
+  for (const run of runs.sort((a, b) => Number(a.seq - b.seq))) {
+    causes.push({ order: run.cause_order, cause: await explainRun(store, run) });
+  }
+  return causes.sort((a, b) => Number(a.order - b.order)).map(({ cause }) => cause);
+}
+
+/** By its id, an id that it had before, or the path of its file. */
+export function definitionCalled({ definitions }: StoredCatalogue, name: string): StoredDefinition | undefined {
+  const path = `/${name.replace(/^\.\//, "")}`;
+  const others = [...definitions.values()].filter(
+    ({ renamed_from, file }) => renamed_from.includes(name) || (name.endsWith(".md") && path.endsWith(`/${file}`)),
+  );
+  return definitions.get(name) ?? (others.length === 1 ? others[0] : undefined);
 }
 
 /** The events with this id, or that came in a delivery of this id, the first time or again. */
@@ -83,47 +116,24 @@ export function eventsNamed(queries: Queries, id: string): Promise<Event[]> {
     ORDER BY seq`;
 }
 
-interface IssueAddress {
-  /** What the address of every page of its repository begins with, after the scheme. */
-  home: string;
-  /** What the repository can be called. */
-  repos: string[];
-  number: string;
-  /** What marks a pull request's address, where an issue can have the same number. */
-  pulls: string | null;
-  isPull: boolean;
-}
-
-/** The issue that an address is about, also with a comment's anchor, a query or in other letter case. */
-function issueAt(text: string): IssueAddress | null {
-  if (!URL.canParse(text)) return null;
-  const { host, pathname } = new URL(text);
-  const [, before = "", number] = /^(.*\/)(\d{1,9})(?:\/|$)/.exec(pathname.toLowerCase()) ?? [];
-  if (!number) return null;
-  const pages = KINDS.flatMap(({ forge }) => forge?.pages ?? []).find(({ issues, pulls }) =>
-    [...issues, pulls].some((part) => before.endsWith(part)),
-  );
-  const part = [...(pages ? [...pages.issues, pages.pulls] : []), "/issues/", "/pull/", "/pulls/"].find((one) =>
-    before.endsWith(one),
-  );
-  if (!part) return null;
-  // The forge may be served below a path, and an owner's name may have slashes.
-  const folders = before.slice(1, -part.length).split("/");
-  const repos = folders.slice(0, -1).map((_, start) => folders.slice(start).join("/"));
-  const home = `//${host}/${folders.join("/")}/`;
-  return { home, repos, number, pulls: pages?.pulls ?? null, isPull: part === pages?.pulls };
-}
-
-async function runsNamed(queries: Queries, id: string): Promise<string[]> {
-  const issue = issueAt(id);
+/** Of an issue's runs, the one that made it and then the latest. A REST tracker's URL can have any form. */
+async function runsNamed(
+  queries: Queries,
+  id: string,
+  address: IssueAddress | null,
+  written: IssueRecords["written"],
+): Promise<string[]> {
+  const plain = [id, id.replace(/#.*/s, ""), id.replace(/[?#].*/s, "")];
+  const urls = [...plain, ...plain.map((url) => (url.endsWith("/") ? url.slice(0, -1) : `${url}/`))];
   const rows = await queries.$queryRaw<{ id: string }[]>`
-    WITH named AS (
-      SELECT run_id, min(seq) AS seq FROM task_spawn_log
-      WHERE id = ${id} OR issue_url = ${id}
-         OR lower(repo) = ANY(${issue?.repos ?? []}::text[]) AND issue_number = ${issue?.number ?? null}::integer
-            AND strpos(lower(issue_url), ${issue?.home ?? null}) > 0
-            AND coalesce((strpos(issue_url, ${issue?.pulls ?? null}) > 0) = ${issue?.isPull ?? false}, true)
-      GROUP BY run_id
+    WITH steps AS (
+      SELECT run_id, seq FROM task_spawn_log WHERE id = ${id} OR issue_url = ANY(${urls}::text[])
+      UNION ALL SELECT run_id, seq
+      FROM task_spawn_log step, json_to_recordset(${JSON.stringify(written)}::json) AS way(tracker text, repo text, page text)
+      WHERE lower(step.repo) = way.repo AND issue_number = ${address?.number ?? null}::bigint
+        AND step.tracker = way.tracker AND issue_url IS NOT DISTINCT FROM page
+    ), named AS (
+      SELECT run_id, min(seq) AS seq FROM steps GROUP BY run_id
       UNION ALL SELECT id, 0 FROM activity_runs WHERE id = ${id})
     SELECT run_id AS id FROM named
     ORDER BY seq = (SELECT min(seq) FROM named) DESC, seq DESC LIMIT ${MAX_CAUSES + 1}`;
@@ -139,13 +149,27 @@ function parkedNamed(queries: Queries, id: string): Promise<ParkedMessage[]> {
     ORDER BY seq LIMIT ${MAX_CAUSES}`;
 }
 
-function unknown(id: string): string {
-  if (URL.canParse(id) && id.startsWith("http")) {
-    return `No run has written to ${id}. To see what an event about that issue did, find it with \`activity-core events\`.`;
+async function whyUnknown(
+  db: Queries,
+  catalogue: StoredCatalogue,
+  id: string,
+  address: IssueAddress | null,
+): Promise<string> {
+  if (address) {
+    return (
+      `No event about ${id} is stored, and no run has written to it. A delivery that never arrived shows an error in ` +
+      "the forge's hook log, and `activity-core connect` sets the hook up."
+    );
   }
-  return (
-    `No event, delivery, run, wait or task has the id ${id}. A delivery that never arrived shows an error in the forge's ` +
-    "hook log, one that was refused is in `activity-core deliveries`, and one that was accepted shows here once a " +
-    "router has taken it."
-  );
+  if (/^https?:\/\//i.test(id)) {
+    return `${id} is not the address of an issue or a pull request. \`activity-core events --repo OWNER/NAME\` lists a repository's events.`;
+  }
+  if (await db.eventAlias.count({ where: { id: editAlias(id), event_id: null } })) {
+    return `${id} is the edit of a release from before the first contact, which is no event.`;
+  }
+  const hint =
+    didYouMean(catalogue, id) ??
+    "A delivery that never arrived shows an error in the forge's hook log, one that was refused is in " +
+      "`activity-core deliveries`, and one that was accepted shows here once a router has taken it.";
+  return `No definition, event, delivery, run, wait or task has the id ${id}. ${hint}`;
 }

@@ -3,13 +3,13 @@
 import { DAY } from "../../common/duration.ts";
 import { yieldToEventLoop } from "../../common/event-loop.ts";
 import { append } from "../../common/group-by.ts";
-import type { Run } from "../../engine/runs.ts";
+import { type Run, runsOfEvents } from "../../engine/runs.ts";
 import { causesOf, hasEvent } from "../../language/planning/scope-types.ts";
 import { definitionOfLineage, type StoredCatalogue, type StoredDefinition } from "../../store/catalogue.ts";
 import type { Queries } from "../../store/database.ts";
 import type { Event } from "../../store/generated/client.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
-import { describeEvent, subjectOf } from "../event-subject.ts";
+import { describeEvent } from "../event-subject.ts";
 import { eventItemOf } from "../events.ts";
 import { NOT_YET, whyNoRun } from "./event.ts";
 import { type Verdict, verdictWithoutRun } from "./verdict.ts";
@@ -112,11 +112,7 @@ async function sampleEvents(
       }
       causes.push({
         ...{ id: row.id, at: row.received_at, type: row.type, definition, runs, skipped },
-        label: describeEvent({
-          ...event,
-          repo: event.attributes.repo_full_name?.toString() ?? null,
-          subject: subjectOf(event.attributes),
-        }),
+        label: describeEvent(event),
         joinedBurst: runs.length > 0 && runs.every((run) => run.event_seqs.at(-1) !== row.seq),
       });
     }
@@ -124,11 +120,8 @@ async function sampleEvents(
   return sampleOf(causes, causes.length === latest.length, start);
 }
 
-/** By each event. The subquery and the `||` leave Postgres only the index on the events. */
 async function runsOf(db: Queries, lineage: string, seqs: bigint[]): Promise<Map<bigint, Run[]>> {
-  const runs = await db.$queryRaw<Run[]>`
-    SELECT * FROM activity_runs WHERE event_seqs && (SELECT ${seqs}::bigint[]) AND lineage || '' = ${lineage}
-    ORDER BY seq + 0`;
+  const runs = await runsOfEvents(db, seqs, lineage);
   const byEvent = new Map<bigint, Run[]>();
   for (const run of runs) for (const seq of run.event_seqs) append(byEvent, seq, run);
   return byEvent;

@@ -2,7 +2,8 @@
 
 import type { Run } from "../../engine/runs.ts";
 import type { RuleOutcome } from "../../language/plan.ts";
-import type { RunDetail } from "../runs.ts";
+import type { CatalogueStore } from "../../sync/revise.ts";
+import { type RunDetail, runDetailMaker } from "../runs.ts";
 import { afterWait, type WaitItem } from "../wait-items.ts";
 import { summaryOfWaits } from "../waits.ts";
 import { type Outcome, type Summary, summaryOfRun } from "./outcome.ts";
@@ -29,7 +30,13 @@ export function verdictWithoutRun(
   return { definition, outcome, reason, rules, issues: [], waits: [], run: null };
 }
 
-export function verdictOfRun(row: Run, run: RunDetail): Verdict {
+export async function verdictsOfRuns(store: CatalogueStore, runs: Run[]): Promise<Verdict[]> {
+  if (runs.length === 0) return [];
+  const detailOf = await runDetailMaker(store, runs);
+  return runs.map((run) => verdictOfRun(run, detailOf(run)));
+}
+
+function verdictOfRun(row: Run, run: RunDetail): Verdict {
   const { definition, rules, waits } = run;
   const { outcome, reason } = withWaits(summaryOfRun(row, run), run);
   const burst = row.event_seqs.length > 1 ? ` It is one run for a burst of ${row.event_seqs.length} events.` : "";

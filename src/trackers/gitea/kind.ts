@@ -1,5 +1,5 @@
 /** Gitea and Forgejo. */
-import { ISSUE_ECHOES } from "../forges/events.ts";
+import { ISSUE_ECHOES, subjectOf } from "../forges/events.ts";
 import type { TrackerKind, WebhookHeaders } from "../kind.ts";
 import { isOwnerAndName } from "../names.ts";
 import { identify } from "./identity.ts";
@@ -34,6 +34,7 @@ export const gitea: TrackerKind = {
       return event === "push" && typeof after === "string" && before === after;
     },
     identify,
+    subjectOf,
     hookOwner(event, payload, headers) {
       const name = Object(payload).repository?.full_name;
       if (typeof name !== "string" || !isOwnerAndName(name)) return undefined;

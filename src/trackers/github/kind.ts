@@ -1,5 +1,5 @@
 /** GitHub and GitHub Enterprise Server. */
-import { ISSUE_ECHOES, publishedOnce } from "../forges/events.ts";
+import { ISSUE_ECHOES, publishedOnce, subjectOf } from "../forges/events.ts";
 import type { TrackerKind } from "../kind.ts";
 import { isOwnerAndName } from "../names.ts";
 import { splitDue } from "./due.ts";
@@ -34,6 +34,7 @@ export const github: TrackerKind = {
       if (installation) return { texts: [common, json], once };
       return { texts: common.equals(json) ? [json] : [json, common], once };
     },
+    subjectOf,
     echoes: ISSUE_ECHOES,
     plainBody: (body) => splitDue(body).body,
     transfersIssues: true,

@@ -29,10 +29,19 @@ export const gitlab: TrackerKind = {
     // A test looks like any other delivery.
     isPing: () => false,
     identify,
+    subjectOf(payload) {
+      const { object_kind, object_attributes, project, issue, merge_request } = Object(payload);
+      // A pipeline has an `iid` too, and a comment's URL is its issue's with an anchor.
+      const isItself = ["issue", "work_item", "merge_request"].includes(object_kind);
+      const about = isItself ? object_attributes : object_kind === "note" ? (issue ?? merge_request) : undefined;
+      const url = object_attributes?.url;
+      const page = typeof url === "string" ? url.split("#", 1)[0] : undefined;
+      return { repo: project?.path_with_namespace, number: about?.iid, page };
+    },
     echoes: ISSUE_ECHOES,
     plainBody,
     numbersPullsApart: true,
-    pages: { issues: ["/-/issues/", "/-/work_items/"], pulls: "/-/merge_requests/" },
+    pages: { issues: ["/-/issues/", "/-/issues/incident/", "/-/work_items/"], pulls: "/-/merge_requests/" },
     gitUrl: (url) => url && new URL(url).href.replace(/(\/api\/v4)?\/?$/, ""),
   },
 };

@@ -1,4 +1,5 @@
-import { placeOf } from "../../../operations/events.ts";
+import { describeAbout } from "../../../operations/deliveries.ts";
+import { describeEvent } from "../../../operations/event-subject.ts";
 import type { ExplainedCause } from "../../../operations/explain/event.ts";
 import { type Explanation, explain } from "../../../operations/explain/explain.ts";
 import { OUTCOMES, type Outcome } from "../../../operations/explain/outcome.ts";
@@ -6,6 +7,7 @@ import type { Verdict } from "../../../operations/explain/verdict.ts";
 import { count, type JsonOption, print, when } from "../../output.ts";
 import { readStore } from "../../store.ts";
 import { describeWait, waitHeading } from "../../waits.ts";
+import { describeDefinition } from "./explain-definition.ts";
 
 /** How many definitions of one outcome, and how many issues of one run, are shown without `--all`. */
 const SHOWN = 10;
@@ -23,24 +25,28 @@ export async function explainCommand(id: string, options: Options): Promise<void
   print(options, explanation, () => describe(explanation, options.all || options.definition ? Infinity : SHOWN));
 }
 
-function describe({ wait, causes, truncated, refusals, parked, held }: Explanation, limit: number): string {
+function describe(explanation: Explanation, limit: number): string {
+  const { definition, wait, causes, truncated, refusals, parked, held, notes } = explanation;
   return [
+    ...(definition ? [describeDefinition(definition)] : []),
     ...(wait ? [describeWait(wait)] : []),
-    ...refusals.map((one) => `Answered ${one.status} at ${when(one.received_at)} (${one.source}): ${one.reason}`),
+    ...refusals.map((one) =>
+      `Answered ${one.status} at ${when(one.received_at)} (${one.source}): ${one.reason} ${describeAbout(one) ?? ""}`.trimEnd(),
+    ),
     ...parked.map(
       (one) => `Parked at ${when(one.parked_at)}: ${one.reason}\nTo route it again: parked --retry ${one.id}`,
     ),
     ...held.map((one) => `${one.type} of ${one.place} has been held since ${when(one.held_at)}. ${one.reason}`),
     ...causes.map((cause) => describeCause(cause, limit)),
-    ...(truncated ? [`There are more than these ${causes.length}.`] : []),
+    ...(truncated ? ["There are more than these. `events --repo R --number N` lists all events of an issue."] : []),
+    ...notes,
   ].join("\n\n");
 }
 
 function describeCause({ event, repeats, echo_of, notes, definitions }: ExplainedCause, limit: number): string {
-  const repo = event && placeOf(event);
   const heading = event
     ? [
-        `${event.type}${repo ? ` in ${repo}` : ""} at ${when(event.timestamp)}`,
+        `${describeEvent({ ...event, subject: null })} at ${when(event.timestamp)}${event.subject ? `: ${event.subject}` : ""}`,
         `Event ${event.id}, received at ${when(event.received_at)} under revision ${event.revision}`,
       ]
     : [definitions[0]?.run?.summary];
@@ -58,6 +64,9 @@ function describeCause({ event, repeats, echo_of, notes, definitions }: Explaine
 function describeGroup(outcome: Outcome, verdicts: Verdict[], limit: number): string {
   const shown = verdicts.slice(0, limit);
   const rest = verdicts.length - shown.length;
+  if (outcome === "inactive" && limit !== Infinity) {
+    return `${count(verdicts.length, "deleted definition")} had a trigger for it. --all names them.`;
+  }
   const label = limit === Infinity ? undefined : NAMED_ONLY[outcome];
   if (label) return `${label}: ${shown.map((one) => one.definition).join(", ")}${rest ? ` and ${rest} more` : ""}`;
   const more = rest ? [`… and ${rest} more (${wordsOf(outcome)}). Add --all, or --definition ID.`] : [];

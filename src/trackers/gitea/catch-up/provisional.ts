@@ -119,7 +119,8 @@ export async function answer(parts: Parts, reader: Reader | null, tracker: strin
     const reason = found
       ? `The timeline of ${row.repo}#${row.number} shows no change at the time of this delivery.`
       : `The delivery does not say how the labels of ${row.repo}#${row.number} changed, and no token can read its timeline.`;
-    refusals.add({ source: tracker, status: 200, reason: refused ?? reason, delivery_id: given.delivery_id });
+    const about = { repo: row.repo, number: Number(row.number), page: given.attributes.html_url?.toString() };
+    refusals.add({ source: tracker, status: 200, reason: refused ?? reason, delivery_id: given.delivery_id, ...about });
   }
   await refusals.flush();
 }

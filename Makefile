@@ -1,4 +1,4 @@
-.PHONY: build start sync sync-event-types sync-activity-definitions docs lint test faults bench release-fixtures test-git-install
+.PHONY: build install start sync sync-event-types sync-activity-definitions docs lint test faults bench release-fixtures test-git-install
 .DELETE_ON_ERROR:
 
 CLI := bin/activity-core.js
@@ -8,6 +8,10 @@ REPLIES := src/api/generated/replies.json
 SOURCES := $(shell find src -type f -not -path "*/generated/*")
 
 build: dist/cli.js dist/workflows.js
+
+# Packing builds it. `npm install -g .` would only link to this checkout.
+install: | $(INSTALLED)
+	tarball=$$(npm pack --silent) && npm install --global --ignore-scripts "./$$tarball" && rm "$$tarball"
 
 start sync sync-event-types sync-activity-definitions: build
 	@exec $(CLI) $@ $(ARGS)

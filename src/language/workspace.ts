@@ -61,6 +61,12 @@ export function policyOf(settings: WorkspaceSettings, actions: Vocabulary["actio
   return readPolicy(settings.root, sources, { actions, trackers: settings.knownTrackers });
 }
 
+export function readVocabularyWithPolicy(settings: WorkspaceSettings): Vocabulary & { problems: Problem[] } {
+  const vocabulary = readVocabulary(settings);
+  const { policy, problems } = policyOf(settings, vocabulary.actions);
+  return { ...vocabulary, policy, problems: [...vocabulary.problems, ...problems] };
+}
+
 /** For a sync, which may run beside a receiver. `repositories` are the git sources, which are not read here. */
 export async function readDefinitions(
   sources: DefinitionSource[],
@@ -78,9 +84,8 @@ export async function readDefinitions(
  */
 export function readWorkspace(given: WorkspaceSettings, paths: string[] = []): Definitions & { catalogue: Catalogue } {
   const settings = withEventTypesAt(paths, given);
-  const { problems, ...withoutPolicy } = readVocabulary(settings);
-  const { policy, problems: policyProblems } = policyOf(settings, withoutPolicy.actions);
-  const vocabulary = { ...withoutPolicy, policy };
+  const { problems, ...vocabulary } = readVocabularyWithPolicy(settings);
+  const { policy } = vocabulary;
   const found = listDefinitions(settings, paths);
   const files = found.locations.map((location) => parseDefinition(location, vocabulary));
   const whole = paths.length === 0 ? { policy, repositories: settings.ACTIVITY_DEFINITION_REPOS } : undefined;
@@ -88,7 +93,7 @@ export function readWorkspace(given: WorkspaceSettings, paths: string[] = []): D
   const definitions = new Map(read.definitions.map((definition) => [definition.id, definition]));
   return {
     ...read,
-    problems: [...problems, ...policyProblems, ...read.problems],
+    problems: [...problems, ...read.problems],
     catalogue: { ...vocabulary, definitions },
   };
 }
@@ -143,7 +148,7 @@ function listDefinitions(settings: WorkspaceSettings, paths: string[]): SourceFi
 }
 
 /** Files that are tried from outside the sources, as the examples are, may have an `event-types` folder beside them. */
-function withEventTypesAt(paths: string[], settings: WorkspaceSettings): WorkspaceSettings {
+export function withEventTypesAt(paths: string[], settings: WorkspaceSettings): WorkspaceSettings {
   const sources = definitionSources(settings);
   const folders = paths
     .map((path) => resolve(settings.root, path))
@@ -162,7 +167,7 @@ function inSource(sources: DefinitionSource[], location: FileLocation): FileLoca
 }
 
 /** `whole` is given when these are the files of all the folders. Only then can their calls of each other be checked. */
-function gather(
+export function gather(
   files: DefinitionFile[],
   { problems, unreadable, missing }: SourceFiles,
   whole?: Pick<Vocabulary, "policy"> & { repositories?: unknown[] },

@@ -6,6 +6,12 @@ export function allActions(vocabulary: Pick<Vocabulary, "actions">): ActionSigna
   return [...BUILTIN_ACTIONS, ...vocabulary.actions];
 }
 
+/** The newest published version of each. */
+export function usableActions(vocabulary: Pick<Vocabulary, "actions">): ActionSignature[] {
+  const published = allActions(vocabulary).filter(({ status }) => status === "published");
+  return published.filter((action) => findVersion(published, action.name, null) === action);
+}
+
 /** Takes `name@2` apart. */
 export function readReference(text: string): { name: string; version: number | null } {
   const [, name = text, pinned] = /^(.*)@([1-9]\d{0,8})$/.exec(text) ?? [];

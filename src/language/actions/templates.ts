@@ -30,6 +30,7 @@ export function undoTypes({ input, output }: Declared): Types {
 export function checkTemplates(yaml: Yaml, path: Path, value: Json | undefined, variables: Types): boolean {
   if (isTemplate(value)) {
     const absent = { secrets: "a secret cannot be used here, where others could see it" };
+    yaml.expect(path, { template: value, scope: () => ({ variables }) });
     const { problems } = checkTemplate(value, { variables, absent });
     for (const { offset, message } of problems) yaml.report(path, message, { offset });
     return problems.length === 0;

@@ -17,6 +17,7 @@ function propertiesOf({ properties }: JsonSchema): string[] {
 
 export function checkUndo(yaml: Yaml, { undo, input, output }: OperatorAction, all: OperatorAction[]): void {
   if (!undo) return;
+  for (const path of [["undo"], ["undo", "action"]]) yaml.expect(path, { names: () => all });
   const target = findVersion(all, undo.action, undo.version);
   if (!target) {
     const pinned = undo.version !== null;

@@ -40,12 +40,19 @@ export class ExpressionChecker {
 
   expression(path: Path, source: string | null | undefined, wanted?: ValueType): ValueType {
     if (!source || this.fileScope.unreadable) return DYN;
+    this.yaml.expect(path, { expression: source, scope: () => this.types() });
     return this.report(path, checkExpression(source, this.types(), wanted), () => expressionWarnings(source));
   }
 
   template(path: Path, text: string | null | undefined): ValueType {
     if (!text || this.fileScope.unreadable) return isTemplate(text) ? DYN : STRING;
+    this.expectTemplates(path, text);
     return this.report(path, checkTemplate(text, this.types()), () => templateWarnings(text, this.types()));
+  }
+
+  /** Tells an editor what the templates at and below `path` see, even if a mistake keeps them from being checked. */
+  expectTemplates(path: Path, template?: string): void {
+    this.yaml.expect(path, { template, scope: () => this.types() });
   }
 
   /**

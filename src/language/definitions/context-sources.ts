@@ -14,8 +14,12 @@ import { checkTrackerName } from "./tracker-names.ts";
 
 const schemaIn = memoize(100, (zone: string): z.ZodType<ContextSource> => {
   const name = text.regex(NAME, NAME_RULE).describe("Expressions read its value as `context.NAME`.");
-  const options = SOURCE_DESCRIPTORS.map(({ type, keys }) =>
-    z.strictObject({ name, type: z.literal(type), ...mapValues(keys(zone), ({ schema }) => schema) }),
+  const options = SOURCE_DESCRIPTORS.map(({ type, description, keys }) =>
+    z.strictObject({
+      name,
+      type: z.literal(type).describe(description),
+      ...mapValues(keys(zone), (key) => key.schema.describe(key.description)),
+    }),
   );
   return z.discriminatedUnion("type", options as [(typeof options)[number]]);
 });
@@ -43,6 +47,7 @@ function standIn(value: Json): ContextSource | null {
 }
 
 function readSource(checker: ExpressionChecker, path: Path, value: Json): ContextSource | null {
+  checker.expectTemplates(path);
   const source = checker.yaml.read(schemaIn(checker.fileScope.timezone), path, value);
   if (!source) return null;
   for (const { key, template, unless } of templateKeysOf(source.type)) {

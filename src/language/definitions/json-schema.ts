@@ -10,9 +10,12 @@ import type { Path } from "../files/yaml.ts";
 import { requirementOf, schemaErrors } from "../planning/schema.ts";
 import { holdsTemplate, isTemplate } from "../templates/template.ts";
 
+/** The JSON Schema behind each result of `fitting`, for an editor. */
+export const fittedSchemas = new WeakMap<object, JsonSchema>();
+
 /** With `templates`, any part may be a `{{ }}` text. What depends on its value is left to the run. */
 export function fitting<Value extends Json = Json>(schema: JsonSchema, templates = false): z.ZodType<Value> {
-  return z.custom<Value>().check(({ value, issues }) => {
+  const fitted = z.custom<Value>().check(({ value, issues }) => {
     const add = (issue: object): number => issues.push({ input: value, ...issue } as z.core.$ZodRawIssue);
     try {
       // On a copy, because defaults are filled in when a step runs and are no part of the file.
@@ -23,6 +26,8 @@ export function fitting<Value extends Json = Json>(schema: JsonSchema, templates
       add({ code: "custom", message: error.message });
     }
   });
+  fittedSchemas.set(fitted, schema);
+  return fitted;
 }
 
 /** These report the errors of their subschemas first, and then one of their own. */

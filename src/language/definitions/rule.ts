@@ -1,10 +1,11 @@
+import * as z from "zod";
 import type { ActionSignature } from "../../actions/action.ts";
 import { issueCreate } from "../../actions/issue-create.ts";
 import { issueResolve } from "../../actions/issue-resolve.ts";
 import { issueUpsert } from "../../actions/issue-upsert.ts";
 import type { Json, JsonObject } from "../../common/json.ts";
 import { nearest } from "../../common/nearest.ts";
-import { allActions, findAction, readReference } from "../actions/find.ts";
+import { allActions, findAction, readReference, usableActions } from "../actions/find.ts";
 import type { Phase, Rule, Step } from "../definition.ts";
 import { DYN, listOf } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
@@ -12,6 +13,7 @@ import { hasEvent } from "../planning/scope-types.ts";
 import type { ExpressionChecker, FileScope } from "./checker.ts";
 import { readContextSources } from "./context-sources.ts";
 import { KEY_OPTIONS } from "./issue-steps.ts";
+import { fitting } from "./json-schema.ts";
 import { unknownName } from "./messages.ts";
 import { ruleSchema, stepSchema, whileSchema } from "./schema.ts";
 import { readInput } from "./step-input.ts";
@@ -20,6 +22,7 @@ import { checkUntyped } from "./untyped.ts";
 import { readWait } from "./wait.ts";
 
 const BODIES = ["task", "resolve", "steps"] as const;
+const KEYED_TASK = fitting(issueUpsert.input).and(z.object({ while: whileSchema }));
 
 /** Whatever could be read of a `rule` fence. It is whole only when no error was reported. */
 export function readRule(yaml: Yaml, line: number, fileScope: FileScope): Rule | null {
@@ -65,6 +68,8 @@ export function readRule(yaml: Yaml, line: number, fileScope: FileScope): Rule |
 }
 
 function readTask(checker: ExpressionChecker, task: JsonObject): Step {
+  // A `key` may yet be added, and with it those that need one.
+  checker.yaml.expect(["task"], { schema: KEYED_TASK });
   const names = Object.keys(task);
   const keyed = names.some((name) => nearest(name, ["key", "due"]) === "key");
   const stray = keyed ? [] : names.filter((name) => KEY_OPTIONS.includes(name));
@@ -87,6 +92,8 @@ function shortForm(checker: ExpressionChecker, key: string, action: ActionSignat
 
 function readStep(checker: ExpressionChecker, path: Path, value: Json, phase: Phase, defaultId: string): Step {
   const { yaml, fileScope } = checker;
+  yaml.expect([...path, "action"], { names: () => usableActions(fileScope.vocabulary) });
+  checker.expectTemplates([...path, "with"]);
   const written = yaml.readKeys(stepSchema, path, value) ?? {};
   const { condition = null, affinity = null } = written;
   checker.condition([...path, "condition"], condition);

@@ -5,7 +5,7 @@ import { kindOf } from "../../trackers/registry.ts";
 import type { ContextSource, Rule } from "../definition.ts";
 import type { EventType } from "../event.ts";
 import { comesFromForge, mapsOwnForge } from "../events/forge.ts";
-import { shortNames, typesNamed } from "../events/forge-types.ts";
+import { describedTypes, shortNames, typesNamed } from "../events/forge-types.ts";
 import { mapValues } from "../expressions/types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { attributesType, causesOf, hasEvent } from "../planning/scope-types.ts";
@@ -177,6 +177,11 @@ export function readTest(yaml: Yaml, line: number, fileScope: FileScope, declare
   const written = yaml.readKeys(testSchema);
   if (!written || fileScope.triggers.length === 0) return null;
   const { name = `the test in line ${line}`, replies = {} } = written;
+  yaml.expect(["event_type"], {
+    names: () => describedTypes(fileScope.vocabulary.eventTypes, causesOf(fileScope).filter(hasEvent)),
+  });
+  yaml.expect(["replies"], { keys: () => (declared?.instructions ?? []).map((name) => ({ name })) });
+  yaml.expect(["expect", "rules"], { keys: () => (declared?.ids ?? []).map((name) => ({ name })) });
   for (const id of Object.keys(replies)) {
     if (declared && !declared.instructions.includes(id)) {
       yaml.report(["replies", id], unknownName("instruction", id, declared.instructions));
@@ -220,6 +225,7 @@ function readLater(
   const types = [...new Set([...causesOf(fileScope).filter(hasEvent), ...cancellingTypesOf(declared?.rules ?? [])])];
   const name = event_type ?? firstType ?? types[0] ?? "";
   const { eventTypes } = fileScope.vocabulary;
+  yaml.expect([...path, "event_type"], { names: () => describedTypes(eventTypes, types) });
   const candidates = typesNamed(name, eventTypes).filter(({ type }) => !declared || types.includes(type));
   // Of a `forge.NAME`, it is the twin on the first event's forge.
   const type = candidates.find(({ type }) => type.split(".")[0] === firstType?.split(".")[0]) ?? candidates[0];
@@ -254,6 +260,7 @@ function readStandIns(yaml: Yaml, path: Path, written: Partial<StandIns>, declar
 }
 
 function readContext(yaml: Yaml, parent: Path, written: JsonObject, sources: ContextSource[]): JsonObject {
+  yaml.expect(parent, { keys: () => sources.map(({ name }) => ({ name })) });
   const names = sources.map(({ name }) => name);
   return mapValues(written, (value, name) => {
     const path = [...parent, name];

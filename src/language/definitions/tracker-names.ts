@@ -16,12 +16,15 @@ export function checkTrackerName(
   wanted: "tracker" | "forge" = "tracker",
 ): void {
   if (!isLiteral(name)) return;
+  function choices(): string[] {
+    const names = [...KIND_NAMES, ...(trackers ?? []).map((tracker) => tracker.name)];
+    return names.filter((one) => wanted === "tracker" || kindOf(one, trackers)?.forge);
+  }
+  yaml.expect(path, { names: () => choices().map((name) => ({ name })) });
   const kind = kindOf(name, trackers);
   const isUnknown = !kind && (trackers !== undefined || !isTrackerName(name) || looksMistyped(name));
   if (!isUnknown && !(kind && wanted === "forge" && !kind.forge)) return;
-  const names = [...KIND_NAMES, ...(trackers ?? []).map((tracker) => tracker.name)];
-  const choices = names.filter((one) => wanted === "tracker" || kindOf(one, trackers)?.forge);
-  yaml.report(path, unknownName(wanted, name, choices));
+  yaml.report(path, unknownName(wanted, name, choices()));
 }
 
 export function checkTrackersOfGlobs(yaml: Yaml, path: Path, globs: string[] | null, trackers: KnownTrackers): void {

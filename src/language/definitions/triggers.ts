@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Json } from "../../common/json.ts";
 import type { EventTrigger, Rule, Trigger } from "../definition.ts";
-import { everyForge, knownNames, shortNames, typeNames, typesNamed } from "../events/forge-types.ts";
+import { describedTypes, everyForge, knownNames, shortNames, typeNames, typesNamed } from "../events/forge-types.ts";
 import type { Path, Yaml } from "../files/yaml.ts";
 import { causesOf } from "../planning/scope-types.ts";
 import { ExpressionChecker, type FileScope } from "./checker.ts";
@@ -52,8 +52,9 @@ export function readTriggers(
 
 function readEventTrigger(yaml: Yaml, path: Path, raw: unknown, fileScope: FileScope): EventTrigger | null {
   const { event_type: names, echoes, debounce, throttle } = yaml.readKeys(eventTriggerSchema, path, raw) ?? {};
-  if (!names) return null;
   const { eventTypes } = fileScope.vocabulary;
+  yaml.expect([...path, "event_type"], { names: () => describedTypes(eventTypes) });
+  if (!names) return null;
   const named = names.map((name, index) => {
     const types = typesNamed(name, eventTypes);
     if (types.length === 0) {
@@ -98,6 +99,7 @@ export function readOn(
   const causes = causesOf(fileScope);
   if (written === null || causes.length === 0) return { on: null, checker: new ExpressionChecker(yaml, fileScope) };
   const { eventTypes } = fileScope.vocabulary;
+  yaml.expect(["on"], { names: () => describedTypes(eventTypes, causes) });
   const named = written?.map((name, index) => {
     const meant = [name, ...typeNames(name, eventTypes)].map((one) => one.toLowerCase());
     const found = causes.filter((cause) => meant.includes(cause.toLowerCase()));

@@ -5,7 +5,7 @@ import { contextType } from "../../context/lookup.ts";
 import { formatInstant, readInstant } from "../calendar/instant.ts";
 import type { ContextSource } from "../definition.ts";
 import type { ValueType } from "../event.ts";
-import { mapValues } from "../expressions/types.ts";
+import { describeField, mapValues } from "../expressions/types.ts";
 import { anyJson, readBy } from "./schema.ts";
 
 export function timeIn(zone: string): z.ZodType<string> {
@@ -20,7 +20,12 @@ export function valueSchema(type: ValueType, whole: z.ZodType = z.int()): z.ZodT
     case "map":
       return z.record(z.string(), valueSchema(type.of, whole));
     case "object":
-      return z.strictObject(mapValues(type.fields, (field) => valueSchema(field, whole).optional()));
+      return z.strictObject(
+        mapValues(type.fields, (field, name) => {
+          const [schema, description] = [valueSchema(field, whole).optional(), describeField(type, name)];
+          return description ? schema.describe(description) : schema;
+        }),
+      );
     case "timestamp":
       return timeIn("UTC");
     case "int":

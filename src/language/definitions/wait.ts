@@ -3,7 +3,7 @@ import * as z from "zod";
 import { messageOf } from "../../common/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../common/json.ts";
 import type { CancelOn, RuleWait } from "../definition.ts";
-import { everyForge, knownNames, shortNames, typeNames } from "../events/forge-types.ts";
+import { describedTypes, everyForge, knownNames, shortNames, typeNames } from "../events/forge-types.ts";
 import type { Path } from "../files/yaml.ts";
 import { needsNetwork } from "../planning/context.ts";
 import { scopeTypes } from "../planning/scope-types.ts";
@@ -92,9 +92,10 @@ function checkEnd(checker: ExpressionChecker, end: "for" | "until", value: strin
 /** One for each event type that the entry names. */
 function readCancelOn(outer: ExpressionChecker, path: Path, entry: Json, waitKey: string | null): CancelOn[] {
   const { yaml, fileScope } = outer;
+  const { eventTypes } = fileScope.vocabulary;
+  for (const at of [path, [...path, "event_type"]]) yaml.expect(at, { names: () => describedTypes(eventTypes) });
   const written = yaml.read(cancelOnSchema, path, isJsonObject(entry) ? entry : { event_type: entry });
   if (!written) return [];
-  const { eventTypes } = fileScope.vocabulary;
   const named = written.event_type.flatMap((name) => {
     const known = typeNames(name, eventTypes);
     if (known.length === 0)

@@ -53,6 +53,7 @@ const ATTRIBUTE_NAME = /^[a-z]\w{0,63}$/i;
 const KEYWORDS = ["true", "false", "null", "in"];
 
 const SCALARS = ["string", "int", "double", "bool", "timestamp", "dyn"] as const;
+const TYPE_NAMES = [...SCALARS, "list", "map"];
 const JSON_SCHEMA_NAMES = { integer: "int", number: "double", boolean: "bool" };
 
 export interface EventTypeFile {
@@ -134,6 +135,7 @@ function readAttributes(yaml: Yaml, written: Record<string, unknown>): Record<st
       yaml.report(path, `a rule could not write event.${name}; choose another name, of letters, digits and _`);
       continue;
     }
+    for (const at of [path, [...path, "type"]]) yaml.expect(at, { names: () => TYPE_NAMES.map((name) => ({ name })) });
     const read = yaml.read(attributeSchema, path, typeof value === "string" ? { type: value } : value);
     const type = read && readValueType(tidyType(read.type));
     if (read && !type) {

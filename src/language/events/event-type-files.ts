@@ -45,6 +45,9 @@ export function readEventTypeFiles(
     else unread.set(name, document);
   }
   for (const name of unread.keys()) findShared(name);
+  for (const { frontmatter } of documents) {
+    frontmatter?.expect(["include"], { names: () => [...read.keys()].map((name) => ({ name })) });
+  }
 
   const files = documents.map(({ file, ...document }) =>
     sharedName(document) === null

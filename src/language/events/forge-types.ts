@@ -1,7 +1,9 @@
 /** `forge.NAME` stands for the event type `NAME` of every kind of forge that has one. */
+
 import { KINDS } from "../../trackers/registry.ts";
 import type { ActivityDefinition, CancelOn, Instruction, Rule } from "../definition.ts";
 import type { EventType } from "../event.ts";
+import type { Named } from "../files/observer.ts";
 
 type EventTypes = ReadonlyMap<string, EventType>;
 
@@ -24,6 +26,17 @@ export function typeNames(written: string, eventTypes: EventTypes): string[] {
 /** Every name that `typesNamed` knows, for suggestions. */
 export function knownNames(eventTypes: EventTypes): string[] {
   return [...new Set([...eventTypes.keys()].flatMap((type) => [type, forgeName(type)]))];
+}
+
+/** For an editor: these types with their descriptions, after each `forge.NAME` that stands for one of them. */
+export function describedTypes(eventTypes: EventTypes, types: string[] = [...eventTypes.keys()]): Named[] {
+  const general = types.map(forgeName).filter((name) => name.startsWith(PREFIX));
+  return [...new Set([...general, ...types])].map((name) => {
+    const meant = typesNamed(name, eventTypes);
+    const twins = eventTypes.has(name) ? [] : meant.map(({ type }) => `\`${type}\``);
+    const standsFor = twins.length > 0 ? `\n\nStands for ${twins.join(", ")}.` : "";
+    return { name, description: (meant[0]?.description ?? "") + standsFor };
+  });
 }
 
 /** For a message: the types, with `forge.NAME` in place of all of its twins. */

@@ -66,6 +66,8 @@ interface Surroundings {
 
 /** Problems are reported through `yaml`. */
 export function readMapping(yaml: Yaml, { attributes: declared, inherited, isShared }: Surroundings): Mapping | null {
+  const described = Object.entries(declared ?? {}).map(([name, { description }]) => ({ name, description }));
+  for (const key of ["attributes", "incomplete"]) yaml.expect([key], { keys: () => described });
   const written = yaml.read<Mapping>(fenceSchema);
   if (!written) return null;
   const mapping = [...inherited.filter(({ source }) => source === written.source), written].reduce(overlay);
@@ -73,6 +75,7 @@ export function readMapping(yaml: Yaml, { attributes: declared, inherited, isSha
 
   function check(path: Path, source: string | null, wanted: ValueType, types = scope): void {
     if (source === null) return;
+    yaml.expect(path, { expression: source, scope: () => types });
     const { type, problems } = checkExpression(source, types);
     for (const { offset, message } of problems) yaml.report(path, message, { offset });
     if (fits(type, wanted) || fits(type, asSent(wanted))) return;

@@ -1,5 +1,5 @@
 import { groupBy } from "../../common/group-by.ts";
-import { isJsonObject, isLargeInt, type Json } from "../../common/json.ts";
+import { isJsonObject, isLargeInt, type Json, type JsonObject } from "../../common/json.ts";
 import type { ValueType } from "../event.ts";
 
 /** What an expression may read. */
@@ -20,8 +20,24 @@ export function listOf(of: ValueType): ValueType {
   return { kind: "list", of };
 }
 
-export function objectOf(fields: Record<string, ValueType>): ValueType {
-  return { kind: "object", fields };
+/** Apart from the types, which are compared and stored as JSON. */
+const descriptions = new WeakMap<ValueType, (field: string) => unknown>();
+
+export function objectOf(fields: Record<string, ValueType>, describe?: (field: string) => unknown): ValueType {
+  const type: ValueType = { kind: "object", fields };
+  if (describe) descriptions.set(type, describe);
+  return type;
+}
+
+/** What an editor says of a field. */
+export function describeField(type: ValueType, field: string): string | undefined {
+  const description = descriptions.get(type)?.(field);
+  return typeof description === "string" && description !== "" ? description : undefined;
+}
+
+/** An object with a field for each schema. */
+export function typeOfProperties(properties: JsonObject): ValueType {
+  return objectOf(mapValues(properties, typeOfSchema), (name) => Object(properties[name]).description);
 }
 
 /** A record's own entry. Names come from users, so `constructor` and `__proto__` must find nothing. */
@@ -94,7 +110,7 @@ export function typeOfSchema(schema: Json | undefined): ValueType {
   if (type === "array") return listOf(typeOfSchema(schema.items));
   if (type === "object") {
     if (!isJsonObject(properties)) return { kind: "map", of: typeOfSchema(others) };
-    return others ? { kind: "map", of: DYN } : objectOf(mapValues(properties, typeOfSchema));
+    return others ? { kind: "map", of: DYN } : typeOfProperties(properties);
   }
   const scalar = typeof type === "string" ? own(SCALARS, type) : undefined;
   return scalar ?? (Array.isArray(schema.enum) ? commonType(schema.enum.map(typeOfJson)) : DYN);

@@ -1,7 +1,8 @@
-import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
+import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../common/errors.ts";
 import type { Problem } from "../problem.ts";
+import { unsavedIn } from "./unsaved.ts";
 
 export interface Listing {
   /** `unreadable`: the folder or one below it could not be read, so `files` may lack some. */
@@ -78,5 +79,9 @@ export function listMarkdown(folder: string, elsewhere: readonly string[] = []):
   }
 
   walk(folder, "");
+  for (const file of unsavedIn(folder)) {
+    if (isMarkdown(file) && !file.split("/").some(isIgnored) && !existsSync(join(folder, file)))
+      listing.files.push(file);
+  }
   return listing;
 }

@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { distinctBy } from "../../common/group-by.ts";
 
 /** `path` from `folder`, with `/`, or null when it is not inside it. */
@@ -14,12 +14,13 @@ export function shownPath(path: string): string {
   return inside === null ? resolve(path) : inside || ".";
 }
 
-/** The same for all spellings of a path that exists. */
+/** The same for all spellings of a path. */
 export function realPath(path: string): string {
   try {
     return realpathSync.native(path);
   } catch {
-    return resolve(path);
+    const whole = resolve(path);
+    return dirname(whole) === whole ? whole : join(realPath(dirname(whole)), basename(whole));
   }
 }
 

@@ -2,12 +2,15 @@ import { readFileSync, statSync } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf } from "../../common/errors.ts";
 import { ParseError } from "../problem.ts";
+import { unsavedBytes } from "./unsaved.ts";
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 export const TOO_LARGE = "the file is larger than 1 MiB; split it into several";
 
 /** The bytes of a file that people write. Throws a ParseError. */
 export function readBytes(file: string): Uint8Array {
+  const unsaved = unsavedBytes(file);
+  if (unsaved) return unsaved;
   try {
     const stats = statSync(file, { throwIfNoEntry: false });
     if (!stats) throw new ParseError(file, 1, "there is no such file");

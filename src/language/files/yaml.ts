@@ -1,22 +1,15 @@
 /** A block of YAML in a file: its value, and the way from any part of that value back to a line. */
+
 import { type Alias, type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
 import type { z } from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../common/json.ts";
 import { memoizeWeakly } from "../../common/memoize.ts";
 import type { Problem } from "../problem.ts";
 import { conform, type Path } from "./conform.ts";
+import { type Block, currentObserver, type Expectation } from "./observer.ts";
 import { type Mistake, parseYamlText } from "./yaml-parse.ts";
 
-export type { Path };
-
-export interface Block {
-  file: string;
-  /** The file's line that `text` starts in. */
-  line: number;
-  /** The columns that Markdown took off each line. */
-  indent: number;
-  text: string;
-}
+export type { Block, Path };
 
 interface ReportOptions {
   severity?: Problem["severity"];
@@ -31,7 +24,8 @@ const MAX_PROBLEMS = 200;
 const pairsOf = memoizeWeakly((map: YAMLMap) => new Map(map.items.map((pair) => [Object(pair.key).source, pair])));
 
 /** Null when the block is not readable YAML. This call and the result's methods add what they find to `problems`. */
-export function parseYaml(block: Block, problems: Problem[]): Yaml | null {
+export function parseYaml(written: Block, problems: Problem[]): Yaml | null {
+  const block = currentObserver()?.open(written) ?? written;
   const { document, value, mistakes } = parseYamlText(block.text);
   const yaml = new Yaml(block, document, value ?? null, problems);
   for (const mistake of mistakes) yaml.reportMistake(mistake);
@@ -87,6 +81,11 @@ export class Yaml {
     return Object.fromEntries(Object.entries(result.mended as JsonObject).filter(([key]) => !wrong.has(key)));
   }
 
+  /** Tells an editor what may stand at `path`. Reading with a schema does that by itself. */
+  expect(path: Path, expectation: Expectation): void {
+    currentObserver()?.note(this.block, path, expectation);
+  }
+
   report(path: Path, message: string, { severity = "error", offset }: ReportOptions = {}): void {
     if (++this.reported[severity] > MAX_PROBLEMS) return;
     const { node, key, exact } = this.find(path);
@@ -123,6 +122,7 @@ export class Yaml {
   }
 
   private conform<T>(schema: z.ZodType<T>, path: Path, value: unknown): ReturnType<typeof conform<T>> {
+    this.expect(path, { schema });
     return conform(schema, value, {
       name: path.findLast((part) => typeof part === "string"),
       typedText: (inner) => this.typedText([...path, ...inner]),

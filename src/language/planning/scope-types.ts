@@ -1,7 +1,8 @@
 /** The variables that each part of a definition sees. The checker and the planner both go by these. */
 
+import type { ActionSignature } from "../../actions/action.ts";
 import { memoizeWeakly } from "../../common/memoize.ts";
-import { contextType } from "../../context/lookup.ts";
+import { contextType, descriptorOf } from "../../context/lookup.ts";
 import { findAction } from "../actions/find.ts";
 import type { Vocabulary } from "../catalogue.ts";
 import type { ActivityDefinition, ContextSource, Step } from "../definition.ts";
@@ -20,6 +21,7 @@ import {
   type ScopeTypes,
   STRING,
   TIMESTAMP,
+  typeOfProperties,
   typeOfSchema,
 } from "../expressions/types.ts";
 
@@ -36,10 +38,13 @@ export interface RuleScope {
 const RUN = objectOf({ definition: STRING, event_id: STRING, event_type: STRING });
 
 export const attributesType = memoizeWeakly((eventType: EventType) =>
-  objectOf(mapValues(eventType.attributes, (attribute) => attribute.type)),
+  objectOf(
+    mapValues(eventType.attributes, (attribute) => attribute.type),
+    (name) => eventType.attributes[name]?.description,
+  ),
 );
 
-export const paramsType = memoizeWeakly((params: Signature["params"]) => objectOf(mapValues(params, typeOfSchema)));
+export const paramsType = memoizeWeakly(typeOfProperties);
 
 /** What can start a rule: event types, `schedule` and `manual`. */
 export function causesOf({ triggers }: Pick<Signature, "triggers">, on: string[] | null = null): string[] {
@@ -65,7 +70,10 @@ export function scopeTypes(definition: Signature, vocabulary: Vocabulary, rule: 
     steps: "there are no steps here: only a step can read those before it",
   };
   const contextOf = (sources: ContextSource[]): ValueType =>
-    objectOf(Object.fromEntries(sources.map((source) => [source.name, contextType(source)])));
+    objectOf(
+      Object.fromEntries(sources.map((source) => [source.name, contextType(source)])),
+      (name) => sources.filter((source) => source.name === name).map((source) => descriptorOf(source).description)[0],
+    );
   const event = eventType(causesOf(definition, rule.on), vocabulary, absent);
   const variables: Record<string, ValueType> = {
     ...(event && { event, events: listOf(event) }),
@@ -81,14 +89,16 @@ export function scopeTypes(definition: Signature, vocabulary: Vocabulary, rule: 
     variables.context = contextOf([...definition.context_sources, ...rule.context_sources]);
   }
   if (rule.steps?.length) {
-    variables.steps = objectOf(Object.fromEntries(rule.steps.map((step) => [step.id, resultType(step, vocabulary)])));
+    const actions = Object.fromEntries(
+      rule.steps.map(({ id, action, version }) => [id, findAction(action, version, vocabulary)]),
+    );
+    variables.steps = objectOf(mapValues(actions, resultType), (id) => actions[id]?.description);
   }
   return { variables, absent };
 }
 
-function resultType(step: Step, vocabulary: Vocabulary): ValueType {
-  const output = typeOfSchema(findAction(step.action, step.version, vocabulary)?.output);
-  return objectOf({ status: STRING, code: INT, output, error: STRING });
+function resultType(action: ActionSignature | undefined): ValueType {
+  return objectOf({ status: STRING, code: INT, output: typeOfSchema(action?.output), error: STRING });
 }
 
 /** The attributes that every cause has. Why the others are missing is noted in `absent`. */
@@ -124,5 +134,5 @@ function eventType(causes: string[], vocabulary: Vocabulary, absent: Record<stri
       `${lacking.join(" and ")} ${lacking.length === 1 ? "has" : "have"} no attribute "${name}". ` +
       `Give the rule "on: ${on}" to run it only where there is one`;
   }
-  return objectOf(Object.fromEntries(fields));
+  return objectOf(Object.fromEntries(fields), (name) => first.attributes[name]?.description);
 }

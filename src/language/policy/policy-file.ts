@@ -11,6 +11,7 @@ import { anyJson, filled, text, trackerGlobs } from "../definitions/schema.ts";
 import { checkTrackersOfGlobs } from "../definitions/tracker-names.ts";
 import { realPath, shownPath } from "../files/paths.ts";
 import { readBytes, readLines } from "../files/text.ts";
+import { unsavedBytes } from "../files/unsaved.ts";
 import { parseYaml, type Yaml } from "../files/yaml.ts";
 import { ParseError, type Problem } from "../problem.ts";
 import { isAmong } from "./globs.ts";
@@ -32,6 +33,7 @@ export interface PolicyReading {
 
 /** A file with one of these names is an error. If it were ignored, its author would trust limits that do not apply. */
 const MISNAMED = ["policy.yml", "Policy.yaml", "policy.YAML", "POLICY.yaml", "policy.yaml.txt"];
+export const POLICY_NAMES = [POLICY_FILE, ...MISNAMED];
 
 const nameGlobs = z.array(text.regex(/^[\w.*-]+$/, 'write a name without a version, or a glob such as "issue.*"'));
 const connectionGlobs = z.array(
@@ -73,7 +75,9 @@ export function readPolicy(
   sources: KnownSource[],
   { actions, trackers }: Pick<Vocabulary, "actions" | "trackers">,
 ): PolicyReading {
-  const name = [POLICY_FILE, ...MISNAMED].find((one) => lstatSync(join(root, one), { throwIfNoEntry: false }));
+  const name = POLICY_NAMES.find(
+    (one) => lstatSync(join(root, one), { throwIfNoEntry: false }) ?? unsavedBytes(join(root, one)),
+  );
   const names = sources.map((source) => source.name);
   if (!name) return { policy: undefined, problems: [], sources: names };
   const file = shownPath(join(root, name));
@@ -82,8 +86,7 @@ export function readPolicy(
   try {
     if (name !== POLICY_FILE) throw new ParseError(file, 1, `the policy is read from ${POLICY_FILE}; rename this file`);
     const yaml = parseYaml({ file, line: 1, indent: 0, text: readLines(file, readBytes(file)).join("\n") }, problems);
-    const actionNames = allActions({ actions }).map((action) => action.name);
-    if (yaml) entries = readEntries(yaml, root, sources, actionNames, trackers);
+    if (yaml) entries = readEntries(yaml, root, sources, allActions({ actions }), trackers);
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
     problems.push(error.toProblem());
@@ -97,13 +100,15 @@ function readEntries(
   yaml: Yaml,
   root: string,
   sources: KnownSource[],
-  actions: string[],
+  signatures: Vocabulary["actions"],
   trackers: Vocabulary["trackers"],
 ): Policy["sources"] {
   if (yaml.value === null) {
     yaml.report([], 'this file is empty; for the defaults, write "sources: {}"');
     return {};
   }
+  yaml.expect(["sources"], { keys: () => sources });
+  const actions = signatures.map(({ name }) => name);
   const entries = new Map<string, Grant>();
   const unknown: string[] = [];
   for (const [key, value] of Object.entries(yaml.read(policySchema)?.sources ?? {})) {
@@ -117,6 +122,7 @@ function readEntries(
     if (entries.has(name)) yaml.report(path, `${name} has an entry already; make one of the two`);
     if (value === null) yaml.report(path, "nothing follows this source; indent its keys under it, or remove it");
 
+    yaml.expect([...path, "actions"], { names: () => signatures });
     const written = yaml.read(grantSchema, path, value ?? {}) ?? {};
     for (const [index, glob] of (written.actions ?? []).entries()) {
       if (actions.some((action) => isAmong(action, [glob]))) continue;

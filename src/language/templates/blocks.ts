@@ -2,7 +2,8 @@
 import { ExpressionError, shorten } from "../expressions/error.ts";
 import { isVariableName } from "../expressions/syntax.ts";
 
-const MAX_DEPTH = 10;
+export const MAX_DEPTH = 10;
+export const TAGS = ["for", "if", "else", "end"];
 
 /** One `{{ }}`. */
 export interface Hole {

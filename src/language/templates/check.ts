@@ -25,14 +25,20 @@ function checkParts(text: string, parts: ParsedPart[], types: ScopeTypes): Check
 function checkBlock(text: string, block: Block<ParsedPart>, types: ScopeTypes): Checked[] {
   const { names, source, offset } = block;
   const head = checkExpression(source, types, names.length === 0 ? BOOL : DYN);
-  const bound = loopTypes(names, head.type);
-  if (!bound) head.problems.push({ offset: source.search(/\S/), message: cannotLoop(block, head.type) });
-  const variables = Object.fromEntries(names.map((name, index) => [name, bound?.[index] ?? DYN]));
+  if (!loopTypes(names, head.type))
+    head.problems.push({ offset: source.search(/\S/), message: cannotLoop(block, head.type) });
   return [
     { ...head, problems: head.problems.map((problem) => ({ ...problem, offset: problem.offset + offset })) },
-    ...checkParts(text, block.body, { ...types, variables: { ...types.variables, ...variables } }),
+    ...checkParts(text, block.body, typesInBody(block, head.type, types)),
     ...checkParts(text, block.otherwise, types),
   ];
+}
+
+/** What the body of a block sees, when its head is of the type `range`. */
+export function typesInBody({ names }: Block<ParsedPart>, range: ValueType, types: ScopeTypes): ScopeTypes {
+  const bound = loopTypes(names, range);
+  const variables = Object.fromEntries(names.map((name, index) => [name, bound?.[index] ?? DYN]));
+  return { ...types, variables: { ...types.variables, ...variables } };
 }
 
 /** The types of a loop's variables, or null when it cannot go through a value of this type. */

@@ -28,7 +28,8 @@ export function diagnosticsOf(problems: Problem[], text: string): Diagnostic[] {
 
 /** What the message quotes first, if that stands here. Otherwise a key with its value, one token, or the rest of the line. */
 function lengthOfCulprit(rest: string, message: string): number {
-  const quoted = /"([^"]+)"/.exec(message)?.[1];
+  // A message that begins with a key, as in `"status" cannot be …`, is about its value.
+  const quoted = /^[^"]+"([^"]+)"/.exec(message)?.[1];
   if (quoted && rest.startsWith(quoted) && !/^\w/.test(rest.slice(quoted.length))) return quoted.length;
   return (PAIR.exec(rest) ?? TOKEN.exec(rest))?.[0].length ?? rest.length;
 }

@@ -7,10 +7,10 @@ import { isRepositoryName, repositoryKey } from "../language/repositories.ts";
 import { type Definitions, readGiven } from "../language/workspace.ts";
 import type { StoredCatalogue } from "../store/catalogue.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
+import { type DraftVocabulary, type GivenFile, withDraftVocabulary } from "./draft-vocabulary.ts";
 
-export interface Submission {
-  /** `path` is only shown in problems, and gives the default id. Nothing is read from the server's disk. */
-  files: { path: string; content: string }[];
+export interface Submission extends DraftVocabulary {
+  files: GivenFile[];
   /** The source that they belong to. By default it is found from `repository`, and else it is the operator's own. */
   source?: string;
   /** The address of the git repository that they are from. */
@@ -41,10 +41,14 @@ export async function readDrafts(
   store: CatalogueStore,
   submission: Submission,
 ): Promise<{ source: string; catalogue: StoredCatalogue; reading: Definitions }> {
-  if (submission.files.length > MAX_FILES) refuse(`Give at most ${MAX_FILES} files at once.`);
-  const catalogue = await store.catalogues.latest();
-  if (catalogue.revision === 0) throw new UserError("Nothing has been synced yet. Run sync-activity-definitions.");
-  const name = await sourceOf(store, catalogue, submission);
+  const { event_types = [], actions = [] } = submission;
+  if (submission.files.length + event_types.length + actions.length > MAX_FILES)
+    refuse(`Give at most ${MAX_FILES} files at once.`);
+  const inForce = await store.catalogues.latest();
+  if (inForce.revision === 0) throw new UserError("Nothing has been synced yet. Run `activity-core sync`.");
+  const name = await sourceOf(store, inForce, submission);
+  // A sync takes only definitions from a git source.
+  const { catalogue, problems } = withDraftVocabulary(inForce, isRepositoryName(name) ? {} : submission);
   const source = { name, prefix: isRepositoryName(name) ? name : undefined };
   const files = submission.files.map(({ path, content }) => ({
     source,
@@ -52,7 +56,8 @@ export async function readDrafts(
     file: path,
     content: Buffer.from(content),
   }));
-  return { source: name, catalogue, reading: await readGiven(files, catalogue) };
+  const reading = await readGiven(files, catalogue);
+  return { source: name, catalogue, reading: { ...reading, problems: [...problems, ...reading.problems] } };
 }
 
 async function sourceOf(

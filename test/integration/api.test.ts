@@ -1,9 +1,14 @@
 /** The API and the console run in this process, so that all their routes can be listed. A child does the other roles. */
+
+import { execFile } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
-import { readFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { Command } from "commander";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { type App, startApp } from "../../src/app/app.ts";
 import { packagePath } from "../../src/common/package-root.ts";
 import { loadSettings } from "../../src/config/settings.ts";
@@ -147,8 +152,8 @@ test("every command that works on the service has a route", () => {
     command.commands.flatMap((sub) => [sub.name(), ...names(sub).map((name) => `${sub.name()} ${name}`)]);
   const onFiles = ["init", "new", "new action", "test", "simulate", "next"];
   const onTheMachine = ["start", "doctor", "prune", "backup", "restore", "tokens confirm"];
-  // `send` posts to a webhook, and `tokens` alone is `tokens list`.
-  const without = [...onFiles, ...onTheMachine, "send", "tokens"];
+  // `send` posts to a webhook, `tokens` alone is `tokens list`, and the last is `sync`.
+  const without = [...onFiles, ...onTheMachine, "send", "tokens", "sync-activity-definitions"];
   const served = new Set(routes.flatMap(({ command }) => command?.replace(/ --.*/, "") ?? []));
   expect([...served].sort()).toEqual(
     names(program)
@@ -301,6 +306,76 @@ test("drafts are checked and tried, and read live context only for the admin", a
     { definition: "draft" },
   ]);
   await call("POST /api/backtest", { files, live_context: true }, 403, token);
+});
+
+describe("a pull request's checkout, with only an address and a read token", () => {
+  const deploy = (input: string) => `id: r\nsteps: [{ action: deploy.undo, with: { ${input}: "{{ event.app }}" } }]`;
+  const CHANGE = {
+    "event-types/deploy.failed.md": markdown(
+      "type: deploy.failed\nversion: 1\npublisher: cd\nattributes: { app: { type: string, description: What } }",
+    ),
+    "actions/deploy.undo.md": markdown("http: http://127.0.0.1/undo\ninput: { properties: { app: { type: string } } }"),
+    "activity-definitions/undo.md": markdown(
+      "trigger: { type: event, event_type: deploy.failed }",
+      fence("rule", deploy("app")),
+    ),
+  };
+
+  async function inCheckout(files: Record<string, string>, ...args: string[]) {
+    const cwd = mkdtempSync(join(tmpdir(), "activity-checkout-"));
+    onTestFinished(() => rmSync(cwd, { recursive: true }));
+    for (const [name, text] of Object.entries({ ...FILES, ...files })) {
+      mkdirSync(dirname(join(cwd, name)), { recursive: true });
+      writeFileSync(join(cwd, name), text);
+    }
+    const { token } = await call(
+      "POST /api/tokens",
+      { name: `ci-${basename(cwd).slice(-6).toLowerCase()}`, scopes: ["read"] },
+      201,
+    );
+    const command = [packagePath("bin/activity-core.js"), ...args, "--server", instance.url];
+    const env = { PATH: process.env.PATH, ACTIVITY_API_TOKEN: token };
+    const result = await promisify(execFile)(process.execPath, command, { cwd, env }).catch((failure) => failure);
+    expect(readdirSync(cwd).filter((name) => name.startsWith("."))).toEqual([]);
+    return { code: result.code ?? 0, stdout: result.stdout + result.stderr };
+  }
+
+  test("may add an event type and an action and use them, and nothing is stored", async () => {
+    const before = await instance.store.catalogues.latest();
+    expect(await inCheckout(CHANGE, "check")).toEqual({ code: 0, stdout: expect.stringContaining("no problems") });
+    expect((await instance.store.catalogues.latest()).revision).toBe(before.revision);
+  });
+
+  test("is told of a mistake in such a file or in its use, and a later request knows neither", async () => {
+    const file = (path: string, content = CHANGE[path]) => [{ path, content }];
+    const problemsOf = async (body: object) =>
+      (await call("POST /api/check", body)).problems.map(({ file, message }) => `${file}: ${message}`).join("\n");
+    const files = file("activity-definitions/undo.md");
+    const added = { event_types: file("event-types/deploy.failed.md"), actions: file("actions/deploy.undo.md") };
+    const misused = file(files[0].path, files[0].content.replace("{ app:", "{ ap:"));
+    expect(await problemsOf({ ...added, files: misused })).toMatch(/undo\.md: .*\bap\b/);
+    expect(await problemsOf({ ...added, files, actions: file("actions/a.md", "---\nhttp: 3\n---") })).toMatch(
+      /^actions\/a\.md/,
+    );
+    expect(await problemsOf({ files: [], event_types: file("t.md", "---\ntype: a.b\n---") })).toMatch(/^t\.md/);
+    expect(await problemsOf({ files })).toContain("deploy.failed");
+  });
+
+  test("gets a comment on the definitions that it changes", async () => {
+    await instance.finishedRunsOf(await sendBuild(instance, { kind: "plain", job: "reviewed", ok: true }));
+    const { code, stdout } = await inCheckout(
+      {
+        ...CHANGE,
+        ...buildDefinition("plain", { title: "Passed: {{ event.job }}" }, { rule: { condition: "event.ok" } }),
+      },
+      "backtest",
+    );
+    expect([code, stdout.match(/^(<!--|###).*/gm)]).toEqual([
+      0,
+      ["<!-- activity-core backtest -->", "### `plain`", "### `undo`"],
+    ]);
+    expect(stdout).toMatch(/\*\*Only with this change: 1\*\*\n\n```text\n.*\n.*opened +acme\/app +Passed: reviewed/);
+  });
 });
 
 test("definitions and schedules are paused, synced, backfilled and cancelled", async () => {

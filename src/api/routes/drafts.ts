@@ -10,8 +10,11 @@ import { route } from "../route.ts";
 
 const MAX_FILES_BYTES = 16 * 1024 * 1024;
 
+const files = z.array(z.strictObject({ path: text, content: z.string() }));
 const submission = {
-  files: z.array(z.strictObject({ path: text, content: z.string() })),
+  files,
+  event_types: files.optional().describe("Files of event types, which count along with those in force."),
+  actions: files.optional().describe("Files of actions, likewise. A git source can bring neither."),
   source: optionalText("The source that the files belong to. Default: that of `repository`, or else the operator's."),
   repository: optionalText("The address of the git repository that they are from."),
 };
@@ -29,13 +32,14 @@ export const draftRoutes = [
   route("backtest", {
     at: "POST /api/backtest",
     scope: "read",
-    command: "backtest",
+    command: "backtest --server",
     summary: "Show what definition files would have done. It writes nothing",
     bodyLimit: MAX_FILES_BYTES,
     input: {
       ...submission,
       since: since.default("30d"),
       context: jsonObject.optional().describe("Values that stand in for context sources, by name."),
+      changed_only: z.boolean().optional().describe("Leave out the definitions that are the same as the synced ones."),
       live_context: z.boolean().optional().describe("Read the other context sources. Needs the scope `admin`."),
     },
     answer({ store, settings, caller, signal, input }) {

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { jsonCommand, listCommand } from "../options.ts";
 
 const lists = () => import("../handlers/lists.ts");
@@ -35,11 +35,19 @@ export function declareInspectionCommands(program: Command): void {
     "backtest",
     "show what a draft would have done, and how that differs from the synced version; writes nothing",
   )
-    .argument("<path...>", "definition files or folders")
+    .argument("[path...]", "definition files or folders (default: the definitions that are new or changed)")
     .option("--since <time>", "from this time, or this long ago", "30d")
     .option("--source <name>", "the source that the files belong to (default: found from their folder or git's origin)")
     .option("--context <file>", "a JSON file with the values of context sources, by name")
-    .action(async (paths, options) => (await history()).backtestCommand(paths, options));
+    .option("--server <url>", "ask a running service, and print Markdown; needs ACTIVITY_API_TOKEN with the read scope")
+    .addOption(
+      new Option("--format <format>", "markdown is for a pull request's comment")
+        .choices(["text", "markdown"])
+        .conflicts("json"),
+    )
+    .action(async (paths, options) =>
+      (await import("../handlers/backtest/backtest.ts")).backtestCommand(paths, options),
+    );
 
   jsonCommand(program, "replay", "run stored events against today's definitions; no rule acts twice on an event")
     .argument("[id...]", "the ids of events or deliveries")

@@ -33,16 +33,38 @@ export function readActions(settings: ActionSettings, lastGood: readonly Operato
   const folders = actionFolders(settings).map((path) => ({ name: pathInside(settings.root, path) ?? path, path }));
   const { locations, problems, unreadable } = listSources(folders, "ACTION_DIRS");
   const files = locations.map((location) => readActionFile({ ...location, source: location.source.name }));
+  const isBroken = (old: OperatorAction): boolean =>
+    files.some(
+      ({ action, id, source, file }) =>
+        !action && (id === actionId(old) || (source === old.source && file === old.file)),
+    );
+  const reading = checkTogether(files, () =>
+    lastGood.filter((old) => unreadable.includes(old.source) || isBroken(old)),
+  );
+  return {
+    ...reading,
+    problems: problems.concat(reading.problems),
+    sources: new Set([...unreadable, ...files.map(({ source }) => source)]),
+  };
+}
+
+/** For files that came from elsewhere than a folder. They are added to `inForce`, or take a version's place there. */
+export function readGivenActions(
+  given: { file: string; bytes: Uint8Array }[],
+  inForce: readonly OperatorAction[],
+): Omit<ActionReading, "sources"> {
+  const files = given.map(({ file, bytes }) => readActionFile({ source: OWN_ACTIONS, file, path: file }, bytes));
+  return checkTogether(files, () => inForce);
+}
+
+/** `standIns` gives the earlier versions that count unless a valid file has their id. */
+function checkTogether(files: ActionFile[], standIns: () => readonly OperatorAction[]): Omit<ActionReading, "sources"> {
   checkIds(files);
 
   function usable(): Pick<ActionReading, "actions" | "kept"> {
     const valid = files.flatMap(({ action }) => action ?? []);
     const ids = new Set(valid.map(actionId));
-    const broken = files.filter(({ action }) => !action);
-    const mayStillExist = (old: OperatorAction): boolean =>
-      unreadable.includes(old.source) ||
-      broken.some(({ id, source, file }) => id === actionId(old) || (source === old.source && file === old.file));
-    const kept = lastGood.filter((old) => !ids.has(actionId(old)) && mayStillExist(old));
+    const kept = standIns().filter((old) => !ids.has(actionId(old)));
     return { actions: [...valid, ...kept], kept: kept.map(actionId) };
   }
 
@@ -51,11 +73,7 @@ export function readActions(settings: ActionSettings, lastGood: readonly Operato
     if (file.action && file.yaml) checkUndo(file.yaml, file.action, actions);
     if (hasError(file.problems)) file.action = null;
   }
-  return {
-    ...usable(),
-    problems: problems.concat(files.flatMap((file) => file.problems.sort((a, b) => a.line - b.line))),
-    sources: new Set([...unreadable, ...files.map(({ source }) => source)]),
-  };
+  return { ...usable(), problems: files.flatMap((file) => file.problems.sort((a, b) => a.line - b.line)) };
 }
 
 /** Of two files for one version, neither is used: a copy that was left behind must not decide what runs. */

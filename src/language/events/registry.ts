@@ -42,13 +42,28 @@ export function readEventTypes(folders: readonly string[]): EventTypeReading {
   // In a checkout, `./event-types` is the built-in folder.
   const sources = distinctFolders([BUILT_IN_FOLDER, ...folders]).map((path) => ({ name: path, path }));
   const { locations, problems, unreadable } = listSources(sources, "EVENT_TYPE_DIRS");
+  const theirs = locations.filter(({ source }) => source.name !== BUILT_IN_FOLDER).map(({ path }) => ({ file: path }));
+  const reading = readWithBuiltIn(theirs);
+  const eventTypes = reading.known.map(({ eventType }) => eventType);
+  return { eventTypes, problems: [...problems, ...reading.problems], broken: reading.broken, unreadable };
+}
+
+/** For files that came from elsewhere than a folder. It gives only their own types. */
+export function readGivenEventTypes(
+  files: { file: string; bytes: Uint8Array }[],
+): Pick<EventTypeReading, "eventTypes" | "problems"> {
+  const { known, problems } = readWithBuiltIn(files);
+  return { eventTypes: known.filter(({ builtIn }) => !builtIn).map(({ eventType }) => eventType), problems };
+}
+
+function readWithBuiltIn(
+  theirFiles: { file: string; bytes?: Uint8Array }[],
+): Pick<EventTypeReading, "problems" | "broken"> & { known: Known[] } {
+  const problems: Problem[] = [];
   const broken = new Set<string>();
   const found = new Map<string, Known>();
   const proofs = new StatedProofs();
   const ours = readBuiltInFiles();
-  const theirFiles = locations
-    .filter(({ source }) => source.name !== BUILT_IN_FOLDER)
-    .map(({ path }) => ({ file: path }));
   const theirs = readEventTypeFiles(theirFiles, ours.shared);
   for (const [index, { file, eventType, heading, problems: own }] of [...ours.files, ...theirs.files].entries()) {
     const known = eventType && { eventType, file, builtIn: index < ours.files.length };
@@ -63,10 +78,12 @@ export function readEventTypes(folders: readonly string[]): EventTypeReading {
     else if (known && !found.has(known.eventType.type)) found.set(known.eventType.type, known);
   }
   return {
-    eventTypes: [...found.values()].map(({ eventType }) => withForgeAttribute(proofs.appliedTo(eventType))),
+    known: [...found.values()].map((one) => ({
+      ...one,
+      eventType: withForgeAttribute(proofs.appliedTo(one.eventType)),
+    })),
     problems,
     broken: [...broken].filter((type) => type !== "" && !found.has(type)),
-    unreadable,
   };
 }
 

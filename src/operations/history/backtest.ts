@@ -9,6 +9,7 @@ import { formatInstant } from "../../language/calendar/instant.ts";
 import { timeTriggerOf } from "../../language/calendar/occurrences.ts";
 import type { ActivityDefinition } from "../../language/definition.ts";
 import { timeOf } from "../../language/event.ts";
+import { cleanJson } from "../../language/events/values.ts";
 import type { PlanInputs } from "../../language/plan.ts";
 import { needsNetwork } from "../../language/planning/context.ts";
 import { causesOf, hasEvent } from "../../language/planning/scope-types.ts";
@@ -41,6 +42,8 @@ export interface BacktestRequest extends Submission {
   since: Date;
   /** Where a definition has more events than this since then, its backtest begins later, and a note says so. */
   maxEvents?: number;
+  /** Leaves out the drafts that are the same as their synced version. */
+  changed_only?: boolean;
   /** Values that stand in for context sources, by name. */
   context?: JsonObject;
   /** Makes a reader of live context. Without one, a rule that needs the network errs. */
@@ -80,9 +83,19 @@ export async function backtest(store: CatalogueStore, request: BacktestRequest):
   const inputs = cachedInputs(request);
   const definitions: DefinitionBacktest[] = [];
   for (const draft of reading.definitions) {
+    if (request.changed_only && isSynced(draft, catalogue)) continue;
     definitions.push(await tryDraft(store, catalogue, draft, { ...request, until, inputs }));
   }
   return { since: since.toISOString(), until: until.toISOString(), problems: reading.problems, definitions };
+}
+
+function isSynced(draft: ActivityDefinition, { definitions }: StoredCatalogue): boolean {
+  const stored = definitions.get(draft.id);
+  if (!stored) return false;
+  const { file, lineage, commit } = stored;
+  // An operator's pause is not in the file.
+  const status = stored.status === "paused" ? stored.status : draft.status;
+  return canonicalJson(cleanJson({ ...draft, file, lineage, commit, status })) === canonicalJson(stored);
 }
 
 /** Context is today's whichever event asks, so a request is made once. */

@@ -3,6 +3,7 @@ import type { FastifyContextConfig, FastifyRequest, FastifySchema, RouteOptions 
 import * as z from "zod";
 import { UserError } from "../common/errors.ts";
 import type { Settings } from "../config/settings.ts";
+import type { ReadHealth } from "../operations/doctor/service.ts";
 import type { Overview } from "../operations/overview.ts";
 import type { Caller, Scope } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
@@ -15,6 +16,7 @@ export interface ApiParts {
   store: CatalogueStore;
   settings: Settings;
   overview(): Promise<Overview>;
+  health: ReadHealth;
 }
 
 interface Declaration {

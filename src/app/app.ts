@@ -138,6 +138,10 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
   }
   if (bus && has("ingest")) onStop(startCatchUp({ ...parts, backlog: () => bus.backlog() }).stop);
   if (has("ingest")) onStop(startReaders({ ...parts, onOutbox: () => router?.nudge() }).stop);
+  if (has("worker") && !isSpecialist(options)) {
+    const { answerHealthRequests } = await import("../operations/doctor/kept.ts");
+    onStop((await answerHealthRequests(parts, settings, log)).stop);
+  }
   if (temporal) {
     const { temporalAddress, temporalUiUrl } = await temporal.arrival;
     settings.TEMPORAL_UI_URL = temporalUiUrl;

@@ -70,10 +70,12 @@ export async function serve(parts: Parts, serving: Serving): Promise<void> {
     const intake = { eventTypes: await followEventTypes(parts, serving), publish: storage.publish };
     if (roles.includes("ingest")) plugins.push(webhookRoutes(startIngestRole(parts, intake)));
     if (roles.includes("api")) {
+      const { createHealth } = await import("../operations/doctor/service.ts");
+      const health = createHealth(store, settings, whyNotReady);
       const { apiRoutes } = await import("../api/plugin.ts");
-      plugins.push(countingRefusals(metrics, apiRoutes({ store, settings, overview: readOverview }, intake)));
+      plugins.push(countingRefusals(metrics, apiRoutes({ store, settings, overview: readOverview, health }, intake)));
       const { consoleRoutes } = await import("../console/plugin.ts");
-      plugins.push(consoleRoutes({ store, settings, log, bus }));
+      plugins.push(consoleRoutes({ store, settings, log, bus, health }));
     }
   }
 

@@ -2,6 +2,7 @@
 
 import type { Settings } from "../config/settings.ts";
 import type { Bus } from "../ingest/bus/bus.ts";
+import type { ReadHealth } from "../operations/doctor/service.ts";
 import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import type { Logger } from "../telemetry/log.ts";
@@ -13,6 +14,7 @@ export interface ConsoleParts {
   settings: Settings;
   log: Logger;
   bus?: Bus;
+  health: ReadHealth;
 }
 
 /** One request of someone who is signed in. */

@@ -11,7 +11,7 @@ import type { Queries } from "../store/database.ts";
 import { recentDeliveries } from "../store/deliveries.ts";
 import { clientOf } from "../trackers/configure.ts";
 import { connect, disconnect, type Receiver } from "../trackers/connect/connect.ts";
-import type { Finding } from "../trackers/connect/connector.ts";
+import type { StepFinding } from "../trackers/connect/connector.ts";
 import { hookEvents } from "../trackers/connect/hook-events.ts";
 
 export interface ConnectRequest {
@@ -28,7 +28,7 @@ export interface ConnectRequest {
 export interface ConnectReport {
   ok: boolean;
   url: string;
-  findings: Finding[];
+  findings: StepFinding[];
 }
 
 /** Tells our own delivery from the forge's, which alone is proof. */

@@ -1,4 +1,4 @@
-/** How the whole service is doing, for the console, the metrics and `doctor`. No figure reads finished history. */
+/** The figures of the whole service, for the metrics, the console and the health checks, which alone judge them. */
 
 import { actionNames } from "../actions/registry.ts";
 import { within } from "../common/deadline.ts";
@@ -73,10 +73,20 @@ const MAX_COUNT = 100_000;
 const SAMPLE = 20;
 const BUS_MS = 1500;
 
-export async function overview({ db }: { db: Queries }, bus?: { backlog(): Promise<number> }): Promise<Overview> {
+/** Where `glance` stops counting failed runs, failed tasks and open waits, which pile up over the years. */
+export const GLANCE_COUNT = 200;
+
+type Backlogged = { backlog(): Promise<number> };
+
+/** For a page, whose time must not grow with the history. */
+export function glance(store: { db: Queries }, bus?: Backlogged): Promise<Overview> {
+  return overview(store, bus, GLANCE_COUNT);
+}
+
+export async function overview({ db }: { db: Queries }, bus?: Backlogged, mostPiledUp = MAX_COUNT): Promise<Overview> {
   const [inBus, counts, troubles] = await Promise.all([
     bus ? within(BUS_MS, bus.backlog()).catch(() => null) : null,
-    readCounts(db),
+    readCounts(db, mostPiledUp),
     readTroubles(db),
   ]);
   return { ...counts, backlog: { bus: inBus, ...counts.backlog }, ...troubles };
@@ -97,16 +107,16 @@ type Troubles = Pick<
 type Counts = Omit<Overview, keyof Troubles | "backlog"> & { backlog: Omit<Overview["backlog"], "bus"> };
 
 /** The order keeps Postgres on the index of status and `seq`, even for a status that is common. */
-function countOf(rows: Prisma.Sql): Prisma.Sql {
-  return Prisma.sql`(SELECT count(*) FROM (SELECT FROM ${rows} ORDER BY seq LIMIT ${MAX_COUNT}) AS counted)`;
+function countOf(rows: Prisma.Sql, most = MAX_COUNT): Prisma.Sql {
+  return Prisma.sql`(SELECT count(*) FROM (SELECT FROM ${rows} ORDER BY seq LIMIT ${most}) AS counted)`;
 }
 
-function countTasks(condition: Prisma.Sql): Prisma.Sql {
+function countTasks(condition: Prisma.Sql, most?: number): Prisma.Sql {
   const opening = actionNames((action) => action.opensIssue);
-  return countOf(Prisma.sql`task_spawn_log WHERE ${condition} AND action = ANY(${opening})`);
+  return countOf(Prisma.sql`task_spawn_log WHERE ${condition} AND action = ANY(${opening})`, most);
 }
 
-async function readCounts(db: Queries): Promise<Counts> {
+async function readCounts(db: Queries, mostPiledUp: number): Promise<Counts> {
   const now = new Date();
   const secondsSince = (time: Prisma.Sql): Prisma.Sql =>
     Prisma.sql`round(extract(epoch FROM ${now}::timestamptz - ${time}))`;
@@ -122,11 +132,11 @@ async function readCounts(db: Queries): Promise<Counts> {
         'held', ${countOf(Prisma.sql`task_spawn_log WHERE status = 'held'`)},
         'waiting', ${countTasks(Prisma.sql`status = 'pending' AND wait_kind IS NOT NULL`)},
         'waiting_for_approval', ${countTasks(Prisma.sql`status = 'waiting_for_approval'`)},
-        'failed', ${countTasks(Prisma.sql`status = 'failed'`)}),
+        'failed', ${countTasks(Prisma.sql`status = 'failed'`, mostPiledUp)}),
       'pending_approvals', ${countOf(Prisma.sql`approvals WHERE status = 'pending'`)},
-      'failed_runs', ${countOf(Prisma.sql`activity_runs WHERE status = 'failed'`)},
+      'failed_runs', ${countOf(Prisma.sql`activity_runs WHERE status = 'failed'`, mostPiledUp)},
       'open_waits', (SELECT count(*) FROM (
-        SELECT FROM rule_waits WHERE status = 'waiting' ORDER BY until LIMIT ${MAX_WAITS_COUNTED}) AS counted),
+        SELECT FROM rule_waits WHERE status = 'waiting' ORDER BY until LIMIT ${Math.min(MAX_WAITS_COUNTED, mostPiledUp)}) AS counted),
       'parked', ${countOf(Prisma.sql`parked_messages`)}) AS counts
     FROM (SELECT dispatch_at FROM activity_runs WHERE dispatch_at <= ${now} LIMIT ${MAX_COUNT}) AS due`;
   return counts;

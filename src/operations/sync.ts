@@ -1,11 +1,13 @@
 /** Files → Postgres. The files are read under the catalogue's lock, so of two syncs the later has the newer files. */
 
+import { resolve } from "node:path";
 import pLimit from "p-limit";
 import type { Settings } from "../config/settings.ts";
-import { readActions } from "../language/actions/folders.ts";
+import { OWN_ACTIONS, readActions } from "../language/actions/folders.ts";
 import type { DefinitionFile } from "../language/definitions/parse.ts";
 import { eventTypeFolders, readEventTypes } from "../language/events/registry.ts";
 import { shownPath } from "../language/files/paths.ts";
+import { POLICY_FILE } from "../language/policy/policy.ts";
 import type { Problem } from "../language/problem.ts";
 import { isRepositoryName } from "../language/repositories.ts";
 import { definitionSources, policyOf, readDefinitions } from "../language/workspace.ts";
@@ -14,6 +16,7 @@ import { OtherCheckout, recordCheckout } from "../sync/checkouts.ts";
 import { syncDefinitions } from "../sync/definitions.ts";
 import { syncEventTypes } from "../sync/event-types.ts";
 import { syncPolicy } from "../sync/policy.ts";
+import { recordProblems } from "../sync/problems.ts";
 import { errorIn, NOTHING_SYNCED, type SyncReport } from "../sync/report.ts";
 import { type CatalogueStore, revise } from "../sync/revise.ts";
 import { modelFor } from "../worker/instructions/model.ts";
@@ -24,6 +27,17 @@ export interface SyncOptions {
   what: "event types" | "everything";
   dryRun?: boolean;
   prune?: boolean;
+  /** Leaves the git repositories as they are, and does not fetch them. */
+  offline?: boolean;
+}
+
+/** The files and folders that a sync reads. */
+export function syncedPaths(settings: Settings): string[] {
+  const others = ["event-types", OWN_ACTIONS, POLICY_FILE, ...settings.EVENT_TYPE_DIRS, ...settings.ACTION_DIRS];
+  return [
+    ...definitionSources(settings).map(({ path }) => path),
+    ...others.map((path) => resolve(settings.root, path)),
+  ];
 }
 
 /** A checkout that lacks what another has synced changes nothing, and that is a problem in the result. */
@@ -33,7 +47,9 @@ export async function syncFiles(store: CatalogueStore, settings: Settings, optio
   } catch (error) {
     if (!(error instanceof OtherCheckout)) throw error;
     const { revision } = await store.catalogues.latest();
-    return { ...NOTHING_SYNCED, revision, problems: [errorIn(settings.root, error.message)] };
+    const problems = [errorIn(settings.root, error.message)];
+    if (!options.dryRun) await recordProblems(store.db, { checkout: problems });
+    return { ...NOTHING_SYNCED, revision, problems };
   }
 }
 
@@ -47,6 +63,7 @@ async function syncCheckout(store: CatalogueStore, settings: Settings, options: 
     const checkout = { root: settings.root, prune, eventTypes: types.eventTypes };
     if (what === "event types") {
       await recordCheckout(revision, checkout);
+      await recordProblems(revision.tx, { "event types": problems });
       return { problems, kept: [], renamed: [], vocabulary: null };
     }
 
@@ -66,28 +83,29 @@ async function syncCheckout(store: CatalogueStore, settings: Settings, options: 
       repositories: locations,
       renamed: synced.renamed,
     });
+    const definitions = [
+      ...ofPolicy.problems,
+      ...reading.problems,
+      ...synced.problems,
+      ...withoutModel(settings, reading.files),
+      ...(await registerRepositories(revision, locations, prune)),
+    ];
+    await recordProblems(revision.tx, { "event types": problems, actions: ofActions, definitions, checkout: [] });
     return {
       vocabulary,
       renamed: synced.renamed,
-      problems: [
-        ...problems,
-        ...ofActions,
-        ...ofPolicy.problems,
-        ...reading.problems,
-        ...synced.problems,
-        ...withoutModel(settings, reading.files),
-        ...(await registerRepositories(revision, locations, prune)),
-      ],
+      problems: [...problems, ...ofActions, ...definitions],
       kept: [...registry.kept, ...ofPolicy.kept, ...synced.kept],
     };
   });
   const { vocabulary } = result;
-  const ofRepositories = vocabulary
-    ? await pLimit(FETCHES_AT_ONCE).map(locations, (location) => {
-        const rehearsal = dryRun ? { location, vocabulary } : undefined;
-        return syncRepository(store, settings, location.name, { force: true, prune, rehearsal });
-      })
-    : [];
+  const ofRepositories =
+    vocabulary && !options.offline
+      ? await pLimit(FETCHES_AT_ONCE).map(locations, (location) => {
+          const rehearsal = dryRun ? { location, vocabulary } : undefined;
+          return syncRepository(store, settings, location.name, { force: true, prune, rehearsal });
+        })
+      : [];
   const parts = [{ ...revised, ...result }, ...ofRepositories];
   return {
     revision: Math.max(...parts.map((part) => part.revision)),

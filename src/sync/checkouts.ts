@@ -7,6 +7,7 @@ import { UserError } from "../common/errors.ts";
 import { actionId, type OperatorAction } from "../language/actions/operator-action.ts";
 import { realPath } from "../language/files/paths.ts";
 import { isRepositoryName } from "../language/repositories.ts";
+import type { Queries } from "../store/database.ts";
 import type { Checkout, DefinitionRepo } from "../store/generated/client.ts";
 import type { DefinitionSync } from "./definitions.ts";
 import type { Revision } from "./revise.ts";
@@ -49,6 +50,12 @@ export async function recordCheckout(revision: Revision, sync: CheckoutSync): Pr
   const forgotten = [path, ...checkouts.slice(REMEMBERED).map((one) => one.path)];
   await tx.checkout.deleteMany({ where: { path: { in: forgotten } } });
   await tx.checkout.create({ data: { path, host, entries, synced_at: new Date() } });
+}
+
+/** Whether the latest sync was of this folder, on this machine. */
+export async function isLastCheckout(db: Queries, root: string): Promise<boolean> {
+  const last = await db.checkout.findFirst({ select: { path: true, host: true }, orderBy: { synced_at: "desc" } });
+  return last?.path === realPath(root) && last.host === hostname();
 }
 
 const isDefinition = (entry: string): boolean => entry.startsWith("definition ");

@@ -1,11 +1,13 @@
 /** What the `client.ts` in a kind's folder exports, and how it reads its settings. */
+
 import { UserError } from "../common/errors.ts";
+import type { Finding } from "../common/finding.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Catalogues } from "../store/catalogue.ts";
 import type { Database, Queries } from "../store/database.ts";
 import type { Uptime } from "../store/receivers.ts";
 import type { Logger } from "../telemetry/log.ts";
-import type { Connector, Finding } from "./connect/connector.ts";
+import type { Connector } from "./connect/connector.ts";
 import type { Forge } from "./forge.ts";
 import type { Tracker } from "./kind.ts";
 import type { Call, IssueSink } from "./sink.ts";
@@ -34,7 +36,7 @@ export interface TrackerClient {
   forge?: Forge;
   connector?: Connector;
   /** For `doctor`, so it changes nothing. `repo` is one that the service has written to, if there is one. */
-  diagnose(repo: string | null, call: Call): Promise<Omit<Finding, "step">[]>;
+  diagnose(repo: string | null, call: Call): Promise<Finding[]>;
 }
 
 export interface CatchUpParts {

@@ -4,8 +4,8 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { overviewPage } from "../../src/console/pages/overview.ts";
 import { normaliseDelivery } from "../../src/language/events/delivery.ts";
+import { checkWork } from "../../src/operations/doctor/work.ts";
 import { overview } from "../../src/operations/overview.ts";
 import { takeFromOutbox } from "../../src/routing/router.ts";
 import { trackUptime } from "../../src/store/receivers.ts";
@@ -281,8 +281,7 @@ test("what a hook leaves out stays out, and a release that is gone again is repo
       reason: expect.stringContaining("The release v1"),
     },
   ]);
-  const { body } = await overviewPage({ store: one.store, settings: one.settings, fields: {} } as any);
-  expect(JSON.stringify(body)).toContain(`Not caught up in ${org}/app`);
+  expect(JSON.stringify(await checkWork(one.store))).toContain(`Not caught up in ${org}/app`);
   expect((await one.db.watch.findMany()).map(({ name }) => name)).toEqual([org]);
 });
 

@@ -102,7 +102,7 @@ test("a working service passes, and what waits for a person is a warning", async
   onTestFinished(() => nats.close());
   expect(/^warning: NATS .* power cut/m.test(others.nats)).toBe(nats.info.version.startsWith("2.9."));
   expect(others["tracker gitea"]).toContain(`can write issues and read code (tried on ${org}/app)`);
-  expect(files).toMatch(/^warning: .*new.*sync-activity-definitions/);
+  expect(files).toMatch(/^warning: .*new.*activity-core sync/);
   expect(work).toMatch(/^warning: Tasks that a cap holds.*: 1\./);
   expect(code).toBe(0);
   expect(await forge.api("GET", `/repos/${org}/app/issues`)).toHaveLength(1);

@@ -179,6 +179,8 @@ async function leaveWorkOpen({ instance, nats, send, run }: Stage, service: { st
   await instance.deliver({ ...push, headers: Object.fromEntries(headers) });
   await instance.runsOf((await instance.send(recorded(deliveries[1]))).body.event_id);
   await fetch(`${instance.url}/webhooks/ci`, { method: "POST", body: "{}" });
+  const authorization = `Bearer ${instance.variables.ACTIVITY_API_TOKEN}`;
+  await fetch(`${instance.url}/api/health`, { headers: { authorization } });
   nats.publish(SUBJECT, "not an event");
   for (const kind of ["keyed", "broken", "broken"]) await ended(instance, await run(kind, "main"));
   await waitsFor(instance, await run("asked", "tests"), "approval");

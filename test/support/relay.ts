@@ -14,10 +14,16 @@ export async function createRelay(target: string, grpc?: Grpc) {
   const port = await getPort();
   const server = grpc ? grpcFront(target, grpc) : plainRelay(target);
   const sockets = new Set<net.Socket>();
-  server.on("connection", (socket) => sockets.add(socket));
+  let isHanging = false;
+  server.on("connection", (socket) => sockets.add(isHanging ? socket.unpipe() : socket));
   return {
     address: `127.0.0.1:${port}`,
     open: () => once(server.listen(port, "127.0.0.1"), "listening"),
+    /** Passes nothing on to the server, and keeps the connections open. Only for a plain relay. */
+    hang() {
+      isHanging = true;
+      for (const socket of sockets) socket.unpipe();
+    },
     close() {
       for (const socket of sockets) socket.destroy();
       return new Promise((resolve) => server.close(resolve));

@@ -9,7 +9,7 @@ import { createServer } from "../../src/api/server.ts";
 import { loadSettings } from "../../src/config/settings.ts";
 import { readState } from "../../src/local-servers/lifecycle/server.ts";
 import { share } from "../../src/local-servers/lifecycle/share.ts";
-import { attempt } from "../../src/operations/doctor/finding.ts";
+import { attempt } from "../../src/operations/doctor/attempt.ts";
 import { checkModel, diagnoseTracker } from "../../src/operations/doctor/outside.ts";
 import { runProcessGroup } from "../../src/worker/actions/operator/process.ts";
 import { contextReader } from "../../src/worker/context/reader.ts";

@@ -1,11 +1,11 @@
 import { refuse } from "../../common/errors.ts";
+import type { Finding } from "../../common/finding.ts";
 import { loadSettings } from "../../config/settings.ts";
 import type { Connection } from "../../event-sources/reader.ts";
 import { EVENT_SOURCES } from "../../event-sources/registry.ts";
 import { FATAL_SIGNALS } from "../../local-servers/lifecycle/exit.ts";
 import { connectForge } from "../../operations/connect.ts";
 import { connectionTo } from "../../operations/connect-source.ts";
-import type { Finding } from "../../operations/doctor/finding.ts";
 import type { Database } from "../../store/database.ts";
 import { type JsonOption, print } from "../output.ts";
 import { withStore } from "../store.ts";

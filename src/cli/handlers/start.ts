@@ -93,5 +93,5 @@ export async function start(options: StartOptions): Promise<void> {
 }
 
 async function syncAndTell(store: CatalogueStore, settings: Settings): Promise<void> {
-  say(describeSync(await syncFiles(store, settings, { what: "everything" })));
+  say(describeSync(await syncFiles(store, settings, { what: "everything" }), { isBrief: true }));
 }

@@ -1,12 +1,10 @@
 import { once } from "node:events";
-import { resolve, sep } from "node:path";
+import { sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { watch } from "chokidar";
 import { startLoop } from "../../common/loop.ts";
 import type { Settings } from "../../config/settings.ts";
-import { OWN_ACTIONS } from "../../language/actions/folders.ts";
-import { POLICY_FILE } from "../../language/policy/policy.ts";
-import { definitionSources } from "../../language/workspace.ts";
+import { syncedPaths } from "../../operations/sync.ts";
 import type { Logger } from "../../telemetry/log.ts";
 
 /** Editors save in several moves, between which the file may be empty or gone. */
@@ -19,8 +17,7 @@ export async function watchFiles(
   sync: () => Promise<void>,
 ): Promise<{ stop(): Promise<void> }> {
   const { root } = settings;
-  const others = ["event-types", OWN_ACTIONS, POLICY_FILE, ...settings.EVENT_TYPE_DIRS, ...settings.ACTION_DIRS];
-  const paths = [...definitionSources(settings).map(({ path }) => path), ...others.map((path) => resolve(root, path))];
+  const paths = syncedPaths(settings);
   const related = (path: string): boolean =>
     paths.some((one) => `${path}${sep}`.startsWith(`${one}${sep}`) || one.startsWith(`${path}${sep}`));
   let changedAt: number | null = null;

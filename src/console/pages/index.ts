@@ -4,6 +4,7 @@ import { approvalPage, approvalsPage } from "./approvals.ts";
 import { definitionPage, definitionsPage } from "./definitions.ts";
 import { eventsPage, parkedPage, refusedPage } from "./events.ts";
 import { explainPage } from "./explain.ts";
+import { healthPage } from "./health.ts";
 import { overviewPage } from "./overview.ts";
 import { runPage, runsPage } from "./runs.ts";
 import { tasksPage } from "./tasks.ts";
@@ -12,6 +13,7 @@ import { waitsPage } from "./waits.ts";
 /** Each needs the scope `read`. `*` is an id, which may hold slashes. */
 export const PAGES: Record<string, (visit: Visit) => Promise<View>> = {
   "/": overviewPage,
+  "/health": healthPage,
   "/definitions": definitionsPage,
   "/definitions/*": definitionPage,
   "/events": eventsPage,

@@ -93,7 +93,7 @@ async function install(
   if (takeOver)
     findings.push(warning("Another installation has read this outbox before. From now on its changes come here."));
   for (const table of layout.tables) findings.push(await proveTrigger(database, outbox, targetSchema, table));
-  findings.push(...outbox.troubles(await outbox.backlog(), installation).map(warning));
+  findings.push(...outbox.troubles(await outbox.backlog(), installation).map((text) => warning(text)));
   const isRead = async (): Promise<boolean> => source !== undefined && isBeingRead(db, source.id);
   return [...findings, await proveArrival(outbox, isRead, waitMs, signal)];
 }

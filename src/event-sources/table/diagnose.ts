@@ -22,12 +22,12 @@ export function diagnose(
   const layout = layoutOfSource(source);
   return withDatabase(layout.source, settings, async (database) => {
     const { schema, mismatches, faults } = await inspect(database, layout);
-    const findings = [...mismatches, ...faults].map(failed);
+    const findings = [...mismatches, ...faults].map((text) => failed(text));
     if (!schema) return findings;
     const outbox = new Outbox(database, layout, schema);
     const backlog = await outbox.backlog();
     const installation = db && (await installationId(db).catch(() => null));
-    findings.push(...outbox.troubles(backlog, installation).map(failed));
+    findings.push(...outbox.troubles(backlog, installation).map((text) => failed(text)));
 
     const { waiting, oldestSeconds } = backlog;
     const count = `Changes in the outbox: ${waiting >= MAX_COUNTED ? "at least " : ""}${waiting}`;

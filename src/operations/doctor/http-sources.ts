@@ -1,10 +1,10 @@
 /** Whether the connections and hosts that definitions name can be used. Nothing is asked, since a `path` needs a run. */
 import { messageOf } from "../../common/errors.ts";
+import { type Finding, failed, ok } from "../../common/finding.ts";
 import { groupBy } from "../../common/group-by.ts";
 import { connectionOf } from "../../context/http/request.ts";
 import { type HttpSettings, routeOf } from "../../fetching/routes.ts";
 import type { ActivityDefinition, ContextSource } from "../../language/definition.ts";
-import { type Finding, failed, ok } from "./finding.ts";
 
 /** Nothing where no definition has such a source. */
 export function checkHttpSources(settings: HttpSettings, definitions: Iterable<ActivityDefinition>): Finding[] {

@@ -1,8 +1,10 @@
-/** The servers and the service itself, as `doctor` sees them. These only read. */
+/** The servers and the service itself, as the health checks see them. These only read. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
 import * as z from "zod";
 import { SECOND } from "../../common/duration.ts";
 import { NotReady } from "../../common/errors.ts";
+import { advice, type Finding, failed, ok, warning } from "../../common/finding.ts";
 import { localUrl, type Settings } from "../../config/settings.ts";
 import { connectNats, requireJetStream } from "../../ingest/bus/connection.ts";
 import { CONSUMER, STREAM } from "../../ingest/bus/stream.ts";
@@ -13,9 +15,16 @@ import { type Database, pendingMigrations } from "../../store/database.ts";
 import { requireWritable } from "../../store/writable.ts";
 import { withTemporal } from "../../worker/temporal.ts";
 import { TASK_QUEUE } from "../../worker/workflows/protocol.ts";
-import { type Finding, failed, get, ok, warning } from "./finding.ts";
+import { get } from "./attempt.ts";
 
 const START = "Run `activity-core start`";
+
+/** For a server that gives an error, or no answer. */
+export const CURES = {
+  postgres: "It cannot be used. Check DATABASE_URL.",
+  nats: "It cannot be used. Check NATS_URL, and that JetStream is on.",
+  temporal: "It cannot be used. Check TEMPORAL_ADDRESS.",
+};
 
 const MIB = 1024 * 1024;
 const LITTLE_ROOM_BYTES = 500 * MIB;
@@ -48,7 +57,7 @@ export async function checkPostgres(db: Database): Promise<Finding[]> {
     SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes') AND setting = 'off'`;
   return [
     ok("It answers, and its tables are this release's."),
-    ...unsafe.map(({ name }) => warning(`Its ${name} is off, so a power cut can lose or corrupt data. Turn it on.`)),
+    ...unsafe.map(({ name }) => advice(`Its ${name} is off, so a power cut can lose or corrupt data. Turn it on.`)),
   ];
 }
 
@@ -57,10 +66,14 @@ export async function checkNats(settings: Settings, url: string): Promise<Findin
   try {
     const manager = await jetstreamManager(connection, { checkAPI: false });
     const { state, config } = await requireJetStream(connection, () => manager.streams.info(STREAM), JETSTREAM_MS);
-    const { num_waiting, num_ack_pending } = await manager.consumers.info(STREAM, CONSUMER);
+    async function isRead(): Promise<boolean> {
+      const { num_waiting, num_ack_pending } = await manager.consumers.info(STREAM, CONSUMER);
+      return num_waiting + num_ack_pending > 0;
+    }
     const reaches = (used: number, limit: number): boolean => limit > 0 && used > 0.9 * limit;
     const findings = [
-      num_waiting + num_ack_pending > 0
+      // A router may be between two requests.
+      (await isRead()) || (await sleep(500).then(isRead))
         ? ok(`A router reads the stream ${STREAM}. Events in it: ${state.messages}.`)
         : failed(
             `No router reads the stream ${STREAM}. Events in it: ${state.messages}. ${START}, with the router role.`,
@@ -70,9 +83,9 @@ export async function checkNats(settings: Settings, url: string): Promise<Findin
       findings.push(warning(`The stream ${STREAM} is nearly full. Add routers, or raise its limits.`));
     }
     const version = connection.info?.version ?? "";
-    if (settings.NATS_URL && !canSyncEachEvent(version)) {
+    if (settings.variables.NATS_URL && !canSyncEachEvent(version)) {
       const risk = "so a power cut can lose those that no router has stored yet";
-      findings.push(warning(`NATS ${version} cannot sync each event to disk, ${risk}. Use 2.10 or later.`));
+      findings.push(advice(`NATS ${version} cannot sync each event to disk, ${risk}. Use 2.10 or later.`));
     }
     return findings;
   } catch (error) {

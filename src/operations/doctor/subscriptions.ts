@@ -1,4 +1,6 @@
 /** Whether a forge's webhooks send all that the event types take, as they may not after an upgrade. */
+
+import { type Finding, ok, warning } from "../../common/finding.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { EventType } from "../../language/event.ts";
 import { causesOf } from "../../language/planning/scope-types.ts";
@@ -7,8 +9,7 @@ import type { CatalogueStore } from "../../sync/revise.ts";
 import { clientOf } from "../../trackers/configure.ts";
 import { hookEvents } from "../../trackers/connect/hook-events.ts";
 import type { Tracker } from "../../trackers/kind.ts";
-import { type Finding, ok, warning } from "./finding.ts";
-import { trackerTimeoutMs } from "./outside.ts";
+import { trackerTimeoutMs } from "./attempt.ts";
 
 /** A missing event is a warning only if an active definition depends on it. */
 export async function checkSubscriptions(

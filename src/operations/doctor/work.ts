@@ -1,131 +1,163 @@
-/** The files, and the work that is stuck or waits for a person, as `doctor` sees them. */
+/** The work that is stuck or waits for a person. It reads only Postgres, and none of the finished history. */
 
-import { DAY, SECOND } from "../../common/duration.ts";
-import type { Settings } from "../../config/settings.ts";
+import { DAY, formatDuration, SECOND } from "../../common/duration.ts";
+import { type Finding, failed, ok, warning } from "../../common/finding.ts";
 import { WAITS_AFTER_TROUBLE, waitingFor } from "../../engine/waits.ts";
-import { type readWorkspace, whyNoFiles } from "../../language/workspace.ts";
+import type { ActivityRun } from "../../store/generated/client.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import { listActions } from "../actions.ts";
-import { overview, type Sample } from "../overview.ts";
+import { GLANCE_COUNT, glance, type Named, type Overview, type Sample } from "../overview.ts";
 import { MAX_PAGE } from "../paging.ts";
-import { syncFiles } from "../sync.ts";
 import { HOLDS } from "../wait-items.ts";
-import { heldWaits } from "../waits.ts";
-import { type Finding, failed, ok, warning } from "./finding.ts";
-
-export async function checkFiles(
-  settings: Settings,
-  { files, problems, missing }: ReturnType<typeof readWorkspace>,
-  store: CatalogueStore | null,
-): Promise<Finding[]> {
-  const errors = problems.filter(({ severity }) => severity === "error");
-  const [first] = errors;
-  if (first) {
-    return [failed(`Errors: ${errors.length}, the first at ${first.file}:${first.line}. Run \`activity-core check\`.`)];
-  }
-  const noFiles = whyNoFiles({ files, missing });
-  if (noFiles) return [warning(noFiles)];
-  // Without the repositories, which a sync would fetch.
-  const local = { ...settings, ACTIVITY_DEFINITION_REPOS: [] };
-  const changes = store ? (await syncFiles(store, local, { what: "everything", dryRun: true })).changes : [];
-  if (changes.length === 0) return [ok(`Definition files: ${files.length}, without errors.`)];
-  const names = some(changes.map(({ name }) => name));
-  return [warning(`Changed since the last sync: ${names}. Run \`activity-core sync-activity-definitions\`.`)];
-}
+import { some } from "./health.ts";
 
 /** A worker reports in every two seconds, and takes a due run at once. */
 const SILENCE_SECONDS = 30;
-const LONG_WAIT_SECONDS = 300;
+const SLOW_SECONDS = 60;
 const MAX_TROUBLES = 10;
+/** Of each status, the oldest. */
+const OPEN_RUNS_READ = 10_000;
 
-export async function checkWork(store: CatalogueStore): Promise<Finding[]> {
-  const state = await overview(store);
-  const { backlog, tasks, worker_seen_seconds: silence, missed_periods: missed } = state;
-  const unsigned = await store.db.refusedDelivery.count({
-    where: { status: 401, received_at: { gt: new Date(Date.now() - DAY) } },
-  });
-  const paused = await store.db.activityRun.count({
-    where: { status: { in: ["pending", "running"] }, wait_kind: "resume" },
-  });
-  const counted: [count: number, what: string, command: string][] = [
-    [state.pending_approvals, "Approvals that wait for a decision", "approvals --status pending"],
-    [tasks.held, "Tasks that a cap holds until they are released", "tasks --status held"],
-    [paused, "Runs that wait until their definition is resumed", "definitions --status paused"],
-    [state.failed_runs, "Failed runs that were not retried", "runs --status failed"],
-    [state.parked, "Parked messages", "parked"],
-    [unsigned, "Deliveries of the last day with a wrong or missing signature", "deliveries --status 401"],
-  ];
-  const named: [Sample<{ id: string }>, (message: string) => Finding, what: string, command: string][] = [
-    [state.overdue_schedules, failed, "Overdue schedules", "schedules"],
-    [state.broken_definitions, warning, "On an older version, since their file is broken", "definitions"],
-    [state.broken_repositories, warning, "Repositories that cannot be fetched or have errors", "repositories"],
-    [await unservedActions(store), warning, "Actions that no running worker serves", "actions"],
-    [state.failing_definitions, warning, "Definitions that keep failing", "runs --status failed"],
-  ];
+/** Each list, by its name in the console: the command that prints it, and its page. */
+const LISTS = {
+  Approvals: ["approvals --status pending", "approvals?status=pending"],
+  "Held tasks": ["tasks --status held", "tasks?status=held"],
+  "Paused definitions": ["definitions --status paused", "definitions?status=paused"],
+  "Failed runs": ["runs --status failed", "runs?status=failed"],
+  "Parked messages": ["parked", "parked"],
+  Schedules: ["schedules", "definitions"],
+  Actions: ["actions", "actions"],
+} as const;
+
+function inList(subject: keyof typeof LISTS, fact: string, make = warning): Finding {
+  const [command, link] = LISTS[subject];
+  return make(`${fact}. See \`activity-core ${command}\`.`, { subject, link });
+}
+
+export async function checkWork(store: CatalogueStore, given?: Overview): Promise<Finding[]> {
+  const [state, runs, unsigned, unserved] = await Promise.all([
+    given ?? glance(store),
+    waitingRuns(store),
+    unsignedDeliveries(store),
+    unservedActions(store),
+  ]);
+  const paused = runs.find(({ wait_kind, wait_detail }) => wait_kind === "resume" && wait_detail === null)?.count ?? 0;
+  const counted = (list: keyof typeof LISTS, what: string, count: number, most = Infinity): Finding[] =>
+    count > 0 ? [inList(list, `${what}: ${count >= most ? "at least " : ""}${count}`)] : [];
+  const named = (list: keyof typeof LISTS, what: string, { count, items }: Sample<Named>, make = warning): Finding[] =>
+    count > 0
+      ? [
+          inList(
+            list,
+            `${what}: ${some(
+              items.map(({ id }) => id),
+              count,
+            )}`,
+            make,
+          ),
+        ]
+      : [];
 
   const findings = [
-    ...named
-      .filter(([{ count }]) => count > 0)
-      .map(([{ count, items }, finding, what, command]) => {
-        const ids = items.map(({ id }) => id);
-        return finding(`${what}: ${some(ids, count)}. See \`activity-core ${command}\`.`);
-      }),
+    ...workerTrouble(state),
+    ...named("Schedules", "Overdue schedules", state.overdue_schedules, failed),
+    ...named("Actions", "Actions that no running worker serves", unserved),
+    ...named("Failed runs", "Definitions that keep failing", state.failing_definitions),
     ...state.paused_trackers.map(({ tracker, since, reason }) =>
       warning(
         `Writes to ${tracker} have waited since ${since}, and go on by themselves once this is mended: ${reason}`,
+        { subject: `Tracker ${tracker}`, link: "tasks?status=pending" },
       ),
     ),
-    ...(await troubledRuns(store)),
-    ...(await heldWaits(store.db, LONG_WAIT_SECONDS * SECOND)).map(({ held_for, count, id, until }) =>
-      warning(
-        `Waits that are past their time: ${count}. The oldest has been held since ${until} for ${HOLDS[held_for]}. See \`activity-core waits ${id}\`.`,
+    ...runs
+      .filter(({ wait_detail }) => wait_detail !== null)
+      .slice(0, MAX_TROUBLES)
+      .map((run) =>
+        warning(`The run ${run.id}, of ${run.created_at.toISOString()}, waits for ${waitingFor(run)}`, {
+          subject: `A run of ${run.definition_id}`,
+          link: `runs/${encodeURIComponent(run.id)}`,
+        }),
       ),
-    ),
-    ...missed.items.map(({ id, from, until, reason }) =>
-      warning(`Not caught up in ${id}, ${until ? `from ${from} to ${until}` : `since ${from}`}. ${reason}`),
-    ),
-    ...counted
-      .filter(([count]) => count > 0)
-      .map(([count, what, command]) => warning(`${what}: ${count}. See \`activity-core ${command}\`.`)),
+    ...lateEvents(state),
+    ...counted("Approvals", "Approvals that wait for a decision", state.pending_approvals),
+    ...counted("Held tasks", "Tasks that a cap holds until they are released", state.tasks.held),
+    ...counted("Paused definitions", "Runs that wait until their definition is resumed", paused, OPEN_RUNS_READ),
+    ...counted("Failed runs", "Failed runs that were not retried", state.failed_runs, GLANCE_COUNT),
+    ...counted("Parked messages", "Parked messages", state.parked),
+    ...unsigned,
   ];
-  if (state.held_events) {
-    const { count, oldest } = state.held_events;
-    const which = `The oldest is ${oldest.type} of ${oldest.place}, since ${oldest.held_at}.`;
-    findings.push(warning(`Events that have been held for over a minute: ${count}. ${which} ${oldest.reason}`));
-  }
-  const untold = missed.count - missed.items.length;
-  if (untold > 0) findings.push(warning(`Earlier periods that were not caught up: ${untold}. The log names them.`));
-  if (silence !== null && silence > SILENCE_SECONDS) {
-    findings.unshift(failed(`No worker has reached Temporal for ${silence} s. Start one, or see its log.`));
-  } else if (backlog.oldest_due_seconds > LONG_WAIT_SECONDS) {
-    const wait = `Due runs: ${backlog.due_runs}, the oldest for ${backlog.oldest_due_seconds} s.`;
-    findings.unshift(warning(`${wait} Add workers, or raise WORKER_CONCURRENCY.`));
-  }
   return findings.length > 0 ? findings : [ok("Nothing is stuck, and nothing waits for a person.")];
 }
 
-/** For each of the first few kinds of trouble that runs wait on: the oldest run, and the cause. */
-async function troubledRuns({ db }: CatalogueStore): Promise<Finding[]> {
-  // A run that is paused keeps the cause only if it has a write whose outcome is unknown.
-  const wait_kind = { in: [...WAITS_AFTER_TROUBLE, "abandon", "continue", "resume"] };
-  const runs = await db.activityRun.findMany({
-    where: { status: { in: ["pending", "running", "rolling_back"] }, wait_kind, wait_detail: { not: null } },
-    select: { id: true, created_at: true, wait_kind: true, wait_key: true, wait_detail: true },
-    orderBy: { seq: "asc" },
-    distinct: ["wait_kind", "wait_key"],
-    take: MAX_TROUBLES,
-  });
-  return runs.map((run) =>
-    warning(`The run ${run.id}, of ${run.created_at.toISOString()}, waits for ${waitingFor(run)}`),
+function workerTrouble({ backlog, worker_seen_seconds: silence }: Overview): Finding[] {
+  const about = { subject: "Workers", link: "runs?status=pending" };
+  const due = `Due runs: ${backlog.due_runs}, the oldest for ${formatDuration(backlog.oldest_due_seconds * SECOND)}.`;
+  if (silence === null || silence > SILENCE_SECONDS) {
+    const when = silence === null ? "yet" : `for ${formatDuration(silence * SECOND)}`;
+    const cure = "Check that Temporal answers and that a process with the worker role runs, and see its log.";
+    const facts = [`No worker has reached Temporal ${when}, so nothing runs.`, backlog.due_runs > 0 && due, cure];
+    return [failed(facts.filter(Boolean).join(" "), about)];
+  }
+  const isSlow = backlog.oldest_due_seconds > SLOW_SECONDS;
+  return isSlow ? [warning(`${due} Add workers, or raise WORKER_CONCURRENCY.`, about)] : [];
+}
+
+/** Events and ends of waits that are held up, or that may have been missed. */
+function lateEvents({ held_waits, held_events: held, missed_periods: missed }: Overview): Finding[] {
+  const untold = missed.count - missed.items.length;
+  const catchUp = { subject: "Catch-up", link: "events" };
+  return [
+    ...held_waits.map(({ held_for, count, id, until }) =>
+      warning(
+        `Waits that are past their time: ${count}. The oldest has been held since ${until} for ${HOLDS[held_for]}. See \`activity-core waits ${id}\`.`,
+        { subject: "Waits", link: `explain?q=${encodeURIComponent(id)}` },
+      ),
+    ),
+    held &&
+      warning(
+        `Events that have been held for over a minute: ${held.count}. The oldest is ${held.oldest.type} of ${held.oldest.place}, since ${held.oldest.held_at}. ${held.oldest.reason}`,
+        { subject: "Held events", link: "events" },
+      ),
+    ...missed.items.map(({ id, from, until, reason }) =>
+      warning(`Not caught up in ${id}, ${until ? `from ${from} to ${until}` : `since ${from}`}. ${reason}`, catchUp),
+    ),
+    untold > 0 && warning(`Earlier periods that were not caught up: ${untold}. The log names them.`, catchUp),
+  ].filter((finding) => finding !== null && finding !== false);
+}
+
+/** For each source. The table keeps only the latest few of each status. */
+async function unsignedDeliveries({ db }: CatalogueStore): Promise<Finding[]> {
+  const sources = await db.$queryRaw<{ source: string; count: number; received_at: Date; reason: string }[]>`
+    SELECT DISTINCT ON (source) source, received_at, reason, count(*) OVER (PARTITION BY source)::int AS count
+    FROM refused_deliveries WHERE status = 401 AND received_at > ${new Date(Date.now() - DAY)} ORDER BY source, seq DESC`;
+  return sources.map(({ source, count, received_at, reason }) =>
+    warning(
+      `Deliveries of the last day with a wrong or missing signature, which got 401: ${count}. The latest came to /webhooks/${source} at ${received_at.toISOString()}: ${reason} See \`activity-core deliveries --status 401\`.`,
+      { subject: `Deliveries from ${source}`, link: `refused?${new URLSearchParams({ source, status: "401" })}` },
+    ),
   );
 }
 
-async function unservedActions(store: CatalogueStore): Promise<Sample<{ id: string }>> {
+type WaitingRun = Pick<ActivityRun, "id" | "definition_id" | "created_at" | "wait_kind" | "wait_key" | "wait_detail">;
+
+/** For each trouble that runs wait on, the oldest run. Those that only wait for a resume are one more group. */
+function waitingRuns({ db }: CatalogueStore): Promise<(WaitingRun & { count: number })[]> {
+  // A run that is paused keeps a detail only if it has a write whose outcome is unknown.
+  const kinds = [...WAITS_AFTER_TROUBLE, "abandon", "continue", "resume"];
+  return db.$queryRaw`
+    SELECT * FROM (
+      SELECT DISTINCT ON (wait_kind, trouble) run.*, count(*) OVER (PARTITION BY wait_kind, trouble)::int AS count
+      FROM unnest(ARRAY['pending', 'running', 'rolling_back']) AS open (status),
+        LATERAL (SELECT id, seq, definition_id, created_at, wait_kind, wait_key, wait_detail,
+                   CASE WHEN wait_detail IS NOT NULL THEN coalesce(wait_key, '') END AS trouble
+                 FROM activity_runs WHERE status = open.status ORDER BY seq LIMIT ${OPEN_RUNS_READ}) AS run
+      WHERE wait_kind = ANY(${kinds}::text[]) AND (wait_detail IS NOT NULL OR wait_kind = 'resume')
+      ORDER BY wait_kind, trouble, seq) AS oldest
+    ORDER BY seq`;
+}
+
+async function unservedActions(store: CatalogueStore): Promise<Sample<Named>> {
   const { items } = await listActions(store, { status: "published", limit: MAX_PAGE });
   const unserved = items.filter(({ workers }) => workers?.length === 0);
   return { count: unserved.length, items: unserved };
-}
-
-function some(names: string[], count = names.length): string {
-  return names.slice(0, 3).join(", ") + (count > 3 ? ` and ${count - 3} more` : "");
 }

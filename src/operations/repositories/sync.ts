@@ -13,6 +13,7 @@ import type { StoredCatalogue } from "../../store/catalogue.ts";
 import { asJson, type Queries } from "../../store/database.ts";
 import type { DefinitionRepo } from "../../store/generated/client.ts";
 import { type DefinitionSync, syncDefinitions } from "../../sync/definitions.ts";
+import { storable } from "../../sync/problems.ts";
 import { errorIn, NOTHING_SYNCED, type SyncReport } from "../../sync/report.ts";
 import { type CatalogueStore, type Revision, revise } from "../../sync/revise.ts";
 import { type Alert, type BrokenFile, updateFileAlerts } from "./alerts.ts";
@@ -29,7 +30,6 @@ export interface RepositorySyncOptions {
 
 export const FETCHES_AT_ONCE = 8;
 const MAX_ATTEMPTS = 5;
-const STORED_PROBLEMS = 100;
 
 export function locationsOf({ root, ACTIVITY_DEFINITION_REPOS }: Settings): Location[] {
   return ACTIVITY_DEFINITION_REPOS.map(({ name, url, branch, folder }) => ({
@@ -135,14 +135,13 @@ async function record(revision: Revision, row: DefinitionRepo, snapshot: CommitF
   const { tx, before } = revision;
   const next = { name: row.name, commit: snapshot.commit, version: row.version + 1 };
   const broken = brokenFiles(row, snapshot, applied, before);
-  const errorsFirst = applied.synced.problems.toSorted((a, b) => a.severity.localeCompare(b.severity));
   await tx.definitionRepo.update({
     where: { name: row.name },
     data: {
       ...next,
       ...reached(),
       synced_with: await fingerprint(tx, snapshot.commit),
-      problems: asJson(cleanJson(errorsFirst.slice(0, STORED_PROBLEMS))),
+      problems: asJson(storable(applied.synced.problems)),
       alerts: await updateFileAlerts(tx, next, row.alerts as Alert[], cleanJson(broken)),
     },
   });

@@ -19,6 +19,7 @@ export type NotifyingTable =
   | "schedules"
   | "task_states"
   | "tracker_states"
+  | "worker_checks"
   | "tracker_writes"
   | "watches";
 

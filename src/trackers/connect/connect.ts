@@ -1,8 +1,10 @@
 /** Checks the token, sets up the webhook, and proves that the forge's deliveries reach the service. */
+
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Finding } from "../../common/finding.ts";
 import type { Queries } from "../../store/database.ts";
 import { type Call, TrackerError } from "../sink.ts";
-import type { Connector, Finding, Hook, SavedHook } from "./connector.ts";
+import type { Connector, Hook, SavedHook, StepFinding } from "./connector.ts";
 
 /** The running service, as far as `connect` needs it. */
 export interface Receiver {
@@ -32,10 +34,10 @@ const ACCEPTED = [200, 422];
 const WRONG_SECRET =
   "has another webhook secret than this command. Run the command in the service's folder, with the same settings.";
 
-export async function connect(connection: Connection): Promise<Finding[]> {
+export async function connect(connection: Connection): Promise<StepFinding[]> {
   const { connector, receiver, hook } = connection;
-  const findings: Finding[] = [];
-  let step: Finding["step"] = "rights";
+  const findings: StepFinding[] = [];
+  let step: StepFinding["step"] = "rights";
   try {
     const target = await connector.findTarget(connection.name, connection);
     findings.push(...(await connector.checkRights(target, connection)));
@@ -63,8 +65,8 @@ export async function connect(connection: Connection): Promise<Finding[]> {
 }
 
 /** Removes the webhook that `connect` has set up, and ends catch-up even if that fails. */
-export async function disconnect({ connector, db, name, hook: { url }, signal }: Connection): Promise<Finding[]> {
-  const findings: Finding[] = [];
+export async function disconnect({ connector, db, name, hook: { url }, signal }: Connection): Promise<StepFinding[]> {
+  const findings: StepFinding[] = [];
   const step = "webhook";
   try {
     const removed = await connector.removeHooks(name, url, { signal });
@@ -84,7 +86,7 @@ async function prove(
   target: unknown,
   saved: SavedHook,
   answer: number | null,
-): Promise<Omit<Finding, "step">> {
+): Promise<Finding> {
   const { connector, title: forge, receiver, waitMs, signal } = connection;
   const hook = { ...connection.hook, ...saved };
   const arrived = await receiver.watch();

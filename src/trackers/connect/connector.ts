@@ -1,11 +1,10 @@
 /** What `connect` needs of a forge. */
+import type { Finding } from "../../common/finding.ts";
 import type { Queries } from "../../store/database.ts";
 import type { Call } from "../sink.ts";
 
-export interface Finding {
+export interface StepFinding extends Finding {
   step: "rights" | "webhook" | "delivery";
-  status: "ok" | "warning" | "failed";
-  message: string;
 }
 
 export interface Hook {
@@ -39,7 +38,7 @@ export interface Connector<Target = unknown> {
   /** `name` is an owner or a repository. */
   findTarget(name: string, call: Call): Promise<Target>;
   /** Tries what the service will do with the token, in ways that change nothing. */
-  checkRights(target: Target, call: Call): Promise<Finding[]>;
+  checkRights(target: Target, call: Call): Promise<StepFinding[]>;
   /** Sees to it that the target's events go to `hook.url`, through one webhook where that is possible. */
   saveHook(target: Target, hook: Hook, call: Call): Promise<SavedHook>;
   /**

@@ -1,7 +1,7 @@
 /** `connect` and `doctor` for the forges whose API has GitHub's paths. */
 
 import * as z from "zod";
-import type { Connector, Finding } from "../connect/connector.ts";
+import type { Connector, StepFinding } from "../connect/connector.ts";
 import type { Api } from "../http/api.ts";
 import { component, repoPath } from "../http/url.ts";
 import { onRefusal } from "../refusals.ts";
@@ -85,7 +85,7 @@ export async function checkToken(
   tracker: string,
   repo: string | null,
   call: Call,
-): Promise<Finding[]> {
+): Promise<StepFinding[]> {
   const { login, isUser } = await hooks.account(call);
   const sample = repo && (await hooks.api.find(sampleReply, { path: repoPath(repo), tolerate: [404], ...call }));
   const samples = sample && !sample.archived && sample.has_issues ? [sample] : [];
@@ -96,7 +96,7 @@ export async function checkToken(
   return [{ step: "rights", status: "ok", message }];
 }
 
-async function checkRights(hooks: HookDialect, target: Target, { signal }: Call): Promise<Finding[]> {
+async function checkRights(hooks: HookDialect, target: Target, { signal }: Call): Promise<StepFinding[]> {
   const { api } = hooks;
   const { login, isUser } = await hooks.account({ signal });
   const usable = target.samples.filter((repository) => repository.has_issues);
@@ -125,7 +125,7 @@ async function checkRights(hooks: HookDialect, target: Target, { signal }: Call)
   return [{ step: "rights", status: "ok", message }];
 }
 
-function refusalOf(attempt: Promise<unknown>, status: Finding["status"], meaning: string): Promise<Finding[]> {
-  const finding = ({ message }: Error): Finding[] => [{ step: "rights", status, message: `${meaning} ${message}` }];
+function refusalOf(attempt: Promise<unknown>, status: StepFinding["status"], meaning: string): Promise<StepFinding[]> {
+  const finding = ({ message }: Error): StepFinding[] => [{ step: "rights", status, message: `${meaning} ${message}` }];
   return attempt.then(() => [], onRefusal(finding));
 }

@@ -1,7 +1,9 @@
 /** `connect` and `doctor` on GitLab. */
+
 import pLimit from "p-limit";
 import * as z from "zod";
-import type { Connector, Finding, Hook, SavedHook } from "../connect/connector.ts";
+import type { Finding } from "../../common/finding.ts";
+import type { Connector, Hook, SavedHook, StepFinding } from "../connect/connector.ts";
 import type { Forge } from "../forge.ts";
 import { collect } from "../forges/dialect.ts";
 import { complaint } from "../http/failures.ts";
@@ -200,7 +202,7 @@ async function checkRights(
   name: string,
   projects: ProjectReply[],
   call: Call,
-): Promise<Finding[]> {
+): Promise<StepFinding[]> {
   const step = "rights";
   const login = await account(call);
   const usable = projects.filter(({ issues_access_level }) => issues_access_level !== "disabled");
@@ -242,7 +244,7 @@ export async function diagnose(
   account: Forge["account"],
   repo: string | null,
   call: Call,
-): Promise<Omit<Finding, "step">[]> {
+): Promise<Finding[]> {
   const project =
     repo && (await api.find(projectReply, { path: projectPath(repo), tolerate: [404], signal: call.signal }));
   if (project && !project.archived) return checkRights(api, account, repo, [project], call);

@@ -1,3 +1,4 @@
+import { advice } from "../../common/finding.ts";
 import type { TrackerClient } from "../client.ts";
 import type { Tracker } from "../kind.ts";
 import { blankIssue, type IssueSink } from "../sink.ts";
@@ -27,5 +28,5 @@ export function createClient({ name }: Tracker): TrackerClient {
     link: async () => {},
     unlink: async () => {},
   };
-  return { sink, diagnose: async () => [{ status: "warning", message: ONLY_RECORDED }] };
+  return { sink, diagnose: async () => [advice(ONLY_RECORDED)] };
 }

@@ -35,7 +35,7 @@ addToProject({
 
 test("before anything has happened, each list says what to do next", async () => {
   const page = await open("");
-  expect(await textOf(page)).toContain("Nothing needs attention");
+  await expect.poll(() => page.reload().then(() => textOf(page))).toContain("Nothing needs attention");
   const advice = { Events: "connect gitea", Runs: "run ID", Tasks: "simulate", Approvals: "approval: always" };
   for (const [section, command] of Object.entries({ ...advice, Waits: "for: 30m", Actions: "issue.create" })) {
     await follow(page, section);

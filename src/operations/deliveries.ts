@@ -51,7 +51,7 @@ export function refusalItemOf(row: RefusedDelivery): RefusalItem {
   return {
     id: String(row.seq),
     ...pick(row, "source", "status", "reason", "delivery_id"),
-    harmless: row.status === 200 || row.reason.startsWith(NOT_TAKEN),
+    harmless: (row.status === 200 && row.number === null) || row.reason.startsWith(NOT_TAKEN),
     about: row.repo && row.number ? `${row.repo}#${row.number}` : row.repo,
     received_at: row.received_at.toISOString(),
   };

@@ -122,7 +122,9 @@ function verdictsOf({ event, definitions }: ExplainedCause, withDeleted: boolean
     .filter(Boolean)
     .join(", and ");
   return [
-    concerned.length > 0 ? rows(concerned) : ui.padded("No definition had a trigger for this event."),
+    concerned.length > 0
+      ? rows(concerned)
+      : ui.padded(`No definition ${deleted > 0 ? "in force " : ""}had a trigger for this event.`),
     others.length > 0 && html`<details class="more"><summary>${unconcerned}</summary>${rows(others)}</details>`,
     others.length === 0 &&
       deleted > 0 &&

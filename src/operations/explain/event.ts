@@ -36,7 +36,7 @@ export interface ExplainedCause {
 const MAX_REPEATS = 20;
 /** Each `for_each` item of a rule that waits ends in a run of its own. */
 const MAX_ENDING_RUNS = 20;
-const PRUNED = ["pruned", "No run is stored for it, and what would say why has been pruned."] as const;
+export const PRUNED = ["pruned", "No run is stored for it, and what would say why has been pruned."] as const;
 export const NOT_YET = [
   "not_synced_yet",
   "It did not exist yet when the event arrived. `replay` can run it now.",

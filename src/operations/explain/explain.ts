@@ -162,7 +162,7 @@ async function whyUnknown(
     );
   }
   if (/^https?:\/\//i.test(id)) {
-    return `${id} is not the address of an issue or a pull request. \`activity-core events --repo OWNER/NAME\` lists a repository's events.`;
+    return `No run has written to ${id}, and it is not the address of a forge's issue or pull request. \`activity-core events --repo OWNER/NAME\` lists a repository's events.`;
   }
   if (await db.eventAlias.count({ where: { id: editAlias(id), event_id: null } })) {
     return `${id} is the edit of a release from before the first contact, which is no event.`;

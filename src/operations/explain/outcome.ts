@@ -61,6 +61,8 @@ function hasNoStep({ outcome, reason }: RuleOutcome): boolean {
 }
 
 function ofOpen(row: Run, { id, steps, waiting_for }: RunWithSteps): Summary {
+  if (row.cancelled) return { outcome: "cancelled", reason: "It was cancelled, and has still to come to its end." };
+  if (row.paused) return { outcome: "waiting", reason: `The run is paused. Run \`resume ${id}\`.` };
   if (row.burst_key !== null) {
     const reason = `It waits for more events with the key "${row.burst_key}", until ${row.dispatch_at?.toISOString()}.`;
     return { outcome: "debounced", reason };

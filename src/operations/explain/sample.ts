@@ -11,7 +11,7 @@ import type { Event } from "../../store/generated/client.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import { describeEvent } from "../event-subject.ts";
 import { eventItemOf } from "../events.ts";
-import { NOT_YET, whyNoRun } from "./event.ts";
+import { NOT_YET, PRUNED, whyNoRun } from "./event.ts";
 import { type Verdict, verdictWithoutRun } from "./verdict.ts";
 
 export const SAMPLED_DAYS = 30;
@@ -104,12 +104,10 @@ async function sampleEvents(
       const runs = runsByEvent.get(row.seq) ?? [];
       const catalogue = await catalogueAt(runs.at(-1)?.revision ?? row.revision);
       const definition = definitionOfLineage(catalogue, current.lineage);
-      let skipped = null;
-      if (runs.length === 0) {
-        skipped = definition
-          ? await whyNoRun(catalogue, definition, event, row.attributes !== null)
-          : verdictWithoutRun(current.id, ...NOT_YET);
-      }
+      // The revision of a pruned event may have been pruned too.
+      const [outcome, reason] = row.attributes === null ? PRUNED : NOT_YET;
+      let skipped = runs.length === 0 ? verdictWithoutRun(current.id, outcome, reason) : null;
+      if (skipped && definition) skipped = await whyNoRun(catalogue, definition, event, row.attributes !== null);
       causes.push({
         ...{ id: row.id, at: row.received_at, type: row.type, definition, runs, skipped },
         label: describeEvent(event),

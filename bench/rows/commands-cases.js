@@ -69,6 +69,8 @@ export const CASES = [
   ...["/healthz", "/readyz", "/metrics", "/api/overview", "/api/activity?per=day", "/api/openapi.json"].map((path) => ({ route: `GET ${path}` })),
   { route: "GET /api/runs/{id}", command: "runs {id}", prepare: () => `run-${md5("event500")}` },
   { route: "GET /api/explain?id={id}", command: "explain {id}", prepare: () => md5("event500") },
+  { route: "GET /api/explain?id=rule3", command: "explain rule3" },
+  { route: "GET /api/events?repo=acme/app3", command: "events --repo acme/app3" },
   { route: "POST /api/check", body: (_, site) => drafts(site, /^activity-definitions\/rule/), command: "check" },
   { route: "POST /api/backtest", body: (_, site) => drafts(site, /^drafts/), command: "backtest drafts" },
   { route: "POST /api/replay", body: () => ({ since: "30d", definition: "rule3", dry_run: true }), command: "replay --since 30d --definition rule3 --dry-run" },

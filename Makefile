@@ -22,6 +22,7 @@ docs: $(REPLIES)
 lint: $(REPLIES)
 	npx biome check --error-on-warnings .
 	npx tsc
+	npx tsc -p src/console/browser
 	npx knip
 	npx knip --strict --dependencies
 

@@ -1,4 +1,4 @@
-// Builds dist/: the command, split so that each part loads only when it is used.
+// Builds dist/: the command, split so that each part loads only when it is used, and the console's script.
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 import { glob } from "tinyglobby";
@@ -47,5 +47,18 @@ const { metafile } = await build({
   metafile: true,
   logLevel: "warning",
 });
+const script = await build({
+  entryPoints: { "console-script": "src/console/browser/main.ts" },
+  outdir: "dist",
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2022",
+  metafile: true,
+  logLevel: "warning",
+});
 (await import("../dist/precompile.js")).precompileEventTypes();
-await writeFile("dist/THIRD-PARTY-LICENSES.txt", await licensesOf(Object.keys(metafile.inputs)));
+await writeFile(
+  "dist/THIRD-PARTY-LICENSES.txt",
+  await licensesOf(Object.keys({ ...metafile.inputs, ...script.metafile.inputs })),
+);

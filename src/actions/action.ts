@@ -33,6 +33,11 @@ export interface Action extends ActionSignature {
   skipsThrottle?: boolean;
   /** A task that needs approval waits for it before its first step, unless this action is its only step. */
   approval?: "asks once it would write" | "never";
+  /**
+   * For each outcome, what an approval says of it beforehand. `{issue}` and `{repo}` are filled in. To learn the outcome,
+   * `perform` is called with the context of worker/preview/, in which it must be unable to write.
+   */
+  previews?: Record<string, string>;
   /** Only the engine adds such a step, as an undo or for an instruction. No rule can name it. */
   internal?: boolean;
   /** It runs in a `snapshot` rollback. */

@@ -20,6 +20,7 @@ export const issueClose = defineTrackerAction<Input>({
   counts: "with its task",
   undo: "Reopens the issue. A closing comment stays.",
   writesText: ({ comment }) => Boolean(comment),
+  previews: { closed: "Closes {issue}.", already_closed: "Writes nothing, since {issue} is closed already." },
   echoes: (input) => [...echoesOfClosing(input), "pull_request.closed"],
   async perform(step) {
     const { comment, reason = "completed", created_at } = step.input;

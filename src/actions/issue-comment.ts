@@ -20,6 +20,10 @@ export const issueComment = defineTrackerAction<IssueRef & { body: string; once?
   repositories: ["repo"],
   counts: "with its task",
   undo: "Deletes the comment.",
+  previews: {
+    commented: "Comments on {issue}.",
+    already_commented: "Writes nothing, since this step has commented on {issue} before.",
+  },
   echoes: () => ["issue.commented"],
   async perform(step) {
     const { repo, number, body } = step.input;

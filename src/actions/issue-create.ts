@@ -12,6 +12,7 @@ export const issueCreate = defineTrackerAction<TaskSpec>({
   counts: "alone",
   undo: "Closes the issue as not planned.",
   opensIssue: true,
+  previews: { created: "Opens a new issue in {repo}." },
   echoes: echoesOfOpening,
   perform: async ({ writer, input }) => issueResult("created", await writer.createIssue(input.repo, draftOf(input))),
 });

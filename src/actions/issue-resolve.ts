@@ -16,6 +16,11 @@ export const issueResolve = defineTrackerAction<ResolveSpec>({
   skipsThrottle: true,
   approval: "asks once it would write",
   writesText: ({ comment }) => Boolean(comment),
+  previews: {
+    resolved: "Closes {issue}, the open issue of this key.",
+    nothing_open: "Writes nothing, since this key has no open issue.",
+    stale: "Writes nothing, since something newer has happened to this key.",
+  },
   echoes: (input) => [...echoesOfClosing(input), "issue.edited"],
   async perform(step) {
     const held = await step.takeKey();

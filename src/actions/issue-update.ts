@@ -31,6 +31,7 @@ export const issueUpdate = defineTrackerAction<Input>({
   repositories: ["repo"],
   counts: "with its task",
   undo: "Restores the fields that it changed.",
+  previews: { updated: "Changes {issue}." },
   echoes: ({ title, body, labels, add_labels, remove_labels, assignees, add_assignees, state }) =>
     ofBothKinds([
       [title, body].some(isGiven) && "edited",

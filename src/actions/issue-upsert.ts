@@ -33,6 +33,18 @@ export const issueUpsert = defineTrackerAction<TaskSpec>({
   undo: "Closes an issue that it made or reopened. A repeat, and the closing of a replaced issue, stay.",
   opensIssue: true,
   key: "opens",
+  previews: {
+    created: "Opens a new issue in {repo}.",
+    replaced: "Replaces {issue}: opens a new issue, and closes that one as not planned.",
+    repeated:
+      "Opens no issue, since {issue} is already open for this key. It counts a repeat there, and the task's title and body are not written.",
+    commented: "Opens no issue, since {issue} is already open for this key. It adds a comment there.",
+    refreshed: "Opens no issue, since {issue} is already open for this key. It updates that issue's text.",
+    unchanged: "Writes nothing, since {issue} is already open for this key and has this text.",
+    reopened: "Opens no new issue. It reopens {issue}, which was this key's issue.",
+    ignored: "Writes nothing, since {issue} is this key's issue and the task says to leave it alone.",
+    stale: "Writes nothing, since something newer has happened to this key.",
+  },
   echoes: (input) => [
     ...echoesOfOpening(input),
     "issue.reopened",

@@ -1,4 +1,7 @@
-/** The two files that pages load. Each is named by its content, so a browser may keep it for good. */
+/** The files that pages load. Each is named by its content, so a browser may keep it for good. */
+import { readFileSync } from "node:fs";
+import { lazily } from "../common/memoize.ts";
+import { packagePath } from "../common/package-root.ts";
 import { hashOf } from "../store/tokens.ts";
 import { CSS } from "./style/index.ts";
 
@@ -13,6 +16,11 @@ function asset(extension: string, type: string, text: string): Asset {
 }
 
 export const STYLESHEET = asset("css", "text/css; charset=utf-8", CSS);
+
+/** The build makes it from browser/. */
+export const script = lazily(() =>
+  asset("js", "text/javascript; charset=utf-8", readFileSync(packagePath("dist/console-script.js"), "utf8")),
+);
 
 export const ICON = asset(
   "svg",

@@ -1,19 +1,13 @@
 /** The operation behind each of the console's buttons. */
 import type { ChangeReport } from "../common/change.ts";
-import { decideApproval } from "../operations/approvals.ts";
 import { setPaused } from "../operations/definitions.ts";
 import { decideParked } from "../operations/events.ts";
 import { decideHeld } from "../operations/held-steps.ts";
 import type { Control } from "../operations/offers.ts";
 import { cancelRun, retryFailed, rollBackRun, setRunPaused } from "../operations/run-control.ts";
 import { cancelWait } from "../operations/waits.ts";
+import { decide } from "./decisions.ts";
 import type { Visit } from "./visit.ts";
-
-async function decide({ store, caller, id, fields }: Visit, verdict: "approve" | "reject"): Promise<ChangeReport> {
-  const { changed } = await decideApproval(store, caller, id, { verdict, reason: fields.reason });
-  if (changed.length === 0) return { changed, message: "Nothing has changed. This was decided before." };
-  return { changed, message: `${verdict === "approve" ? "Approved" : "Rejected"}: ${changed.length}.` };
-}
 
 /** Acts only on the steps that the page has shown, which its form names. */
 function decideShown({ store, caller, id, fields }: Visit, verdict: "release" | "discard"): Promise<ChangeReport> {

@@ -10,12 +10,18 @@ import { MINUTE, SECOND } from "../common/duration.ts";
 import { UserError } from "../common/errors.ts";
 import { digest } from "../common/json.ts";
 import { asJson } from "../store/database.ts";
+import { type Fields, withQuery } from "./view/links.ts";
 import type { Visit } from "./visit.ts";
 
 export interface Notice {
   tone: "good" | "waiting";
   text: string;
+  /** What the form had in its fields for typing, and the address of the page that is to show it again. */
+  typed?: { page?: string; fields: Fields };
 }
+
+/** The name of a field begins with this if its text is to outlast the press of a button. */
+export const TYPED = "typed-";
 
 /** A notice that no page has taken by then is out of date, and a press that has not ended is given up. */
 const KEPT_MS = 5 * MINUTE;
@@ -46,7 +52,9 @@ export async function carryOut(visit: Visit, operation: () => Promise<ChangeRepo
     await sleep(POLL_MS);
   }
   try {
-    const notice = await operation().then(noticeOfChange, noticeOfRefusal);
+    const kept = Object.fromEntries(Object.entries(fields).filter(([name]) => name.startsWith(TYPED)));
+    const typed = { page: fields.back, fields: kept };
+    const notice: Notice = { ...(await operation().then(noticeOfChange, noticeOfRefusal)), typed };
     await consoleNotice.updateMany({ where, data: { notice: asJson(notice), at: new Date() } });
   } catch (error) {
     await consoleNotice.deleteMany({ where });
@@ -74,4 +82,9 @@ export async function takeNotices({ store, sessionHash }: Visit): Promise<Notice
       RETURNING notice, at)
     SELECT notice FROM taken ORDER BY at`;
   return rows.map((row) => row.notice);
+}
+
+/** What had been typed on this page when one of its buttons was pressed. */
+export function typedOn({ path, fields }: Visit, notices: Notice[]): Fields | undefined {
+  return notices.findLast(({ typed }) => typed?.page === withQuery(path, fields))?.typed?.fields;
 }

@@ -7,20 +7,23 @@ import { cleanText } from "../language/events/values.ts";
 import { CONTROL_SCOPES, type Control } from "../operations/offers.ts";
 import { closeSessions, findSession, openSession } from "../store/sessions.ts";
 import { authenticate, hashOf, requireScope } from "../store/tokens.ts";
-import { ICON, STYLESHEET } from "./assets.ts";
+import { ICON, STYLESHEET, script } from "./assets.ts";
 import { COMMANDS, pageAfter } from "./commands.ts";
 import { sessionSecrets, setSessionCookie } from "./cookies.ts";
 import { formTokenOf, HEADERS, ownPath, requireFormToken, requireOwnOrigin } from "./guards.ts";
-import { carryOut, takeNotices } from "./notices.ts";
+import { carryOut, takeNotices, typedOn } from "./notices.ts";
 import { failure } from "./pages/failure.ts";
 import { PAGES } from "./pages/index.ts";
 import { signInForm } from "./pages/sign-in.ts";
+import { LIVE_PAGES, REFRESH_HEADER } from "./refresh.ts";
 import type { Html } from "./view/html.ts";
 import { bareLayout, layout } from "./view/layout.ts";
 import { type Fields, withQuery } from "./view/links.ts";
 import type { ConsoleParts, Visit } from "./visit.ts";
 
 const FORM_BYTES = 64 * 1024;
+/** The routes whose forms may be larger. An approval's has two fields for each of up to 10,000 tasks. */
+const LARGE_FORMS: Record<string, number> = { "/commands/approve": 1024 * 1024, "/commands/reject": 1024 * 1024 };
 
 /** `base` is the path of PUBLIC_URL with a closing slash. A proxy takes it off requests, and links put it back. */
 type Site = ConsoleParts & { base: string };
@@ -50,7 +53,7 @@ export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
       return reply.code(404).send({ error: error.message });
     });
 
-    for (const { path, type, text } of [STYLESHEET, ICON]) {
+    for (const { path, type, text } of [STYLESHEET, ICON, script()]) {
       server.get(`/${path}`, (_request, reply) =>
         reply.type(type).header("cache-control", "public, max-age=31536000, immutable").send(text),
       );
@@ -59,8 +62,10 @@ export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
     for (const [path, page] of Object.entries(PAGES)) {
       addRoute(server, site, "GET", path, async (visit, reply) => {
         requireScope(visit.caller, "read");
-        const notices = reply.request.headers["x-console-refresh"] ? [] : await takeNotices(visit);
-        return send(reply, layout(base, visit, await page(visit), notices));
+        const isRefresh = REFRESH_HEADER in reply.request.headers;
+        const notices = isRefresh ? [] : await takeNotices(visit);
+        const view = await page({ ...visit, isRefresh, typed: typedOn(visit, notices) });
+        return send(reply, layout(base, visit, view, notices, LIVE_PAGES.includes(path)));
       });
     }
     for (const name of Object.keys(COMMANDS) as Control[]) {
@@ -135,12 +140,14 @@ function addRoute(server: FastifyInstance, site: Site, method: "GET" | "POST", u
       return send(reply.code(status), layout(base, visit, { title, body }));
     }
   }
-  server.route({ method, url, handler });
+  server.route({ method, url, handler, bodyLimit: LARGE_FORMS[url] });
 }
 
 function fieldsOf({ method, query, body }: FastifyRequest): Fields {
   const sent = Object.entries((method === "POST" ? body : query) ?? {});
-  return Object.fromEntries(sent.flatMap(([name, value]) => (value ? [[name, cleanText(String(value))]] : [])));
+  // A browser sends each line break that was typed as CRLF.
+  const textOf = (value: unknown): string => cleanText(String(value)).replaceAll("\r\n", "\n");
+  return Object.fromEntries(sent.flatMap(([name, value]) => (value ? [[name, textOf(value)]] : [])));
 }
 
 function send(reply: FastifyReply, page: Html): FastifyReply {

@@ -31,6 +31,10 @@ export interface Visit extends ConsoleParts {
   id: string;
   /** Of the query or the form. One that was left empty is missing. */
   fields: Fields;
+  /** The script is asking, for a page that is open already. */
+  isRefresh?: boolean;
+  /** What had been typed on this page when one of its buttons was pressed. */
+  typed?: Fields;
 }
 
 export interface View {

@@ -1,6 +1,7 @@
 /** What waits for a person, and their decision. */
 
 import { askModel } from "../actions/instruction.ts";
+import { type ChangeReport, type Obstacle, unchanged } from "../common/change.ts";
 import { refuse, UserError } from "../common/errors.ts";
 import type { JsonObject } from "../common/json.ts";
 import { pick } from "../common/pick.ts";
@@ -15,6 +16,7 @@ import type { ActivityRun, Approval, ApprovalTask } from "../store/generated/cli
 import { type Caller, requireScope } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import { lineageOf } from "./definitions.ts";
+import { type Offer, offer } from "./offers.ts";
 import { newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 
 export interface ApprovalItem {
@@ -32,6 +34,8 @@ export interface ApprovalItem {
   approvers: string[];
   created_at: string;
   expires_at: string;
+  /** Its run or its definition is paused: its time stands still, and what is approved is written after the pause. */
+  paused: boolean;
   /** Of the latest decision by a person. Each task has its own. */
   decided_by: string | null;
   decided_at: string | null;
@@ -48,16 +52,18 @@ export interface ApprovalTaskItem {
   decided_by: string | null;
   decided_at: string | null;
   reason: string | null;
-  /** Exactly what would be done, in order. */
-  steps: (Pick<Step, "phase" | "status"> & {
-    id: string;
-    action: string;
-    tracker: string;
-    /** Null once pruned. */
-    input: JsonObject | null;
-    /** Its `{{ }}` that read earlier steps stand as written, and are filled in when those have run. */
-    deferred: boolean;
-  })[];
+  /** As they were planned, in order. */
+  steps: ApprovalStepItem[];
+}
+
+export interface ApprovalStepItem extends Pick<Step, "phase" | "status"> {
+  id: string;
+  action: string;
+  tracker: string;
+  /** Null once pruned. */
+  input: JsonObject | null;
+  /** Its `{{ }}` that read earlier steps stand as written, and are filled in when those have run. */
+  deferred: boolean;
 }
 
 type Row = Approval & { tasks: ApprovalTask[]; run: ActivityRun };
@@ -90,10 +96,13 @@ async function findApproval(db: Queries, id: string): Promise<Row> {
   throw new UserError(`The run ${id} has several approvals. Name one of ${ids}.`, "conflict");
 }
 
+export function stepsNamed(db: Queries, ids: string[]): Promise<Step[]> {
+  return db.$queryRaw<Step[]>`SELECT * FROM task_spawn_log WHERE id = ANY(${ids}::text[]) ORDER BY seq`;
+}
+
 async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise<ApprovalItem[]> {
   const ids = rows.flatMap((row) => row.tasks.flatMap((task) => task.step_ids));
-  const found = await db.$queryRaw<Step[]>`SELECT * FROM task_spawn_log WHERE id = ANY(${ids}::text[])`;
-  const steps = new Map(found.map((step) => [step.id, step]));
+  const steps = new Map((await stepsNamed(db, ids)).map((step) => [step.id, step]));
   const asked = await db.ledgerStep.findMany({
     where: { run_id: { in: rows.map((row) => row.run_id) }, action: askModel.name },
     select: { run_id: true, rule_id: true, warnings: true },
@@ -120,6 +129,7 @@ async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise
       approvers: governance.approvers,
       created_at: row.created_at.toISOString(),
       expires_at: expiryOf(row).toISOString(),
+      paused: row.status === "pending" && row.paused_at !== null,
       decided_by: latest?.decided_by ?? null,
       decided_at: latest?.decided_at ?? null,
       tasks,
@@ -151,54 +161,103 @@ export interface ApprovalDecision {
   /** Ids of tasks, or their numbers from 1. Without them: the task that `id` names, else all that still wait. */
   tasks?: string[];
   reason?: string;
+  /** By a task's id. It takes the place of `reason` for that task. */
+  reasons?: Map<string, string>;
 }
 
 export const MAX_REASON = 2000;
 
 /** `changed` has the ids of the tasks that this call decided. */
-export type DecidedApproval = ApprovalItem & { changed: string[] };
+export type DecidedApproval = ApprovalItem & ChangeReport;
 
 /** Asking again for what holds already changes nothing. */
 export async function decideApproval(
   store: CatalogueStore,
   caller: Caller,
   id: string,
-  { verdict, tasks, reason }: ApprovalDecision,
+  { verdict, tasks, reason = "", reasons = new Map() }: ApprovalDecision,
 ): Promise<DecidedApproval> {
   requireScope(caller, "approve");
-  if (reason && reason.length > MAX_REASON) refuse(`A reason can have up to ${MAX_REASON} characters.`);
+  const tooLong = [reason, ...reasons.values()].some((text) => text.length > MAX_REASON);
+  if (tooLong) refuse(`A reason can have up to ${MAX_REASON} characters.`);
   const approval = await showApproval(store, id);
-  requireApprover(approval, caller);
+  const refusal = whyNotApprover(approval, caller);
+  if (refusal) throw new UserError(refusal, "forbidden");
   const chosen = chosenTasks(approval, tasks ?? (approval.tasks.some((task) => task.id === id) ? [id] : undefined));
   const status = verdict === "approve" ? "approved" : "rejected";
+  const reasonFor = (task: string): string => reasons.get(task) ?? reason;
 
   const changed = await store.db.$transaction(async (tx) => {
     const run = await getRun(tx, approval.run_id, { lock: true });
     // Its time may have run out while no worker was there to notice.
     await expireApprovals(tx, run.id);
-    const by = { decided_by: caller.name, token_id: caller.tokenId, reason: reason ? cleanText(reason) : null };
-    const decided = await decideTasks(tx, { id: { in: chosen } }, { status, ...by });
+    const decided: string[] = [];
+    for (const text of new Set(chosen.map(reasonFor))) {
+      const by = { decided_by: caller.name, token_id: caller.tokenId, reason: text ? cleanText(text) : null };
+      const where = { id: { in: chosen.filter((task) => reasonFor(task) === text) } };
+      decided.push(...(await decideTasks(tx, where, { status, ...by })));
+    }
     if (decided.length > 0) await wakeRuns(tx, [run.id]);
     return decided;
   });
 
   const after = await showApproval(store, approval.id);
-  const ids = new Set(chosen);
-  const outcomes = after.tasks.filter((task) => ids.has(task.id));
-  const [first] = outcomes;
-  if (first && !outcomes.some((task) => task.status === status || task.status === "outdated")) {
-    const by = first.decided_by ? ` by ${first.decided_by}` : "";
-    throw new UserError(`Nothing has changed: this was ${first.status}${by} at ${first.decided_at}.`, "conflict");
-  }
-  return { ...after, changed };
+  return { ...after, ...reportOf(after, status, new Set(chosen), changed, approval.paused) };
 }
 
-function requireApprover({ approvers, definition }: ApprovalItem, { name }: Caller): void {
-  if (approvers.length === 0 || approvers.some((one) => one.toLowerCase() === name.toLowerCase())) return;
-  throw new UserError(
-    `${name} is not among the approvers of ${definition}: ${approvers.join(", ")}. Use a token with one of those names.`,
-    "forbidden",
-  );
+function reportOf(
+  after: ApprovalItem,
+  status: ApprovalStatus,
+  chosen: Set<string>,
+  changed: string[],
+  paused: boolean,
+): ChangeReport {
+  const decidedNow = new Set(changed);
+  const earlier = after.tasks.filter(({ id }) => chosen.has(id) && !decidedNow.has(id));
+  if (changed.length === 0) {
+    const holds = earlier.some((task) => task.status === status || task.status === "outdated");
+    const reason = describeDecided(after, earlier);
+    if (holds) return unchanged({ reason, holds });
+    throw new UserError(`Nothing has changed. ${reason}`, "conflict");
+  }
+  const number = after.tasks.findIndex(({ id }) => id === changed[0]) + 1;
+  const what = changed.length === 1 ? `task ${number}` : `${changed.length} tasks`;
+  const otherwise = earlier.filter((task) => task.status !== status);
+  const warnings = [
+    otherwise.length > 0 && `The rest has not changed. ${describeDecided(after, otherwise)}`,
+    status === "approved" && paused && "Nothing is written until the pause has ended.",
+  ].filter(Boolean);
+  const message = `${status === "approved" ? "Approved" : "Rejected"} ${what}.`;
+  return { changed, message, ...(warnings.length > 0 && { warning: warnings.join(" ") }) };
+}
+
+/** Such as "2 tasks were already approved by admin." */
+function describeDecided({ tasks }: ApprovalItem, decided: ApprovalTaskItem[]): string {
+  const fateOf = ({ status, decided_by }: ApprovalTaskItem): string =>
+    `already ${status}${decided_by ? ` by ${decided_by}` : ""}`;
+  const sentences = [...new Set(decided.map(fateOf))].map((fate) => {
+    const alike = decided.filter((task) => fateOf(task) === fate);
+    const [first] = alike;
+    return first && alike.length === 1
+      ? `Task ${tasks.indexOf(first) + 1} was ${fate}.`
+      : `${alike.length} tasks were ${fate}.`;
+  });
+  return sentences.join(" ");
+}
+
+/** Whether this person can decide the tasks that wait. Rejecting is possible exactly when approving is. */
+export function decisionOffer(approval: ApprovalItem, caller: Caller): Offer {
+  return offer(caller, "approve", approval.id, obstacleTo(approval), whyNotApprover(approval, caller));
+}
+
+function obstacleTo({ status, expires_at }: ApprovalItem): Obstacle | null {
+  if (status !== "pending") return { reason: "Nothing waits any more." };
+  return Date.parse(expires_at) <= Date.now() ? { reason: "Its time has run out, so nothing is written." } : null;
+}
+
+function whyNotApprover({ approvers, definition }: ApprovalItem, { name }: Caller): string | null {
+  if (approvers.length === 0 || approvers.some((one) => one.toLowerCase() === name.toLowerCase())) return null;
+  return `${name} is not among the approvers of ${definition}: ${approvers.join(", ")}. Use a token with one of those names.`;
 }
 
 function chosenTasks({ id, tasks }: ApprovalItem, names: string[] | undefined): string[] {

@@ -46,14 +46,23 @@ export async function enforcePolicy(
   if (token_id !== null && !(await recheckToken(services, token_id))) {
     throw new StepFailure("The token that started this run has been revoked. Start a new run with another.");
   }
+  const refusal =
+    whyNotAllowed(loaded, step, input, newest) ?? (await whyLeak(services, loaded, attempt, input, newest));
+  if (!refusal) return;
+  throw new StepFailure(`Refused: ${refusal}. Then \`activity-core retry ${step.run_id}\` finishes it.`);
+}
+
+/** What the policy has against the step's action and repositories, or null. */
+export function whyNotAllowed(
+  loaded: LoadedRun,
+  step: Step,
+  input: JsonObject,
+  newest: StoredCatalogue,
+): string | null {
   const planned = loaded.definition;
   const current = newest.definitions.get(planned.id);
   const definition = current?.lineage === planned.lineage && current.source === planned.source ? current : planned;
-  const refusal =
-    whyNotStep(definition, step.action, input, newest, step.tracker || null) ??
-    (await whyLeak(services, loaded, attempt, input, newest));
-  if (!refusal) return;
-  throw new StepFailure(`Refused: ${refusal}. Then \`activity-core retry ${step.run_id}\` finishes it.`);
+  return whyNotStep(definition, step.action, input, newest, step.tracker || null);
 }
 
 /** Taking back what we did is never refused or held, and needs no approval. */

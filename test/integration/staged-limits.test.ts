@@ -13,3 +13,4 @@ describe("polls", () => import("./staged/polls.ts"));
 describe("the counts of activity", () => import("./staged/activity-counts.ts"));
 describe("explaining a definition", () => import("./staged/explained-definitions.ts"));
 describe("explaining an issue", () => import("./staged/explained-issues.ts"));
+describe("previews of approvals", () => import("./staged/previews.ts"));

@@ -4,6 +4,7 @@ import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Browser, Page } from "playwright-core";
 import { onTestFinished } from "vitest";
+import { REFRESH_HEADER } from "../../src/console/refresh.ts";
 import { createToken } from "../../src/operations/tokens.ts";
 import { ADMIN } from "../../src/store/tokens.ts";
 import { launchBrowser } from "./browser.ts";
@@ -44,10 +45,27 @@ export async function stopConsole() {
   await instance?.remove();
 }
 
+/**
+ * Its tab counts as hidden, so the page stays as it was loaded however long a test takes. `setHidden` and `refresh`
+ * change that.
+ */
 export async function newPage(options = {}) {
   const page = await browser.newPage(options);
   onTestFinished(() => page.close());
+  await page.addInitScript(`Object.defineProperty(document, "hidden", { get: () => window.hidden ?? true })`);
   return page;
+}
+
+export async function setHidden(page: Page, hidden: boolean) {
+  await page.evaluate(`window.hidden = ${hidden}; document.dispatchEvent(new Event("visibilitychange"))`);
+}
+
+/** Has the page fetch itself once, by showing its tab until it has asked. The answer is patched in soon after. */
+export async function refresh(page: Page) {
+  const asked = page.waitForRequest((request) => REFRESH_HEADER in request.headers());
+  await setHidden(page, false);
+  await asked;
+  await page.evaluate("window.hidden = true");
 }
 
 export async function press(page: Page, name: string, within = page.locator("body")) {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { APPROVAL_STATUSES } from "../../engine/approvals.ts";
-import { decideApproval, listApprovals, showApproval } from "../../operations/approvals.ts";
+import { previewApproval } from "../../operations/approval-preview.ts";
+import { decideApproval, listApprovals } from "../../operations/approvals.ts";
 import { definitionFilter, optionalText, paging, statusFilter, text } from "../fields.ts";
 import { route } from "../route.ts";
 
@@ -23,7 +24,7 @@ export const approvalRoutes = [
     scope: "read",
     command: "approvals",
     summary: "Show exactly what an approval would write",
-    answer: ({ store, id }) => showApproval(store, id),
+    answer: ({ store, settings, id }) => previewApproval(store, settings, id),
   }),
   ...(["approve", "reject"] as const).map((verdict) =>
     route(verdict, {

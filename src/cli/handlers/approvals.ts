@@ -1,14 +1,20 @@
+import { describeChange } from "../../common/change.ts";
+import { spellInvisible } from "../../common/invisible.ts";
 import { writeYaml } from "../../language/write-yaml.ts";
-import { type ApprovalItem, type ApprovalTaskItem, decideApproval, showApproval } from "../../operations/approvals.ts";
+import type { PreviewedApproval, PreviewedTask } from "../../operations/approval-preview.ts";
+import { type ApprovalTaskItem, decideApproval } from "../../operations/approvals.ts";
+import { describeWrite, isForeseen } from "../../worker/preview/words.ts";
 import { commandCaller } from "../caller.ts";
 import { type JsonOption, print, when } from "../output.ts";
 import { readStore, withStore } from "../store.ts";
 
 export async function oneApproval(id: string, options: JsonOption): Promise<void> {
-  print(options, await readStore((store) => showApproval(store, id)), describeApproval);
+  // It loads the clients of the trackers, which deciding does not need.
+  const { previewApproval } = await import("../../operations/approval-preview.ts");
+  print(options, await readStore((store, settings) => previewApproval(store, settings, id)), describeApproval);
 }
 
-function describeApproval(item: ApprovalItem): string {
+function describeApproval(item: PreviewedApproval): string {
   const who = item.approvers.join(", ") || "anyone with the approve scope";
   return [
     `${item.id}: ${item.status}${item.status === "pending" ? ` until ${when(item.expires_at)}, for ${who}` : ""}`,
@@ -24,12 +30,21 @@ function describeDecision({ rule, status, decided_by, decided_at, reason }: Appr
   return `${rule}: ${status}${by}${decided_at ? ` at ${when(decided_at)}` : ""}${reason ? ` (${reason})` : ""}`;
 }
 
-/** Every line of an input is indented, so that no text in it can pass for another task. */
-function describeSteps({ steps }: ApprovalTaskItem): string[] {
-  return steps.flatMap(({ action, tracker, phase, input, deferred }) => [
+/** Every line of a text is indented, so that nothing in it can pass for another task. */
+function describeSteps({ steps }: PreviewedTask): string[] {
+  const quoted = (fields: unknown): string => spellInvisible(writeYaml(fields)).replace(/^/gm, "     | ");
+  return steps.flatMap(({ action, tracker, phase, input, deferred, effect }) => [
     `   ${action}${tracker ? ` in ${tracker}` : ""}${phase === "main" ? "" : ` (${phase})`}` +
       (deferred ? ", filled in from earlier steps" : ""),
-    writeYaml(input).replace(/^/gm, "     | "),
+    ...[effect?.summary, effect?.issue?.url, ...(effect?.warnings ?? [])].flatMap((line) =>
+      line ? `   ${spellInvisible(line).replaceAll("\n", " ")}` : [],
+    ),
+    ...(isForeseen(effect)
+      ? effect.writes.flatMap((write) => [
+          `   ${describeWrite(write)}`,
+          ...(Object.keys(write.fields).length > 0 ? [quoted(write.fields)] : []),
+        ])
+      : [quoted(input)]),
   ]);
 }
 
@@ -41,10 +56,10 @@ export function decide(
   return withStore(async (store, settings) => {
     const caller = await commandCaller(store, settings, options.token);
     const result = await decideApproval(store, caller, id, { verdict, tasks: options.task, reason: options.reason });
-    print(options, result, ({ tasks, changed }) =>
+    print(options, result, ({ tasks }) =>
       [
-        ...(changed.length === 0 ? ["Nothing has changed: this was decided before."] : []),
-        ...tasks.map((task, index) => `${index + 1}. ${describeDecision(task)}: ${task.title}`),
+        describeChange(result),
+        ...tasks.map((task, index) => `${index + 1}. ${describeDecision(task)}: ${spellInvisible(task.title)}`),
       ].join("\n"),
     );
   });

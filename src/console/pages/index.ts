@@ -1,6 +1,7 @@
 import type { View, Visit } from "../visit.ts";
 import { actionsPage } from "./actions.ts";
-import { approvalPage, approvalsPage } from "./approvals.ts";
+import { approvalPage } from "./approval.ts";
+import { approvalsPage } from "./approvals.ts";
 import { definitionPage, definitionsPage } from "./definitions.ts";
 import { eventsPage, parkedPage, refusedPage } from "./events.ts";
 import { explainPage } from "./explain.ts";

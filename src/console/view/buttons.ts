@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { digest } from "../../common/json.ts";
-import { CONTROL_SCOPES, type Control, type Offer } from "../../operations/offers.ts";
+import type { Offer } from "../../operations/offers.ts";
 import type { Visit } from "../visit.ts";
 import { type Content, type Html, html } from "./html.ts";
 import { type Fields, withQuery } from "./links.ts";
@@ -18,10 +18,6 @@ function hidden(fields: Fields): Html {
   return html`${given.map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}`;
 }
 
-export function may({ caller }: Visit, control: Control): boolean {
-  return caller.scopes.includes(CONTROL_SCOPES[control]);
-}
-
 interface Options {
   primary?: boolean;
   /** For what cannot be taken back: a dialog says this, and names what it is about, before a second click does it. */
@@ -36,8 +32,10 @@ export function button(visit: Visit, offer: Offer, label: string, { primary, war
   if (status === "impossible") return null;
   if (status === "forbidden") return html`<button disabled title="${reason}">${label}</button>`;
   const name = `${control}-${digest(id).slice(0, 12)}`;
+  // When these change, a page that keeps itself current leaves the button as the person saw it.
+  const means = digest(hidden(fields ?? {}).markup);
   const form = (content: Content): Html =>
-    html`<form id="${name}" method="post" action="commands/${control}">
+    html`<form id="${name}" method="post" action="commands/${control}" data-means="${means}">
       ${formFields(visit)}${hidden({ id, ...fields })}${content}
     </form>`;
   if (!warning) return form(html`<button class="${primary && "primary"}">${label}</button>`);
@@ -45,7 +43,7 @@ export function button(visit: Visit, offer: Offer, label: string, { primary, war
   // The popover fills the window, and its first button lies behind the box, so no click reaches the page beneath.
   const dialog = `${name}-dialog`;
   return html`<button popovertarget="${dialog}">${label}…</button>
-    <div popover id="${dialog}">
+    <div popover id="${dialog}" data-means="${means}">
       <button class="backdrop" popovertarget="${dialog}" tabindex="-1" aria-hidden="true"></button>
       <div role="dialog" aria-label="${label}">
         <strong>${label}?</strong><div class="warning">${warning}</div>

@@ -1,5 +1,5 @@
 /** What surrounds every page. */
-import { ICON, STYLESHEET } from "../assets.ts";
+import { ICON, STYLESHEET, script } from "../assets.ts";
 import type { Notice } from "../notices.ts";
 import type { View, Visit } from "../visit.ts";
 import { formFields } from "./buttons.ts";
@@ -34,6 +34,7 @@ function document(base: string, title: string, body: Content): Html {
     <base href="${base}">
     <link rel="stylesheet" href="${STYLESHEET.path}">
     <link rel="icon" href="${ICON.path}">
+    <script type="module" src="${script().path}"></script>
   </head>
   <body>${body}</body>
 </html>`;
@@ -56,6 +57,7 @@ export function layout(
   visit: Visit,
   { title, status, lead, buttons, body }: View,
   notices: Notice[] = [],
+  isLive = false,
 ): Html {
   const { path, fields, caller } = visit;
   const current = UNDER_EVENTS.includes(path) ? "events" : path.replace(/\/.+/, "");
@@ -87,11 +89,13 @@ export function layout(
         </form>
         <main id="main" tabindex="-1">
           ${notices.map(({ tone, text }) => html`<div class="callout notice ${tone}" role="status">${message(text)}</div>`)}
-          <div class="heading">
-            <div><div class="row"><h1>${title}</h1>${status}</div>${lead && html`<p>${lead}</p>`}</div>
-            <div class="row">${buttons}</div>
+          <div ${isLive && "data-live"}>
+            <div class="heading">
+              <div><div class="row"><h1>${title}</h1>${status}</div>${lead && html`<p>${lead}</p>`}</div>
+              <div class="row">${buttons}</div>
+            </div>
+            ${body}
           </div>
-          ${body}
         </main>
       </div>
     </div>`,

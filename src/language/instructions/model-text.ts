@@ -3,6 +3,7 @@
  * that the person who approves it and the people who read it see the same.
  */
 import type { Env } from "markdown-it";
+import { INVISIBLE } from "../../common/invisible.ts";
 import { shorten } from "../expressions/error.ts";
 import { BREAK, inert } from "../templates/inert.ts";
 import { markdownParser, openFence, placementsOf } from "../templates/placements.ts";
@@ -11,9 +12,6 @@ const MAX_TITLE = 200;
 /** With every break that it can need, this still fits each tracker, so the closing note is never cut off. */
 const MAX_BODY = 30_000;
 
-/** Emoji and some scripts need a joiner or a variation selector, but never a run of them, which could spell a text. */
-const INVISIBLE =
-  /(?!(?<=[^\p{ASCII}\p{DI}])(?:\p{Join_Control}|\ufe0f)|(?<=\p{Emoji}\ufe0f)\u200d|\t|\n)[\p{DI}\p{Cc}]/gu;
 /** A forge takes a link to an issue for a reference to it, also when its path is written with escapes. */
 const ISSUE_LINK = /(?:h(?=ttps?:\/\/)|w(?=ww\.))(?=[^\s?]{0,400}?(?:\/(?:issues?|pulls?|discussions)\/|[%&\\]))/gi;
 /** HTML, the address of a link or an image, a link definition, and an entity. */

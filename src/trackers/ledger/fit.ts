@@ -1,4 +1,6 @@
-import type { IssueSink } from "../sink.ts";
+import { visibleText } from "../keyed/text.ts";
+import type { Issue, IssuePatch, IssueSink } from "../sink.ts";
+import { markedWrites, markersIn, withMarkers } from "./marker.ts";
 
 /** Room for the markers, and for the line that a repeat adds. */
 const BODY_RESERVE = 400;
@@ -14,6 +16,22 @@ export function fit(sink: IssueSink, field: "title" | "body", text: string, warn
   if (text.length <= limit) return text;
   warnings.push(`The ${field} had ${text.length} characters, and was cut to the ${limit} that fit.`);
   return cut(text, limit - CUT_NOTE[field].length) + CUT_NOTE[field];
+}
+
+/** Whether the tracker takes this body whole, with room to spare for a count of repeats. */
+export function fitsWhole(sink: IssueSink, body: string): boolean {
+  const text = visibleText(body);
+  return body.length <= sink.limits.body && fit(sink, "body", text, []) === text;
+}
+
+/** `issue` is its state just before. A new body keeps the old one's markers. */
+export function fittedPatch(sink: IssueSink, issue: Issue, wanted: IssuePatch, warnings: string[]): IssuePatch {
+  const patch = { ...wanted };
+  if (patch.title !== undefined) patch.title = fit(sink, "title", patch.title, warnings);
+  if (patch.body !== undefined && markedWrites(patch.body).length === 0) {
+    patch.body = withMarkers(fit(sink, "body", patch.body, warnings), markersIn(issue.body));
+  }
+  return patch;
 }
 
 /** Between words where it can, since half of a name or number would point at someone else. */

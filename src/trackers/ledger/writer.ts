@@ -7,7 +7,6 @@ import type { Attempt } from "../../engine/attempt.ts";
 import type { Cause } from "../../language/plan.ts";
 import type { FoundIssue } from "../../store/generated/client.ts";
 import type { Forge } from "../forge.ts";
-import { visibleText } from "../keyed/text.ts";
 import {
   type Call,
   type Comment,
@@ -21,10 +20,10 @@ import {
 } from "../sink.ts";
 import { warningsOf } from "../warnings.ts";
 import { echoSender, patchWithEchoes } from "./echoes.ts";
-import { fit } from "./fit.ts";
+import { fit, fitsWhole, fittedPatch } from "./fit.ts";
 import { callTracker, sendChange } from "./line.ts";
 import type { Reading } from "./lookup.ts";
-import { markedWrites, markerOf, markersIn, withMarkers } from "./marker.ts";
+import { markerOf, withMarkers } from "./marker.ts";
 import { takeWriteTurn } from "./pace.ts";
 import { postOnce } from "./post.ts";
 import { latestRestore } from "./restores.ts";
@@ -147,24 +146,18 @@ export class TrackerWriter {
     return (await readWholeList(this.attempt, this.sink, find)) ?? [];
   }
 
-  /** Whether the tracker takes this body whole, with room to spare for a count of repeats. */
   fits(body: string): boolean {
-    const text = visibleText(body);
-    return body.length <= this.sink.limits.body && fit(this.sink, "body", text, []) === text;
+    return fitsWhole(this.sink, body);
   }
 
   private fitted(field: "title" | "body", text: string): string {
     return fit(this.sink, field, text, this.warnings);
   }
 
-  /** `issue` is its state just before. A new body keeps the old one's markers. */
+  /** `issue` is its state just before. */
   async update(issue: Issue, wanted: IssuePatch): Promise<Issue> {
     await this.step.count();
-    const patch = { ...wanted };
-    if (patch.title !== undefined) patch.title = this.fitted("title", patch.title);
-    if (patch.body !== undefined && markedWrites(patch.body).length === 0) {
-      patch.body = withMarkers(this.fitted("body", patch.body), markersIn(issue.body));
-    }
+    const patch = fittedPatch(this.sink, issue, wanted, this.warnings);
     const { ledger, step } = this.attempt;
     const written = await this.call((sink, call) =>
       patchWithEchoes(ledger.db, sink, step.id, issue, patch, call, (request) => sendChange(this.attempt, request)),

@@ -9,7 +9,7 @@ import { anchorOf } from "../../engine/steps.ts";
 import { noteTask } from "../../engine/tasks.ts";
 import type { ResolveSpec } from "../../language/task.ts";
 import type { IssueKey } from "../../store/generated/client.ts";
-import type { KeyRecord } from "../../trackers/keyed/decide.ts";
+import { type KeyRecord, NEW_KEY } from "../../trackers/keyed/decide.ts";
 import { readRepository } from "./transfers.ts";
 
 export type KeyedStep = TrackerStep<ResolveSpec>;
@@ -45,4 +45,29 @@ export async function anchoredKey(step: KeyedStep, held: StoredKey): Promise<Sto
     if (key.task_id && !key.issue_repo) await noteTask(tx, key.task_id, { repo: repository.full_name });
     return key as StoredKey;
   });
+}
+
+/** The record that `anchoredKey` would give, without moving or making one. */
+export async function keyAsAnchored(step: KeyedStep): Promise<StoredKey> {
+  const { lineage, tracker, key_id } = step.attempt.step;
+  const { issueKey } = step.services.db;
+  const id = key_id ?? "";
+  const named = await issueKey.findUnique({ where: { id } });
+  const repository = await readRepository(step, step.input.repo);
+  const anchor = repository && anchorOf(lineage, tracker, repository.id, step.input.key);
+  const moved = anchor && anchor !== named?.anchor ? await issueKey.findUnique({ where: { anchor } }) : null;
+  const isOfAnother = anchor && named?.anchor && named.anchor !== anchor;
+  const blank = {
+    ...NEW_KEY,
+    held_by: null,
+    task_id: null,
+    issue_repo: null,
+    issue_number: null,
+    issue_created_at: null,
+  };
+  return {
+    ...(moved ?? (named && !isOfAnother ? named : blank)),
+    id,
+    anchor: anchor ?? named?.anchor ?? null,
+  } as StoredKey;
 }

@@ -21,7 +21,7 @@ import { outdateWaitingTasks } from "../approvals.ts";
 import { planEarly } from "../evaluate.ts";
 import { keyCauseIn } from "../key-cause.ts";
 import type { KeyedStep } from "./anchored-key.ts";
-import { anchoredKey, type StoredKey } from "./anchored-key.ts";
+import { anchoredKey, keyAsAnchored, type StoredKey } from "./anchored-key.ts";
 import { caughtUp, isOutdated, keyMarkers, restoredKey } from "./restored-key.ts";
 import { reviseIssue } from "./revise-issue.ts";
 import { noteSeen } from "./task-changes.ts";
@@ -40,10 +40,20 @@ interface ObservedKey {
   madeBefore?: boolean;
 }
 
-export type HeldKey = Awaited<ReturnType<typeof takeKey>>;
+export type HeldKey = ReturnType<typeof heldKey>;
 
-export async function takeKey(step: KeyedStep) {
-  const held = await holdAndObserve(step);
+export async function takeKey(step: KeyedStep): Promise<HeldKey> {
+  return heldKey(step, await holdAndObserve(step));
+}
+
+/** For a preview: what the step would find now. It waits for no turn, and stores nothing of what it sees. */
+export async function peekAtKey(step: KeyedStep): Promise<HeldKey> {
+  const { services, loaded, input } = step;
+  const cause = await keyCauseIn(services.db, loaded.run, await loaded.cause(), input);
+  return heldKey(step, await observe(step, await keyAsAnchored(step), cause, { stores: false }));
+}
+
+function heldKey(step: KeyedStep, held: ObservedKey) {
   const { key, cause } = held;
   const markers = (state: KeyNote["state"]): string[] => keyMarkers(step, key, { ...cause, state });
   // A tracker that is never searched gets no markers after the first.
@@ -82,18 +92,23 @@ async function holdAndObserve(step: KeyedStep): Promise<ObservedKey> {
   return anchored === stored ? held : observe(step, anchored, cause);
 }
 
-async function observe(step: KeyedStep, stored: StoredKey, cause: KeyCause): Promise<ObservedKey> {
+async function observe(
+  step: KeyedStep,
+  stored: StoredKey,
+  cause: KeyCause,
+  { stores = true } = {},
+): Promise<ObservedKey> {
   const restored = await restoredKey(step, stored);
   const held = { key: restored.key, cause, issue: null, observed: null, madeBefore: Boolean(restored.own) };
   if (isStale(stored, cause)) return { ...held, key: stored };
   const issue = await issueOf(step, restored.key);
   if (!issue) return held;
 
-  let key = await followed(step, restored.key, issue);
+  let key = await followed(step, restored.key, issue, stores);
   // An attempt that has decided already may have changed the issue itself.
   if (step.attempt.step.decision === null) {
     // Without webhooks from the repository, this is how we learn that a person has closed it.
-    if (issue.state === "closed" && key.state === "open") await noteSeen(step, issue);
+    if (stores && issue.state === "closed" && key.state === "open") await noteSeen(step, issue);
     key = caughtUp(key, issue, cause);
     const outdated = (await isOutdated(step, restored, issue, cause.now)) || (!restored.own && isStale(key, cause));
     if (outdated) return { ...held, key: stored, cause: { ...cause, outdated } };
@@ -121,11 +136,11 @@ async function issueOf({ writer, input }: KeyedStep, key: StoredKey): Promise<Is
 }
 
 /** Notes a transfer that no webhook has reported. */
-async function followed(step: KeyedStep, key: StoredKey, issue: Issue): Promise<StoredKey> {
+async function followed(step: KeyedStep, key: StoredKey, issue: Issue, stores: boolean): Promise<StoredKey> {
   const named = key.issue_repo ?? step.input.repo;
   if (issue.number === key.issue_number && !(await isElsewhere(step, named, issue))) return key;
   const { task_id } = key;
-  if (task_id) await step.services.db.$transaction((tx) => transferTask(tx, task_id, issue));
+  if (stores && task_id) await step.services.db.$transaction((tx) => transferTask(tx, task_id, issue));
   return { ...key, issue_repo: issue.repo, issue_number: issue.number };
 }
 

@@ -67,10 +67,10 @@ async function withKind<Step extends TrackerStep<IssueRef>>(
   };
 }
 
-async function existingIssue(step: TrackerStep<IssueRef>): Promise<Issue> {
+export async function existingIssue(step: TrackerStep<IssueRef>): Promise<Issue> {
   const { repo, number, is_pull_request } = step.input;
   const issue = await step.writer.getIssue(refOf(step.input));
   if (!issue) throw new StepFailure(`There is no ${is_pull_request ? "pull request" : "issue"} ${repo}#${number}.`);
-  await checkTransfer(step, issue);
+  await step.checkTransfer(issue);
   return issue;
 }

@@ -3,6 +3,7 @@ import getPort from "get-port";
 import { expect, onTestFinished, test } from "vitest";
 import { COMMANDS } from "../../../src/console/commands.ts";
 import { PAGES } from "../../../src/console/pages/index.ts";
+import { setPaused } from "../../../src/operations/definitions.ts";
 import { revokeToken } from "../../../src/operations/tokens.ts";
 import { findSession, openSession } from "../../../src/store/sessions.ts";
 import { ADMIN } from "../../../src/store/tokens.ts";
@@ -14,6 +15,7 @@ import {
   open,
   post,
   press,
+  refresh,
   serve,
   signIn,
   statusOf,
@@ -100,10 +102,13 @@ test("a page on another port can neither post to the console nor frame it", asyn
   expect(await statusOf("guarded")).toBe("active");
 });
 
-test("a second process shares the sessions, and serves under a proxy's sub-path", async () => {
+test("a second process shares the sessions, and serves live pages under a proxy's sub-path", async () => {
   const port = await getPort();
+  const strays = [];
+  let isAway = false;
   const proxy = await serve((incoming, outgoing) => {
-    if (!incoming.url.startsWith("/ops/")) return outgoing.writeHead(404).end();
+    if (!incoming.url.startsWith("/ops/")) return strays.push(incoming.url) && outgoing.writeHead(404).end();
+    if (isAway) return outgoing.writeHead(502).end();
     const headers = { ...incoming.headers, host: `127.0.0.1:${port}` };
     const target = { host: "127.0.0.1", port, method: incoming.method, path: incoming.url.slice(4), headers };
     incoming.pipe(request(target, (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers))));
@@ -118,7 +123,19 @@ test("a second process shares the sessions, and serves under a proxy's sub-path"
   await press(page, "Pause");
   expect(page.url()).toBe(`${proxy}/ops/definitions/guarded`);
   expect(await page.evaluate("getComputedStyle(document.body).margin")).toBe("0px");
-  await press(page, "Resume");
+  await setPaused(instance.store, "guarded", null);
+  await refresh(page);
+  await page.getByRole("button", { name: "Pause" }).waitFor();
+
+  isAway = true;
+  await refresh(page);
+  await expect.poll(() => page.locator(".banner").innerText()).toContain("answers with the status 502");
+  isAway = false;
+  await page.context().clearCookies();
+  await refresh(page);
+  await follow(page, "Sign in");
+  expect(page.url()).toBe(`${proxy}/ops/sign-in?next=definitions%2Fguarded`);
+  expect(strays).toEqual([]);
 });
 
 test("two instances on one host keep their own sessions", async () => {

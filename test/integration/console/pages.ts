@@ -51,7 +51,7 @@ test("the search box explains an event, whose markup stays text on the way to it
   page.on("console", (entry) => complaints.push(entry.text()));
   async function expectInert() {
     expect(await textOf(page)).toContain("<img src=x");
-    expect(await page.locator("main img, script").count()).toBe(0);
+    expect(await page.locator("main :is(img, script)").count()).toBe(0);
   }
 
   await page.getByRole("searchbox").fill(eventId);

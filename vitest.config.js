@@ -6,7 +6,7 @@ import { SERVICE_FLAGS } from "./test/support/node-flags.ts";
 const execArgv = ["--max-old-space-size=1024", ...SERVICE_FLAGS];
 
 // In a fresh checkout Vitest starts the largest files first. These are small and take minutes, and would end last.
-const SLOWEST = /integration\/(exactly-once|faults|package)\.test/;
+const SLOWEST = /integration\/(exactly-once|faults|tutorial)\.test/;
 
 class SlowestFirst extends BaseSequencer {
   async sort(files) {

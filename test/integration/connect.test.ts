@@ -16,7 +16,6 @@ import { builtIn, fence, markdown, parse } from "../support/definitions.ts";
 import { fakeAppKey, startFakeGitHub } from "../support/fake-github.ts";
 import { startFaultProxy } from "../support/fault-proxy.ts";
 import { gitea } from "../support/gitea.ts";
-import { createInstance } from "../support/instance.ts";
 import { freshDatabase } from "../support/servers.ts";
 
 const databaseUrl = await freshDatabase();
@@ -285,24 +284,5 @@ describe("connect github", () => {
       { status: "warning", message: expect.stringContaining("no write access to acme/app") },
       { status: "failed", message: expect.stringContaining("admin:org_hook") },
     ]);
-  });
-});
-
-describe("the connect command", () => {
-  it("proves a delivery to the whole running service, which starts no run", async () => {
-    const org = await freshOrg();
-    const instance = await createInstance({ env: { GITEA_URL: access.url, GITEA_TOKEN: access.token } });
-    onTestFinished(instance.remove);
-    await instance.start();
-    const report = await instance.json("connect", "gitea", org, "--wait", "90");
-    expect([report.ok, report.url, outcomes(report)]).toEqual([true, `${instance.url}/webhooks/gitea`, ALL_OK]);
-    expect(await instance.db.event.count()).toBe(0);
-
-    expect(await instance.cli(["connect", "gitea", "no-such-owner"])).toMatchObject({
-      code: 1,
-      stdout: expect.stringMatching(/^failed .*no-such-owner/),
-    });
-    expect((await instance.cli(["connect", "gitea", `${access.url}/${org}`])).code).toBe(2);
-    expect((await instance.cli(["connect", "gitea", org, "--wait", "soon"])).code).toBe(2);
   });
 });

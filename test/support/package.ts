@@ -9,12 +9,15 @@ import { createInstance } from "./instance.ts";
 
 export const folder = mkdtempSync(join(tmpdir(), "activity-package-"));
 export const repository = join(folder, "repository");
-// Under `npm test`, these would point npm back at the checkout.
+// Under `npm test` or `make test`, these would point npm back at the checkout, or pass our arguments on to make.
 const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^npm_(config_(local_)?prefix|package_)/.test(name)),
+  Object.entries(process.env).filter(([name]) => !/^(npm_(config_(local_)?prefix|package_)|MAKEFLAGS$)/.test(name)),
 );
+const quick = { npm_config_prefer_offline: "true", npm_config_audit: "false", npm_config_fund: "false" };
 export const npm = (cwd: string, ...args: string[]) =>
-  execa("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund"], { cwd, env, extendEnv: false });
+  execa("npm", args, { cwd, env: { ...env, ...quick }, extendEnv: false });
+export const shell = (cwd: string, script: string, more: Record<string, string>) =>
+  execa("sh", ["-ec", script], { cwd, env: { ...env, ...quick, ...more }, extendEnv: false });
 
 beforeAll(async () => {
   const { stdout } = await execa({ cwd: packagePath("") })`git ls-files -z --cached --others --exclude-standard`;
@@ -24,11 +27,14 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
-export async function expectTheMainJob(bin: string, modules: string, installed: string) {
+export function expectOnlyTheProduct(modules: string, installed: string) {
   const buildTools = ["prisma", "esbuild", "typescript"];
   expect(buildTools.filter((name) => existsSync(join(modules, name)))).toEqual([]);
   expect(readFileSync(join(installed, "dist/THIRD-PARTY-LICENSES.txt"), "utf8")).toContain("= zod ");
+}
 
+export async function expectTheMainJob(bin: string, modules: string, installed: string) {
+  expectOnlyTheProduct(modules, installed);
   const instance = await createInstance({ bin });
   onTestFinished(instance.remove);
   expect(await instance.cli(["init"])).toMatchObject({ code: 0 });

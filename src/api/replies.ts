@@ -21,6 +21,7 @@ import type { Page } from "../operations/paging.ts";
 import type { RepositoryItem } from "../operations/repositories/list.ts";
 import type { Cancelled, CancelledDefinition, Retried, RunChange } from "../operations/run-control.ts";
 import type { RunItem } from "../operations/run-items.ts";
+import type { RunReport } from "../operations/run-report.ts";
 import type { RunDetail } from "../operations/runs.ts";
 import type { Backfill, ScheduleItem } from "../operations/schedules.ts";
 import type { TaskItem } from "../operations/tasks.ts";
@@ -56,7 +57,7 @@ export interface Replies {
   runDefinition: RunDetail & StartedRun;
   dryRunDefinition: DryRun;
   listRuns: Page<RunItem>;
-  showRun: RunDetail;
+  showRun: RunReport;
   pauseRun: RunChange & { paused: boolean };
   resumeRun: RunChange & { paused: boolean };
   cancelRun: Cancelled;

@@ -9,8 +9,7 @@ import type { CatalogueStore } from "../sync/revise.ts";
 export async function commandCaller(store: CatalogueStore, settings: Settings, given?: string): Promise<Caller> {
   const variable = settings.ACTIVITY_API_TOKEN;
   const secret = given ?? (variable && isNamedToken(variable) ? variable : undefined);
-  // Whoever can run commands holds the database's credentials, so no scope could keep them out.
-  if (secret === undefined) return { name: localUser(), scopes: SCOPES, tokenId: null };
+  if (secret === undefined) return localCaller();
   const caller = await authenticate(store, isNamedToken(secret) ? {} : ensureSecrets(settings).variables, secret);
   if (caller) return caller;
   const where = given === undefined ? "in ACTIVITY_API_TOKEN" : "given with --token";
@@ -18,6 +17,11 @@ export async function commandCaller(store: CatalogueStore, settings: Settings, g
     `The token ${where} is unknown or revoked, or was suspended by a restore. \`activity-core tokens\` lists them.`,
     "forbidden",
   );
+}
+
+/** Whoever can run commands holds the database's credentials, so no scope could keep them out. */
+export function localCaller(): Caller {
+  return { name: localUser(), scopes: SCOPES, tokenId: null };
 }
 
 /** Who is at the command line, for the record. In a container the user id may have no name. */

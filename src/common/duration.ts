@@ -44,3 +44,11 @@ export function formatDuration(milliseconds: number): string {
   }
   return text || "0s";
 }
+
+/** For people to read: the two largest units, such as `2h 5m`, `3.4s` or `80ms`. */
+export function roughDuration(milliseconds: number): string {
+  if (milliseconds < SECOND) return `${Math.round(milliseconds)}ms`;
+  if (milliseconds < MINUTE) return `${Math.floor(milliseconds / 100) / 10}s`;
+  const unit = milliseconds < HOUR ? SECOND : milliseconds < DAY ? MINUTE : HOUR;
+  return formatDuration(milliseconds - (milliseconds % unit)).replace(/(?<=[a-z])(?=\d)/, " ");
+}

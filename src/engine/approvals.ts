@@ -39,7 +39,7 @@ export async function decideTasks(
   await tx.$executeRaw`
     UPDATE task_spawn_log
     SET status = ${STEP_STATUS[status]}, outcome = ${status === "outdated" ? "stale" : null},
-        finished_at = ${status === "approved" ? null : now}, not_before = NULL, wait_kind = NULL
+        finished_at = ${status === "approved" ? null : now}, started_at = NULL, not_before = NULL, wait_kind = NULL
     WHERE id = ANY(${tasks.flatMap((task) => task.step_ids)}::text[]) AND status = 'waiting_for_approval'`;
   await tx.$executeRaw`
     UPDATE approvals SET status = (

@@ -20,11 +20,13 @@ interface Transition {
   by: string | undefined;
   /** By default the control's own. */
   obstacle?(run: Run, steps: Step[]): Obstacle | null;
-  apply(
-    tx: Queries,
-    run: Run,
-    steps: Step[],
-  ): Promise<{ data: Prisma.ActivityRunUpdateManyMutationInput } & Omit<ChangeReport, "changed">>;
+  apply(tx: Queries, run: Run, steps: Step[]): Promise<Applied>;
+}
+
+interface Applied extends Omit<ChangeReport, "changed"> {
+  data: Prisma.ActivityRunUpdateManyMutationInput;
+  /** The failure that the transition puts an end to. */
+  ends?: { since: Date | null; trouble: string | null };
 }
 
 /** Changes a run under its lock, notes who did, and wakes it. */
@@ -34,10 +36,10 @@ function changeRun(db: Database, id: string, transition: Transition): Promise<Ch
     const steps = await stepsOfRun(tx, id);
     const found = obstacle(run, steps);
     if (found) return unchanged(found);
-    const { data, ...said } = await apply(tx, run, steps);
+    const { data, ends, ...said } = await apply(tx, run, steps);
     await tx.activityRun.updateMany({ where: { id }, data });
     await tx.runDecision.createMany({
-      data: { run_id: id, control, decided_by: by, message: said.message, decided_at: new Date() },
+      data: { run_id: id, control, decided_by: by, message: said.message, decided_at: new Date(), ...ends },
     });
     if (data.paused !== undefined) await followPauses(tx, id);
     // A burst that is still open keeps its time, unless it is being cancelled.
@@ -60,11 +62,20 @@ export function retry(db: Database, id: string, by: string): Promise<ChangeRepor
       await tx.ledgerStep.updateMany({ where: { id: idsOf(sleeping), status: "pending" }, data: { not_before: null } });
       await tx.ledgerStep.updateMany({
         where: { id: idsOf(revived) },
-        data: { status: "pending", error: null, code: null, finished_at: null, not_before: null, waiting_since: null },
+        data: {
+          status: "pending",
+          error: null,
+          code: null,
+          started_at: null,
+          finished_at: null,
+          not_before: null,
+          waiting_since: null,
+        },
       });
-      const failed = revived.filter((step) => step.status === "failed").length;
+      const failed = revived.filter((step) => step.status === "failed");
+      const [first] = failed;
       const parts = [
-        failed > 0 && counted(failed, "failed step"),
+        first && counted(failed.length, "failed step"),
         rules.length > 0 && `${counted(rules.length, "rule")} that could not be evaluated`,
         sleeping.length > 0 && `${counted(sleeping.length, "step")} that waited for another try`,
       ];
@@ -74,6 +85,9 @@ export function retry(db: Database, id: string, by: string): Promise<ChangeRepor
             ? { replan_at: run.replan_at && new Date() }
             : { undecided: rules, replan_at: rules.length > 0 ? new Date() : null, rollback_choice: null },
         message: `${parts.filter(Boolean).join(" and ") || "Planning the run"} will be tried again.`,
+        ends: first
+          ? { since: first.finished_at, trouble: first.error }
+          : { since: run.finished_at, trouble: run.error },
         warning: revived.some(isCleanup) ? undefined : await pauseHolding(tx, [id]),
       };
     },
@@ -211,12 +225,13 @@ export function chooseRollback(
     control: keeps ? "keep" : "rollback",
     by,
     async apply(_tx, run, steps) {
+      const paused = !keeps && run.paused ? "The run is paused, so that begins when it is resumed." : undefined;
       const finished = counted(undecidedSteps(run, steps).length, "finished step");
       const begun = keeps && isUndoing({ ...run, rollback_choice: choice }, steps);
       return {
         data: { rollback_choice: choice },
         message: keeps ? `The work of ${finished} is kept.` : `${finished} will be undone.`,
-        warning: begun ? "The undoing that has begun for its other rules goes on." : undefined,
+        warning: begun ? "The undoing that has begun for its other rules goes on." : paused,
       };
     },
   });
@@ -234,25 +249,32 @@ export function decideHeldSteps(
   by: string,
 ): Promise<Pick<Step, "id" | "run_id">[]> {
   return db.$transaction(async (tx) => {
-    const select = { id: true, run_id: true };
-    const held = await tx.ledgerStep.findMany({ where: { ...among, status: "held" }, select });
+    const select = { id: true, run_id: true, started_at: true, wait_detail: true };
+    const held = await tx.ledgerStep.findMany({ where: { ...among, status: "held" }, select, orderBy: { seq: "asc" } });
     const runs = held.map((step) => step.run_id);
     await tx.$executeRaw(lockingRuns(Prisma.sql`${runs}::text[]`));
     const now = new Date();
     const change =
       verdict === "release"
-        ? Prisma.sql`status = 'pending', admitted_at = ${now}`
+        ? Prisma.sql`status = 'pending', admitted_at = ${now}, started_at = NULL`
         : Prisma.sql`status = 'discarded', finished_at = ${now}`;
     const decided = await tx.$queryRaw<Pick<Step, "id" | "run_id">[]>`
       UPDATE task_spawn_log SET ${change}, wait_kind = NULL
       WHERE id = ANY(${held.map((step) => step.id)}::text[]) AND status = 'held' RETURNING id, run_id`;
+    const ids = new Set(decided.map((step) => step.id));
+    const byRun = groupBy(
+      held.filter((step) => ids.has(step.id)),
+      (step) => step.run_id,
+    );
     await tx.runDecision.createMany({
-      data: [...groupBy(decided, (step) => step.run_id)].map(([run_id, steps]) => ({
+      data: [...byRun].map(([run_id, steps]) => ({
         run_id,
         control: verdict,
         decided_by: by,
         message: describeHeldDecision(verdict, steps.length),
         step_ids: steps.map((step) => step.id),
+        since: steps[0]?.started_at,
+        trouble: steps[0]?.wait_detail,
         decided_at: now,
       })),
     });

@@ -23,8 +23,9 @@ export interface Retriable {
 
 export function retriable(run: Run, steps: Step[]): Retriable {
   const revived = groupsOf(steps).flatMap((group) => {
-    // Once undoing has begun, only that can go on.
-    const direction = group.some((step) => step.direction === "undo") ? "undo" : "do";
+    // Once undoing is decided, only that can go on.
+    const undoing = group.some((step) => step.direction === "undo") || nextMove(group, run)?.kind === "undo";
+    const direction = undoing ? "undo" : "do";
     const current = group.filter((step) => step.direction === direction);
     if (!current.some((step) => step.status === "failed")) return [];
     return current.filter(({ status }) => status === "failed" || status === "not_run");
@@ -78,7 +79,11 @@ const OBSTACLES: Record<RunControl, (run: Run, steps: Step[]) => Obstacle | null
     if (revived.length + rules.length + sleeping.length > 0 || run.plan_fault !== null) return null;
     return { reason: `The run ${run.id} is ${run.status}, and has nothing that can be retried.` };
   },
-  pause: (run) => ended(run) ?? (run.paused ? { reason: "The run is paused already.", holds: true } : null),
+  pause(run, steps) {
+    const rests = run.cancelled && !steps.some(isOpen);
+    if (rests && !run.finished_at) return { reason: "The run is being cancelled, and has no step left." };
+    return ended(run) ?? (run.paused ? { reason: "The run is paused already.", holds: true } : null);
+  },
   resume: (run) => ended(run) ?? (run.paused ? null : { reason: "The run itself is not paused.", holds: true }),
   rollback(run, steps) {
     if (undecidedSteps(run, steps).length > 0) return null;

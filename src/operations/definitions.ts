@@ -1,6 +1,7 @@
 import { type ChangeReport, type Obstacle, unchanged } from "../common/change.ts";
 import type { DefinitionStatus, Trigger } from "../language/definition.ts";
 import { definitionNamed, type StoredDefinition } from "../store/catalogue.ts";
+import type { Queries } from "../store/database.ts";
 import type { Caller } from "../store/tokens.ts";
 import { type CatalogueStore, revise } from "../sync/revise.ts";
 import { saveDefinitions } from "../sync/save-definitions.ts";
@@ -21,6 +22,10 @@ export interface DefinitionItem {
   name: string;
   owner: string | null;
   status: DefinitionStatus;
+  /** Its status, unless that is `active` and its only trigger is a one-off that was `cancelled` or has `finished`. */
+  state: DefinitionStatus | "cancelled" | "finished";
+  /** Its one-off was cancelled, and will not fire. */
+  one_off_cancelled: boolean;
   paused_by: string | null;
   triggers: Trigger[];
   source: string;
@@ -41,23 +46,42 @@ export async function listDefinitions(
     orderBy: { id: "asc" },
     take: limitOf(query) + 1,
   });
-  return mapPage(pageOf(rows, query, "id"), ({ lineage, file_status, trigger_json, status, updated_at, ...row }) => ({
-    ...row,
-    status: status as DefinitionStatus,
-    triggers: trigger_json as unknown as Trigger[],
-    updated_at: updated_at.toISOString(),
-  }));
+  const spent = await spentOneOffs(
+    db,
+    rows.map((row) => row.lineage),
+  );
+  return mapPage(pageOf(rows, query, "id"), ({ lineage, file_status, trigger_json, updated_at, ...row }) => {
+    const current = { status: row.status as DefinitionStatus, triggers: trigger_json as unknown as Trigger[] };
+    return { ...row, ...current, ...stateOf(current, spent.get(lineage)), updated_at: updated_at.toISOString() };
+  });
+}
+
+type Spent = "cancelled" | "finished";
+type State = Pick<DefinitionItem, "state" | "one_off_cancelled">;
+
+/** The one-offs among these definitions that will not fire any more, by their lineage. */
+async function spentOneOffs(db: Queries, lineages: string[]): Promise<Map<string, Spent>> {
+  const rows = await db.$queryRaw<{ lineage: string; cancelled: boolean }[]>`
+    SELECT lineage, cancelled FROM schedules
+    WHERE lineage = ANY(${lineages}::text[]) AND trigger->>'type' = 'scheduled' AND next_at IS NULL`;
+  return new Map(rows.map(({ lineage, cancelled }) => [lineage, cancelled ? "cancelled" : "finished"]));
+}
+
+function stateOf({ status, triggers }: Pick<DefinitionItem, "status" | "triggers">, spent: Spent | undefined): State {
+  const alone = status === "active" && triggers.every(({ type }) => type === "scheduled");
+  return { state: (alone && spent) || status, one_off_cancelled: spent === "cancelled" };
 }
 
 /** A definition in full, as it is in force. */
 export async function showDefinition(
   { db, catalogues }: CatalogueStore,
   id: string,
-): Promise<StoredDefinition & Pick<DefinitionItem, "paused_by" | "problem">> {
+): Promise<StoredDefinition & Pick<DefinitionItem, "paused_by" | "problem"> & State> {
   const definition = definitionNamed(await catalogues.latest(), id);
   const select = { paused_by: true, problem: true };
   return {
     ...definition,
+    ...stateOf(definition, (await spentOneOffs(db, [definition.lineage])).get(definition.lineage)),
     ...(await db.activityDefinition.findUniqueOrThrow({ where: { id: definition.id }, select })),
   };
 }

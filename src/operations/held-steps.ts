@@ -4,7 +4,9 @@ import { UserError } from "../common/errors.ts";
 import { decideHeldSteps, describeHeldDecision } from "../engine/control.ts";
 import { pauseHolding } from "../engine/pauses.ts";
 import type { Prisma } from "../store/generated/client.ts";
+import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
+import { type Offer, offer } from "./offers.ts";
 import { type TaskItem, taskItemOf, WITH_DEFINITION } from "./tasks.ts";
 
 /** The most that one press of a button decides, since its form names each step. */
@@ -40,6 +42,14 @@ export async function findHeld(store: CatalogueStore, id: string): Promise<Held>
   return { id, ids, more: rows.length > ids.length, tasks: named.map(taskItemOf) };
 }
 
+export function heldOffer(caller: Caller, control: "release" | "discard", id: string, count: number): Offer {
+  return offer(caller, control, id, count > 0 ? null : { reason: nothingHeld(id) });
+}
+
+function nothingHeld(id: string): string {
+  return `Nothing of ${id} is held.`;
+}
+
 export interface Decided extends ChangeReport {
   /** How many held steps there were. */
   count: number;
@@ -57,7 +67,7 @@ export async function decideHeld(
   const all = await stepsOf(store, id);
   const steps = await decideHeldSteps(store.db, { AND: [all, { id: only && { in: only } }] }, verdict, by);
   if (steps.length === 0) {
-    const what = only ? "None of those tasks is held any more." : `Nothing of ${id} is held.`;
+    const what = only ? "None of those tasks is held any more." : nothingHeld(id);
     throw new UserError(`${what} \`activity-core tasks --status held\` lists what is.`, "not_found");
   }
   const runs = [...new Set(steps.map((step) => step.run_id))];

@@ -1,11 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { obstacleTo, RUN_CONTROLS, type RunControl } from "../engine/prospects.ts";
 import { getRun, RUN_STATUSES, type Run } from "../engine/runs.ts";
-import type { Step } from "../engine/steps.ts";
-import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import { lineageOf } from "./definitions.ts";
-import { type Offer, offer } from "./offers.ts";
 import { mapPage, newestFirst, oneOf, type Page, type PageQuery, pageOf } from "./paging.ts";
 import { type RunItem, type RunWithSteps, runItemMaker, runWithStepsMaker } from "./run-items.ts";
 import { type RunWaits, runWaitsMaker } from "./waits.ts";
@@ -27,26 +23,6 @@ export async function listRuns(
 export async function showRun(store: CatalogueStore, id: string): Promise<RunDetail> {
   const run = await getRun(store.db, id);
   return (await runDetailMaker(store, [run]))(run);
-}
-
-const CONTROL_NAMES = {
-  retry: "retry",
-  pause: "pause-run",
-  resume: "resume-run",
-  rollback: "roll-back",
-  keep: "keep",
-  cancel: "cancel",
-  abandon: "abandon",
-} as const;
-
-export type RunOffers = Record<RunControl, Offer>;
-
-export function runOffers(caller: Caller, run: Run, steps: Step[]): RunOffers {
-  const offers = RUN_CONTROLS.map((name) => [
-    name,
-    offer(caller, CONTROL_NAMES[name], run.id, obstacleTo(name, run, steps)),
-  ]);
-  return Object.fromEntries(offers);
 }
 
 /** Reads the steps and the waits of all these runs at once. */

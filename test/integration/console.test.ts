@@ -8,4 +8,5 @@ afterAll(stopConsole);
 // This one comes first: it begins with a service in which nothing has happened.
 describe("pages", () => import("./console/pages.ts"));
 describe("explain", () => import("./console/explain.ts"));
+describe("controls", () => import("./console/controls.ts"));
 describe("access", () => import("./console/access.ts"));

@@ -10,7 +10,8 @@ import {
   rollBackRun,
   setRunPaused,
 } from "../../operations/run-control.ts";
-import { followRun, listRuns, showRun } from "../../operations/runs.ts";
+import { reportRun } from "../../operations/run-report.ts";
+import { followRun, listRuns } from "../../operations/runs.ts";
 import { definitionFilter, jsonObject, optionalText, paging, statusFilter } from "../fields.ts";
 import { route } from "../route.ts";
 
@@ -60,7 +61,7 @@ export const runRoutes = [
     scope: "read",
     command: "runs",
     summary: "Show a run with its steps and waits",
-    answer: ({ store, id }) => showRun(store, id),
+    answer: ({ store, caller, id }) => reportRun(store, caller, id),
   }),
   ...(["pause", "resume"] as const).map((verb) =>
     route(`${verb}Run`, {

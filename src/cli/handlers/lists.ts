@@ -6,15 +6,18 @@ import { listRefusals } from "../../operations/deliveries.ts";
 import { decideParked, listEvents, listParked, placeOf } from "../../operations/events.ts";
 import type { Page, PageQuery } from "../../operations/paging.ts";
 import { listRepositories } from "../../operations/repositories/list.ts";
-import { listRuns, showRun } from "../../operations/runs.ts";
+import { describeProgress } from "../../operations/run-items.ts";
+import { reportRun } from "../../operations/run-report.ts";
+import { listRuns } from "../../operations/runs.ts";
 import { listTasks, type TaskItem } from "../../operations/tasks.ts";
 import { listTokens } from "../../operations/tokens.ts";
 import { listWaits, showWait } from "../../operations/waits.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import { kindOf, placeName } from "../../trackers/registry.ts";
+import { localCaller } from "../caller.ts";
 import { type JsonOption, note, print, printPage, say, type TableColumns, table, when } from "../output.ts";
 import { problemLine } from "../problems.ts";
-import { describeRun, troubleOf } from "../runs.ts";
+import { describeReport, troubleOf } from "../runs.ts";
 import { readStore, withStore } from "../store.ts";
 import { describeWait, WAIT_TABLE } from "../waits.ts";
 
@@ -31,14 +34,14 @@ function printsList<Query, Item>(
 
 export const runs = printsList(listRuns, "No runs.", {
   id: (run) => run.id,
-  status: (run) => run.status,
-  steps: (run) => `${run.progress.done}/${run.progress.total}`,
+  status: (run) => run.state,
+  steps: describeProgress,
   created: (run) => when(run.created_at),
-  note: (run) => `${run.pruned ? "(pruned) " : ""}${troubleOf(run) ?? run.summary}`,
+  note: (run) => `${run.pruned ? "(pruned) " : ""}${run.failure ?? troubleOf(run) ?? run.summary}`,
 });
 
 export async function oneRun(id: string, options: JsonOption): Promise<void> {
-  print(options, await readStore((store) => showRun(store, id)), describeRun);
+  print(options, await readStore((store) => reportRun(store, localCaller(), id)), describeReport);
 }
 
 export const waits = printsList(listWaits, "No waits.", WAIT_TABLE);
@@ -82,7 +85,7 @@ export function parked(options: ListOptions & { retry?: string; discard?: string
 
 export const definitions = printsList(listDefinitions, "No definitions. Run sync-activity-definitions.", {
   id: (item) => item.id,
-  status: (item) => item.status,
+  status: (item) => item.state,
   owner: (item) => item.owner,
   trigger: (item) => item.triggers.flatMap((one) => (one.type === "event" ? one.event_types : one.type)).join(", "),
   note: (item) => item.problem ?? (item.paused_by ? `paused by ${item.paused_by}` : ""),

@@ -35,8 +35,7 @@ export async function definitionsPage(visit: Visit): Promise<View> {
       filters: { status: DEFINITION_STATUSES, owner: owners },
       columns: {
         Definition: ({ id, name }) => [link(pathOf("definitions", id), name), name !== id && ui.note(id)],
-        Status: ({ status, problem }) =>
-          html`<div class="row">${ui.badge(status)}${problem && ui.badge("broken")}</div>`,
+        Status: ({ state, problem }) => html`<div class="row">${ui.badge(state)}${problem && ui.badge("broken")}</div>`,
         Trigger: ({ triggers }) => triggers.map(trigger),
         Owner: ({ owner }) => owner,
       },
@@ -72,7 +71,7 @@ export async function definitionPage(visit: Visit): Promise<View> {
   );
   return {
     title: definition.name,
-    status: ui.badge(status),
+    status: ui.badge(definition.state),
     lead: definition.name !== id && id,
     buttons: [
       button(visit, pauseOffer(visit.caller, definition, "resume"), "Resume", { primary: true }),
@@ -186,9 +185,15 @@ function instructionCard({ id, line, on, condition, prompt, model, allow }: Inst
   );
 }
 
-function nextOccurrences(definition: ActivityDefinition): Content {
+function nextOccurrences(definition: ActivityDefinition & { one_off_cancelled: boolean }): Content {
   const calendar = timeTriggerOf(definition);
   if (!calendar) return null;
+  if (definition.one_off_cancelled) {
+    return ui.card(
+      "Next occurrences",
+      ui.padded(ui.message("None: the one-off was cancelled. Change its `at` to arm it again.")),
+    );
+  }
   const items = comingOccurrences(calendar, Date.now(), FEW).map(
     ({ at, nominal }) =>
       html`<li><div class="row apart">${describeTime(at, calendar.timezone)}${ui.note(ui.relativeTime(formatInstant(at)))}</div>

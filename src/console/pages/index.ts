@@ -7,7 +7,8 @@ import { eventsPage, parkedPage, refusedPage } from "./events.ts";
 import { explainPage } from "./explain.ts";
 import { healthPage } from "./health.ts";
 import { overviewPage } from "./overview.ts";
-import { runPage, runsPage } from "./runs.ts";
+import { runPage } from "./run.ts";
+import { runsPage } from "./runs.ts";
 import { tasksPage } from "./tasks.ts";
 import { waitsPage } from "./waits.ts";
 

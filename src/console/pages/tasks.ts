@@ -1,5 +1,4 @@
-import type { Held } from "../../operations/held-steps.ts";
-import { offer } from "../../operations/offers.ts";
+import { type Held, heldOffer } from "../../operations/held-steps.ts";
 import { listTasks, TASK_STATUSES, type TaskItem } from "../../operations/tasks.ts";
 import { kindOf, placeName } from "../../trackers/registry.ts";
 import { button } from "../view/buttons.ts";
@@ -53,14 +52,13 @@ function issueOf({ tracker, repo = "", number, url }: TaskItem): Content {
 
 /** They act on what `held` lists, and on nothing that is held later. */
 export function heldButtons(visit: Visit, { id, ids, more, tasks }: Held, suffix = ""): Content {
-  const obstacle = ids.length === 0 ? { reason: "Nothing is held." } : null;
   const fields = { shown: ids.join(" ") };
   const which = more ? ` the oldest ${ui.number(ids.length)}` : suffix;
   const warning = html`${ids.length === 1 ? "This held task" : `These ${ui.counted(ids.length, "held task")}`} will never be written:
     <ul>${tasks.map((task) => html`<li><bdi>${task.title}</bdi>${ui.note(issueOf(task))}</li>`)}</ul>
     ${ids.length > tasks.length && `and ${ui.number(ids.length - tasks.length)} more.`}`;
   return html`<div class="row">
-    ${button(visit, offer(visit.caller, "release", id, obstacle), `Release${which}`, { fields })}
-    ${button(visit, offer(visit.caller, "discard", id, obstacle), `Discard${which}`, { fields, warning })}
+    ${button(visit, heldOffer(visit.caller, "release", id, ids.length), `Release${which}`, { fields })}
+    ${button(visit, heldOffer(visit.caller, "discard", id, ids.length), `Discard${which}`, { fields, warning })}
   </div>`;
 }

@@ -5,5 +5,6 @@ import chart from "./chart.css?raw" with { type: "text" };
 import layout from "./layout.css?raw" with { type: "text" };
 import overview from "./overview.css?raw" with { type: "text" };
 import parts from "./parts.css?raw" with { type: "text" };
+import runs from "./runs.css?raw" with { type: "text" };
 
-export const CSS = [base, layout, parts, chart, approvals, overview].join("\n");
+export const CSS = [base, layout, parts, chart, approvals, overview, runs].join("\n");

@@ -8,8 +8,8 @@ import { isWebAddress, outsideLink } from "./links.ts";
 const TONES = {
   good: ["active", "approved", "completed", "created", "done", "matched", "published"],
   bad: ["broken", "failed", "failing", "missed", "overdue", "parked", "refused", "rule_eval_error", "unreachable"],
-  waiting: ["held", "paused", "throttled", "debounced", "waiting_for_approval", "waiting"],
-  busy: ["pending", "rolling_back", "running", "sending"],
+  waiting: ["held", "paused", "throttled", "debounced", "waiting_for_approval", "waiting_for_decision", "waiting"],
+  busy: ["cancelling", "pending", "rolling_back", "running", "sending"],
 };
 
 /** `waiting_for_approval` as "Waiting for approval". */
@@ -17,9 +17,12 @@ export function words(name: string): string {
   return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 }
 
+export function toneOf(status: string): string {
+  return Object.entries(TONES).find(([, statuses]) => statuses.includes(status))?.[0] ?? "plain";
+}
+
 export function badge(status: string): Html {
-  const [tone] = Object.entries(TONES).find(([, statuses]) => statuses.includes(status)) ?? ["plain"];
-  return html`<span class="badge ${tone}">${words(status)}</span>`;
+  return html`<span class="badge ${toneOf(status)}">${words(status)}</span>`;
 }
 
 export function number(count: number): string {

@@ -84,7 +84,7 @@ export async function holdOtherItems(tx: Queries, { id, run_id, rule_id, step_id
   const sureToCount = { leads: true, key_id: null, deferred: { equals: Prisma.DbNull } };
   const { count } = await tx.ledgerStep.updateMany({
     where: { run_id, rule_id, step_id, ...untouched, ...sureToCount },
-    data: { status: "held", ...waitColumns(waitOf(held)) },
+    data: { status: "held", started_at: new Date(), ...waitColumns(waitOf(held)) },
   });
   return count > 0;
 }

@@ -60,7 +60,12 @@ function hasNoStep({ outcome, reason }: RuleOutcome): boolean {
   return outcome === "matched" && reason?.startsWith(NO_STEP) === true;
 }
 
-function ofOpen(row: Run, { id, steps, waiting_for }: RunWithSteps): Summary {
+function ofOpen(row: Run, { id, state, steps, waiting_for }: RunWithSteps): Summary {
+  if (state === "cancelling") {
+    const why = waiting_for ? ` It waits for ${waiting_for}.` : "";
+    return { outcome: "cancelled", reason: `The run was cancelled, and has not ended yet.${why}` };
+  }
+  if (row.paused && !waiting_for) return { outcome: "waiting", reason: `The run is paused. Run \`resume ${id}\`.` };
   if (row.cancelled) return { outcome: "cancelled", reason: "It was cancelled, and has still to come to its end." };
   if (row.paused) return { outcome: "waiting", reason: `The run is paused. Run \`resume ${id}\`.` };
   if (row.burst_key !== null) {

@@ -138,9 +138,9 @@ async function startRoles(parts: Parts, options: AppOptions): Promise<RunningWor
   }
   if (bus && has("ingest")) onStop(startCatchUp({ ...parts, backlog: () => bus.backlog() }).stop);
   if (has("ingest")) onStop(startReaders({ ...parts, onOutbox: () => router?.nudge() }).stop);
-  if (has("worker") && !isSpecialist(options)) {
+  if (has("worker")) {
     const { answerHealthRequests } = await import("../operations/doctor/kept.ts");
-    onStop((await answerHealthRequests(parts, settings, log)).stop);
+    onStop((await answerHealthRequests(parts, settings, log, { specialist: isSpecialist(options) })).stop);
   }
   if (temporal) {
     const { temporalAddress, temporalUiUrl } = await temporal.arrival;

@@ -16,7 +16,7 @@ import { readBytes, splitLines } from "../language/files/text.ts";
 import { ParseError, type Problem } from "../language/problem.ts";
 import { repositoryKey } from "../language/repositories.ts";
 import { listSources } from "../language/source-files.ts";
-import { findDefinitions } from "../language/workspace.ts";
+import { findDefinitions, withEventTypesAt } from "../language/workspace.ts";
 import type { GivenFile } from "../operations/draft-vocabulary.ts";
 import type { Submission } from "../operations/drafts.ts";
 import { problemLine } from "./problems.ts";
@@ -44,7 +44,9 @@ export async function submissionsAt(
   }
   const filesIn = (folders: string[]): GivenFile[] =>
     read(listSources(folders.map((path) => ({ name: path, path }))).locations);
-  const typeFolders = distinctFolders([BUILT_IN_FOLDER, ...eventTypeFolders(settings)]).slice(1);
+  const typeFolders = distinctFolders([BUILT_IN_FOLDER, ...eventTypeFolders(withEventTypesAt(paths, settings))]).slice(
+    1,
+  );
   const [event_types, actions] = [filesIn(typeFolders), filesIn(actionFolders(settings))];
   const vocabulary = event_types.length + actions.length > 0 ? { event_types, actions } : null;
 

@@ -19,6 +19,7 @@ import {
 } from "../../store/worker-checks.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import type { Logger } from "../../telemetry/log.ts";
+import { lackForRuns } from "../../worker/capabilities/setup.ts";
 import { checksOf, needsAttention } from "./health.ts";
 import { checkOutside } from "./outside.ts";
 
@@ -91,11 +92,12 @@ function resultOf({ checks, age_ms }: WorkerAnswer, graceMs: number): Check[] | 
   return age_ms !== null && age_ms < keepMs + graceMs ? checks : null;
 }
 
-/** A worker's side of `keptByWorker`. */
+/** A worker's side of `keptByWorker`. A specialist answers only while it has the settings that runs use. */
 export async function answerHealthRequests(
   store: CatalogueStore,
   settings: Settings,
   log: Logger,
+  { specialist }: { specialist: boolean },
 ): Promise<Pick<Loop, "stop">> {
   const { db } = store;
   // It may have been started to put a new token in force.
@@ -106,6 +108,7 @@ export async function answerHealthRequests(
   }
 
   async function turn(): Promise<void> {
+    if (specialist && (await lackForRuns(db, settings))) return;
     // Not awaited, so that a tracker which hangs does not hold up a stop.
     if (await takeRequest(db)) answer().catch((error: unknown) => log.warn({ err: error }, "A health check failed"));
   }

@@ -72,5 +72,5 @@ export async function checkLastSync(store: CatalogueStore, state: Overview): Pro
     firstWarning &&
       advice(`Warnings: ${warnings}. The first is at ${sentence(placed(firstWarning))} ${SYNC} lists them all.`),
   ].filter((finding) => typeof finding === "object");
-  return findings.length > 0 ? findings : [ok(`Revision ${revision} is in force, and no file was refused.`)];
+  return findings.length > 0 ? findings : [ok(`Revision ${revision} is in force, and no error in a file is recorded.`)];
 }

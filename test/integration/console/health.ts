@@ -39,6 +39,7 @@ beforeAll(async () => {
   await forge.api("POST", `/repos/${repo}/contents/activity-definitions/README.md`, { content: btoa("None yet.") });
   const env = {
     ...{ ...BUILD_ENV, TEMPORAL_ADDRESS: temporal.address, GITEA_URL: proxy.url, GITEA_TOKEN: forge.token },
+    TRACKER_TIMEOUT_SECONDS: "200",
     ACTIVITY_DEFINITION_REPOS: `team=${proxy.url}/${repo}.git`,
   };
   instance = await createInstance({ files: FILES, env });
@@ -100,15 +101,17 @@ test("a process without the trackers' settings shows what a worker finds, and no
   await expect.poll(viaApi).toMatchObject({ ok: true });
 });
 
-test("a check that no worker has answered is shown as not made", async () => {
-  // A worker that took the request has died.
-  await instance.db.$executeRaw`
-    UPDATE worker_checks SET checked_at = now() - interval '1 hour', asked_at = now() - interval '1 min', taken_at = now()`;
-  const { look } = await openOverview();
+test("a tracker that hangs holds up no page, and is shown as not checked until it answers", async () => {
+  const { look, shown } = await openOverview();
+  onTestFinished(() => proxy.reset());
+  proxy.decide = ({ path }) => (path.startsWith("/api/") ? "hold" : "pass");
+  await ageWorkerChecks();
   const text = await look();
   expect(text).toMatch(/Trackers and model\s+Not checked/);
   expect(text).not.toContain(WELL);
-  await instance.db.workerChecks.deleteMany();
+  proxy.reset();
+  await proxy.release();
+  await shown.toContain(WELL);
 });
 
 test.each([

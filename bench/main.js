@@ -10,6 +10,7 @@ import { definitions } from "./rows/definitions.js";
 import { history } from "./rows/history.js";
 import { ingest } from "./rows/ingest.js";
 import { latency } from "./rows/latency.js";
+import { lsp } from "./rows/lsp.js";
 import { rows } from "./rows/rows.js";
 import { schedules } from "./rows/schedules.js";
 import { stale } from "./rows/stale.js";
@@ -26,6 +27,7 @@ const ROWS = {
   backlog,
   commands,
   check,
+  lsp,
   schedules,
   history,
   waits,

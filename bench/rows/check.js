@@ -6,7 +6,7 @@ import { runNode } from "../sides/ours.js";
 const FILES = ["activity-definitions/onboarding.md", "examples/broken-main.md", "examples/weekly-review.md"];
 
 /** Copies of the examples. Each has conditions of its own, so that no cache can stand in for the work. */
-function copiesOfExamples(count) {
+export function copiesOfExamples(count) {
   const examples = readdirSync(inProject("examples"))
     .filter((name) => name.endsWith(".md") && name !== "README.md")
     .map((name) => readFileSync(inProject(`examples/${name}`), "utf8"));

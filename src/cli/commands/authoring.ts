@@ -56,4 +56,12 @@ export function declareAuthoringCommands(program: Command): void {
     .option("--forge <name>", "the tracker that it comes from, where you have named that")
     .option("--ask-model", "send each instruction's prompt to the model, and show what it proposes")
     .action(async (file, options) => (await import("../handlers/authoring/simulate.ts")).simulate(file, options));
+
+  program
+    .command("lsp")
+    .description("run the language server for an editor, on standard input and output")
+    .option("--stdio", "changes nothing; some editors pass it")
+    // The protocol's library reads it, and ends the server when that process has gone.
+    .addOption(new Option("--clientProcessId <id>").hideHelp())
+    .action(async () => (await import("../handlers/authoring/lsp.ts")).lsp());
 }

@@ -28,7 +28,7 @@ interface Entry {
   read?: { file: DefinitionFile; from: unknown; vocabulary: Vocabulary };
 }
 
-/** With more files than this to read, an answer does not wait for them. */
+/** An answer waits for this many new or changed files. It never waits for those that only the vocabulary has outdated. */
 const MAX_READ_AT_ONCE = 100;
 
 /** Differs after any change to the file on the disk. */
@@ -98,9 +98,13 @@ export class Project {
     return this.#checking(() => {
       const { mistake, ACTIVITY_DEFINITION_REPOS: repositories } = this.#settings;
       const { value: vocabulary, problems: ofVocabulary } = this.#currentVocabulary();
-      const stale = this.#staleEntries();
-      const isWhole = stale.length <= MAX_READ_AT_ONCE;
-      for (const entry of stale) if (isWhole || this.#open.has(entry.realPath)) this.#read(entry);
+      const stale = [...this.#entries.values()].filter((entry) => this.#isStale(entry));
+      const changed = stale.filter((entry) => entry.read?.from !== this.#sourceOf(entry));
+      const urgent = new Set([
+        ...stale.filter(({ realPath }) => this.#open.has(realPath)),
+        ...(changed.length <= MAX_READ_AT_ONCE ? changed : []),
+      ]);
+      for (const entry of urgent) this.#read(entry);
 
       // The checks across files write into them.
       const files = [...this.#entries.values()].flatMap(({ read }) =>
@@ -112,7 +116,7 @@ export class Project {
         if (mistake) return [path, [{ file: path, line: 1, severity: "error", message: mistake }]];
         return [path, (role === "loose" ? this.#byRealPath(this.#checkLoose(path)) : found).get(path) ?? []];
       });
-      return { byFile: new Map(byFile), isWhole };
+      return { byFile: new Map(byFile), isWhole: urgent.size === stale.length };
     });
   }
 
@@ -151,10 +155,6 @@ export class Project {
     // Most edits of a broken file, or of prose, change nothing for the definitions.
     this.#vocabulary = { value: known && isDeepStrictEqual(known.value, value) ? known.value : value, problems, from };
     return this.#vocabulary;
-  }
-
-  #staleEntries(): Entry[] {
-    return [...this.#entries.values()].filter((entry) => this.#isStale(entry));
   }
 
   #sourceOf({ realPath, stamp }: Entry): unknown {

@@ -1,6 +1,6 @@
 /** Foresees definitions that would start each other again and again through the echoes of their writes. */
 import { actionNamed } from "../../actions/registry.ts";
-import { append } from "../../common/group-by.ts";
+import { append, groupBy } from "../../common/group-by.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { memoizeWeakly } from "../../common/memoize.ts";
 import { FORGE_NAMES, kindOf } from "../../trackers/registry.ts";
@@ -54,10 +54,12 @@ function linkFinder(rules: PlacedRule[], watchers: PlacedRule[]): (from: PlacedR
     for (const type of causesOf(watcher.definition, watcher.rule.on)) append(byType, type, watcher);
   }
 
+  const byId = groupBy(rules, ({ definition }): unknown => definition.id);
+
   function linksOfStep(from: PlacedRule, step: Step): Link[] {
     const { startsDefinition, echoes } = actionNamed(step.action);
     if (startsDefinition) {
-      const called = rules.filter(({ definition }) => definition.id === step.with[startsDefinition]);
+      const called = byId.get(step.with[startsDefinition]) ?? [];
       const started = called.filter(({ definition, rule }) => whyNotOn(definition, rule.on, "manual") === null);
       return started.map((to) => ({ to, by: step.action }));
     }
@@ -65,7 +67,7 @@ function linkFinder(rules: PlacedRule[], watchers: PlacedRule[]): (from: PlacedR
     const types = forgesOf(from, step).flatMap((forge) => names.map((name) => `${forge}.${name}`));
     return types.flatMap((type) =>
       (byType.get(type) ?? [])
-        .filter((to) => takesEvent(to.definition, { type, written_by: from.definition.id }) && !rulesOut(to, step))
+        .filter((to) => !rulesOut(to, step) && takesEvent(to.definition, { type, written_by: from.definition.id }))
         .map((to) => ({ to, by: type })),
     );
   }
@@ -82,8 +84,17 @@ function forgesOf({ definition, rule }: PlacedRule, { with: { tracker } }: Step)
   return !tracker && origins.every((name) => name !== undefined) ? [...new Set(origins)] : [...FORGE_NAMES];
 }
 
+/** A step has several echoes, and an editor asks again after each edit, when nearly all rules and steps are the same. */
+const verdictsOn = memoizeWeakly((_: Step) => new WeakMap<Rule, boolean>());
+
+function rulesOut(to: PlacedRule, step: Step): boolean {
+  const verdicts = verdictsOn(step);
+  if (!verdicts.has(to.rule)) verdicts.set(to.rule, isFalseForEcho(to, step));
+  return verdicts.get(to.rule) === true;
+}
+
 /** Whether what the step's file says of the issue is enough to show that the rule's condition is false for its echo. */
-function rulesOut({ definition, rule }: PlacedRule, step: Step): boolean {
+function isFalseForEcho({ definition, rule }: PlacedRule, step: Step): boolean {
   if (rule.condition === null) return false;
   const { repo, title, labels = [], assignees = [] } = step.with;
   const written = {

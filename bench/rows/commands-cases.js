@@ -6,8 +6,8 @@ import { randomUUID } from "node:crypto";
 import { md5 } from "../lib/history.js";
 import { until } from "../lib/measure.js";
 
-/** `connect` needs a forge, and the row `ingest` times webhooks. */
-export const LEFT_OUT = ["help", "connect", "POST /api/connect", "POST /webhooks/{source}"];
+/** `connect` needs a forge. The rows `ingest` and `lsp` time webhooks and the language server. */
+export const LEFT_OUT = ["help", "lsp", "connect", "POST /api/connect", "POST /webhooks/{source}"];
 
 const PING = { type: "bench.ping", attributes: { note: "hello" } };
 const fresh = () => `x-${randomUUID()}`;

@@ -55,9 +55,10 @@ function closings(before: string, after: string): string[] {
 function read(marked: string, check: Check, form: number): Reading | null {
   let reading: Reading | null = null;
   let own: Block | undefined;
+  const spent = { work: 0 };
   const observer = {
     open(block: Block): Block {
-      const forms = readableForms(block.text);
+      const forms = readableForms(block.text, spent);
       if (!block.text.includes(CURSOR)) return { ...block, text: forms[0] ?? block.text };
       reading = { forms, notes: [] };
       own = { ...block, text: forms[form] ?? block.text };

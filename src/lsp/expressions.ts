@@ -65,7 +65,7 @@ export function suggestInExpression(before: string, outer: ScopeTypes): Suggesti
   const fields = Object.entries(type.kind === "object" ? type.fields : {}).map(([label, field]): Suggestion => {
     return { label, kind: "field", type: showType(field), description: describeField(type, label) };
   });
-  const isOptional = receiver.includes(".?");
+  const isOptional = /[.[]\?/.test(receiver);
   return [...fields, ...functionsOf((of, name) => of !== null && isMethod(of, name, type, isOptional))];
 }
 

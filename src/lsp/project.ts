@@ -1,6 +1,6 @@
 /** What `check` would say of one project if its open files were saved. It keeps what it has read of each file. */
 import { statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../common/group-by.ts";
 import type { Vocabulary } from "../language/catalogue.ts";
@@ -12,7 +12,7 @@ import { POLICY_NAMES } from "../language/policy/policy-file.ts";
 import type { Problem } from "../language/problem.ts";
 import { listSources, type SourceFiles } from "../language/source-files.ts";
 import { definitionSources, gather, readVocabularyWithPolicy, readWorkspace } from "../language/workspace.ts";
-import { isInEventTypes, type Role, settingsAt, vocabularyFolders } from "./roots.ts";
+import { type Role, settingsAt, typesBeside, vocabularyFolders } from "./roots.ts";
 
 export interface OpenFile {
   role: Role;
@@ -68,7 +68,8 @@ export class Project {
     return this.#checking(() => {
       this.#settings = settingsAt(this.root, this.environment);
       const named = [".env", ...POLICY_NAMES].map((name) => join(this.root, name));
-      const folders = vocabularyFolders(this.#settings);
+      const loose = [...this.#open].flatMap(([path, { role }]) => (role === "loose" ? typesBeside(path) : []));
+      const folders = [...new Set([...vocabularyFolders(this.#settings), ...loose])];
       const listed = folders.flatMap((folder) => listMarkdown(folder).files.map((file) => join(folder, file)));
       const stamps = [...named, ...listed].map((path) => `${path} ${stampOf(path)}`);
       let isChanged = !isDeepStrictEqual(stamps, this.#stamps);
@@ -172,8 +173,7 @@ export class Project {
   }
 
   #checkLoose(path: string): Problem[] {
-    const own = isInEventTypes(path) ? [dirname(path)] : [];
-    const EVENT_TYPE_DIRS = [...this.#settings.EVENT_TYPE_DIRS, ...own];
+    const EVENT_TYPE_DIRS = [...this.#settings.EVENT_TYPE_DIRS, typesBeside(path)];
     return readWorkspace({ ...this.#settings, EVENT_TYPE_DIRS }, [path]).problems;
   }
 

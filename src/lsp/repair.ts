@@ -5,30 +5,29 @@ import { parseYamlText } from "../language/files/yaml-parse.ts";
 /** Stands for the cursor in a text. It is a valid part of a key, of a name and of an expression. */
 export const CURSOR = "zqcursorqz";
 
-/** The characters that may be parsed in vain for one block. */
-const MAX_WORK = 300_000;
+/** The characters that may be parsed in vain for one file. */
+const MAX_WORK = 60_000;
 /** A quote or a bracket that is not closed is noticed only some lines later. */
 const MAX_SUSPECTS = 12;
 
 /** Readable forms of a block. There are two when the word at the cursor may become a key or stay a value. */
-export function readableForms(text: string): string[] {
-  let work = 0;
-
+export function readableForms(text: string, spent: { work: number }): string[] {
   /** The index of the first line that cannot be read, or -1. */
   function firstWrongLine(lines: string[]): number {
+    if (spent.work > MAX_WORK) return 0;
     const tried = lines.join("\n");
-    work += tried.length + 100;
-    if (work > MAX_WORK) return 0;
     const { value, mistakes } = parseYamlText(tried);
+    if (value !== undefined) return -1;
+    spent.work += tried.length + 100;
     const offset = mistakes.find(({ severity }) => !severity)?.offset ?? 0;
-    return value === undefined ? tried.slice(0, offset).split("\n").length - 1 : -1;
+    return tried.slice(0, offset).split("\n").length - 1;
   }
   const isReadable = (lines: string[]): boolean => firstWrongLine(lines) < 0;
 
   function withoutWrongLines(lines: string[]): string[] | undefined {
     const wrong = firstWrongLine(lines);
     if (wrong < 0) return lines;
-    if (work > MAX_WORK) return undefined;
+    if (spent.work > MAX_WORK) return undefined;
     const suspects = [...lines.keys()]
       .filter((index) => index <= wrong && lines[index]?.trim() && !lines[index].includes(CURSOR))
       .slice(-MAX_SUSPECTS)

@@ -25,8 +25,17 @@ export type Role = "definition" | "vocabulary" | "loose";
 
 const LISTS_SOURCES = /ACTIVITY_DEFINITION_(DIRS|REPOS)/;
 
+type Settings = WorkspaceSettings & { mistake?: string };
+
+/** The project's own folders are listed too, since an open file may be in one that does not exist yet. */
+export function settingsAt(root: string, environment: NodeJS.ProcessEnv): Settings {
+  const given = settingsOrDefaults(root, environment);
+  const { EVENT_TYPE_DIRS, ACTION_DIRS } = given;
+  return { ...given, EVENT_TYPE_DIRS: ["event-types", ...EVENT_TYPE_DIRS], ACTION_DIRS: [OWN_ACTIONS, ...ACTION_DIRS] };
+}
+
 /** With wrong settings `check` only prints the `mistake`. The defaults then still serve for completion. */
-export function settingsAt(root: string, environment: NodeJS.ProcessEnv): WorkspaceSettings & { mistake?: string } {
+function settingsOrDefaults(root: string, environment: NodeJS.ProcessEnv): Settings {
   try {
     return loadSettings(environment, root);
   } catch (error) {
@@ -35,9 +44,8 @@ export function settingsAt(root: string, environment: NodeJS.ProcessEnv): Worksp
   }
 }
 
-/** The folders with event types and actions, whether or not they exist yet. */
-export function vocabularyFolders({ root, EVENT_TYPE_DIRS, ACTION_DIRS }: WorkspaceSettings): string[] {
-  return ["event-types", OWN_ACTIONS, ...EVENT_TYPE_DIRS, ...ACTION_DIRS].map((folder) => resolve(root, folder));
+export function vocabularyFolders({ root, EVENT_TYPE_DIRS, ACTION_DIRS }: Settings): string[] {
+  return [...EVENT_TYPE_DIRS, ...ACTION_DIRS].map((folder) => resolve(root, folder));
 }
 
 /** Null for a file that is not ours. */
@@ -51,7 +59,7 @@ export function findHome(path: string, text: string, around: Surroundings): { ro
     if (role) return { root, role };
   }
   const isOurs = isMarkdown(path) && !isIgnored(basename(path)) && looksLikeOurs(path, text);
-  const root = above[0] ?? foldersAbove(path).find((folder) => existsSync(folder));
+  const root = above[0] ?? foldersAbove(typesBeside(path)).find((folder) => existsSync(folder));
   return isOurs && root ? { root: realPath(root), role: "loose" } : null;
 }
 
@@ -79,13 +87,18 @@ function roleIn(settings: WorkspaceSettings, path: string): Role | null {
   return vocabularyFolders(settings).some(holdsIt) ? "vocabulary" : null;
 }
 
-export function isInEventTypes(path: string): boolean {
+function isInEventTypes(path: string): boolean {
   return basename(dirname(path)) === "event-types";
+}
+
+/** The folder of event types that a loose file is in, or that is beside it. */
+export function typesBeside(path: string): string {
+  return isInEventTypes(path) ? dirname(path) : join(dirname(path), "event-types");
 }
 
 /** Other tools' frontmatter has a `trigger` or a `publisher` too, so one sign is not enough. */
 function looksLikeOurs(path: string, text: string): boolean {
-  const frontmatter = /^\s*---.*?^---/ms.exec(text.trimStart().startsWith("---") ? text : "")?.[0] ?? "";
+  const frontmatter = /^---.*?\n---/s.exec(text.trimStart())?.[0] ?? "";
   if (isInEventTypes(path)) return /^publisher:/m.test(frontmatter) && /^type:/m.test(frontmatter);
   return /^trigger:/m.test(frontmatter) && /^ {0,3}(```|~~~)(rule|instruction)\b/m.test(text);
 }

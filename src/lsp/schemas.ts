@@ -61,6 +61,9 @@ function keysOf(forms: JsonSchema[]): Suggestion[] {
     Object.entries(propertiesOf(form))
       .filter(([key]) => undecided.every((other) => key in propertiesOf(other)))
       .map(([label, part]): Suggestion => {
+        // The description of a key that chooses is that of one choice.
+        const choices = part.const ? undecided.map((other) => propertiesOf(other)[label]?.const) : [];
+        if (choices.length > 1) return { label, kind: "key", type: choices.join(" | ") };
         const description = [part.description, defaultOf(part)].filter(Boolean).join("\n\n");
         return { label, kind: "key", type: typeOf(part), description };
       }),

@@ -126,9 +126,16 @@ export class Session {
       await new Promise(setImmediate);
       const [[edited], [behind]] = [this.#toCheck, this.#behind];
       if (edited) this.#publishProblems(edited);
-      else if (behind && this.#guarded(() => behind.catchUp(SLICE_MS)) !== false) this.#publishProblems(behind);
+      else if (behind) this.#catchUp(behind);
     }
     this.#working = undefined;
+  }
+
+  #catchUp(project: Project): void {
+    const isDone = this.#guarded(() => project.catchUp(SLICE_MS));
+    if (isDone) this.#publishProblems(project);
+    // A fault would come again at once, so the next edit tries anew.
+    else if (isDone === undefined) this.#behind.delete(project);
   }
 
   #publishProblems(project: Project): void {

@@ -61,7 +61,7 @@ export function declareAuthoringCommands(program: Command): void {
     .command("lsp")
     .description("run the language server for an editor, on standard input and output")
     .option("--stdio", "changes nothing; some editors pass it")
-    // The protocol's library reads it, and ends the server when that process has gone.
-    .addOption(new Option("--clientProcessId <id>").hideHelp())
+    // The protocol's library reads it from the arguments itself.
+    .option("--clientProcessId <id>", "end when this process has gone")
     .action(async () => (await import("../handlers/authoring/lsp.ts")).lsp());
 }

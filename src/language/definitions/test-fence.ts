@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../common/json.ts";
 import { memoizeWeakly } from "../../common/memoize.ts";
+import { descriptorOf } from "../../context/lookup.ts";
 import { kindOf } from "../../trackers/registry.ts";
 import type { ContextSource, Rule } from "../definition.ts";
 import type { EventType } from "../event.ts";
@@ -260,7 +261,9 @@ function readStandIns(yaml: Yaml, path: Path, written: Partial<StandIns>, declar
 }
 
 function readContext(yaml: Yaml, parent: Path, written: JsonObject, sources: ContextSource[]): JsonObject {
-  yaml.expect(parent, { keys: () => sources.map(({ name }) => ({ name })) });
+  yaml.expect(parent, {
+    keys: () => sources.map((source) => ({ name: source.name, description: descriptorOf(source).description })),
+  });
   const names = sources.map(({ name }) => name);
   return mapValues(written, (value, name) => {
     const path = [...parent, name];

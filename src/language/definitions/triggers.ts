@@ -10,7 +10,11 @@ import { unknownName } from "./messages.ts";
 import { eventTriggerSchema, manualTriggerSchema } from "./schema.ts";
 import { readTimeTrigger, TIME_TRIGGER_TYPES } from "./time-trigger.ts";
 
-const typed = z.looseObject({ type: z.enum(["event", ...TIME_TRIGGER_TYPES, "manual"]) });
+const typed = z.looseObject({
+  type: z
+    .enum(["event", ...TIME_TRIGGER_TYPES, "manual"])
+    .describe("What starts the definition: an event, a calendar or a person."),
+});
 /** Without `max_wait`, a burst that never pauses is cut after this many times `wait`. */
 const WAITS_PER_BURST = 10;
 

@@ -8,7 +8,8 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../common/package-root.ts";
 import { listMarkdown } from "../files/folder.ts";
-import { unsavedBytes } from "../files/unsaved.ts";
+import { readBytes } from "../files/text.ts";
+import { unsavedIn } from "../files/unsaved.ts";
 import { type EventTypeFiles, readEventTypeFiles } from "./event-type-files.ts";
 
 export const BUILT_IN_FOLDER = packagePath("event-types");
@@ -17,9 +18,11 @@ const STORED = new URL("./event-types.json", import.meta.url);
 let known: { hash: string; result: EventTypeFiles } | undefined;
 
 export function readBuiltInFiles(): EventTypeFiles {
+  // Only in a checkout does anybody edit these.
+  const edited = unsavedIn(BUILT_IN_FOLDER);
   const files = listMarkdown(BUILT_IN_FOLDER).files.map((name) => {
     const path = join(BUILT_IN_FOLDER, name);
-    return { file: `event-types/${name}`, bytes: unsavedBytes(path) ?? readFileSync(path) };
+    return { file: `event-types/${name}`, bytes: edited.includes(name) ? readBytes(path) : readFileSync(path) };
   });
   const hash = files
     .reduce((sum, { file, bytes }) => sum.update(file).update(bytes), createHash("sha256"))

@@ -157,6 +157,13 @@ test.each([
   expect(labels(text)).toEqual([]);
 });
 
+test("a file that is far from readable is given up on", () => {
+  const broken = fence("rule", "a: b: c\n".repeat(100)).repeat(10);
+  expect(labels(markdown("‸", broken))).toContain("trigger");
+  expect(labels(rule(`condition: ${"(a.b, ".repeat(3000)}‸`))).toContain("event");
+  expect(labels(rule(`condition: event.‸\n# ${"x".repeat(2 ** 20)}`))).toEqual([]);
+});
+
 test("the keys are those of the schemas, with their descriptions", () => {
   for (const [text, { shape }] of [
     [markdown("‸"), frontmatterSchema],
@@ -206,6 +213,7 @@ test.each<[string, RegExp, string?]>([
   [rule("on: forge.pu‸sh"), /Stands for .*`gitea\.push`/],
   [markdown("context_sources:\n  - { name: a, type: re‸pos, org: acme }"), /repositories of an owner/],
   [markdown("context_sources:\n  - { name: a, type: repos, o‸rg: acme }"), /org: string.*An organisation/s],
+  [markdown("context_sources:\n  - { name: a, ty‸pe: repos }"), /type: .*\| repos \|.*\n```$/],
   [inTest("event: { bra‸nch: main }"), /branch: string\n```\n\n\w/],
   ["sources:\n  ./activity-definitions:\n    wr‸ite: []", /write: list<string>\n```\n\n\w/, "policy.yaml"],
 ])("hover %# shows the type and the description", (text, expected, file = FILE) => {

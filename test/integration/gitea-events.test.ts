@@ -203,7 +203,11 @@ test("a provisional event keeps its place, waits for a forge that is away, and s
   onTestFinished(() => proxy.close());
   const delivered = (number: number) =>
     ["issue-labeled", "issue-closed"].flatMap((name) =>
-      envelopesOf(recorded(name, ({ issue }) => (issue.number = number))),
+      envelopesOf(
+        recorded(name, ({ issue, repository }) =>
+          Object.assign(issue, { number, html_url: `${url}/${repository.full_name}/issues/${number}` }),
+        ),
+      ),
     );
   const typesOf = async (number: number) =>
     (await eventsOf(away)).filter(({ issue_number }) => issue_number === number).map(({ type }) => type);

@@ -5,6 +5,7 @@
 import type { ChangeReport } from "../common/change.ts";
 import type { ActionItem } from "../operations/actions.ts";
 import type { Activity } from "../operations/activity.ts";
+import type { PreviewedApproval } from "../operations/approval-preview.ts";
 import type { ApprovalItem, DecidedApproval } from "../operations/approvals.ts";
 import type { ConnectReport } from "../operations/connect.ts";
 import type { DefinitionItem, PauseChange } from "../operations/definitions.ts";
@@ -76,7 +77,7 @@ export interface Replies {
   closeTasks: { items: TaskItem[]; run_id: string | null };
 
   listApprovals: Page<ApprovalItem>;
-  showApproval: ApprovalItem;
+  showApproval: PreviewedApproval;
   approve: DecidedApproval;
   reject: DecidedApproval;
 

@@ -6,6 +6,7 @@ export const REFRESH_HEADER = "x-console-refresh";
 /** The routes of the pages that show open work. */
 export const LIVE_PAGES = [
   "/",
+  "/health",
   "/definitions",
   "/definitions/*",
   "/events",

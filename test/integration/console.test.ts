@@ -9,4 +9,6 @@ afterAll(stopConsole);
 describe("pages", () => import("./console/pages.ts"));
 describe("explain", () => import("./console/explain.ts"));
 describe("controls", () => import("./console/controls.ts"));
+describe("approvals", () => import("./console/approvals.ts"));
+describe("live pages", () => import("./console/live.ts"));
 describe("access", () => import("./console/access.ts"));

@@ -4,6 +4,7 @@ import { keepTyped, tell } from "./banner.ts";
 import { patch } from "./patch.ts";
 
 const PAUSE_MS = 3000;
+const LONGEST_PAUSE_MS = 60_000;
 const TIMEOUT_MS = 20_000;
 /** The pause is at least this many times as long as the last answer took, so open tabs cannot keep a service busy. */
 const REST = 10;
@@ -55,7 +56,8 @@ async function refresh(page: Element): Promise<void> {
   const began = performance.now();
   const fresh = await fetchPage(signal);
   if (signal.aborted) return;
-  refreshIn(page, Math.min(Math.max(PAUSE_MS, REST * (performance.now() - began)), TIMEOUT_MS));
+  const rest = fresh instanceof Document ? REST * (performance.now() - began) : 0;
+  refreshIn(page, Math.min(Math.max(PAUSE_MS, rest), LONGEST_PAUSE_MS));
   show(page, fresh);
 }
 

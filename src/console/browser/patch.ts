@@ -35,9 +35,9 @@ export function patch(page: Element, newer: Document): Patched | null {
   function beforeNodeMorphed(node: Node, next: Node): boolean {
     if (!(node instanceof HTMLElement && next instanceof HTMLElement)) return !selected?.intersectsNode(node);
     if (node.matches(FIELDS)) return node !== focused && !edited.has(node) && !holdsTyping(node as Field);
-    // The server puts a digest of what a control acts on into `data-means`.
+    // The server puts a digest of what a control acts on into `data-means`, unless it cannot tell just now.
     const differs = "means" in node.dataset && node.dataset.means !== next.dataset.means;
-    outdated ||= differs;
+    outdated ||= differs && "means" in next.dataset;
     return !differs && node !== dialog;
   }
   const beforeAttributeUpdated = (name: string): boolean => name !== "open";

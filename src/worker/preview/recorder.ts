@@ -4,6 +4,7 @@ import { fieldsOf, givenFields } from "../../actions/shared/issues.ts";
 import { codePointOf, INVISIBLE } from "../../common/invisible.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { pick } from "../../common/pick.ts";
+import { BREAK } from "../../language/templates/inert.ts";
 import type { Queries } from "../../store/database.ts";
 import type { FoundIssue } from "../../store/generated/client.ts";
 import type { Forge } from "../../trackers/forge.ts";
@@ -37,6 +38,8 @@ type Replaced = Pick<
   TrackerWriter,
   "warnings" | "call" | "getIssue" | "forgotten" | "fits" | "createIssue" | "comment" | "update"
 >;
+
+const OUR_BREAK = " (which activity-core also adds, so that copied text notifies nobody)";
 
 export class WriteRecorder implements Replaced {
   readonly writes: PlannedWrite[] = [];
@@ -106,14 +109,15 @@ export class WriteRecorder implements Replaced {
   private note(write: PlannedWrite): void {
     this.writes.push(write);
     for (const [name, value] of Object.entries(write.fields)) {
-      const found = [value].flat().join(" ").match(INVISIBLE) ?? [];
-      if (found.length === 0) continue;
-      const kinds = [...new Set(found)].map(codePointOf);
-      this.warnings.push(
-        `There are invisible characters in ${name}: ${kinds.slice(0, 5).join(", ")}${kinds.length > 5 ? " and others" : ""}.`,
-      );
+      const found = new Set([value].flat().join(" ").match(INVISIBLE));
+      if (found.size > 0) this.warnings.push(`There are invisible characters in ${name}: ${listOf([...found])}.`);
     }
   }
+}
+
+function listOf(characters: string[]): string {
+  const named = characters.slice(0, 5).map((one) => codePointOf(one) + (one === BREAK ? OUR_BREAK : ""));
+  return named.join(", ") + (characters.length > named.length ? " and others" : "");
 }
 
 /** The lines from the first that differs to the last. */

@@ -23,7 +23,12 @@ import {
 } from "../../trackers/sink.ts";
 import type { TrackerReader } from "./reader.ts";
 
-export type NamedIssue = Pick<Issue, "repo" | "number" | "url" | "title">;
+export interface NamedIssue {
+  repo: string;
+  number: number;
+  url: string;
+  title: string;
+}
 
 export interface PlannedWrite {
   kind: "open" | "comment" | "edit" | "close" | "reopen";

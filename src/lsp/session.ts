@@ -1,4 +1,5 @@
 /** The documents that one editor has open, and their projects. It decides when to check, and what to publish. */
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { PublishDiagnosticsParams } from "vscode-languageserver";
 import type { TextDocument } from "vscode-languageserver-textdocument";
@@ -27,7 +28,7 @@ interface Opened {
 }
 
 /** Reading in the background stops for the editor's messages this often. */
-const SLICE_MS = 3;
+const SLICE_MS = 5;
 
 export class Session {
   /** By URI. */
@@ -123,7 +124,8 @@ export class Session {
   /** One turn of the event loop for each step, so that an edit comes before the files that nobody is looking at. */
   async #work(): Promise<void> {
     while (this.#toCheck.size + this.#behind.size > 0) {
-      await new Promise(setImmediate);
+      // A message takes several turns to come in or go out. A timer lets them all pass between two slices.
+      await (this.#toCheck.size > 0 ? setImmediate() : setTimeout(1));
       const [[edited], [behind]] = [this.#toCheck, this.#behind];
       if (edited) this.#publishProblems(edited);
       else if (behind) this.#catchUp(behind);

@@ -250,6 +250,6 @@ test("whatever is done to an example, its problems are those of check, and any c
         );
       },
     ),
-    { seed: Number(process.env.SEED ?? 7), numRuns: Number(process.env.RUNS ?? 25) },
+    { seed: 7, numRuns: 25 },
   );
 });

@@ -37,7 +37,7 @@ export const typeSchema = z.strictObject({
   ...contentKeys,
 });
 
-export const sharedSchema = z.strictObject({
+const sharedSchema = z.strictObject({
   shared: dottedName.describe("The name by which event types `include` this file."),
   ...contentKeys,
 });

@@ -41,7 +41,7 @@ const connectionGlobs = z.array(
 );
 const cap = z.int().min(1);
 
-export const policySchema = z.strictObject({
+const policySchema = z.strictObject({
   sources: z
     .record(z.string(), anyJson)
     .describe("What each source of definitions may do, by a folder's path or a repository's name."),

@@ -1,5 +1,4 @@
 /** All that there is to say about one run: how it stands, how it got there, and what a person can do to it now. */
-import { pick } from "../common/pick.ts";
 import { obstacleTo, RUN_CONTROLS, type RunControl, undecidedSteps } from "../engine/prospects.ts";
 import { getRun } from "../engine/runs.ts";
 import { stepsOfRun } from "../engine/steps.ts";
@@ -18,6 +17,8 @@ export interface StepDecision {
   reason: string | null;
   /** The approval in which it was decided. */
   approval: string | null;
+  /** The number of its task there, from 1. */
+  task: number | null;
 }
 
 export type DecidedStep = StepItem & {
@@ -89,12 +90,12 @@ function decisionsByStep({ approvals, controls }: Decisions): Map<string, StepDe
     const { status: verdict, decided_by: by, decided_at: at, approval_id: approval } = task;
     if (!at || (verdict !== "approved" && verdict !== "rejected")) continue;
     for (const id of task.step_ids)
-      decided.set(id, { verdict, by, at: at.toISOString(), approval, ...pick(task, "reason") });
+      decided.set(id, { verdict, by, at: at.toISOString(), approval, task: task.position + 1, reason: task.reason });
   }
   for (const { control, step_ids, decided_by: by, decided_at } of controls) {
     const verdict = control === "release" ? "released" : "discarded";
     for (const id of step_ids)
-      decided.set(id, { verdict, by, at: decided_at.toISOString(), reason: null, approval: null });
+      decided.set(id, { verdict, by, at: decided_at.toISOString(), reason: null, approval: null, task: null });
   }
   return decided;
 }

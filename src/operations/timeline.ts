@@ -69,9 +69,7 @@ export async function timelineOf(
 ): Promise<TimelineEntry[]> {
   const titles = new Map(steps.map((step) => [step.id, titleOf(step)]));
   const during = [
-    ...ofPlanning(run),
     ...fold(steps.flatMap(ofStep)),
-    ...(run.ends_wait ? [] : fold(await ofWaits(db, { run_id: run.id }, waits))),
     ...fold(approvals.map(ofApproval)),
     ...fold(approvals.flatMap((approval) => ofVerdicts(approval, titles))),
     ...fold(controls.flatMap(ofTrouble)),
@@ -82,8 +80,11 @@ export async function timelineOf(
     ...fold(await ofCause(db, run)),
     ...(run.ends_wait ? await ofWaits(db, { id: run.ends_wait }, waits) : []),
   ];
+  // A wait counts from the time of the cause, and is listed after the planning that started it.
+  const started = run.ends_wait ? [] : fold(await ofWaits(db, { run_id: run.id }, waits));
   const now = new Date();
-  return [...before, ...during.sort((a, b) => a.from.getTime() - b.from.getTime())].map((fact) => entryOf(fact, now));
+  const inOrder = during.sort((a, b) => a.from.getTime() - b.from.getTime());
+  return [...before, ...ofPlanning(run), ...started, ...inOrder].map((fact) => entryOf(fact, now));
 }
 
 function entryOf({ from, to, key, kind, title, ...fact }: Fact, now: Date): TimelineEntry {

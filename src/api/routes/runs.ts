@@ -2,6 +2,7 @@ import * as z from "zod";
 import { SECOND } from "../../common/duration.ts";
 import { RUN_STATUSES } from "../../engine/runs.ts";
 import { rehearseManualRun, startManualRun } from "../../operations/manual-runs.ts";
+import { CONTROL_SCOPES } from "../../operations/offers.ts";
 import {
   cancelDefinition,
   cancelRun,
@@ -60,13 +61,13 @@ export const runRoutes = [
     at: "GET /api/runs/:id",
     scope: "read",
     command: "runs",
-    summary: "Show a run with its steps and waits",
+    summary: "Show a run with its steps, waits and timeline, and what the caller can do to it",
     answer: ({ store, caller, id }) => reportRun(store, caller, id),
   }),
   ...(["pause", "resume"] as const).map((verb) =>
     route(`${verb}Run`, {
       at: `POST /api/runs/:id/${verb}`,
-      scope: "run",
+      scope: CONTROL_SCOPES[`${verb}-run`],
       command: verb,
       summary: verb === "pause" ? "Pause a run between its steps" : "Let a paused run go on",
       answer: ({ store, id, caller }) => setRunPaused(store, id, verb === "pause", caller.name),
@@ -74,7 +75,7 @@ export const runRoutes = [
   ),
   route("cancelRun", {
     at: "POST /api/runs/:id/cancel",
-    scope: "run",
+    scope: CONTROL_SCOPES.cancel,
     command: "cancel",
     summary: "Stop a run",
     input: { abandon },
@@ -82,7 +83,7 @@ export const runRoutes = [
   }),
   route("cancelRuns", {
     at: "POST /api/definitions/:id/cancel",
-    scope: "run",
+    scope: CONTROL_SCOPES.cancel,
     command: "cancel",
     summary: "Stop all the open runs and waits of a definition",
     input: { abandon },
@@ -90,7 +91,7 @@ export const runRoutes = [
   }),
   route("rollBackRun", {
     at: "POST /api/runs/:id/rollback",
-    scope: "run",
+    scope: CONTROL_SCOPES["roll-back"],
     command: "rollback",
     summary: "Undo the finished steps of a run that stopped half-way",
     input: { keep: z.boolean().optional().describe("End a manual rollback without undoing anything.") },
@@ -98,14 +99,14 @@ export const runRoutes = [
   }),
   route("retryRun", {
     at: "POST /api/runs/:id/retry",
-    scope: "run",
+    scope: CONTROL_SCOPES.retry,
     command: "retry",
     summary: "Finish what failed in a run, without redoing the rest",
     answer: ({ store, id, caller }) => retryFailed(store, id, caller.name),
   }),
   route("retryRuns", {
     at: "POST /api/runs/retry",
-    scope: "run",
+    scope: CONTROL_SCOPES.retry,
     command: "retry",
     summary: "Retry every failed run",
     input: { definition: definitionFilter },

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { decideHeld, MAX_OFFERED } from "../../operations/held-steps.ts";
+import { CONTROL_SCOPES } from "../../operations/offers.ts";
 import { readSince } from "../../operations/since.ts";
 import { closeTasks, listTasks, TASK_STATUSES } from "../../operations/tasks.ts";
 import { definitionFilter, dryRun, paging, since, statusFilter, text } from "../fields.ts";
@@ -17,7 +18,7 @@ export const taskRoutes = [
   ...(["release", "discard"] as const).map((verdict) =>
     route(`${verdict}Tasks`, {
       at: `POST /api/tasks/${verdict}`,
-      scope: "admin",
+      scope: CONTROL_SCOPES[verdict],
       command: verdict,
       summary: `${verdict === "release" ? "Release" : "Discard"} the tasks that a cap is holding`,
       input: {

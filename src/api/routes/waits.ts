@@ -1,4 +1,5 @@
 import { WAIT_STATUSES } from "../../engine/rule-waits/rows.ts";
+import { CONTROL_SCOPES } from "../../operations/offers.ts";
 import { cancelWait, listWaits, showWait } from "../../operations/waits.ts";
 import { definitionFilter, optionalText, paging, statusFilter } from "../fields.ts";
 import { route } from "../route.ts";
@@ -26,7 +27,7 @@ export const waitRoutes = [
   }),
   route("cancelWait", {
     at: "POST /api/waits/:id/cancel",
-    scope: "run",
+    scope: CONTROL_SCOPES["cancel-wait"],
     command: "cancel",
     summary: "End an open wait, so that its rule does not act",
     answer: ({ store, id, caller }) => cancelWait(store, id, caller.name),

@@ -106,9 +106,9 @@ export function parkedColumns(visit: Visit): ui.Columns<ParkedItem> {
       html`<details><summary>Message</summary>${ui.verbatim(payload)}</details>`,
     ],
     Parked: ({ parked_at }) => ui.relativeTime(parked_at),
-    Decide: ({ id, obstacle }) =>
+    Decide: ({ id, reason, obstacle }) =>
       html`<div class="row">${button(visit, offer(visit.caller, "retry-parked", id, obstacle ? { reason: obstacle } : null), "Retry")}
-        ${button(visit, offer(visit.caller, "discard-parked", id, null), "Discard", { warning: "The message is deleted." })}</div>`,
+        ${button(visit, offer(visit.caller, "discard-parked", id, null), "Discard", { warning: ["The message ", ui.code(id), " is deleted.", ui.note(ui.message(reason))] })}</div>`,
   };
 }
 

@@ -135,10 +135,10 @@ const STEP_COLUMNS: ui.Columns<DecidedStep> = {
     html`<span class="short">${outcome && ui.words(outcome)} ${url && outsideLink(url, "issue")}</span>`,
 };
 
-function decisionNote({ verdict, by, at, reason, approval }: StepDecision): Content {
+function decisionNote({ verdict, by, at, reason, approval, task }: StepDecision): Content {
   const who = `${ui.words(verdict)}${by ? ` by ${by}` : ""}`;
   return ui.note([
-    approval ? link(pathOf("approvals", approval), who) : who,
+    approval ? link(`${pathOf("approvals", approval)}#task-${task}`, who) : who,
     " ",
     ui.relativeTime(at),
     reason && html`: <bdi>${reason}</bdi>`,

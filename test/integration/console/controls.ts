@@ -58,6 +58,7 @@ addToProject({
     steps: [create("first", "acme/ops", "null"), runGate("second")],
     always: [runGate("last")],
   }),
+  ...onBuild("control-late", { wait: { for: "1s" }, task: { title: "Late" } }),
   ...file("control-gate", "trigger: { type: manual }\ngovernance: { approval: always }"),
   ...file("control-idle", "trigger: { type: manual }"),
   ...file("control-stopped", "trigger: { type: manual }\nstatus: paused"),
@@ -89,20 +90,6 @@ async function runIn(state: string, build: Build) {
 const runOf = (id: string, token?: string) => api(`runs/${encodeURIComponent(id)}`, token);
 const reaches = (id: string, state: string) => expect.poll(async () => (await runOf(id)).state).toBe(state);
 
-/** A page that stays as it was loaded, like one whose reader acts just before it refreshes itself. */
-async function openStill(path: string, token?: string) {
-  const page = await open("actions", token);
-  await stopRefreshing(page);
-  await page.goto(`${instance.url}/${path}`);
-  return page;
-}
-
-function stopRefreshing(page: Page) {
-  return page.route(/\/(runs|definitions|tasks|parked)/, (route) =>
-    route.request().headers()["x-console-refresh"] ? route.abort() : route.continue(),
-  );
-}
-
 const buttonsOf = (page: Page) => page.locator(".heading button:enabled:visible").allInnerTexts();
 const badgeOf = (page: Page) => page.locator(".heading .badge").innerText();
 const entriesOf = async (page: Page) =>
@@ -123,7 +110,7 @@ test("a task that Gitea refused beside held ones is retried and they are release
   await archive(job, true);
   const parts = ["refused", "b", "c"];
   const { id, event, path } = await runIn("held", { kind: "control-capped", repo: job, job, parts });
-  const page = await openStill(path);
+  const page = await open(path);
   expect(await stepsOf(event)).toEqual(["failed", "held", "held"]);
   expect(await buttonsOf(page)).toEqual(["Retry", "Pause", "Cancel run…"]);
   expect(await page.locator(".callout.bad").innerText()).toContain("archived");
@@ -132,7 +119,7 @@ test("a task that Gitea refused beside held ones is retried and they are release
     retry: { status: "forbidden", reason: expect.stringContaining("scope run") },
     rollback: { status: "impossible" },
   });
-  expect(await buttonsOf(await openStill(path, reader))).toEqual([]);
+  expect(await buttonsOf(await open(path, reader))).toEqual([]);
 
   await archive(job, false);
   await press(page, "Retry");
@@ -164,7 +151,7 @@ test("a task that Gitea refused beside held ones is retried and they are release
 test("a manual rollback offers Retry, undoes an issue in Gitea, and cannot be kept once it has begun", async () => {
   const { repo, job } = await repositories();
   const { id, path } = await runIn("waiting_for_decision", { kind: "control-manual", repo, job });
-  const [page, late] = [await openStill(path), await openStill(path)];
+  const [page, late] = [await open(path), await open(path)];
   expect(await buttonsOf(page)).toEqual(["Retry", "Pause", "Roll back…", "Keep what was done", "Cancel run…"]);
 
   // The pause keeps the rollback under way for as long as the test needs.
@@ -187,7 +174,7 @@ test("a run with an open approval offers Retry and links to who decided, and not
   const { id, event, path } = await runIn("waiting_for_approval", { kind: "control-asked", repo, job, parts });
   await decideApproval(instance.store, ADMIN, id, { verdict: "approve", tasks: ["1", "2"] });
   await expect.poll(() => stepsOf(event)).toEqual(["failed", "done", "waiting_for_approval"]);
-  const page = await openStill(path);
+  const page = await open(path);
   expect(await buttonsOf(page)).toContain("Retry");
 
   await decideApproval(instance.store, { ...ADMIN, name: "ana" }, id, {
@@ -205,12 +192,12 @@ test("a run with an open approval offers Retry and links to who decided, and not
   expect(await badgeOf(page)).toBe("Failed");
 
   await follow(page, "Rejected by ana");
-  expect(page.url()).toContain("/approvals/");
+  expect(page.url()).toMatch(/\/approvals\/\w+#task-3$/);
   expect(await textOf(page)).toContain(MARKUP);
 });
 
 test("a notice is shown once, and neither an address nor the Back button makes one", async () => {
-  const page = await openStill("definitions/control-idle?done=pause&notice=Paused");
+  const page = await open("definitions/control-idle?done=pause&notice=Paused");
   expect(await page.locator(".notice").count()).toBe(0);
   await press(page, "Pause");
   await expectNotice(page, "good", "control-idle is paused");
@@ -231,7 +218,7 @@ test("a notice is shown once, and neither an address nor the Back button makes o
 
 test("resuming a definition that its file pauses says that it stays paused", async () => {
   await setPaused(instance.store, "control-stopped", "ana");
-  const page = await openStill("definitions/control-stopped");
+  const page = await open("definitions/control-stopped");
   await press(page, "Resume");
   await expectNotice(
     page,
@@ -245,7 +232,7 @@ test("resuming a definition that its file pauses says that it stays paused", asy
 test("the Discard dialog names its tasks and covers the page, and buttons for all act only on what was shown", async () => {
   const held = (...parts: string[]) => runIn("held", { kind: "control-held", parts: ["free", ...parts] });
   const first = await held(MARKUP, "two");
-  const page = await openStill("definitions/control-held");
+  const page = await open("definitions/control-held");
   const release = page.getByRole("button", { name: "Release all" });
   await release.scrollIntoViewIfNeeded();
   const beneath = await release.boundingBox();
@@ -284,7 +271,7 @@ test("Retry of a parked message from its explanation looks like success, also af
   const attributes = { repo_full_name: "acme/app", kind: "none", job: "parked", ok: true, parts: [] };
   const payload = JSON.stringify({ id: "control-parked-event", type: "ci.build", attributes });
   await instance.db.parkedMessage.create({ data: { id: "control-parked", reason: "Its type was unknown.", payload } });
-  const page = await openStill("explain?q=control-parked");
+  const page = await open("explain?q=control-parked");
   await page.getByRole("button", { name: "Retry" }).dblclick();
   await page.locator(".notice").waitFor();
   await expectNotice(page, "good", "control-parked is with the router again");
@@ -311,7 +298,7 @@ test("a run whose tasks were all rejected, and a cancelled one-off, say so every
 
 test("a cancelled run that is still open says so, and only a button of its own stops its cleanup", async () => {
   const { id, event, path } = await runIn("waiting", { kind: "control-cleanup" });
-  const page = await openStill(path);
+  const page = await open(path);
   await cancelRun(instance.store, id, { by: "ana" });
   await confirm(page, "Cancel run");
   await expectNotice(page, "waiting", "Nothing has changed. The run is being cancelled already");
@@ -333,7 +320,7 @@ test("a run of thousands of steps has a short timeline and pages of steps, on a 
     SELECT id || n, run_id, tracker, cause_id, lineage, rule_id, n::text, step_id, direction, phase,
            action, rollback, leads, input, CASE WHEN n > 2 THEN 'done' ELSE 'skipped' END, started_at, finished_at
     FROM task_spawn_log, generate_series(1, 2001) n WHERE run_id = ${id}`;
-  const page = await openStill(path);
+  const page = await open(path);
   await page.setViewportSize({ width: 360, height: 700 });
   const entries = await entriesOf(page);
   expect(entries).toHaveLength(6);
@@ -342,4 +329,16 @@ test("a run of thousands of steps has a short timeline and pages of steps, on a 
   expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
   await follow(page, "Skipped (2)");
   expect(await page.locator("#steps tbody tr").count()).toBe(2);
+});
+
+test("the timelines of the runs that start and end a wait both have it, with its length", async () => {
+  const { id } = await runIn("completed", { kind: "control-late" });
+  await expect.poll(async () => (await runOf(id)).waits[0].status).toBe("elapsed");
+  const [wait] = (await runOf(id)).waits;
+  await reaches(wait.ending_run_id, "completed");
+  const [starting, ending] = [(await runOf(id)).timeline, (await runOf(wait.ending_run_id)).timeline];
+  const entry = { kind: "wait", status: "elapsed", duration_ms: 1000, subject: { type: "wait", id: wait.id } };
+  expect(starting.map(({ kind }) => kind)).toEqual(["cause", "queue", "plan", "wait", "end"]);
+  expect(ending.map(({ kind }) => kind)).toEqual(["cause", "wait", "queue", "plan", "step", "end"]);
+  expect([starting[3], ending[1]]).toMatchObject([entry, entry]);
 });

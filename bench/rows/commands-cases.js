@@ -66,7 +66,7 @@ const LISTS = "events deliveries parked definitions schedules repositories actio
 // biome-ignore format: one case a line
 export const CASES = [
   ...LISTS.split(" ").map((list) => ({ route: `GET /api/${list}`, command: list })),
-  ...["/healthz", "/readyz", "/metrics", "/api/overview", "/api/activity?per=day", "/api/openapi.json"].map((path) => ({ route: `GET ${path}` })),
+  ...["/healthz", "/readyz", "/metrics", "/api/overview", "/api/health", "/api/activity?per=day", "/api/openapi.json"].map((path) => ({ route: `GET ${path}` })),
   { route: "GET /api/runs/{id}", command: "runs {id}", prepare: () => `run-${md5("event500")}` },
   { route: "GET /api/explain?id={id}", command: "explain {id}", prepare: () => md5("event500") },
   { route: "GET /api/explain?id=rule3", command: "explain rule3" },

@@ -10,6 +10,7 @@ import type { ApprovalItem, DecidedApproval } from "../operations/approvals.ts";
 import type { ConnectReport } from "../operations/connect.ts";
 import type { DefinitionItem, PauseChange } from "../operations/definitions.ts";
 import type { RefusalPage } from "../operations/deliveries.ts";
+import type { Health } from "../operations/doctor/health.ts";
 import type { CheckReport } from "../operations/drafts.ts";
 import type { ListedEvent, ParkedItem } from "../operations/events.ts";
 import type { Explanation } from "../operations/explain/explain.ts";
@@ -85,6 +86,7 @@ export interface Replies {
   createToken: NewToken;
   revokeToken: TokenItem;
 
+  showHealth: Health;
   showOverview: Overview;
   showActivity: Activity;
   connectForge: ConnectReport;

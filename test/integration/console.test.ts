@@ -11,4 +11,5 @@ describe("explain", () => import("./console/explain.ts"));
 describe("controls", () => import("./console/controls.ts"));
 describe("approvals", () => import("./console/approvals.ts"));
 describe("live pages", () => import("./console/live.ts"));
+describe("health", () => import("./console/health.ts"));
 describe("access", () => import("./console/access.ts"));

@@ -110,7 +110,7 @@ test("a working service passes, and what waits for a person is a warning", async
   expect(new Set(askedOfModel)).toEqual(new Set(["GET /v1/models", "GET /api/ps"]));
 });
 
-test("/readyz and /metrics tell the truth while Postgres hangs", async () => {
+test("/readyz, /metrics and /api/health tell the truth while Postgres hangs", async () => {
   const database = new URL(instance.variables.DATABASE_URL as string);
   const target = { host: database.hostname, port: Number(database.port) };
   const sockets: any[] = [];
@@ -135,6 +135,11 @@ test("/readyz and /metrics tell the truth while Postgres hangs", async () => {
   expect((await fetch(`${instance.url}/healthz`)).status).toBe(200);
   const metrics = await fetch(`${instance.url}/metrics`, { headers: { authorization: `Bearer ${API_TOKEN}` } });
   expect(await metrics.text()).toMatch(/^activity_ready 0$/m);
+  const health = await fetch(`${instance.url}/api/health`, { headers: { authorization: `Bearer ${API_TOKEN}` } });
+  expect(await health.json()).toMatchObject({
+    ok: false,
+    checks: expect.arrayContaining([expect.objectContaining({ check: "work", status: "unknown" })]),
+  });
 
   hanging = false;
   for (const socket of sockets) socket.destroy();

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { SECOND } from "../../common/duration.ts";
 import { activity } from "../../operations/activity.ts";
 import { connectForge } from "../../operations/connect.ts";
+import { glance } from "../../operations/overview.ts";
 import { FORGE_NAMES } from "../../trackers/registry.ts";
 import { text } from "../fields.ts";
 import { route } from "../route.ts";
@@ -9,6 +10,13 @@ import { route } from "../route.ts";
 const MAX_PERIODS = 168;
 
 export const serviceRoutes = [
+  route("showHealth", {
+    at: "GET /api/health",
+    scope: "read",
+    command: "doctor",
+    summary: "List the findings of the health checks, each with what to do and when it was made",
+    answer: ({ store, health }) => health(glance(store)),
+  }),
   route("showOverview", {
     at: "GET /api/overview",
     scope: "read",

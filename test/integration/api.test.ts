@@ -150,7 +150,7 @@ test("every command that works on the service has a route", () => {
   }
   const names = (command: Command): string[] =>
     command.commands.flatMap((sub) => [sub.name(), ...names(sub).map((name) => `${sub.name()} ${name}`)]);
-  const onFiles = ["init", "new", "new action", "test", "simulate", "next"];
+  const onFiles = ["init", "new", "new action", "test", "simulate", "next", "lsp"];
   const onTheMachine = ["start", "prune", "backup", "restore", "tokens confirm"];
   // `send` posts to a webhook, `tokens` alone is `tokens list`, and the last is `sync`.
   const without = [...onFiles, ...onTheMachine, "send", "tokens", "sync-activity-definitions"];

@@ -143,12 +143,12 @@ test("a rule's steps and its cleanup are one task", async () => {
 test("what nobody decides expires whole, and a cancelled run waits for nobody", async () => {
   const brief = await waiting({ kind: "brief" });
   expect((await brief.ended()).steps.map((step) => step.status)).toEqual(["expired", "expired", "expired"]);
-  await expect(decide(brief.id, "approve")).rejects.toThrow("this was expired");
+  await expect(decide(brief.id, "approve")).rejects.toThrow("Nothing has changed. Task 1 was already expired.");
 
   const cancelled = await waiting({ kind: "steps" });
   await cancelRun(instance.store, cancelled.run_id);
   await cancelled.ended();
-  await expect(decide(cancelled.id, "approve")).rejects.toThrow("this was cancelled");
+  await expect(decide(cancelled.id, "approve")).rejects.toThrow("Task 1 was already cancelled.");
   expect(await titles()).toEqual([]);
 });
 

@@ -37,11 +37,6 @@ addToProject({
 const bannerOf = (page: Page) => page.locator(".banner").innerText();
 const addTask = async (job: string) => instance.finishedRunsOf(await sendBuild(instance, { kind: "watched", job }));
 
-async function refreshUntil(page: Page, text: string) {
-  await refresh(page);
-  await expect.poll(() => textOf(page)).toContain(text);
-}
-
 test("a list keeps itself current, and the selection, the focus, what is typed and the scroll position stay", async () => {
   await addTask("An older task");
   const page = await signIn(
@@ -71,7 +66,7 @@ test("a list keeps itself current, and the selection, the focus, what is typed a
   expect(await page.evaluate("scrollY")).toBeGreaterThanOrEqual(scrolled);
 });
 
-test("a hidden tab asks nothing, and catches up when it is shown", async () => {
+test("a hidden tab asks nothing, and catches up when it is shown, with a new button taking no click at first", async () => {
   const page = await newPage();
   await page.clock.install();
   await signIn(page, `${instance.url}/definitions/idle`);
@@ -81,7 +76,13 @@ test("a hidden tab asks nothing, and catches up when it is shown", async () => {
   await setPaused(instance.store, "idle", "a colleague");
   await page.clock.runFor(60_000);
   expect(await page.evaluate("asked")).toBe(0);
-  await refreshUntil(page, "Paused by a colleague");
+  await page.evaluate(`new MutationObserver(() => {
+    const button = document.querySelector("form[action$=resume] button");
+    window.atFirst ??= button && getComputedStyle(button).pointerEvents;
+  }).observe(document.body, { childList: true, subtree: true })`);
+  await refresh(page);
+  await expect.poll(() => textOf(page)).toContain("Paused by a colleague");
+  expect(await page.evaluate("atFirst")).toBe("none");
   await setPaused(instance.store, "idle", null);
 });
 

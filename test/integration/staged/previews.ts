@@ -1,8 +1,11 @@
 /** What an approval says that a task would do is what the task then does, and saying it changes nothing. */
 import { randomUUID } from "node:crypto";
-import { afterAll, beforeEach, expect, test } from "vitest";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { previewApproval } from "../../../src/operations/approval-preview.ts";
 import { decideApproval } from "../../../src/operations/approvals.ts";
+import { syncFiles } from "../../../src/operations/sync.ts";
 import { routeEvents } from "../../../src/routing/route.ts";
 import { ADMIN } from "../../../src/store/tokens.ts";
 import { BUILD_FILES, buildDefinition } from "../../support/builds.ts";
@@ -155,4 +158,23 @@ test("a tracker that does not answer gives no guess, and a refresh asks it nothi
     summary: expect.stringContaining("could not be read"),
     writes: [],
   });
+});
+
+test("what the policy has forbidden since is shown as refused, and its issue is not read", async () => {
+  await outcomesOf(["plain", "Secret"]);
+  const run = await ask("retitle", "New title");
+  const setPolicy = (text: string) => {
+    writeFileSync(join(stage.root, "policy.yaml"), `sources:\n  ./activity-definitions: ${text}\n`);
+    return syncFiles(store, settings, { what: "everything" });
+  };
+  await setPolicy('{ repos: ["other/*"] }');
+  onTestFinished(async () => void (await setPolicy('{ repos: ["*/*"] }')));
+  proxy.reset();
+  expect(await effectOf(run)).toMatchObject({
+    outcome: "failed",
+    summary: expect.stringContaining("Refused"),
+    issue: null,
+  });
+  expect(proxy.requests).toEqual([]);
+  expect(await approve(run)).toBe("failed");
 });

@@ -146,7 +146,7 @@ test.each([
   await sync();
   const broken = await look();
   expect(broken).toMatch(problem);
-  expect(broken).toContain("Correct that, and run activity-core sync");
+  expect(broken).toMatch(/Correct that, and run .?activity-core sync/);
   expect(broken).not.toContain(WELL);
   await page.getByRole("link", { name: file }).click();
   expect(await titleOf(page)).toBe(target);

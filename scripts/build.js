@@ -31,7 +31,11 @@ const withoutOwnEngines = {
 const stale = (await glob("dist/*")).filter((file) => file !== "dist/workflows.js");
 await Promise.all(stale.map((file) => rm(file)));
 const { metafile } = await build({
-  entryPoints: { cli: "src/cli/main.ts", precompile: "src/language/events/precompiled.ts" },
+  entryPoints: {
+    cli: "src/cli/main.ts",
+    precompile: "src/language/events/precompiled.ts",
+    "try-thread": "src/console/try/thread.ts",
+  },
   outdir: "dist",
   bundle: true,
   splitting: true,

@@ -32,8 +32,12 @@ export function formTokenOf(sessionSecret: string): string {
   return createHmac("sha256", sessionSecret).update("form").digest("base64url");
 }
 
+export function isFormToken(sent: string | undefined, expected: string): boolean {
+  return hashOf(sent ?? "") === hashOf(expected);
+}
+
 export function requireFormToken(sent: string | undefined, expected: string): void {
-  if (hashOf(sent ?? "") === hashOf(expected)) return;
+  if (isFormToken(sent, expected)) return;
   throw new UserError("This form is from an earlier sign-in, so nothing was done. Reload its page.", "forbidden");
 }
 

@@ -10,28 +10,39 @@ import { authenticate, hashOf, requireScope } from "../store/tokens.ts";
 import { ICON, STYLESHEET, script } from "./assets.ts";
 import { COMMANDS, pageAfter } from "./commands.ts";
 import { sessionSecrets, setSessionCookie } from "./cookies.ts";
-import { formTokenOf, HEADERS, ownPath, requireFormToken, requireOwnOrigin } from "./guards.ts";
+import { formTokenOf, HEADERS, isFormToken, ownPath, requireFormToken, requireOwnOrigin } from "./guards.ts";
 import { carryOut, takeNotices, typedOn } from "./notices.ts";
 import { failure } from "./pages/failure.ts";
-import { PAGES } from "./pages/index.ts";
+import { FORMS, PAGES } from "./pages/index.ts";
 import { signInForm } from "./pages/sign-in.ts";
+import { signedOutForm } from "./pages/signed-out.ts";
 import { LIVE_PAGES, REFRESH_HEADER } from "./refresh.ts";
+import { createTryRunner } from "./try/runner.ts";
 import type { Html } from "./view/html.ts";
 import { bareLayout, layout } from "./view/layout.ts";
 import { type Fields, withQuery } from "./view/links.ts";
 import type { ConsoleParts, Visit } from "./visit.ts";
 
 const FORM_BYTES = 64 * 1024;
-/** The routes whose forms may be larger. An approval's has two fields for each of up to 10,000 tasks. */
-const LARGE_FORMS: Record<string, number> = { "/commands/approve": 1024 * 1024, "/commands/reject": 1024 * 1024 };
+const MIB = 1024 * 1024;
+/**
+ * The routes whose forms may be larger. An approval's has two fields for each of up to 10,000 tasks. A text that is too
+ * large for its page still has to arrive, or the page could not give it back.
+ */
+const LARGE_FORMS: Record<string, number> = {
+  "/commands/approve": MIB,
+  "/commands/reject": MIB,
+  "/start/*": 4 * MIB,
+  "/try": 4 * MIB,
+};
 
 /** `base` is the path of PUBLIC_URL with a closing slash. A proxy takes it off requests, and links put it back. */
-type Site = ConsoleParts & { base: string };
+type Site = ConsoleParts & Pick<Visit, "tryDraft"> & { base: string };
 type Answer = (visit: Visit, reply: FastifyReply, sessionSecret: string) => Promise<FastifyReply>;
 
 export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
-  const site = { ...parts, base: new URL(`${parts.settings.PUBLIC_URL}/`).pathname };
-  const { base } = site;
+  const base = new URL(`${parts.settings.PUBLIC_URL}/`).pathname;
+  const site = { ...parts, base, tryDraft: createTryRunner(parts.settings) };
   return async (server) => {
     await server.register(fastifyCookie);
     server.removeAllContentTypeParsers();
@@ -66,6 +77,15 @@ export function consoleRoutes(parts: ConsoleParts): FastifyPluginAsync {
         const notices = isRefresh ? [] : await takeNotices(visit);
         const view = await page({ ...visit, isRefresh, typed: typedOn(visit, notices) });
         return send(reply, layout(base, visit, view, notices, LIVE_PAGES.includes(path)));
+      });
+    }
+    for (const [path, form] of Object.entries(FORMS)) {
+      addRoute(server, site, "POST", path, async (visit, reply) => {
+        requireScope(visit.caller, "read");
+        const isOurs = isFormToken(visit.fields.form_token, visit.formToken);
+        const view = await form(visit, isOurs ? undefined : "This form is from an earlier sign-in. Send it again.");
+        if (typeof view === "string") return reply.redirect(ownPath(base, view), 303);
+        return send(reply.code(isOurs ? 200 : 403), layout(base, { ...visit, fields: {} }, view));
       });
     }
     for (const name of Object.keys(COMMANDS) as Control[]) {
@@ -119,8 +139,15 @@ function addRoute(server: FastifyInstance, site: Site, method: "GET" | "POST", u
     const fields = fieldsOf(request);
     const address = request.url.slice(1);
     const session = await findSession(store.db, settings.variables, sessionSecrets(request));
+    // These answer every failure with what was typed.
+    const keepsText = posted && url in FORMS;
+    if (!session && keepsText) {
+      return send(reply.code(401), bareLayout(base, "You are signed out", signedOutForm(address, fields)));
+    }
     if (!session) return reply.redirect(withQuery(`${base}sign-in`, { next: posted ? fields.back : address }), 303);
 
+    const hangUp = new AbortController();
+    reply.raw.once("close", () => hangUp.abort());
     const visit: Visit = {
       ...site,
       caller: session.caller,
@@ -130,9 +157,10 @@ function addRoute(server: FastifyInstance, site: Site, method: "GET" | "POST", u
       path: address.split("?")[0] || "./",
       id: cleanText(request.params["*"] ?? fields.id ?? ""),
       fields,
+      hungUp: hangUp.signal,
     };
     try {
-      if (posted) requireFormToken(fields.form_token, visit.formToken);
+      if (posted && !keepsText) requireFormToken(fields.form_token, visit.formToken);
       return await answer(visit, reply, session.secret);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;

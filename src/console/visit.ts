@@ -6,6 +6,7 @@ import type { ReadHealth } from "../operations/doctor/service.ts";
 import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import type { Logger } from "../telemetry/log.ts";
+import type { TryRunner } from "./try/runner.ts";
 import type { Content } from "./view/html.ts";
 import type { Fields } from "./view/links.ts";
 
@@ -31,6 +32,9 @@ export interface Visit extends ConsoleParts {
   id: string;
   /** Of the query or the form. One that was left empty is missing. */
   fields: Fields;
+  /** Aborts when the browser no longer waits for the answer. */
+  hungUp: AbortSignal;
+  tryDraft: TryRunner;
   /** The script is asking, for a page that is open already. */
   isRefresh?: boolean;
   /** What had been typed on this page when one of its buttons was pressed. */

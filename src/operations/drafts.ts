@@ -46,7 +46,7 @@ export async function readDrafts(
     refuse(`Give at most ${MAX_FILES} files at once.`);
   const inForce = await store.catalogues.latest();
   if (inForce.revision === 0) throw new UserError("Nothing has been synced yet. Run `activity-core sync`.");
-  const name = await sourceOf(store, inForce, submission);
+  const name = await sourceOf(store, submission);
   // A sync takes only definitions from a git source.
   const { catalogue, problems } = withDraftVocabulary(inForce, isRepositoryName(name) ? {} : submission);
   const source = { name, prefix: isRepositoryName(name) ? name : undefined };
@@ -60,12 +60,8 @@ export async function readDrafts(
   return { source: name, catalogue, reading: { ...reading, problems: [...problems, ...reading.problems] } };
 }
 
-async function sourceOf(
-  { db }: CatalogueStore,
-  { definitions, policy }: StoredCatalogue,
-  { source, repository }: Submission,
-): Promise<string> {
-  const repositories = await db.definitionRepo.findMany({
+async function sourceOf(store: CatalogueStore, { source, repository }: Submission): Promise<string> {
+  const repositories = await store.db.definitionRepo.findMany({
     select: { name: true, url: true },
     orderBy: { name: "asc" },
   });
@@ -75,13 +71,21 @@ async function sourceOf(
     const names = same.map(({ name }) => name).join(", ");
     refuse(`This repository holds the sources ${names}. Say which with --source.`);
   }
-  const known = new Set([
+  const known = new Set(await sourceNames(store));
+  const found = [source, source.toLowerCase(), `./${source}`].find((name) => known.has(name));
+  if (found) return found;
+  refuse(`There is no source ${source}. The sources are ${[...known].join(", ")}.`);
+}
+
+/** Every source that a draft can be taken to belong to, the operator's own first. */
+export async function sourceNames({ db, catalogues }: CatalogueStore): Promise<string[]> {
+  const { definitions, policy } = await catalogues.latest();
+  const repositories = await db.definitionRepo.findMany({ select: { name: true }, orderBy: { name: "asc" } });
+  const names = new Set([
     OWN_SOURCE,
     ...repositories.map(({ name }) => name),
     ...Object.keys(policy?.sources ?? {}),
     ...[...definitions.values()].map((definition) => definition.source),
   ]);
-  const found = [source, source.toLowerCase(), `./${source}`].find((name) => known.has(name));
-  if (found) return found;
-  refuse(`There is no source ${source}. The sources are ${[...known].join(", ")}.`);
+  return [...names];
 }

@@ -8,9 +8,11 @@ import type { Settings } from "../config/settings.ts";
 import { type NewRun, queueRuns, runIdOf } from "../engine/queue.ts";
 import { getRun } from "../engine/runs.ts";
 import { StepFailure } from "../engine/step-errors.ts";
+import type { ActivityDefinition } from "../language/definition.ts";
 import { formatTimestamp } from "../language/events/values.ts";
-import { manualCause, requireActive } from "../language/manual/by-hand.ts";
+import { manualCause, requireActive, whyNotActive } from "../language/manual/by-hand.ts";
 import { checkParams } from "../language/manual/params.ts";
+import { causesOf, hasEvent } from "../language/planning/scope-types.ts";
 import type { Write } from "../language/policy/reads.ts";
 import { type Rehearsal, rehearse } from "../language/testing/rehearse.ts";
 import { definitionNamed, type StoredCatalogue } from "../store/catalogue.ts";
@@ -92,6 +94,21 @@ export async function queueRequest(store: CatalogueStore, { id, warnings, run }:
 /** Queues the run, and does not wait for it. */
 export async function startManualRun(store: CatalogueStore, request: ManualRequest): Promise<StartedRun> {
   return queueRequest(store, await checkRequest(store, await store.catalogues.latest(), request));
+}
+
+/** A definition that has only event triggers and no params can rarely run without its event. */
+export function isOfferedByHand(definition: ActivityDefinition): boolean {
+  const isMeantFor = Object.keys(definition.params).length > 0 || !causesOf(definition).every(hasEvent);
+  return isMeantFor && definition.status !== "inactive";
+}
+
+/** Why this caller cannot start a run or a dry run now, where that is so. */
+export function whyNotStart(
+  caller: Caller,
+  definition: ActivityDefinition,
+): Record<"start" | "dry_run", string | null> {
+  const forbidden = caller.scopes.includes("run") ? null : "This needs a token with the scope run.";
+  return { start: forbidden ?? whyNotActive(definition), dry_run: forbidden };
 }
 
 export type DryRun = Rehearsal & Pick<StartedRun, "warnings">;

@@ -16,7 +16,9 @@ import { list, pageQuery } from "../view/list.ts";
 import * as ui from "../view/parts.ts";
 import { prose } from "../view/prose.ts";
 import type { View, Visit } from "../visit.ts";
+import { historyCards } from "./definition-history.ts";
 import { RUN_COLUMNS } from "./runs.ts";
+import { startCard } from "./start.ts";
 import { heldButtons } from "./tasks.ts";
 import { waitsTable } from "./waits.ts";
 
@@ -42,7 +44,7 @@ export async function definitionsPage(visit: Visit): Promise<View> {
       whenEmpty: ui.empty(
         "No definitions yet",
         "Write a first file into ./activity-definitions, and sync it:",
-        "activity-core init\nactivity-core sync-activity-definitions",
+        "activity-core init\nactivity-core sync",
       ),
     }),
   };
@@ -64,6 +66,7 @@ export async function definitionPage(visit: Visit): Promise<View> {
   const { status, paused_by, problem } = definition;
   const runs = await listRuns(store, { definition: id, limit: FEW });
   const waits = await listWaits(store, { definition: id, status: "waiting", limit: FEW });
+  const history = await historyCards(visit, definition);
   const held = await findHeld(store, id);
   const heldTasks = link(
     withQuery("tasks", { definition: id, status: "held" }),
@@ -74,6 +77,7 @@ export async function definitionPage(visit: Visit): Promise<View> {
     status: ui.badge(definition.state),
     lead: definition.name !== id && id,
     buttons: [
+      html`<a class="button" href="${withQuery("try", { definition: id })}">Edit and try</a>`,
       button(visit, pauseOffer(visit.caller, definition, "resume"), "Resume", { primary: true }),
       status === "active" && button(visit, pauseOffer(visit.caller, definition, "pause"), "Pause"),
     ],
@@ -84,9 +88,9 @@ export async function definitionPage(visit: Visit): Promise<View> {
         ui.callout("waiting", html`<div class="row apart">${heldTasks}${heldButtons(visit, held, " all")}</div>`),
       html`<div class="columns"><div>
         ${definition.prose.trim() && ui.card("About", ui.padded(prose(definition.prose)))}
-        ${definition.rules.map(ruleCard)}${definition.instructions.map(instructionCard)}
+        ${history.funnel}${definition.rules.map(ruleCard)}${definition.instructions.map(instructionCard)}
       </div><div>
-        ${details(definition)}
+        ${startCard(visit, definition)}${history.chart}${details(definition)}
         ${nextOccurrences(definition)}
       </div></div>`,
       definition.rules.some((rule) => rule.wait) &&
@@ -95,15 +99,15 @@ export async function definitionPage(visit: Visit): Promise<View> {
           waits.items.length > 0 ? waitsTable(visit, waits.items) : ui.padded("None is open."),
           link(withQuery("waits", { definition: id }), "All waits"),
         ),
+      history.recent,
       ui.card(
         "Latest runs",
         runs.items.length > 0
           ? ui.table(runs.items, RUN_COLUMNS)
-          : ui.empty(
-              "It has not run yet",
-              "To see what it would have done:",
-              `activity-core backtest FILE --since 30d`,
-            ),
+          : ui.empty("It has not run yet", [
+              link(withQuery("try", { definition: id }), "Try it"),
+              " to see what it would have done.",
+            ]),
         [
           link(withQuery("runs", { definition: id }), "All runs"),
           link(withQuery("tasks", { definition: id }), "Tasks"),

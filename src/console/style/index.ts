@@ -6,5 +6,6 @@ import layout from "./layout.css?raw" with { type: "text" };
 import overview from "./overview.css?raw" with { type: "text" };
 import parts from "./parts.css?raw" with { type: "text" };
 import runs from "./runs.css?raw" with { type: "text" };
+import workbench from "./try.css?raw" with { type: "text" };
 
-export const CSS = [base, layout, parts, chart, approvals, overview, runs].join("\n");
+export const CSS = [base, layout, parts, chart, approvals, overview, runs, workbench].join("\n");

@@ -4,12 +4,14 @@ import type { Notice } from "../notices.ts";
 import type { View, Visit } from "../visit.ts";
 import { formFields } from "./buttons.ts";
 import { type Content, type Html, html } from "./html.ts";
+import type { Fields } from "./links.ts";
 import { message } from "./parts.ts";
 
 /** Each with its path, and the outline of its icon. */
 const SECTIONS = {
   Overview: ["./", "M3 13V8m5 5V3m5 10V6"],
   Definitions: ["definitions", "M4 2h5l3.5 3.5V14H4zM6.5 8.5h3.5M6.5 11h3.5"],
+  "Try it": ["try", "M6 2h4M6.5 2v4.5L3 13.5h10L9.5 6.5V2M4.8 10h6.4"],
   Events: ["events", "M9 2 3.5 9H8l-1 5 5.5-7H8z"],
   Runs: ["runs", "M4.5 2.5v11l9-5.5z"],
   Waits: ["waits", "M4 2h8M4 14h8M5 2v3l6 6v3M11 2v3l-6 6v3"],
@@ -18,8 +20,8 @@ const SECTIONS = {
   Actions: ["actions", "m3 4 4 4-4 4m6 0h4"],
 } as const;
 
-/** Pages that belong to the section Events. Any other page belongs to the section that its path begins with. */
-const UNDER_EVENTS = ["explain", "refused", "parked"];
+/** By the start of a page's path. Any other page belongs to the section that its path begins with. */
+const SECTION_OF: Fields = { explain: "events", refused: "events", parked: "events", start: "definitions" };
 
 const BRAND = html`<img src="${ICON.path}" alt="" width="24" height="24">activity-core`;
 
@@ -60,7 +62,8 @@ export function layout(
   isLive = false,
 ): Html {
   const { path, fields, caller } = visit;
-  const current = UNDER_EVENTS.includes(path) ? "events" : path.replace(/\/.+/, "");
+  const first = path.replace(/\/.+/, "");
+  const current = SECTION_OF[first] ?? first;
   const items = Object.entries(SECTIONS).map(
     ([name, [href, icon]]) =>
       html`<a href="${href}" aria-current="${href === current ? "page" : "false"}">

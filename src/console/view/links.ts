@@ -9,7 +9,7 @@ export function withQuery(path: string, fields: Fields): string {
 }
 
 /** Slashes stay as they are, since some proxies refuse encoded ones. */
-export function pathOf(list: "definitions" | "runs" | "approvals", id: string): string {
+export function pathOf(list: "definitions" | "runs" | "approvals" | "start", id: string): string {
   return `${list}/${encodeURIComponent(id).replaceAll("%2F", "/")}`;
 }
 

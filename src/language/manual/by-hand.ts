@@ -46,12 +46,17 @@ async function needsEvent(definition: ActivityDefinition, cause: Cause, vocabula
 }
 
 /** A pause is how an operator stops a definition, so no way of starting a run gets past it. */
-export function requireActive({ id, status }: ActivityDefinition): void {
-  if (status === "active") return;
+export function requireActive(definition: ActivityDefinition): void {
+  const reason = whyNotActive(definition);
+  if (reason) throw new UserError(reason, "conflict");
+}
+
+export function whyNotActive({ id, status }: ActivityDefinition): string | null {
+  if (status === "active") return null;
   const cures: Partial<Record<typeof status, string>> = {
     paused: `Lift the pause with \`activity-core resume ${id}\`, or in its file.`,
     inactive: "Its file is gone.",
   };
   const cure = cures[status] ?? "Set `status: active` in its file and sync, or try it with --dry-run.";
-  throw new UserError(`The status of ${id} is ${status}, and only an active definition runs. ${cure}`, "conflict");
+  return `The status of ${id} is ${status}, and only an active definition runs. ${cure}`;
 }

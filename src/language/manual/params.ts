@@ -52,7 +52,7 @@ export function checkParams(definition: ActivityDefinition, given: JsonObject, n
 }
 
 /** Text as the type that is wanted. What cannot be read so stays text, and the schema then refuses it. */
-function readAs({ type, items }: JsonSchema, value: Json): Json {
+export function readAs({ type, items }: JsonSchema, value: Json): Json {
   if (typeof value !== "string") return value;
   const text = value.trim();
   if (type === "boolean") return readBoolean(text) ?? value;

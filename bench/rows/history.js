@@ -1,122 +1,133 @@
-// It calls the operations that the CLI and the API share, so that the start of a process hides nothing.
-import { DEFINITIONS, fill, historyFiles, md5 } from "../lib/history.js";
-import { byTurns, timed } from "../lib/measure.js";
+// Each page of the console, asked of two running services: one with a long history, and one with a short one.
+import assert from "node:assert/strict";
+import { CAPPED, DEFINITIONS, fill, GATED, historyFiles, WAITING } from "../lib/history.js";
+import { byTurns, PATIENCE_MS, timed } from "../lib/measure.js";
 import { importSource, inProject } from "../lib/product.js";
 import { createProject, runNode } from "../sides/ours.js";
+import { CASES } from "./history-cases.js";
 
-const OPERATIONS = ["events", "runs", "tasks", "definitions", "approvals", "schedules", "explain/explain"];
-/** Small enough for a filtered page to be full in the short history too. */
-const PAGE = 20;
+const SHORT = 10_000;
 
-/** Each takes a store and its number of events. A deep page starts in the middle. */
-function cases(product) {
-  const lists = [
-    ["events", product.listEvents, 1, [{}, { type: "gitea.tag.created" }, { type: "gitea.repo.deleted" }]],
-    [
-      "runs",
-      product.listRuns,
-      5,
-      [
-        {},
-        { definition: "rule3" },
-        { status: "failed" },
-        { status: "running" },
-        { definition: "rule3", status: "cancelled" },
-      ],
-    ],
-    [
-      "tasks",
-      product.listTasks,
-      5,
-      [
-        {},
-        { definition: "rule3" },
-        { status: "created" },
-        { status: "failed" },
-        { definition: "rule3", status: "held" },
-      ],
-    ],
-  ];
-  const pages = lists.flatMap(([name, list, eventsPerRow, filters]) =>
-    filters.flatMap((filter) => {
-      const label = [name, ...Object.entries(filter).map(([key, value]) => `--${key} ${value}`)].join(" ");
-      const deep = (size) => ({ ...filter, limit: PAGE, cursor: String(Math.floor(size / eventsPerRow / 2)) });
-      return [
-        [label, (store) => list(store, { ...filter, limit: PAGE })],
-        [`${label}, deep`, (store, size) => list(store, deep(size))],
-      ];
+/** Every page has to have a case. */
+async function chooseCases(only) {
+  const { PAGES, FORMS } = await importSource("console/pages/index");
+  const routes = Object.entries({ GET: PAGES, POST: FORMS }).flatMap(([method, pages]) =>
+    Object.keys(pages).map((path) => `${method} ${path}`),
+  );
+  assert.deepEqual(
+    Object.keys(CASES).sort(),
+    routes.sort(),
+    "history-cases.js needs cases for exactly the console's pages.",
+  );
+  const cases = Object.entries(CASES).flatMap(([route, variants]) =>
+    variants.map(({ id = "", query = {}, name, ...rest }) => {
+      const [method, path] = route.split(" ");
+      const search = Object.keys(query).length > 0 ? `?${new URLSearchParams(query)}` : "";
+      const label = `${route === "GET /" ? "GET / (overview)" : route.replace("*", "")}${name ?? id + decodeURIComponent(search)}`;
+      return { ...rest, label, method, path: path.replace("*", id) + search };
     }),
   );
-  const explained = {
-    "an event with a run": md5("event500"),
-    "an event without one": md5("event502"),
-    "a delivery": md5("delivery500"),
-    "a repeated delivery": md5("repeat500"),
-    "a run": `run-${md5("event500")}`,
-    "an issue": "https://git.example/acme/app/issues/40",
-  };
-  return [
-    ...pages,
-    ["definitions", (store) => product.listDefinitions(store)],
-    ["approvals", (store) => product.listApprovals(store)],
-    ["schedules", (store) => product.listSchedules(store)],
-    ...Object.entries(explained).map(([what, id]) => [`explain ${what}`, (store) => product.explain(store, id)]),
-  ];
+  return cases.filter(({ label }) => label.includes(only));
 }
 
-async function showReads(chosen, { store, size }) {
-  for (const [label, run] of chosen) {
-    await run(store, size);
-    const read = await store.db.$transaction(async (db) => {
-      const counts = () => db.$queryRaw`
-        SELECT relname AS name, pg_stat_get_xact_tuples_returned(oid)::int AS rows FROM pg_class
-        WHERE relnamespace = 'public'::regnamespace`;
-      const before = new Map((await counts()).map(({ name, rows }) => [name, rows]));
-      await run({ ...store, db }, size);
-      return (await counts()).map(({ name, rows }) => [name, rows - before.get(name)]).filter(([, rows]) => rows > 0);
+function projectFiles() {
+  const files = historyFiles(DEFINITIONS);
+  function add(id, before, text) {
+    const path = `activity-definitions/${id}.md`;
+    files[path] = files[path].replace(before, `${text}\n${before}`);
+  }
+  add(WAITING, "task:", "wait: { for: 60d }");
+  add(GATED, "trigger:", "governance: { approval: always }");
+  add(CAPPED, "trigger:", "governance: { max_tasks_per_hour: 1 }");
+  files["activity-definitions/by-hand.md"] =
+    "---\ntrigger: { type: manual }\nparams: { days: { type: integer, default: 3 } }\n---\n" +
+    "```rule\nid: open\ntask: { repo: acme/ops, title: By hand }\n```\n";
+  return files;
+}
+
+/** It has only the role `api`, so that nothing works the open work off. */
+async function startSide(lab, size) {
+  const project = await createProject(lab, projectFiles(), { nats: await lab.nats() });
+  await project.cli(["sync"]);
+  const ms = await timed(() => fill(project.database, size, { openWork: true }));
+  console.log(`Filled ${size} events in ${(ms / 1000).toFixed(0)} s.`);
+  await project.start(["--roles", "api"]);
+
+  const send = (path, options) =>
+    fetch(`http://127.0.0.1:${project.port}${path}`, {
+      ...options,
+      redirect: "manual",
+      signal: AbortSignal.timeout(PATIENCE_MS),
     });
-    console.log(`${label.padEnd(56)} ${read.map((one) => one.join(" ")).join(", ")}`);
+  const body = new URLSearchParams({ token: project.env.ACTIVITY_API_TOKEN });
+  const signedIn = await send("/sign-in", { method: "POST", body });
+  const headers = { cookie: signedIn.headers.get("set-cookie").split(";")[0] };
+  const [, form_token] = /name="form_token" value="([^"]+)"/.exec(await (await send("/actions", { headers })).text());
+
+  async function visit({ label, method, path, form, status = 200, shows = "</html>" }) {
+    const response = await send(path, { method, headers, body: form && new URLSearchParams({ ...form, form_token }) });
+    const page = await response.text();
+    assert(
+      response.status === status && page.includes(shows),
+      `${label} gave ${response.status}: ${page.slice(-1500)}`,
+    );
+  }
+  return { ...project, size, visit };
+}
+
+/** The rows that the service has read so far, by table. A connection reports its share when it ends. */
+async function rowsRead({ query }) {
+  await query(`
+    SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name LIKE 'activity-core/%' AND query NOT LIKE 'LISTEN%'`);
+  return query(`
+    SELECT relname AS name, seq_tup_read + coalesce((SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relid = t.relid), 0) AS rows
+    FROM pg_stat_user_tables t ORDER BY relname`);
+}
+
+/** Names the tables of which a page reads more in the long history. */
+async function showReads(cases, sides) {
+  for (const one of cases) {
+    const [long, short] = await Promise.all(
+      sides.map(async ({ visit, database }) => {
+        await visit(one);
+        const before = await rowsRead(database);
+        await visit(one);
+        return (await rowsRead(database)).map(({ name, rows }, index) => ({ name, rows: rows - before[index].rows }));
+      }),
+    );
+    const total = (tables) => tables.reduce((sum, { rows }) => sum + rows, 0);
+    const growing = long.flatMap(({ name, rows }, index) =>
+      rows > 1.2 * short[index].rows + 50 ? `${name} ${rows} / ${short[index].rows}` : [],
+    );
+    console.log(`${one.label.padEnd(56)} ${total(long)} / ${total(short)} rows  ${growing.join(", ")}`);
   }
 }
 
-async function createHistory(lab, product, size) {
-  const { database, cli, folder } = await createProject(lab, historyFiles(DEFINITIONS));
-  await cli(["sync-activity-definitions"]);
-  await fill(database, size);
-  const db = product.createDatabase(database.url);
-  lab.defer(() => db.$disconnect());
-  return { size, folder, url: database.url, store: { db, catalogues: product.createCatalogues(db) } };
-}
-
-async function backtest({ url, folder }) {
+async function backtest({ database, folder }) {
   const args = ["--expose-gc", inProject("bench/rows/history-backtest.js")];
-  return JSON.parse((await runNode(args, folder, { DATABASE_URL: url })).stdout);
+  return JSON.parse((await runNode(args, folder, { DATABASE_URL: database.url })).stdout);
 }
 
 export const history = {
-  title: "list pages, `explain` and a backtest's memory, in a long history and in one of 10,000 events",
-  size: 200_000,
+  title: "each page of the console and a backtest's memory, in a long history and in one of 10,000 events",
+  size: 1_000_000,
   smoke: 1000,
-  async run(lab, report, { rounds, size, only, reads }) {
-    const modules = ["store/database", "store/catalogue", ...OPERATIONS.map((name) => `operations/${name}`)];
-    const product = await importSource(...modules);
-    const histories = [
-      await createHistory(lab, product, size),
-      await createHistory(lab, product, Math.min(size, 10_000)),
-    ];
-    const chosen = cases(product).filter(([label]) => label.includes(only));
-    if (reads) return showReads(chosen, histories[0]);
-    const series = (results) =>
-      histories.map(({ size }, index) => ({ name: `${size} events`, values: results[index] }));
+  async run(lab, report, { rounds, size, only, reads, smoke }) {
+    const cases = await chooseCases(only);
+    const sides = [await startSide(lab, size), await startSide(lab, Math.min(size, SHORT))];
+    if (reads) return showReads(cases, sides);
+    const series = (results) => sides.map(({ size }, index) => ({ name: `${size} events`, values: results[index] }));
 
-    for (const [label, run] of chosen) {
-      const once = ({ store, size }) => timed(() => run(store, size));
-      await byTurns(histories, 1, once);
+    for (const one of cases) {
+      const once = ({ visit }) => timed(() => visit(one));
+      await byTurns(sides, smoke ? 0 : 3, once);
       // These are short, and so need more turns.
-      report.compare(label, "ms", series(await byTurns(histories, 10 * rounds, once)), { atMost: 2, detail: true });
+      const results = await byTurns(sides, smoke ? 1 : 10 * rounds, once);
+      report.compare(one.label, "ms", series(results), { atMost: 1.5, detail: true });
     }
     if (!"backtest".includes(only)) return;
-    const backtests = await byTurns(histories, 1, backtest);
+    const backtests = await byTurns(sides, 1, backtest);
     const of = (key) => series(backtests.map((results) => results.map((result) => result[key])));
     report.compare("A backtest's peak live heap", "MiB", of("heap"), { atMost: 1.25 });
     report.compare("A backtest's peak resident memory", "MiB", of("rss"), { atMost: 2 });

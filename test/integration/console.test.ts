@@ -7,6 +7,8 @@ afterAll(stopConsole);
 
 // This one comes first: it begins with a service in which nothing has happened.
 describe("pages", () => import("./console/pages.ts"));
+describe("definitions", () => import("./console/definitions.ts"));
+describe("try", () => import("./console/try.ts"));
 describe("explain", () => import("./console/explain.ts"));
 describe("controls", () => import("./console/controls.ts"));
 describe("approvals", () => import("./console/approvals.ts"));

@@ -41,6 +41,9 @@ test("installs the package, without the build tools", async () => {
   await shell(repository, install.text, { npm_config_prefix: prefix });
   const installed = join(prefix, "lib/node_modules/activity-core");
   expectOnlyTheProduct(join(installed, "node_modules"), installed);
+  // The sample that the README and `start` suggest.
+  const { stdout } = await shell(installed, `"${bin}/activity-core" simulate samples/repo-created.json`, {});
+  expect(stdout).toContain("title: Onboard ");
 }, 480_000);
 
 /** Waits until the repository has these issues, and the service has heard of each and finished its runs. */

@@ -73,7 +73,7 @@ const MAX_COUNT = 100_000;
 const SAMPLE = 20;
 const BUS_MS = 1500;
 
-/** Where `glance` stops counting failed runs, failed tasks and open waits, which pile up over the years. */
+/** Where `glance` stops counting what can pile up over the years, which is all but the backlog. */
 export const GLANCE_COUNT = 200;
 
 type Backlogged = { backlog(): Promise<number> };
@@ -106,14 +106,18 @@ type Troubles = Pick<
 >;
 type Counts = Omit<Overview, keyof Troubles | "backlog"> & { backlog: Omit<Overview["backlog"], "bus"> };
 
-/** The order keeps Postgres on the index of status and `seq`, even for a status that is common. */
 function countOf(rows: Prisma.Sql, most = MAX_COUNT): Prisma.Sql {
-  return Prisma.sql`(SELECT count(*) FROM (SELECT FROM ${rows} ORDER BY seq LIMIT ${most}) AS counted)`;
+  return Prisma.sql`(SELECT count(*) FROM (SELECT FROM ${rows} LIMIT ${most}) AS counted)`;
 }
 
-function countTasks(condition: Prisma.Sql, most?: number): Prisma.Sql {
+/** `ANY` and the order keep Postgres on the index of status and `seq`, even for a status that is common. */
+function having(status: string, more = Prisma.empty): Prisma.Sql {
+  return Prisma.sql`WHERE status = ANY(${[status]}::text[]) ${more} ORDER BY status, seq`;
+}
+
+function countTasks(status: string, most?: number, more = Prisma.empty): Prisma.Sql {
   const opening = actionNames((action) => action.opensIssue);
-  return countOf(Prisma.sql`task_spawn_log WHERE ${condition} AND action = ANY(${opening})`, most);
+  return countOf(Prisma.sql`task_spawn_log ${having(status, Prisma.sql`AND action = ANY(${opening}) ${more}`)}`, most);
 }
 
 async function readCounts(db: Queries, mostPiledUp: number): Promise<Counts> {
@@ -123,21 +127,21 @@ async function readCounts(db: Queries, mostPiledUp: number): Promise<Counts> {
   const [{ counts }] = await db.$queryRaw<[{ counts: Counts }]>`
     SELECT json_build_object(
       'backlog', json_build_object(
-        'outbox', ${countOf(Prisma.sql`event_outbox`)},
+        'outbox', ${countOf(Prisma.sql`event_outbox ORDER BY seq`)},
         'sources', (SELECT coalesce(sum(backlog), 0) FROM source_readers),
         'due_runs', count(*),
         'oldest_due_seconds', coalesce(${secondsSince(Prisma.sql`min(dispatch_at)`)}, 0)),
       'worker_seen_seconds', (SELECT greatest(${secondsSince(Prisma.sql`seen_at`)}, 0) FROM schedule_uptime),
       'tasks', json_build_object(
-        'held', ${countOf(Prisma.sql`task_spawn_log WHERE status = 'held'`)},
-        'waiting', ${countTasks(Prisma.sql`status = 'pending' AND wait_kind IS NOT NULL`)},
-        'waiting_for_approval', ${countTasks(Prisma.sql`status = 'waiting_for_approval'`)},
-        'failed', ${countTasks(Prisma.sql`status = 'failed'`, mostPiledUp)}),
-      'pending_approvals', ${countOf(Prisma.sql`approvals WHERE status = 'pending'`)},
-      'failed_runs', ${countOf(Prisma.sql`activity_runs WHERE status = 'failed'`, mostPiledUp)},
+        'held', ${countOf(Prisma.sql`task_spawn_log ${having("held")}`, mostPiledUp)},
+        'waiting', ${countTasks("pending", mostPiledUp, Prisma.sql`AND wait_kind IS NOT NULL`)},
+        'waiting_for_approval', ${countTasks("waiting_for_approval", mostPiledUp)},
+        'failed', ${countTasks("failed", mostPiledUp)}),
+      'pending_approvals', ${countOf(Prisma.sql`approvals ${having("pending")}`, mostPiledUp)},
+      'failed_runs', ${countOf(Prisma.sql`activity_runs ${having("failed")}`, mostPiledUp)},
       'open_waits', (SELECT count(*) FROM (
         SELECT FROM rule_waits WHERE status = 'waiting' ORDER BY until LIMIT ${Math.min(MAX_WAITS_COUNTED, mostPiledUp)}) AS counted),
-      'parked', ${countOf(Prisma.sql`parked_messages`)}) AS counts
+      'parked', ${countOf(Prisma.sql`parked_messages ORDER BY seq`, mostPiledUp)}) AS counts
     FROM (SELECT dispatch_at FROM activity_runs WHERE dispatch_at <= ${now} LIMIT ${MAX_COUNT}) AS due`;
   return counts;
 }

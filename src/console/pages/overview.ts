@@ -66,13 +66,13 @@ function figures({ backlog, failed_runs, pending_approvals, tasks }: Overview): 
     count: number,
     tone: string,
     detail: string,
-    shown = ui.number(count),
+    shown = capped(count),
   ): Content =>
     html`<a class="card ${count > 0 && tone}" href="${href}">${name}<strong>${shown}</strong>${ui.note(detail)}</a>`;
   return html`<div class="figures">
-    ${figure("runs?status=pending", "Backlog", events + backlog.due_runs, "busy", `${ui.counted(events, "event")}, ${ui.counted(backlog.due_runs, "run")}${backlog.bus === null ? ", and what is in NATS" : ""}`)}
-    ${figure("runs?status=failed", "Failed runs", failed_runs, "bad", capped(tasks.failed, "failed task"), capped(failed_runs))}
-    ${figure("approvals?status=pending", "Waiting for approval", pending_approvals, "waiting", ui.counted(tasks.waiting_for_approval, "task"))}
+    ${figure("runs?status=pending", "Backlog", events + backlog.due_runs, "busy", `${ui.counted(events, "event")}, ${ui.counted(backlog.due_runs, "run")}${backlog.bus === null ? ", and what is in NATS" : ""}`, ui.number(events + backlog.due_runs))}
+    ${figure("runs?status=failed", "Failed runs", failed_runs, "bad", capped(tasks.failed, "failed task"))}
+    ${figure("approvals?status=pending", "Waiting for approval", pending_approvals, "waiting", capped(tasks.waiting_for_approval, "task"))}
     ${figure("tasks?status=held", "Held tasks", tasks.held, "waiting", "until someone releases them")}
   </div>`;
 }

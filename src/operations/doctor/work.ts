@@ -42,7 +42,7 @@ export async function checkWork(store: CatalogueStore, given?: Overview): Promis
     unservedActions(store),
   ]);
   const paused = runs.find(({ wait_kind, wait_detail }) => wait_kind === "resume" && wait_detail === null)?.count ?? 0;
-  const counted = (list: keyof typeof LISTS, what: string, count: number, most = Infinity): Finding[] =>
+  const counted = (list: keyof typeof LISTS, what: string, count: number, most = GLANCE_COUNT): Finding[] =>
     count > 0 ? [inList(list, `${what}: ${count >= most ? "at least " : ""}${count}`)] : [];
   const named = (list: keyof typeof LISTS, what: string, { count, items }: Sample<Named>, make = warning): Finding[] =>
     count > 0
@@ -82,7 +82,7 @@ export async function checkWork(store: CatalogueStore, given?: Overview): Promis
     ...counted("Approvals", "Approvals that wait for a decision", state.pending_approvals),
     ...counted("Held tasks", "Tasks that a cap holds until they are released", state.tasks.held),
     ...counted("Paused definitions", "Runs that wait until their definition is resumed", paused, OPEN_RUNS_READ),
-    ...counted("Failed runs", "Failed runs that were not retried", state.failed_runs, GLANCE_COUNT),
+    ...counted("Failed runs", "Failed runs that were not retried", state.failed_runs),
     ...counted("Parked messages", "Parked messages", state.parked),
     ...unsigned,
   ];

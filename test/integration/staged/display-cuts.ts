@@ -1,7 +1,7 @@
 /** Lists and counts stop where the docs say, and tell of the rest. */
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { backtestCommand } from "../../../src/cli/handlers/backtest/backtest.ts";
 import { explainCommand } from "../../../src/cli/handlers/inspection/explain.ts";
-import { backtestCommand } from "../../../src/cli/handlers/inspection/history.ts";
 import { DAY } from "../../../src/common/duration.ts";
 import { explainPage } from "../../../src/console/pages/explain.ts";
 import { html } from "../../../src/console/view/html.ts";

@@ -2,7 +2,7 @@ import { describeChange } from "../../common/change.ts";
 import { listActions } from "../../operations/actions.ts";
 import { listApprovals } from "../../operations/approvals.ts";
 import { listDefinitions } from "../../operations/definitions.ts";
-import { listRefusals } from "../../operations/deliveries.ts";
+import { describeAbout, listRefusals } from "../../operations/deliveries.ts";
 import { decideParked, listEvents, listParked, placeOf } from "../../operations/events.ts";
 import type { Page, PageQuery } from "../../operations/paging.ts";
 import { listRepositories } from "../../operations/repositories/list.ts";
@@ -83,7 +83,7 @@ export function parked(options: ListOptions & { retry?: string; discard?: string
   });
 }
 
-export const definitions = printsList(listDefinitions, "No definitions. Run sync-activity-definitions.", {
+export const definitions = printsList(listDefinitions, "No definitions. Run `activity-core sync`.", {
   id: (item) => item.id,
   status: (item) => item.state,
   owner: (item) => item.owner,
@@ -120,7 +120,7 @@ export function deliveries(options: ListOptions & { source?: string; status?: nu
       source: (one) => one.source,
       status: (one) => one.status,
       delivery: (one) => one.delivery_id,
-      reason: (one) => one.reason,
+      reason: (one) => `${one.reason} ${describeAbout(one) ?? ""}`.trimEnd(),
     });
   });
 }

@@ -34,16 +34,13 @@ export class Budget {
   }
 
   spend(units: number): void {
-    this.left -= units;
-    if (this.left < 0) throw EXHAUSTED;
-    this.whole?.spend(units);
+    if (!this.trySpend(units)) throw EXHAUSTED;
   }
 
-  /** Gives back a deposit. A budget that has run out stays so. */
-  refund(units: number): void {
-    if (this.exhausted) return;
-    this.left += units;
-    this.whole?.refund(units);
+  /** False when that was more than is left. */
+  trySpend(units: number): boolean {
+    this.left -= units;
+    return this.left >= 0 && (this.whole?.trySpend(units) ?? true);
   }
 
   /** For work whose result is cached. It is paid for even when the cache is warm, or results would vary. */

@@ -1,12 +1,10 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { type Json, writeJson } from "../../common/json.ts";
-import { runningEnvironment } from "./environment.ts";
+import { compile } from "./compile.ts";
 import { ExpressionError, shorten } from "./error.ts";
-import { currentScope, evaluateIn } from "./functions/current.ts";
-import { instrument } from "./instrument.ts";
 import { evaluationError } from "./messages.ts";
 import type { Path, Scope } from "./scope.ts";
-import { parse, referenceOf, referencesIn } from "./syntax.ts";
+import { parse, referencesIn } from "./syntax.ts";
 import { toJson } from "./values.ts";
 
 /** Compiled CEL. Every method throws an ExpressionError when the evaluation fails. */
@@ -22,7 +20,7 @@ export class Expression {
   /** The result as CEL holds it. */
   evaluate(scope: Scope): unknown {
     try {
-      this.#evaluate ??= link(this.node);
+      this.#evaluate ??= compile(this.node);
       return this.#evaluate(scope);
     } catch (error) {
       throw evaluationError(error);
@@ -61,17 +59,4 @@ export function showValue(value: Json): string {
   const shown = shorten(shorten(writeJson(start), 120).replace(INVISIBLE, escaped), 120);
   const isCutInsideQuotes = shown.replace(/"(?:[^"\\]|\\.)*"/gs, "").includes('"');
   return isCutInsideQuotes ? `${shown}"` : shown;
-}
-
-function link(node: ASTNode): (scope: Scope) => unknown {
-  const reference = referenceOf(node);
-  if (reference) return (scope) => scope.read(reference.path, reference.optional ? "optional" : "value");
-
-  const { source, reads } = instrument(node);
-  const program = runningEnvironment().parse(source);
-  const variables = {};
-  for (const [name, { path, mode }] of reads) {
-    Object.defineProperty(variables, name, { get: () => currentScope().read(path, mode) });
-  }
-  return (scope) => evaluateIn(scope, () => program(variables));
 }

@@ -2,7 +2,7 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { append } from "../../common/group-by.ts";
 import { ExpressionError } from "./error.ts";
-import { spend } from "./functions/current.ts";
+import { currentScope, spend } from "./functions/current.ts";
 import { textOf, toJson } from "./values.ts";
 
 const WRONG_KEY = "the key of groupBy() must be a text, a number, true or false, or a list of those";
@@ -23,7 +23,7 @@ interface Checker {
   createError(code: string, message: string, node: ASTNode): Error;
 }
 
-/** It is never evaluated: instrument.ts turns it into a `map` whose pairs go to `grouped`. */
+/** The library only checks it. What runs is `grouped`. */
 export function groupByMacro({ receiver, args: [variable, key] }: { receiver: ASTNode; args: [ASTNode, ASTNode] }) {
   function typeCheck(checker: Checker, _macro: unknown, context: Context): CelType {
     if (variable.op !== "id") {
@@ -42,9 +42,11 @@ export function groupByMacro({ receiver, args: [variable, key] }: { receiver: AS
 }
 
 /** An element with a list of keys is in the group of each. With none it is in the group `""`, and so is never lost. */
-export function grouped(pairs: [element: unknown, key: unknown][]): Map<string, unknown[]> {
+export function grouped(elements: unknown[], keyOf: (element: unknown) => unknown): Map<string, unknown[]> {
   const groups = new Map<string, unknown[]>();
-  for (const [element, key] of pairs) {
+  for (const element of elements) {
+    const key = keyOf(element);
+    currentScope().budget.weigh(key);
     const names = [key].flat().map(nameOf);
     spend(names.length * 4);
     for (const name of names.length > 0 ? new Set(names) : [""]) append(groups, name, element);

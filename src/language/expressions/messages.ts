@@ -46,11 +46,9 @@ function describeSyntax(error: ParseError, rest: string): string {
 
 export function evaluationError(error: unknown): ExpressionError {
   if (error instanceof ExpressionError) return error;
-  const message = lowerFirst(error instanceof EvaluationError ? error.summary : messageOf(error));
-  const plain = plainTypes(shorten(message, 300))
-    .replace(/^no such overload: (.*)/, "cannot work out $1")
-    .replace(/^found no matching overload for '(\w+\.)?_?(.*)'/, "cannot work out $1$2");
-  return new ExpressionError(/\bnull\b/.test(plain) ? `${plain}. Use default(…) where a value may be null` : plain);
+  return new ExpressionError(
+    lowerFirst(shorten(error instanceof EvaluationError ? error.summary : messageOf(error), 300)),
+  );
 }
 
 /** The library's names of types as the manual has them. */

@@ -2,6 +2,7 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { checkingEnvironment } from "./environment.ts";
 import { ExpressionError } from "./error.ts";
+import { LOOPS } from "./loops.ts";
 import { syntaxError } from "./messages.ts";
 import type { Path } from "./scope.ts";
 
@@ -52,8 +53,6 @@ export function operandsOf(node: ASTNode, operator: "&&" | "||" | "+"): ASTNode[
   return node.op === operator ? childrenOf(node).flatMap((child) => operandsOf(child, operator)) : [node];
 }
 
-const LOOPS = new Set(["all", "exists", "exists_one", "filter", "map", "groupBy"]);
-
 /** A macro that names a variable: a loop over `value`, or `cel.bind` of it. Only `body` sees the name. */
 export interface Binding {
   macro: string;
@@ -67,7 +66,7 @@ export function bindingOf(node: ASTNode): Binding | null {
   const [macro, receiver, [variable, second, ...rest]] = node.args;
   if (variable?.op !== "id" || !second) return null;
   if (macro === "bind") return { macro, name: variable.args, value: second, body: rest };
-  return LOOPS.has(macro) ? { macro, name: variable.args, value: receiver, body: [second, ...rest] } : null;
+  return Object.hasOwn(LOOPS, macro) ? { macro, name: variable.args, value: receiver, body: [second, ...rest] } : null;
 }
 
 /** A place where an expression reads from its scope. */

@@ -51,7 +51,7 @@ export function fromJson(given: Json | undefined, type: ValueType, depth = 0): u
   }
   if (!isJsonObject(value)) return value;
 
-  // A Map has no inherited keys, and a key named `constructor` does not confuse the library about its type.
+  // A Map has no inherited keys, such as `constructor`.
   const map = new Map<string, unknown>();
   if (type.kind !== "object") {
     const of = memberType(type, "") ?? DYN;
@@ -98,7 +98,7 @@ export function validTime(milliseconds: number, given: string): Date {
   throw new ExpressionError(`${given} is not a time between the years 1 and 9999, such as 2027-01-04T09:00:00Z`);
 }
 
-function durationOf(milliseconds: number): Duration {
+export function durationOf(milliseconds: number): Duration {
   const whole = Math.round(milliseconds);
   return new Duration(BigInt(Math.trunc(whole / 1000)), (whole % 1000) * 1e6);
 }

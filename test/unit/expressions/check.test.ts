@@ -3,9 +3,11 @@ import { describe, expect, test } from "vitest";
 import { nearest } from "../../../src/common/nearest.ts";
 import { checkExpression } from "../../../src/language/expressions/check.ts";
 import { FUNCTION_DESCRIPTIONS } from "../../../src/language/expressions/descriptions.ts";
-import { OWN_FUNCTIONS } from "../../../src/language/expressions/environment.ts";
+import { checkingEnvironment } from "../../../src/language/expressions/environment.ts";
 import { ExpressionError } from "../../../src/language/expressions/error.ts";
 import { compileExpression } from "../../../src/language/expressions/expression.ts";
+import { OWN_FUNCTIONS } from "../../../src/language/expressions/functions/registry.ts";
+import { STANDARD_FUNCTIONS } from "../../../src/language/expressions/functions/standard.ts";
 import { Scope } from "../../../src/language/expressions/scope.ts";
 import { noSuchFunction } from "../../../src/language/expressions/type-errors.ts";
 import { BOOL, INT, listOf, STRING, TIMESTAMP } from "../../../src/language/expressions/types.ts";
@@ -205,6 +207,19 @@ test("only a close name is suggested", () => {
 
 test("each function of ours has a description, and each description a function", () => {
   const described = FUNCTION_DESCRIPTIONS.map(({ name }) => name);
-  expect([...OWN_FUNCTIONS].filter((name) => !described.includes(name))).toEqual([]);
+  const own = Object.keys(OWN_FUNCTIONS).map((signature) => /\w+(?=\()/.exec(signature)[0]);
+  expect(own.filter((name) => !described.includes(name))).toEqual([]);
   expect(described.filter(noSuchFunction)).toEqual([]);
+});
+
+test("each function that passes the check can also be run", () => {
+  const bare = (signature) =>
+    signature.replace(/:.*|<.*?>+/g, "").replace(/google\.protobuf\.(\w+)/g, (_, name) => name.toLowerCase());
+  const runnable = Object.keys({ ...STANDARD_FUNCTIONS, ...OWN_FUNCTIONS }).map(bare);
+  const accepted = checkingEnvironment()
+    .getDefinitions()
+    .functions.map(({ signature }) => bare(signature));
+  // Macros and `optional.of` are the compiler's, and one `type` takes every value.
+  const missing = accepted.filter((one) => !runnable.includes(one) && !/\bast\b|^OptionalNamespace|^type\(/.test(one));
+  expect(missing).toEqual([]);
 });

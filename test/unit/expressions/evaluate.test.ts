@@ -274,3 +274,11 @@ test("the slug of an ASCII text, which stored keys hold, has only a-z, 0-9 and a
     { seed: 1, numRuns: 500 },
   );
 });
+
+test("a negative duration with a fraction of a second adds up", () => {
+  expect(evaluate('event.took + duration("-1500ms")')).toBe("1m28s500ms");
+});
+
+test("a loop over what is no list fails, and is never taken for empty", () => {
+  expect(() => evaluate("dyn(event.at).all(x, false)")).toThrow("must be a list or a map, but got timestamp");
+});

@@ -3,7 +3,7 @@ import type { Scope } from "../scope.ts";
 /** CEL signatures, in which `timestamp` and `duration` stand for the library's long names, with their code. */
 export type FunctionTable = Record<string, (...args: never[]) => unknown>;
 
-// The library hands a function only its arguments. Evaluation is synchronous, so one variable can hold the rest.
+// A function is handed only its arguments. Evaluation is synchronous, so one variable can hold the rest.
 let current: Scope | undefined;
 
 export function evaluateIn(scope: Scope, evaluate: () => unknown): unknown {

@@ -107,6 +107,7 @@ export const DATE_FUNCTIONS: FunctionTable = {
     spend(100);
     return readDuration(text);
   },
+  "duration(duration): duration": (span: object) => span,
   "duration.getDays(): int": (span: object) => BigInt(Math.trunc(Number(span) / DAY)),
   "duration.getHours(): int": (span: object) => BigInt(Math.trunc(Number(span) / HOUR)),
   "duration.getMinutes(): int": (span: object) => BigInt(Math.trunc(Number(span) / MINUTE)),

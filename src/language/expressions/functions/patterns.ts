@@ -81,6 +81,7 @@ function matches(text: string, pattern: string): boolean {
 
 /** As in the policy: one of the globs takes the text in, and none that starts with `!` leaves it out. */
 function matchesGlobs(text: string, globs: string[]): boolean {
+  if (globs.some((glob) => typeof glob !== "string")) throw new ExpressionError("glob() takes a list of texts");
   const fits = (glob: string): boolean => prepare(globToRegex(glob), text, STEP_WORK.glob).test(text);
   const isTakenIn = globs.some((glob) => !glob.startsWith("!") && fits(glob));
   return isTakenIn && !globs.some((glob) => glob.startsWith("!") && fits(glob.slice(1)));

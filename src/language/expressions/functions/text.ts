@@ -95,7 +95,7 @@ export function ref(repo: string, number: bigint, url?: unknown): string {
 
 const MAX_JSON_LENGTH = 2_000_000;
 
-function parseJson(text: string): unknown {
+export function parseJson(text: string): unknown {
   if (text.length > MAX_JSON_LENGTH) {
     throw new ExpressionError(`fromJson() takes at most ${MAX_JSON_LENGTH} characters, not ${text.length}`);
   }
@@ -176,10 +176,6 @@ export const TEXT_FUNCTIONS: FunctionTable = {
   "semver(string): Semver": semver,
   "isSemver(string): bool": (tag: string) => findVersion(tag) !== null,
   "compareSemver(string, string): int": (a: string, b: string) => BigInt(readVersion(a).compare(readVersion(b))),
-};
-
-/** Conversions that CEL defines and the library lacks. They join its own overloads. */
-export const CONVERSIONS: FunctionTable = {
   "string(timestamp): string": asText,
   "string(duration): string": asText,
   "string(null): string": asText,

@@ -5,6 +5,7 @@ import type { Run } from "../engine/runs.ts";
 import type { Undo } from "../engine/steps.ts";
 import type { EventEnvelope } from "../language/event.ts";
 import type { StepOutput } from "../language/plan.ts";
+import type { StoredCatalogue } from "../store/catalogue.ts";
 import type { Queries } from "../store/database.ts";
 import type { TrackerWriter } from "../trackers/ledger/writer.ts";
 import type { Issue, IssuePatch, IssueRef } from "../trackers/sink.ts";
@@ -17,6 +18,8 @@ export type { HeldKey };
 export interface StepContext<Input = JsonObject> {
   services: RunServices;
   loaded: LoadedRun;
+  /** The catalogue that was in force when the attempt began. The run has its own, in `loaded`. */
+  newest: StoredCatalogue;
   attempt: Attempt;
   /** Filled in, and checked against the action's schema. */
   input: Input;

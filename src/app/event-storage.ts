@@ -42,7 +42,7 @@ export function createEventStorage(parts: StorageParts): EventStorage {
   const { db, bus, log, metrics, migrateOnce, onOutbox, unsyncedFolder } = parts;
   const refusals = new Map<Backend, { notReady: NotReady; at: number }>();
 
-  const toOutbox = inBatches(BATCH, async (envelopes: EventEnvelope[]) => {
+  const toOutbox = inBatches({ largest: BATCH }, async (envelopes: EventEnvelope[]): Promise<undefined> => {
     // If the migration fails, the outbox table may exist all the same.
     await migrateOnce().catch(() => {});
     await db.outboxEvent.createMany({ data: envelopes.map((envelope) => ({ envelope: asJson(envelope), chain: [] })) });
@@ -89,7 +89,7 @@ export function createEventStorage(parts: StorageParts): EventStorage {
 
   /** While NATS holds events, later ones follow them there, so that none overtakes another. */
   let natsMayHoldEvents = true;
-  const postgresFirst = inBatches(BATCH, async (envelopes: EventEnvelope[]) => {
+  const postgresFirst = inBatches({ largest: BATCH }, async (envelopes: EventEnvelope[]): Promise<undefined> => {
     natsMayHoldEvents &&= (await within(1000, bus.backlog()).catch(() => 0)) > 0;
     const backend = await store(envelopes, natsMayHoldEvents ? ["nats", "postgres"] : ["postgres", "nats"]);
     natsMayHoldEvents = backend === "nats";

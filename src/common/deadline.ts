@@ -27,3 +27,9 @@ export function shared<Result>(call: () => Promise<Result>): () => Promise<Resul
     return underWay;
   };
 }
+
+/** Like `Promise.all`, but a failure is thrown only when all work has ended. */
+export async function allEnded<Result>(work: Promise<Result>[]): Promise<Result[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}

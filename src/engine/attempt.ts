@@ -6,8 +6,10 @@ import { backoffMs, inMs } from "../common/backoff.ts";
 import { MINUTE } from "../common/duration.ts";
 import type { JsonObject } from "../common/json.ts";
 import { CLEANUP_RULE } from "../language/plan.ts";
-import { asJson, type Database, type Queries } from "../store/database.ts";
-import { Prisma } from "../store/generated/client.ts";
+import type { Database, Queries } from "../store/database.ts";
+import { type LedgerStep, Prisma } from "../store/generated/client.ts";
+import { rowUpdater } from "../store/rows.ts";
+import { locking, rowOfEach, together } from "../store/together.ts";
 import { wakeNextInLine } from "./key-queue.ts";
 import { DEFINITION_IS_PAUSED, isResumed } from "./pauses.ts";
 import { runCancelled, type StepFailure, StepWait, Superseded } from "./step-errors.ts";
@@ -22,7 +24,7 @@ export interface Ledger {
 
 type IssueColumns = Pick<Step, "repo" | "issue_number" | "issue_url" | "issue_state">;
 type StepResultColumns = Partial<Pick<Step, "outcome" | "code" | "output" | "warnings" | "undo"> & IssueColumns>;
-type Change = Prisma.LedgerStepUpdateManyMutationInput;
+type Change = Partial<LedgerStep>;
 type Commit = (tx: Queries) => Promise<unknown>;
 
 const RENEW_AFTER_MS = 4000;
@@ -38,6 +40,36 @@ const STOP = Prisma.sql`CASE
   WHEN NOT run.cancelled AND step.direction = 'do' AND step.rule_id <> ${CLEANUP_RULE} AND ${DEFINITION_IS_PAUSED}
     THEN 'resume' END`;
 
+const updateStep = rowUpdater<LedgerStep>("task_spawn_log");
+
+const claimStep = together(async (db, claims: { id: string; leaseMs: number }[]) => {
+  const [ids, now] = [claims.map(({ id }) => id), new Date()];
+  const claimed = await db.$queryRaw<(Step & { stop: Stop })[]>`
+    UPDATE task_spawn_log step
+    SET status = 'sending', attempt = attempt + 1, lease_until = ${inMs(Math.max(...claims.map(({ leaseMs }) => leaseMs)))},
+        not_before = NULL, started_at = coalesce(step.started_at, ${now})
+    FROM activity_runs run
+    WHERE step.id = ANY(ARRAY(SELECT id FROM task_spawn_log WHERE id = ANY(${ids}::text[]) ${locking(ids)}))
+      AND run.id = step.run_id
+      AND (step.status = 'sending' AND lease_until <= ${now}
+        OR step.status = 'pending' AND coalesce(not_before <= ${now}, true) AND (NOT run.paused OR sent IS NOT NULL))
+    RETURNING step.*, ${STOP} AS stop`;
+  return rowOfEach(ids, claimed);
+});
+
+/** Notes that a request may leave, unless something stops it. No row means that the attempt has been replaced. */
+const noteSending = together(async (queries, steps: Step[]) => {
+  const ids = steps.map(({ id }) => id);
+  const rows = await queries.$queryRaw<{ id: string; attempt: number; stop: Stop }[]>`
+    UPDATE task_spawn_log step SET sent = CASE WHEN ${STOP} IS NULL THEN coalesce(sent, 'maybe') ELSE sent END
+    FROM activity_runs run
+    WHERE step.id = ANY(ARRAY(SELECT id FROM task_spawn_log WHERE id = ANY(${ids}::text[]) ${locking(ids)}))
+      AND step.id || ' ' || attempt = ANY(${steps.map(({ id, attempt }) => `${id} ${attempt}`)}::text[])
+      AND step.status = 'sending' AND run.id = step.run_id
+    RETURNING step.id, attempt, ${STOP} AS stop`;
+  return steps.map(({ id, attempt }) => rows.find((row) => row.id === id && row.attempt === attempt));
+});
+
 export class Attempt {
   private renewedAt = Date.now();
 
@@ -49,16 +81,7 @@ export class Attempt {
 
   /** Null when the step is not due, is somebody else's, or its run was paused or has ended it. */
   static async claim(ledger: Ledger, stepId: string): Promise<Attempt | null> {
-    const now = new Date();
-    const [row] = await ledger.db.$queryRaw<(Step & { stop: Stop })[]>`
-      UPDATE task_spawn_log step
-      SET status = 'sending', attempt = attempt + 1, lease_until = ${inMs(ledger.timeoutMs + LEASE_MARGIN_MS)},
-          not_before = NULL, started_at = coalesce(step.started_at, ${now})
-      FROM activity_runs run
-      WHERE step.id = ${stepId} AND run.id = step.run_id
-        AND (step.status = 'sending' AND lease_until <= ${now}
-          OR step.status = 'pending' AND coalesce(not_before <= ${now}, true) AND (NOT run.paused OR sent IS NOT NULL))
-      RETURNING step.*, ${STOP} AS stop`;
+    const row = await claimStep(ledger.db, { id: stepId, leaseMs: ledger.timeoutMs + LEASE_MARGIN_MS });
     return row ? new Attempt(ledger, row, row.stop) : null;
   }
 
@@ -94,7 +117,7 @@ export class Attempt {
   async decide<Decision extends object>(choose: () => Promise<Decision>): Promise<Decision> {
     if (this.step.decision === null) {
       const decision = await choose();
-      await this.update({ decision: asJson(decision) });
+      await this.update({ decision });
       this.step.decision = decision as Prisma.JsonObject;
     }
     return this.step.decision as Decision;
@@ -102,7 +125,7 @@ export class Attempt {
 
   /** Keeps what the action's later attempts need to know. */
   saveCheckpoint(checkpoint: object, queries?: Queries): Promise<void> {
-    return this.update({ checkpoint: asJson(checkpoint), ...waitColumns(null) }, queries);
+    return this.update({ checkpoint: checkpoint, ...waitColumns(null) }, queries);
   }
 
   /**
@@ -111,13 +134,8 @@ export class Attempt {
    * One that is sent `again`, with no news of the first, is stopped in a half-done step too.
    */
   async beginSend({ repeatable = false, again = false } = {}, queries: Queries = this.ledger.db): Promise<void> {
-    const { id, attempt, sent } = this.step;
-    if (sent === "yes" && !again) return;
-    const [row] = await queries.$queryRaw<{ stop: Stop }[]>`
-      UPDATE task_spawn_log step SET sent = CASE WHEN ${STOP} IS NULL THEN coalesce(sent, 'maybe') ELSE sent END
-      FROM activity_runs run
-      WHERE step.id = ${id} AND attempt = ${attempt} AND step.status = 'sending' AND run.id = step.run_id
-      RETURNING ${STOP} AS stop`;
+    if (this.step.sent === "yes" && !again) return;
+    const row = await noteSending(queries, this.step);
     if (!row) throw new Superseded();
     if (row.stop) throw this.stopped(row.stop, repeatable);
     this.noteSent("maybe");
@@ -139,7 +157,7 @@ export class Attempt {
 
   /** A retry decides anew, since much may have changed by then. */
   fail(error: string, { status = "failed", code = 1, output = {} }: StepFailure["details"]): Promise<void> {
-    return this.finish({ status, code, output, error, decision: Prisma.DbNull, checkpoint: Prisma.DbNull });
+    return this.finish({ status, code, output, error, decision: null, checkpoint: null });
   }
 
   awaitApproval(request: Commit): Promise<void> {
@@ -151,7 +169,7 @@ export class Attempt {
     const { id, attempt, sent } = this.step;
     const waiting_since = this.step.waiting_since ?? new Date();
     const not_before = until ?? inMs(backoffMs(waiting_since));
-    const forgotten = sent ? {} : { decision: Prisma.DbNull };
+    const forgotten = sent ? {} : { decision: null };
     await this.end({ status: "pending", not_before, waiting_since, ...waitColumns(wait), ...forgotten });
     if (!(await isOver?.())) return;
     const data = { not_before: null, ...waitColumns(null) };
@@ -191,8 +209,7 @@ export class Attempt {
   }
 
   private async update(data: Change, queries: Queries = this.ledger.db): Promise<void> {
-    const where = { id: this.step.id, attempt: this.step.attempt, status: "sending" };
-    const { count } = await queries.ledgerStep.updateMany({ where, data });
-    if (count === 0) throw new Superseded();
+    const where = { id: this.step.id, attempt: this.step.attempt, status: "sending" } as const;
+    if (!(await updateStep(queries, { where, data }))) throw new Superseded();
   }
 }

@@ -3,13 +3,12 @@ import { backoffMs, inMs } from "../common/backoff.ts";
 import { chunksOf } from "../common/event-loop.ts";
 import { digest } from "../common/json.ts";
 import type { PartialList, RuleOutcome } from "../language/plan.ts";
-import { asJson, type Queries } from "../store/database.ts";
+import type { Queries } from "../store/database.ts";
 import type { Prisma } from "../store/generated/client.ts";
-import type { Run } from "./runs.ts";
+import { insertRows } from "../store/rows.ts";
+import { together } from "../store/together.ts";
+import { type Run, updateRun } from "./runs.ts";
 import type { Step } from "./steps.ts";
-
-/** Prisma blocks the event loop for half a millisecond for each of these wide rows. */
-const STEPS_PER_INSERT = 50;
 
 export type NewStep = Omit<Prisma.LedgerStepCreateManyInput, "id" | "status">;
 export type AddedStep = Pick<Step, "id" | "rule_id" | "item" | "action" | "key_id">;
@@ -34,13 +33,13 @@ export async function recordPlan(tx: Queries, run: Run, plan: Planned): Promise<
   const kept = run.outcomes.filter((old) => !outcomes.some(({ rule }) => rule === old.rule));
   const planned_at = run.planned_at ?? new Date();
   const waitMs = Math.max(backoffMs(planned_at), Number(retryFrom) - Date.now());
-  await tx.activityRun.updateMany({
+  await updateRun(tx, {
     where: { id: run.id },
     data: {
       ...planned,
       status: "running",
       planned_at,
-      outcomes: asJson([...kept, ...outcomes]),
+      outcomes: [...kept, ...outcomes],
       private_reads: [...new Set([...run.private_reads, ...privateReads])],
       replan_at: planned.undecided.length > 0 ? inMs(waitMs) : null,
       plan_fault: null,
@@ -71,18 +70,25 @@ export async function recordPlanFault(queries: Queries, run: Run, plan_fault: st
 
 /** Gives those that were not in the ledger yet. One that is, from whichever run, is left as it is. */
 export async function insertSteps(queries: Queries, rows: NewStep[]): Promise<AddedStep[]> {
-  const select = { id: true, rule_id: true, item: true, action: true, key_id: true };
   const added: AddedStep[] = [];
-  for (const chunk of chunksOf(rows, STEPS_PER_INSERT)) {
-    const data = chunk.map((row) => ({
+  for (const chunk of chunksOf(rows)) {
+    const steps = chunk.map((row) => ({
       status: "pending",
+      private_reads: [],
+      key_id: null,
       ...row,
       id: digest([row.tracker, row.cause_id, row.lineage, row.rule_id, row.item, row.step_id, row.direction]),
     }));
-    added.push(...(await queries.ledgerStep.createManyAndReturn({ data, skipDuplicates: true, select })));
+    added.push(...(await insertNew(queries, steps)));
   }
   return added;
 }
+
+const insertNew = together(async (queries, lists: AddedStep[][]) => {
+  const added = await insertRows(queries, "task_spawn_log", lists.flat());
+  // Of two rows with one id, the first was inserted.
+  return lists.map((steps) => steps.filter(({ id }) => added.delete(id)));
+});
 
 /** Adds the steps that take these back, to be run in the order given. */
 export async function addUndoSteps(queries: Queries, steps: Step[]): Promise<void> {

@@ -2,7 +2,7 @@
 import { isError } from "../language/plan.ts";
 import type { Queries } from "../store/database.ts";
 import { groupsOf, type Move } from "./moves.ts";
-import type { Run, RunStatus } from "./runs.ts";
+import { type Run, type RunStatus, updateRun } from "./runs.ts";
 import { isDropped, isOpen, type Step } from "./steps.ts";
 import { type Wait, waitColumns } from "./waits.ts";
 
@@ -15,7 +15,7 @@ export async function keepRunOpen(
   dispatch_at: Date | null,
 ): Promise<void> {
   const data = { status: openStatus(moves), finished_at: null, error: null, dispatch_at, ready: false };
-  await tx.activityRun.updateMany({ where: { id }, data: { ...data, ...waitColumns(wait) } });
+  await updateRun(tx, { where: { id }, data: { ...data, ...waitColumns(wait) } });
 }
 
 export async function finishRun(tx: Queries, run: Run, steps: Step[]): Promise<RunStatus> {
@@ -30,7 +30,7 @@ export async function finishRun(tx: Queries, run: Run, steps: Step[]): Promise<R
   const error = first ? first.where + first.reason : null;
   const ending = { status, error, finished_at: run.finished_at ?? new Date() };
   const nothingDue = { ...waitColumns(null), dispatch_at: null, ready: false, replan_at: null, plan_fault: null };
-  await tx.activityRun.updateMany({ where: { id: run.id }, data: { ...ending, ...nothingDue } });
+  await updateRun(tx, { where: { id: run.id }, data: { ...ending, ...nothingDue } });
   return status;
 }
 

@@ -4,6 +4,7 @@ import { digest } from "../common/json.ts";
 import type { RuleOutcome } from "../language/plan.ts";
 import type { StoredDefinition } from "../store/catalogue.ts";
 import { asJson, type Queries } from "../store/database.ts";
+import { Prisma } from "../store/generated/client.ts";
 import type { OwnCause, Run } from "./runs.ts";
 
 /** When a run that was taken, and not heard of since, is due again. */
@@ -12,7 +13,10 @@ const DEFINITIONS_PER_TURN = 32;
 const READY_PER_TURN = 5000;
 const DEFAULT_PRIORITY = 50;
 
-export type DueRun = Pick<Run, "id" | "lineage" | "definition_id" | "summary" | "planned_at" | "replan_at">;
+export type DueRun = Pick<
+  Run,
+  "id" | "lineage" | "definition_id" | "summary" | "priority" | "planned_at" | "replan_at" | "batchable"
+>;
 
 export interface NewRun {
   definition: StoredDefinition;
@@ -48,6 +52,15 @@ export function runIdOf(run: Pick<NewRun, "definition" | "causeId" | "label" | "
   return `${definition.lineage}-${label.replace(/[^\w.:-]+/g, "-")}-${unique}`;
 }
 
+/** Its plan needs nothing from outside, so any number of its runs can be planned side by side. */
+function isPlain({ context_sources, rules, instructions }: StoredDefinition): boolean {
+  return (
+    instructions.length === 0 &&
+    context_sources.length === 0 &&
+    rules.every((rule) => rule.context_sources.length === 0)
+  );
+}
+
 /** Stores the runs that are not there yet, and gives their ids. */
 export async function queueRuns(queries: Queries, runs: NewRun[]): Promise<string[]> {
   if (runs.length === 0) return [];
@@ -74,6 +87,7 @@ export async function queueRuns(queries: Queries, runs: NewRun[]): Promise<strin
       counted_at: run.countedAt ?? now,
       dispatch_at: run.burst?.startsAt ?? now,
       ready: !run.burst,
+      batchable: isPlain(run.definition),
       burst_key: run.burst?.key,
       burst_forge: run.burst?.forge,
       burst_ends_at: run.burst?.endsAt,
@@ -110,9 +124,16 @@ export async function markReady(db: Queries): Promise<void> {
       ORDER BY dispatch_at LIMIT ${READY_PER_TURN} FOR NO KEY UPDATE SKIP LOCKED))`;
 }
 
+/** The SQL that changes the columns of a run that a dispatcher takes. */
+export function takenAt(now: Date): Prisma.Sql {
+  return Prisma.sql`dispatch_at = ${inMs(LEASE_MS)}, ready = false, burst_key = NULL,
+    started_at = CASE WHEN planned_at IS NULL THEN ${now} ELSE coalesce(started_at, ${now}) END`;
+}
+
 /**
  * Takes only runs of the highest priority that is due. Among those, definitions take turns, from the one after
- * `after`, so that a noisy one starves no other. The `excluded` lineages count as having no run due.
+ * `after`, so that a noisy one starves no other. The `excluded` lineages count as having no run due. The runs
+ * count as having workflows of their own from now on, unless `fillBatch` follows.
  */
 export function takeDueRuns(db: Queries, after: string, limit: number, excluded: string[] = []): Promise<DueRun[]> {
   const now = new Date();
@@ -136,20 +157,20 @@ export function takeDueRuns(db: Queries, after: string, limit: number, excluded:
           WHERE ready AND priority = (TABLE highest) AND lineage = turn.lineage AND dispatch_at <= ${now}
           ORDER BY seq LIMIT ${limit}) first) due
       ORDER BY due.place, turn.lineage LIMIT ${limit}
+    ), locked AS (
+      SELECT id, batchable FROM activity_runs WHERE id = ANY(ARRAY(SELECT id FROM picked)) AND dispatch_at <= ${now}
+      FOR NO KEY UPDATE SKIP LOCKED
     ), taken AS (
-      UPDATE activity_runs
-      SET dispatch_at = ${inMs(LEASE_MS)}, ready = false, burst_key = NULL,
-          started_at = CASE WHEN planned_at IS NULL THEN ${now} ELSE coalesce(started_at, ${now}) END
-      WHERE id = ANY(ARRAY(
-        SELECT id FROM activity_runs WHERE id = ANY(ARRAY(SELECT id FROM picked)) AND dispatch_at <= ${now}
-        FOR NO KEY UPDATE SKIP LOCKED))
-      RETURNING id, seq, lineage, definition_id, summary, planned_at, replan_at
+      UPDATE activity_runs SET batchable = false, batch_id = NULL, ${takenAt(now)}
+      WHERE id = ANY(ARRAY(SELECT id FROM locked))
+      RETURNING id, seq, lineage, definition_id, summary, priority, planned_at, replan_at
     )
-    SELECT id, lineage, definition_id, summary, planned_at, replan_at FROM taken ORDER BY lineage, seq`;
+    SELECT id, lineage, definition_id, summary, priority, planned_at, replan_at, batchable
+    FROM taken JOIN locked USING (id) ORDER BY lineage, seq`;
 }
 
-/** For a run that was taken, and whose workflow could not be started. */
-export async function giveBack(queries: Queries, id: string): Promise<void> {
+/** For runs that were taken, and whose workflow could not be started. */
+export async function giveBack(queries: Queries, ids: string[]): Promise<void> {
   const data = { dispatch_at: new Date(), ready: true };
-  await queries.activityRun.updateMany({ where: { id, finished_at: null }, data });
+  await queries.activityRun.updateMany({ where: { id: { in: ids }, finished_at: null }, data });
 }

@@ -1,8 +1,11 @@
 /** A run as a row, and how it is read. */
+import { allEnded } from "../common/deadline.ts";
 import { UserError } from "../common/errors.ts";
 import type { Cause, RuleOutcome } from "../language/plan.ts";
 import type { Database, Queries } from "../store/database.ts";
 import { type ActivityRun, Prisma } from "../store/generated/client.ts";
+import { rowUpdater } from "../store/rows.ts";
+import { locking, rowOfEach, together } from "../store/together.ts";
 
 export const RUN_STATUSES = [
   "pending",
@@ -31,18 +34,63 @@ export function chainAfter(run: Pick<Run, "chain" | "definition_id">): string[] 
   return [...run.chain, run.definition_id];
 }
 
-/** With `lock`, the run cannot be changed by anyone else until the transaction ends. */
-export async function getRun(queries: Queries, id: string, { lock = false } = {}): Promise<Run> {
-  const locking = lock ? Prisma.sql`FOR NO KEY UPDATE` : Prisma.empty;
-  const [run] = await queries.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE id = ${id} ${locking}`;
-  if (!run) throw new UserError(`There is no run ${id}. \`activity-core runs\` lists them.`, "not_found");
-  return run;
+export const updateRun = rowUpdater<Run>("activity_runs");
+
+const findRun = together(async (queries, ids: string[]) =>
+  rowOfEach(ids, await queries.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE id = ANY(${ids}::text[])`),
+);
+
+async function lockRuns(tx: Queries, ids: string[]): Promise<(Run | undefined)[]> {
+  return rowOfEach(
+    ids,
+    await tx.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE id = ANY(${ids}::text[]) ${locking(ids)}`,
+  );
 }
 
-/** A transaction during which nobody else can change the run, or decide on its steps. */
-export function withRunLocked<T>(db: Database, id: string, work: (tx: Queries, run: Run) => Promise<T>): Promise<T> {
-  return db.$transaction(async (tx) => work(tx, await getRun(tx, id, { lock: true })));
+function missingRun(id: string): never {
+  throw new UserError(`There is no run ${id}. \`activity-core runs\` lists them.`, "not_found");
 }
+
+/** With `lock`, the run cannot be changed by anyone else until the transaction ends. */
+export async function getRun(queries: Queries, id: string, { lock = false } = {}): Promise<Run> {
+  return (lock ? (await lockRuns(queries, [id]))[0] : await findRun(queries, id)) ?? missingRun(id);
+}
+
+type Work<Result> = (tx: Queries, run: Run) => Promise<Result>;
+
+/**
+ * A transaction during which nobody else can change the run, or decide on its steps. A `shared` one also has the work
+ * of other runs. That suits work which is short, can be repeated, and takes no named lock, since it would share that too.
+ */
+export async function withRunLocked<Result>(
+  db: Database,
+  id: string,
+  work: Work<Result>,
+  { shared = false } = {},
+): Promise<Result> {
+  const done = shared ? await workTogether(db, { id, work }) : (await workOnRuns(db, [{ id, work }]))[0];
+  return (done ?? missingRun(id)).result as Result;
+}
+
+function workOnRuns(
+  db: Database,
+  items: { id: string; work: Work<unknown> }[],
+): Promise<({ result: unknown } | undefined)[]> {
+  return db.$transaction(async (tx) => {
+    const runs = await lockRuns(
+      tx,
+      items.map(({ id }) => id),
+    );
+    return allEnded(
+      items.map(async ({ work }, index) => {
+        const run = runs[index];
+        return run && { result: await work(tx, run) };
+      }),
+    );
+  });
+}
+
+const workTogether = together(workOnRuns);
 
 /**
  * A query that locks the runs in this SQL array and gives their ids. Against deadlocks, a run is locked before its

@@ -4,7 +4,8 @@ import { digest, type JsonObject } from "../common/json.ts";
 import type { Phase, Rollback, Step as WrittenStep } from "../language/definition.ts";
 import type { PlannedStep, StepOutput } from "../language/plan.ts";
 import type { Queries } from "../store/database.ts";
-import { type LedgerStep, Prisma } from "../store/generated/client.ts";
+import type { LedgerStep } from "../store/generated/client.ts";
+import { together } from "../store/together.ts";
 import type { WaitKind } from "./waits.ts";
 
 /** Prisma converts the rows of one reply without a break for the event loop. */
@@ -78,13 +79,31 @@ export async function stepsOfRun(
   runId: string,
   group?: Pick<Step, "rule_id" | "item">,
 ): Promise<Step[]> {
-  const inGroup = group ? Prisma.sql`AND rule_id = ${group.rule_id} AND item = ${group.item}` : Prisma.empty;
   const steps: Step[] = [];
   for (;;) {
-    const page = await queries.$queryRaw<Step[]>`
-      SELECT * FROM task_spawn_log WHERE run_id = ${runId} ${inGroup} AND seq > ${steps.at(-1)?.seq ?? 0}
-      ORDER BY seq LIMIT ${PAGE}`;
+    const page = await nextPage(queries, { runId, group, after: steps.at(-1)?.seq ?? 0n });
     steps.push(...page);
     if (page.length < PAGE) return steps;
   }
 }
+
+type Reading = { runId: string; group: Pick<Step, "rule_id" | "item"> | undefined; after: bigint };
+
+const nextPage = together(async (queries, readings: Reading[]) => {
+  const wanted = readings.map(({ runId, group, after }, place) => ({
+    place,
+    run: runId,
+    rule: group?.rule_id,
+    item: group?.item,
+    after: String(after),
+  }));
+  const rows = await queries.$queryRaw<(Step & { place?: number })[]>`
+    SELECT place, step.* FROM json_to_recordset(${JSON.stringify(wanted)}::json)
+      AS wanted (place int, run text, rule text, item text, after bigint), LATERAL (
+      SELECT * FROM task_spawn_log
+      WHERE run_id = run AND seq > after AND (rule IS NULL OR rule_id = rule AND item = wanted.item)
+      ORDER BY seq LIMIT ${PAGE}) step`;
+  const pages = readings.map((): Step[] => []);
+  for (const { place = 0, ...step } of rows) pages[place]?.push(step);
+  return pages;
+});

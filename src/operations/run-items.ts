@@ -22,8 +22,9 @@ export type RunState =
   | "expired";
 
 export interface RunItem {
-  /** Also the id of its workflow in Temporal. */
   id: string;
+  /** In Temporal: its own id, or that of the batch which carried it. */
+  workflow_id: string;
   definition: string;
   status: RunStatus;
   state: RunState;
@@ -106,6 +107,7 @@ export async function runItemMaker({ db }: CatalogueStore, runs: Run[]): Promise
     return {
       ...pick(run, "id", "status", "summary", "cause", "ends_wait", "paused", "cancelled", "pruned", "error"),
       ...pick(run, "revision", "commit"),
+      workflow_id: run.batch_id ?? run.id,
       state: stateOfRun(
         run,
         own.map(({ status }) => status),

@@ -12,6 +12,7 @@ import { withNewTwins } from "../language/events/forge-types.ts";
 import { POLICY_FILE, type Policy } from "../language/policy/policy.ts";
 import type { Queries } from "./database.ts";
 import type { CatalogueEntry } from "./generated/client.ts";
+import { together } from "./together.ts";
 
 export interface StoredDefinition extends ActivityDefinition {
   /** The first id that it had. The ledger and the keys use it, so that a rename loses nothing. */
@@ -44,6 +45,11 @@ export interface Catalogues {
 }
 
 type Entry = Pick<CatalogueEntry, "kind" | "name" | "hash"> & { document: unknown };
+
+const latestRevision = together(async (queries, callers: null[]) => {
+  const [{ id }] = await queries.$queryRaw<[{ id: number | null }]>`SELECT max(id) AS id FROM catalogue_revisions`;
+  return callers.map(() => id ?? 0);
+});
 
 export function createCatalogues(db: Queries, trackers?: Catalogue["trackers"]): Catalogues {
   // Unchanged documents are shared between revisions, and with them what was compiled from them.
@@ -81,8 +87,7 @@ export function createCatalogues(db: Queries, trackers?: Catalogue["trackers"]):
   }
 
   async function latest(queries = db): Promise<StoredCatalogue> {
-    const [{ id }] = await queries.$queryRaw<[{ id: number | null }]>`SELECT max(id) AS id FROM catalogue_revisions`;
-    return at(id ?? 0, queries);
+    return at(await latestRevision(queries, null), queries);
   }
   return { at, latest };
 }

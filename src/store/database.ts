@@ -105,11 +105,12 @@ export function reasonOf(error: unknown): string {
   return messageOf(error).trim().split("\n").at(-1) ?? "";
 }
 
-/** Waits until no other transaction holds the lock of this name, and holds it to the end of this one. */
-export async function lock(tx: Queries, name: string): Promise<void> {
+/** Waits until no other transaction holds the locks of these names, and holds them to the end of this one. */
+export async function lock(tx: Queries, ...names: string[]): Promise<void> {
   // Each try waits two seconds at most, so that a frozen process loses its place among those who wait.
   for (let locked = false; !locked; ) {
-    [{ locked }] = await tx.$queryRaw<[{ locked: boolean }]>`SELECT try_lock(${name}) AS locked`;
+    [{ locked }] = await tx.$queryRaw<[{ locked: boolean }]>`
+      SELECT NOT EXISTS (SELECT FROM unnest(${[...new Set(names)].sort()}::text[]) name WHERE NOT try_lock(name)) AS locked`;
   }
 }
 

@@ -6,6 +6,7 @@ import { runCancelled, StepWait, Superseded } from "../engine/step-errors.ts";
 import { isCleanup } from "../engine/steps.ts";
 import { wakeSchedule } from "../routing/schedules/wake.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
+import { passOverBatch } from "./batch.ts";
 import { wakeWaitingSteps } from "./capabilities/placement.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { emitPlacedStep, emitTasks } from "./emit.ts";
@@ -13,7 +14,7 @@ import { evaluateRules } from "./evaluate.ts";
 import { shownError } from "./faults.ts";
 import type { Supervisor } from "./perform.ts";
 import type { RunServices } from "./services.ts";
-import type { RunActivities } from "./workflows/protocol.ts";
+import type { BatchResult, RunActivities } from "./workflows/protocol.ts";
 import type { ScheduleActivities } from "./workflows/schedule.ts";
 
 const WATCH_EVERY_MS = 500;
@@ -34,6 +35,10 @@ export function createRunActivities(services: RunServices, dispatcher: () => Dis
       const progress = await during(runId, () => emitTasks(services, runId)).finally(() => dispatcher()?.passed(runId));
       // A dispatcher ends each sleep. Runs that a timer woke would come back without taking turns.
       return "result" in progress || progress.waitMs === 0 ? progress : { ...progress, waitMs: null };
+    },
+    passOverBatch(batchId, runIds) {
+      const pass = (): Promise<BatchResult> => passOverBatch(services, batchId, runIds);
+      return (dispatcher()?.during(batchId, pass) ?? pass()).finally(() => dispatcher()?.passed(batchId));
     },
     performStep: (runId, stepId) => performPlacedStep(services, runId, stepId),
   };

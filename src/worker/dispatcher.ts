@@ -3,8 +3,10 @@
  * workflow straight back, and it takes no more runs than the worker has room for: the backlog stays in Postgres.
  */
 
+import { randomUUID } from "node:crypto";
 import { type Client, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
 import { type Loop, startLoop } from "../common/loop.ts";
+import { fillBatch } from "../engine/batches.ts";
 import { type DueRun, definitionsWithMany, giveBack, markReady, peekQueue, takeDueRuns } from "../engine/queue.ts";
 import type { RunServices } from "./services.ts";
 import { RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL } from "./workflows/protocol.ts";
@@ -15,24 +17,37 @@ const POLL_MS = 200;
 const POLL = new Date(0);
 /** A started run takes one of WORKER_CONCURRENCY places for this long at most: after that it is probably waiting. */
 const PLACE_MS = 1000;
-/** A run that was started and is not at work here after this time has gone to another worker. */
+/** A workflow that was started and is not at work here after this time has gone to another worker. */
 const ARRIVAL_MS = 10_000;
 /** Temporal's slots for each place. Past those, runs would queue in Temporal, where nobody takes turns. */
 export const SLOTS_PER_PLACE = 4;
 
+/** With more runs than this taking places, there is a backlog, and plain runs share workflows. */
+const MOST_WITHOUT_BATCHES = 4;
+const MOST_BATCHES = 4;
+/** A batch takes up to half of the places, and has up to this many runs for each of those. */
+const RUNS_PER_PLACE = 16;
+
 export interface Dispatcher extends Loop {
-  /** Counts a run as being at work here until `work` ends. */
-  during<Result>(runId: string, work: () => Promise<Result>): Promise<Result>;
-  /** Frees the run's place. */
-  passed(runId: string): void;
+  /** Counts a workflow as being at work here until `work` ends. */
+  during<Result>(workflowId: string, work: () => Promise<Result>): Promise<Result>;
+  /** Frees the workflow's places. */
+  passed(workflowId: string): void;
 }
 
 export function startDispatcher({ db, log, settings }: RunServices, client: Client): Dispatcher {
-  /** When each run's workflow was started, or infinity until Temporal has answered. */
+  /** When each workflow was started, or infinity until Temporal has answered. */
   const started = new Map<string, number>();
   const atWork = new Set<string>();
+  /** How many runs each batch has. */
+  const batches = new Map<string, number>();
+  const placesOfBatch = Math.ceil(settings.WORKER_CONCURRENCY / 2);
+  let batchSize = placesOfBatch * 2;
   let lastServed = "";
   let failure: unknown;
+
+  const weigh = (ids: string[]): number =>
+    ids.reduce((sum, id) => sum + Math.min(batches.get(id) ?? 1, placesOfBatch), 0);
 
   async function turn(): Promise<true | Date | null> {
     if (failure) {
@@ -41,9 +56,10 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
       throw error;
     }
     for (const [id, since] of started) if (performance.now() - since > ARRIVAL_MS) started.delete(id);
-    const placesInUse = [...started.values()].filter((since) => performance.now() - since < PLACE_MS).length;
+    for (const id of batches.keys()) if (!started.has(id) && !atWork.has(id)) batches.delete(id);
+    const placesInUse = weigh([...started].flatMap(([id, since]) => (performance.now() - since < PLACE_MS ? id : [])));
     const present = [...new Set([...atWork, ...started.keys()])];
-    const freeSlots = SLOTS_PER_PLACE * settings.WORKER_CONCURRENCY - present.length;
+    const freeSlots = SLOTS_PER_PLACE * settings.WORKER_CONCURRENCY - weigh(present);
     // A definition gets no further run while it has as many here as there are free slots. So one alone can fill about
     // half of them, a second half of the rest, and some are always left. One turn must not go far past that share.
     const room = Math.min(settings.WORKER_CONCURRENCY - placesInUse, Math.ceil(freeSlots / 8));
@@ -54,35 +70,61 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
     else if (!anyReady) return nextDue;
     const excluded = present.length < freeSlots ? [] : await definitionsWithMany(db, present, freeSlots);
     const runs = await takeDueRuns(db, lastServed, room, excluded);
-    for (const run of runs) void start(run);
+    const sharing = placesInUse + runs.length > MOST_WITHOUT_BATCHES && batches.size < MOST_BATCHES;
+    const plain = sharing ? runs.filter(({ batchable }) => batchable) : [];
+    for (const run of runs) if (!plain.includes(run)) void start(run.id, [run.id], () => startWorkflow(client, run));
+    if (plain.length > 0) await startBatch(plain);
     const more = runs.length > 0 || lastServed !== "";
     lastServed = runs.length < room ? "" : (runs.at(-1)?.lineage ?? "");
     return more || POLL;
   }
 
-  async function start(run: DueRun): Promise<void> {
-    started.set(run.id, Number.POSITIVE_INFINITY);
+  async function startBatch(taken: DueRun[]): Promise<void> {
+    const workflowId = `batch-${randomUUID()}`;
+    const ids = await fillBatch(db, workflowId, taken, batchSize);
+    // Those that somebody was changing at that moment.
+    for (const run of taken) if (!ids.includes(run.id)) void start(run.id, [run.id], () => startWorkflow(client, run));
+    if (ids.length === 0) return;
+    batches.set(workflowId, ids.length);
+    const options = { workflowId, taskQueue: TASK_QUEUE, args: [ids], staticSummary: `A batch of ${ids.length}` };
+    void start(workflowId, ids, () => client.workflow.start(RUN_WORKFLOW, { ...options, requestEagerStart: true }));
+  }
+
+  async function start(workflowId: string, runIds: string[], request: () => Promise<unknown>): Promise<void> {
+    started.set(workflowId, Number.POSITIVE_INFINITY);
     try {
-      await startWorkflow(client, run);
-      if (started.has(run.id)) started.set(run.id, performance.now());
+      await request();
+      if (started.has(workflowId)) started.set(workflowId, performance.now());
     } catch (error) {
       failure = error;
-      started.delete(run.id);
-      // If this fails too, the lease brings the run back.
-      await giveBack(db, run.id).catch(() => {});
+      started.delete(workflowId);
+      // If this fails too, the lease brings the runs back.
+      await giveBack(db, runIds).catch(() => {});
       loop.nudge();
     }
+  }
+
+  /** Batches grow while they end in the time that they have places for. Behind a slow tracker they stay small. */
+  function resize(size: number, tookMs: number): void {
+    if (tookMs > PLACE_MS)
+      batchSize = Math.max(Math.floor(batchSize * Math.max(PLACE_MS / tookMs, 0.25)), placesOfBatch);
+    else batchSize = Math.min(Math.max(batchSize, Math.ceil(size * 1.5)), placesOfBatch * RUNS_PER_PLACE);
   }
 
   const loop = startLoop("Starting runs", POLL_MS, log, turn, db.changesTo("activity_runs"));
   return {
     ...loop,
-    during(runId, work) {
-      atWork.add(runId);
-      return work().finally(() => atWork.delete(runId));
+    during(workflowId, work) {
+      const since = performance.now();
+      atWork.add(workflowId);
+      return work().finally(() => {
+        atWork.delete(workflowId);
+        const size = batches.get(workflowId);
+        if (size) resize(size, performance.now() - since);
+      });
     },
-    passed(runId) {
-      if (started.delete(runId)) loop.nudge();
+    passed(workflowId) {
+      if (started.delete(workflowId)) loop.nudge();
     },
   };
 }

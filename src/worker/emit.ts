@@ -1,7 +1,7 @@
 /** The second half of a run: carry out the stored plan as far as it can go now. */
 
 import { actionNamed } from "../actions/registry.ts";
-import { within } from "../common/deadline.ts";
+import { allEnded, within } from "../common/deadline.ts";
 import { append } from "../common/group-by.ts";
 import { expireApprovals } from "../engine/approvals.ts";
 import { cancelSteps } from "../engine/control.ts";
@@ -41,7 +41,7 @@ export async function emitTasks(services: RunServices, runId: string): Promise<P
   const stepLog = isLarge(steps) ? Object.assign(Object.create(log), { info: log.debug, warn: log.debug }) : log;
   const deadline = Date.now() + PASS_MS;
   await advanceAll({ services: { ...services, log: stepLog }, loaded, deadline, awaited: new Set() }, groupsOf(steps));
-  return recordProgress(services, loaded);
+  return recordProgress(services, loaded, steps);
 }
 
 function isOver({ deadline, awaited }: Pass): boolean {
@@ -70,9 +70,7 @@ async function advanceAll(pass: Pass, groups: Step[][]): Promise<void> {
     working.push(work);
     await within(SLOW_MS, work).catch(() => {});
   }
-  // A fault is thrown only when all work has ended.
-  await Promise.allSettled(working);
-  await Promise.all(working);
+  await allEnded(working);
 }
 
 async function advance(pass: Pass, start: Step[]): Promise<void> {

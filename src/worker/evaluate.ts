@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { actionNamed } from "../actions/registry.ts";
 import { throttleRun } from "../engine/flow/throttle.ts";
 import { needsPlanning, partialListsOf, recordPlan, recordPlanFault, savePartialLists } from "../engine/plans.ts";
-import { getRun } from "../engine/runs.ts";
+import { withRunLocked } from "../engine/runs.ts";
 import { cleanJson } from "../language/events/values.ts";
 import type { Plan } from "../language/plan.ts";
 import { EMPTY_PLAN, isError } from "../language/plan.ts";
@@ -15,6 +15,7 @@ import { shownError } from "./faults.ts";
 import { type LoadedRun, loadRun } from "./load.ts";
 import { capNesting } from "./nesting.ts";
 import { privateReadsOfPlan } from "./private-reads.ts";
+import { isLarge } from "./progress.ts";
 import { isUnchangedRepeat, outOfStep, withKeyedRules } from "./repeats.ts";
 import type { RunServices } from "./services.ts";
 
@@ -66,29 +67,36 @@ async function storePlan(services: RunServices, loaded: LoadedRun): Promise<void
     : EMPTY_PLAN;
   const whole = repeats ? await outOfStep(services, definition.lineage, planned) : planned;
 
-  const stored = await services.db.$transaction(async (tx) => {
-    // Two attempts may have read different context. The first plan to be stored is the plan.
-    const run = await getRun(tx, runId, { lock: true });
-    if (!needsPlanning(run)) return EMPTY_PLAN;
-    // Another attempt has let items go ahead that this one knows nothing of.
-    if (!isDeepStrictEqual(await partialListsOf(tx, run), partialLists)) return EMPTY_PLAN;
-    const plan = run.planned_at ? partOf(whole, run.undecided) : whole;
-    const retryFrom = inputs.retryFrom();
-    const undecided = retryFrom ? plan.outcomes.filter(isError).map((outcome) => outcome.rule) : [];
+  // A throttle and a wait take named locks.
+  const isThrottled = definition.triggers.some((trigger) => trigger.type === "event" && trigger.throttle);
+  const shared = !isThrottled && whole.waits.length === 0 && !isLarge(whole.steps);
+  const stored = await withRunLocked(
+    services.db,
+    runId,
+    async (tx, run) => {
+      // Two attempts may have read different context. The first plan to be stored is the plan.
+      if (!needsPlanning(run)) return EMPTY_PLAN;
+      // Another attempt has let items go ahead that this one knows nothing of.
+      if (!isDeepStrictEqual(await partialListsOf(tx, run), partialLists)) return EMPTY_PLAN;
+      const plan = run.planned_at ? partOf(whole, run.undecided) : whole;
+      const retryFrom = inputs.retryFrom();
+      const undecided = retryFrom ? plan.outcomes.filter(isError).map((outcome) => outcome.rule) : [];
 
-    const added = await addPlan(services, tx, loaded, run.cancelled ? { ...plan, waits: [] } : plan);
-    await savePartialLists(tx, run, plan.partialLists ?? []);
-    const makesSomething = added.some((step) => !actionNamed(step.action).skipsThrottle);
-    const throttles = cause && makesSomething && run.throttle_key === null;
-    await recordPlan(tx, run, {
-      ...(throttles ? await throttleRun(tx, run, definition, cause, catalogue) : {}),
-      outcomes: plan.outcomes,
-      undecided,
-      retryFrom,
-      privateReads: cause ? privateReadsOfPlan(cause, plan, catalogue, services.forges) : [],
-    });
-    return plan;
-  });
+      const added = await addPlan(services, tx, loaded, run.cancelled ? { ...plan, waits: [] } : plan);
+      await savePartialLists(tx, run, plan.partialLists ?? []);
+      const makesSomething = added.some((step) => !actionNamed(step.action).skipsThrottle);
+      const throttles = cause && makesSomething && run.throttle_key === null;
+      await recordPlan(tx, run, {
+        ...(throttles ? await throttleRun(tx, run, definition, cause, catalogue) : {}),
+        outcomes: plan.outcomes,
+        undecided,
+        retryFrom,
+        privateReads: cause ? privateReadsOfPlan(cause, plan, catalogue, services.forges) : [],
+      });
+      return plan;
+    },
+    { shared },
+  );
   for (const { rule, reason } of stored.outcomes.filter(isError)) {
     services.log.warn({ run: runId, rule, outcome: "rule_eval_error" }, reason ?? "");
   }

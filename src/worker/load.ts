@@ -7,6 +7,7 @@ import { causeAfterWait } from "../language/waits/start.ts";
 import { type Catalogues, definitionNamed, type StoredCatalogue, type StoredDefinition } from "../store/catalogue.ts";
 import type { Database, Queries } from "../store/database.ts";
 import { envelopeOf } from "../store/events.ts";
+import { together } from "../store/together.ts";
 
 /** A run with the revision of the catalogue that it belongs to. */
 export interface LoadedRun {
@@ -50,9 +51,15 @@ export async function loadCause(
   return causeAfterWait(cause, { rule: rule_id, item, value: item_value as Json, until: until.toISOString() });
 }
 
+const eventsNumbered = together(async (queries, wanted: bigint[][]) => {
+  const rows = await queries.event.findMany({ where: { seq: { in: wanted.flat() } } });
+  const bySeq = new Map(rows.map((row) => [row.seq, row]));
+  return wanted.map((seqs) => [...new Set(seqs)].sort((a, b) => Number(a - b)).flatMap((seq) => bySeq.get(seq) ?? []));
+});
+
 async function loadFirstCause(queries: Queries, run: Pick<Run, "cause" | "event_seqs">): Promise<Cause> {
   if (run.cause) return run.cause;
-  const rows = await queries.event.findMany({ where: { seq: { in: run.event_seqs } }, orderBy: { seq: "asc" } });
+  const rows = await eventsNumbered(queries, run.event_seqs);
   if (rows.length === 0 || rows.some((row) => row.attributes === null)) {
     throw new UserError("What caused this run has been pruned, so it cannot go on.", "conflict");
   }

@@ -47,7 +47,7 @@ export async function performStep(
     const input = attempt.step.deferred ? await finishInput(loaded, attempt, group) : attempt.step.input;
     if (!input) return null;
     await enforcePolicy(services, loaded, attempt, input, newest);
-    return actionNamed(attempt.step.action).perform(stepContext({ services, loaded, attempt, input, signal }));
+    return actionNamed(attempt.step.action).perform(stepContext({ services, loaded, newest, attempt, input, signal }));
   };
   return work()
     .finally(done)

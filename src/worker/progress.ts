@@ -22,21 +22,26 @@ const MAX_JOBS = 100;
 const MAX_LISTED = 100;
 const LARGE_RUN_STEPS = 50;
 
-export function isLarge(steps: Step[]): boolean {
+export function isLarge(steps: unknown[]): boolean {
   return steps.length > LARGE_RUN_STEPS;
 }
 
-export async function recordProgress(services: RunServices, loaded: LoadedRun): Promise<Progress> {
-  let steps: Step[] = [];
-  const progress = await withRunLocked(services.db, loaded.run.id, async (tx, run): Promise<Progress> => {
-    // A cancellation during the pass missed the step that was at work, and its wake-up is overwritten here.
-    if (run.cancelled) await cancelSteps(tx, run.id, "keep cleanup");
-    steps = await stepsOfRun(tx, run.id);
-    const moves = groupsOf(steps).flatMap((group) => nextMove(group, run) ?? []);
-    const replanning = run.planned_at === null || (run.replan_at !== null && !run.cancelled);
-    if (moves.length === 0 && !replanning) return { result: resultOf(run, steps, await finishRun(tx, run, steps)) };
-    return nextWait(services, tx, { ...loaded, run }, moves);
-  });
+export async function recordProgress(services: RunServices, loaded: LoadedRun, before: Step[]): Promise<Progress> {
+  let steps = before;
+  const progress = await withRunLocked(
+    services.db,
+    loaded.run.id,
+    async (tx, run): Promise<Progress> => {
+      // A cancellation during the pass missed the step that was at work, and its wake-up is overwritten here.
+      if (run.cancelled) await cancelSteps(tx, run.id, "keep cleanup");
+      steps = await stepsOfRun(tx, run.id);
+      const moves = groupsOf(steps).flatMap((group) => nextMove(group, run) ?? []);
+      const replanning = run.planned_at === null || (run.replan_at !== null && !run.cancelled);
+      if (moves.length === 0 && !replanning) return { result: resultOf(run, steps, await finishRun(tx, run, steps)) };
+      return nextWait(services, tx, { ...loaded, run }, moves);
+    },
+    { shared: !isLarge(before) },
+  );
   if ("result" in progress && !loaded.run.finished_at) services.metrics.runs.inc({ status: progress.result.status });
   if ("result" in progress) await wakeParent(services.db, loaded.run);
   const isAtRest = "result" in progress || (progress.waitMs === null && progress.jobs.length === 0);

@@ -331,7 +331,7 @@ test("a step that was at work when its run was cancelled does not go to sleep", 
   const loaded = await loadRun(services, id);
   await cancelRun(services, id);
   await instance.db.ledgerStep.updateMany({ where: { run_id: id }, data: { status: "held" } });
-  expect(await recordProgress(services, loaded)).toMatchObject({ result: { status: "cancelled" } });
+  expect(await recordProgress(services, loaded, [])).toMatchObject({ result: { status: "cancelled" } });
 });
 
 test.each([{ status: "sending" }, { sent: "yes" }])(

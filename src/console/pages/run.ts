@@ -64,7 +64,7 @@ export async function runPage(visit: Visit): Promise<View> {
           Started: ui.exactTime(run.created_at),
           Ended: run.finished_at && ui.exactTime(run.finished_at),
         },
-        workflows && outsideLink(`${workflows}/${encodeURIComponent(run.id)}`, "Open in Temporal"),
+        workflows && outsideLink(`${workflows}/${encodeURIComponent(run.workflow_id)}`, "Open in Temporal"),
       ),
     ],
   };

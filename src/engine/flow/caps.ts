@@ -3,12 +3,14 @@
  * The hourly cap counts a step at its run's `counted_at`, so a backlog weighs no more than it would have on time.
  */
 
+import { allEnded } from "../../common/deadline.ts";
 import { DAY, MINUTE } from "../../common/duration.ts";
 import type { Governance } from "../../language/definition.ts";
 import { timeOf } from "../../language/event.ts";
-import { lock, type Queries } from "../../store/database.ts";
+import { type Database, lock, type Queries } from "../../store/database.ts";
 import type { ArrivingEvent } from "../../store/events.ts";
 import { Prisma } from "../../store/generated/client.ts";
+import { together } from "../../store/together.ts";
 import type { Attempt } from "../attempt.ts";
 import { StepWait } from "../step-errors.ts";
 import type { Step } from "../steps.ts";
@@ -53,24 +55,60 @@ export function fullCap(caps: Caps, { inRun, minute, byMinute }: Usage): string 
 
 /** Counts the step against the caps, once, or has it held for a person to release or discard. */
 export async function admit(attempt: Attempt, caps: Caps): Promise<void> {
-  const { lineage, run_id, admitted_at } = attempt.step;
-  if (admitted_at) return;
-  await attempt.ledger.db.$transaction(async (tx) => {
-    await lock(tx, `caps ${lineage}`);
-    // One statement adds the step and reads the counts from before that. Holding the step rolls the addition back.
-    const [usage] = await tx.$queryRaw<[Usage]>`
-      WITH added AS (
-        INSERT INTO cap_counts SELECT ${lineage}, floor(extract(epoch FROM counted_at) / 60), 1
-        FROM activity_runs WHERE id = ${run_id}
-        ON CONFLICT (lineage, minute) DO UPDATE SET tasks = cap_counts.tasks + 1 RETURNING minute)
-      SELECT minute, (SELECT count(admitted_no)::int FROM task_spawn_log WHERE run_id = ${run_id}) AS "inRun",
-        (SELECT json_object_agg(near.minute, tasks) FROM cap_counts near
-         WHERE lineage = ${lineage} AND near.minute BETWEEN added.minute - 59 AND added.minute + 59) AS "byMinute"
-      FROM added`;
-    const detail = fullCap(caps, usage);
-    if (detail) throw new StepWait({ kind: "release", detail });
-    await attempt.admit({ admitted_at: new Date(), admitted_no: usage.inRun + 1 }, tx);
-  });
+  if (attempt.step.admitted_at) return;
+  const { full } = await admitInOrder(attempt.ledger.db, { attempt, caps });
+  if (full) throw new StepWait({ kind: "release", detail: full });
+}
+
+const admitInOrder = together((db: Database, asking: { attempt: Attempt; caps: Caps }[]) =>
+  db.$transaction(async (tx) => {
+    const steps = asking.map(({ attempt }) => attempt.step);
+    await lock(tx, ...steps.map(({ lineage }) => `caps ${lineage}`));
+    const before = await addToCounts(tx, steps, 1);
+    const ofRuns = new Map<string, number>();
+    const ofLineages = new Map<string, Record<number, number>>();
+
+    const answers = asking.map(({ attempt, caps }, index) => {
+      const { run_id, lineage } = attempt.step;
+      const { minute, admitted, ...stored } = before[index] as Counted;
+      const inRun = ofRuns.get(run_id) ?? stored.inRun;
+      const byMinute = { ...stored.byMinute, ...ofLineages.get(lineage) };
+      const full = admitted ? null : fullCap(caps, { inRun, minute, byMinute });
+      const counts = !admitted && !full;
+      if (counts) {
+        ofRuns.set(run_id, inRun + 1);
+        ofLineages.set(lineage, { ...byMinute, [minute]: (byMinute[minute] ?? 0) + 1 });
+      }
+      return { attempt, full, admitted_no: counts ? inRun + 1 : null };
+    });
+    const held = answers.flatMap(({ attempt, full }) => (full ? attempt.step : []));
+    if (held.length > 0) await addToCounts(tx, held, -1);
+    const admitted_at = new Date();
+    await allEnded(
+      answers.map(async ({ attempt, admitted_no }) => admitted_no && attempt.admit({ admitted_at, admitted_no }, tx)),
+    );
+    return answers;
+  }),
+);
+
+/** A step is `admitted` already when the reply to an earlier commit was lost. */
+type Counted = Usage & { admitted: boolean };
+
+/** Adds to the count of each step's minute, and gives what had been counted before, in the same statement. */
+function addToCounts(tx: Queries, steps: Step[], amount: number): Promise<Counted[]> {
+  return tx.$queryRaw`
+    WITH steps AS (
+      SELECT place, run_id AS run, step.lineage, admitted_at IS NOT NULL AS admitted,
+        floor(extract(epoch FROM counted_at) / 60)::int AS minute
+      FROM unnest(${steps.map(({ id }) => id)}::text[]) WITH ORDINALITY AS given (id, place)
+        JOIN task_spawn_log step USING (id) JOIN activity_runs ON activity_runs.id = run_id
+    ), added AS (
+      INSERT INTO cap_counts SELECT lineage, minute, count(*) * ${amount}::int FROM steps WHERE NOT admitted GROUP BY lineage, minute
+      ON CONFLICT (lineage, minute) DO UPDATE SET tasks = cap_counts.tasks + excluded.tasks)
+    SELECT minute, admitted, (SELECT coalesce(max(admitted_no), 0) FROM task_spawn_log WHERE run_id = run) AS "inRun",
+      (SELECT json_object_agg(near.minute, tasks) FROM cap_counts near
+       WHERE near.lineage = steps.lineage AND near.minute BETWEEN steps.minute - 59 AND steps.minute + 59) AS "byMinute"
+    FROM steps ORDER BY place`;
 }
 
 /**

@@ -8,7 +8,7 @@ import type { TrackerWrite } from "../../store/generated/client.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import { type Call, type IssueSink, TrackerError } from "../sink.ts";
 import { patchWithEchoes, resultId } from "./echoes.ts";
-import { lookFor } from "./lookup.ts";
+import { lookFor, type SentWrite } from "./lookup.ts";
 import { withoutMarkers } from "./marker.ts";
 import { checkTracker } from "./outages.ts";
 import { takeWriteTurn } from "./pace.ts";
@@ -16,7 +16,7 @@ import { takeWriteTurn } from "./pace.ts";
 const WATCH_FOR_MS = DAY;
 
 /** Often at first, then more and more rarely. */
-export function nextDuplicateCheck(write: TrackerWrite): Date {
+export function nextDuplicateCheck(write: SentWrite): Date {
   return inMs(Math.max(2 * backoffMs(write.last_sent_at, 2 * HOUR), 5000));
 }
 

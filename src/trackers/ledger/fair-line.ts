@@ -42,12 +42,14 @@ export class FairLine {
 
   private advance(): void {
     for (let turn = this.next(); turn; turn = this.next()) this.begin(turn);
+    const slowRepos = [...this.underWay]
+      .map(({ repo }) => repo)
+      .filter((repo) => this.callsTo(repo).every(({ slow }) => slow));
     const kept: Turn[] = [];
     for (const turn of this.waiting) {
-      const calls = this.callsTo(turn);
-      const isSlow = calls.length > 0 && calls.every(({ slow }) => slow);
+      if (!slowRepos.includes(turn.repo)) continue;
       const ahead = count(kept, ({ repo, lineage }) => repo === turn.repo && lineage === turn.lineage);
-      if (turn.mayLeave && isSlow && ahead >= KEPT_WAITING) {
+      if (turn.mayLeave && ahead >= KEPT_WAITING) {
         this.waiting.delete(turn);
         turn.answer(null);
       } else kept.push(turn);
@@ -56,13 +58,16 @@ export class FairLine {
 
   /** The first of those whose repository, and then whose definition, has the fewest calls under way. */
   private next(): Turn | undefined {
-    const ofDefinition = (turn: Turn): number => count(this.underWay, ({ lineage }) => lineage === turn.lineage);
-    const [turn] = [...this.waiting].sort(
-      (a, b) => this.callsTo(a).length - this.callsTo(b).length || ofDefinition(a) - ofDefinition(b),
-    );
-    if (!turn || !this.isFull()) return turn;
     const hasRoomOnTop = this.underWay.size < MOST_CALLS && count(this.underWay, ({ slow }) => !slow) < CALLS_AT_ONCE;
-    return hasRoomOnTop && this.callsTo(turn).length === 0 ? turn : undefined;
+    if (this.isFull() && !hasRoomOnTop) return undefined;
+    let best: { turn: Turn; load: number } | undefined;
+    for (const turn of this.waiting) {
+      const ofDefinition = count(this.underWay, ({ lineage }) => lineage === turn.lineage);
+      const load = this.callsTo(turn.repo).length * (MOST_CALLS + 1) + ofDefinition;
+      if (!best || load < best.load) best = { turn, load };
+      if (load === 0) break;
+    }
+    return best && (!this.isFull() || this.callsTo(best.turn.repo).length === 0) ? best.turn : undefined;
   }
 
   private begin(turn: Turn): void {
@@ -79,7 +84,7 @@ export class FairLine {
     });
   }
 
-  private callsTo({ repo }: Turn): Turn[] {
+  private callsTo(repo: string): Turn[] {
     return [...this.underWay].filter((turn) => turn.repo === repo);
   }
 }

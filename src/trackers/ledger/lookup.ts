@@ -2,6 +2,9 @@ import type { TrackerWrite } from "../../store/generated/client.ts";
 import type { Lookup } from "../sink.ts";
 import { markerOf } from "./marker.ts";
 
+/** What is known of a write when it is sent. */
+export type SentWrite = Omit<TrackerWrite, "details" | "is_pull_request" | "result" | "twin_check_at" | "echoed">;
+
 export type Reading = Pick<Lookup, "signal" | "onProgress">;
 
 /** Reads a list. The time-out is for each page: a long list must not make the read fail for ever. */
@@ -27,7 +30,7 @@ export async function pageByPage<Found>(
 
 /** Looks for what a write made. */
 export function lookFor<Found>(
-  write: TrackerWrite,
+  write: SentWrite,
   timeoutMs: number,
   find: (lookup: Lookup) => Promise<Found>,
   onProgress?: () => Promise<void>,

@@ -13,6 +13,7 @@ import { StepWait } from "../../engine/step-errors.ts";
 import type { Step } from "../../engine/steps.ts";
 import type { Queries } from "../../store/database.ts";
 import type { TrackerState } from "../../store/generated/client.ts";
+import { together } from "../../store/together.ts";
 import { AccountRefused } from "../http/failures.ts";
 import { isRefusal } from "../refusals.ts";
 import { type IssueSink, TrackerError } from "../sink.ts";
@@ -46,10 +47,20 @@ export async function pausedTrackers(queries: Queries): Promise<TrackerState[]> 
   return states.filter(({ tracker }) => !tracker.includes(":")).sort((a, b) => a.tracker.localeCompare(b.tracker));
 }
 
+const statesOf = together(async (queries, wanted: string[][]) => {
+  const states = await queries.trackerState.findMany({ where: { tracker: { in: [...new Set(wanted.flat())] } } });
+  return wanted.map((keys) => states.filter(({ tracker }) => keys.includes(tracker)));
+});
+
+const forgetFailures = together(async (queries, keys: string[][]) => {
+  await resume(queries, { tracker: { in: [...new Set(keys.flat())] }, failed: { isEmpty: false } });
+  return keys.map(() => true);
+});
+
 /** Throws while a pause holds the target up. Otherwise gives the rows of its tracker and its lane. */
 export async function checkTracker(queries: Queries, sink: Tracker, target: Target): Promise<TrackerState[]> {
   const keys = keysOf(sink, repoOf(target));
-  const states = await queries.trackerState.findMany({ where: { tracker: { in: Object.values(keys).flat() } } });
+  const states = await statesOf(queries, Object.values(keys).flat());
   const whole = states.filter(({ tracker }) => keys.whole.includes(tracker));
   const [all, one] = [keys.all, keys.one].map((key) => states.find(({ tracker }) => tracker === key));
   const ofSteps = typeof target === "string" || !one?.failed.length ? [] : [all?.paused_until ? all : one];
@@ -88,7 +99,7 @@ export async function usingTracker<Result>(
     await noteAnswer();
     // Reads may work while writes fail or are limited, so only a write shows that the trouble is over.
     if (step?.sent !== "yes") return result;
-    await resume(queries, { tracker: { in: [all, one] }, failed: { isEmpty: false } });
+    await forgetFailures(queries, [all, one]);
     for (const { tracker, limit_ends_at } of states)
       if (limit_ends_at)
         await queries.trackerState.updateMany({ where: { tracker, limit_ends_at }, data: { limit_ends_at: null } });

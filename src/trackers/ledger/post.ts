@@ -7,8 +7,9 @@ import { backoffMs, inMs } from "../../common/backoff.ts";
 import { digest } from "../../common/json.ts";
 import type { Attempt } from "../../engine/attempt.ts";
 import { StepWait, Superseded } from "../../engine/step-errors.ts";
-import { asJson } from "../../store/database.ts";
 import type { TrackerWrite } from "../../store/generated/client.ts";
+import { insertRows, rowUpdater } from "../../store/rows.ts";
+import { together } from "../../store/together.ts";
 import {
   type Call,
   type Comment,
@@ -20,7 +21,7 @@ import {
 } from "../sink.ts";
 import { nextDuplicateCheck } from "./duplicates.ts";
 import { callTracker, inLine } from "./line.ts";
-import { lookFor } from "./lookup.ts";
+import { lookFor, type SentWrite } from "./lookup.ts";
 import { takeWriteTurn } from "./pace.ts";
 
 type Posted = IssueRef | Comment;
@@ -34,6 +35,12 @@ interface Post<Made> {
   /** Looks for it among the writes that the tracker has and the ledger has lost. */
   recall(id: string): Promise<Made[]>;
 }
+
+const updateWrite = rowUpdater<TrackerWrite>("tracker_writes");
+const insertWrite = together(async (db, writes: (SentWrite & Pick<TrackerWrite, "details">)[]) => {
+  const added = await insertRows(db, "tracker_writes", writes);
+  return writes.map(({ id }) => ({ isNew: added.delete(id) }));
+});
 
 /** Makes an issue or a comment, or gives the one that an earlier attempt made. */
 export async function postOnce<Made extends Posted>(
@@ -90,30 +97,30 @@ export async function postOnce<Made extends Posted>(
   }
 
   /** Of two attempts that both get this far, only one can make the record. */
-  async function record(account: string): Promise<TrackerWrite> {
+  async function record(account: string): Promise<SentWrite> {
     const now = new Date();
     const sends = (earlier?.sends ?? 0) + 1;
     const sending = { account, sends, last_sent_at: now, settles_at: inMs(timeoutMs + sink.settleMs) };
     const first = { ...post.about, ...sending, id, step_id: step.id, tracker: sink.name, first_sent_at: now };
-    const [write] = earlier
-      ? await writes.updateManyAndReturn({ where: { id, sends: earlier.sends }, data: sending })
-      : await writes.createManyAndReturn({ data: first, skipDuplicates: true });
-    if (!write) throw new Superseded();
-    return write;
+    const isRecorded = earlier
+      ? await updateWrite(db, { where: { id, sends: earlier.sends }, data: sending })
+      : (await insertWrite(db, { details: [], ...first })).isNew;
+    if (!isRecorded) throw new Superseded();
+    return { ...(earlier ?? first), ...sending };
   }
 
-  async function lookUp(write: TrackerWrite, depth: Lookup["depth"]): Promise<Made | null> {
+  async function lookUp(write: SentWrite, depth: Lookup["depth"]): Promise<Made | null> {
     await attempt.renew();
     const find = (lookup: Lookup): Promise<Made[]> => post.find({ ...lookup, depth });
     const [found] = await lookFor(write, timeoutMs, find, () => attempt.renew());
     return found ? confirm(write, found) : null;
   }
 
-  async function confirm(write: TrackerWrite, made: Made): Promise<Made> {
+  async function confirm(write: SentWrite, made: Made): Promise<Made> {
     attempt.noteSent("yes");
     const issue = "number" in made ? { repo: made.repo, issue_number: made.number } : {};
     const twin_check_at = write.sends > 1 ? nextDuplicateCheck(write) : undefined;
-    await writes.updateMany({ where: { id }, data: { result: asJson(made), ...issue, twin_check_at } });
+    await updateWrite(db, { where: { id }, data: { result: { ...made }, ...issue, twin_check_at } });
     return made;
   }
 }

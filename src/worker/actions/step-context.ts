@@ -3,17 +3,18 @@ import { actionNamed } from "../../actions/registry.ts";
 import type { StepContext } from "../../actions/step.ts";
 import { admit } from "../../engine/flow/caps.ts";
 import { chainAfter } from "../../engine/runs.ts";
+import { governanceOf } from "../../language/policy/policy.ts";
 import { sendToRouter } from "../../store/events.ts";
 import { requireApproval } from "../approvals.ts";
 import { performInstruction } from "../instructions/handler.ts";
-import { effectiveGovernance, isExempt } from "../policy.ts";
+import { isExempt } from "../policy.ts";
 import { privateReadsOf } from "../private-reads.ts";
 import { childRun } from "./child-run.ts";
 import { runOperatorAction } from "./operator/handler.ts";
 import { withTracker } from "./tracker-step.ts";
 
 export function stepContext(
-  given: Pick<StepContext, "services" | "loaded" | "attempt" | "input" | "signal">,
+  given: Pick<StepContext, "services" | "loaded" | "newest" | "attempt" | "input" | "signal">,
 ): StepContext {
   const { run } = given.loaded;
   const { attempt } = given;
@@ -50,11 +51,11 @@ export function stepContext(
   return step;
 }
 
-async function countStep({ services, attempt, loaded }: StepContext): Promise<void> {
+async function countStep({ services, attempt, loaded, newest }: StepContext): Promise<void> {
   const { action, run_id, rule_id, item } = attempt.step;
   const { counts } = actionNamed(action);
   if (counts === "never" || isExempt(attempt.step)) return;
   const where = { run_id, rule_id, item, admitted_at: { not: null } };
   if (counts === "with its task" && (await services.db.ledgerStep.count({ where })) > 0) return;
-  await admit(attempt, await effectiveGovernance(services, loaded.definition));
+  await admit(attempt, governanceOf(loaded.definition, newest.policy));
 }

@@ -27,10 +27,9 @@ export async function mayBePrivate(
 /** Adds to the commit of a step that made an issue. A task with no due date and no listener needs nothing. */
 export async function withNewTask(step: TrackerStep<unknown>, performed: Performed): Promise<Performed> {
   if (!performed.issue?.made) return performed;
-  const { services, attempt, loaded, writer } = step;
+  const { services, attempt, loaded, writer, newest: catalogue } = step;
   const { due } = step.input as TaskSpec;
   const { repo } = performed.issue;
-  const catalogue = await services.catalogues.latest();
   const subscribed = hasSubscribers(catalogue, "task.created");
   if (!subscribed && !due) return performed;
   const isPrivate =

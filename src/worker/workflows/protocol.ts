@@ -43,6 +43,9 @@ export interface RunResult {
   errors: string[];
 }
 
+/** What became of each run of a batch, by its id: its final status, `waits` or `moved on`. */
+export type BatchResult = Record<string, string>;
+
 export type Progress =
   | { result: RunResult }
   | {
@@ -56,5 +59,6 @@ export type Progress =
 export interface RunActivities {
   evaluateRules(runId: string): Promise<void>;
   emitTasks(runId: string): Promise<Progress>;
+  passOverBatch(batchId: string, runIds: string[]): Promise<BatchResult>;
   performStep(runId: string, stepId: string): Promise<void>;
 }

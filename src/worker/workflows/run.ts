@@ -8,19 +8,24 @@ import {
   setHandler,
   workflowInfo,
 } from "@temporalio/workflow";
-import { type Job, type RunActivities, type RunResult, WAKE_SIGNAL } from "./protocol.ts";
+import { type BatchResult, type Job, type RunActivities, type RunResult, WAKE_SIGNAL } from "./protocol.ts";
 
 // Local activities spare Temporal's server, which is the bottleneck. They may run twice, and the ledger allows for that.
-const { evaluateRules, emitTasks } = proxyLocalActivities<RunActivities>({
+const { evaluateRules, emitTasks, passOverBatch } = proxyLocalActivities<RunActivities>({
   startToCloseTimeout: "30m",
   retry: { maximumInterval: "15s", nonRetryableErrorTypes: ["UserError"] },
 });
 
 /**
- * One run of one definition. It decides nothing: the plan and the state of each step are in Postgres, and a signal
- * only makes it look again. So it can be lost, or started by a stranger, without a write being lost or made.
+ * One run of one definition or, under a backlog, one pass over a batch of runs. It decides nothing: the plan and the
+ * state of each step are in Postgres, and a signal only makes it look again. So it can be lost, or started by a
+ * stranger, without a write being lost or made.
  */
-export async function RunActivityWorkflow(runId: string): Promise<RunResult> {
+export function RunActivityWorkflow(runs: string | string[]): Promise<RunResult | BatchResult> {
+  return Array.isArray(runs) ? passOverBatch(workflowInfo().workflowId, runs) : carryOut(runs);
+}
+
+async function carryOut(runId: string): Promise<RunResult> {
   const underWay = new Set<string>();
   let woken = false;
   setHandler(defineSignal(WAKE_SIGNAL), () => {

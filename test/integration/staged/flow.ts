@@ -149,7 +149,8 @@ test("an action that never asks to be counted is held by a full cap, unless it s
   await stage.plan(fourth);
   const loaded = await loadRun(services, fourth);
   const attempt: any = await Attempt.claim(services, (await stage.stepOf(loaded.run.id)).id);
-  const given = { services, loaded, attempt, input: attempt.step.input, signal: new AbortController().signal };
+  const newest = await services.catalogues.latest();
+  const given = { services, loaded, newest, attempt, input: attempt.step.input, signal: new AbortController().signal };
   const declared = { name: "forgetful", description: "", repositories: [], counts: "alone" as const };
   const done = { outcome: "done", output: {} };
   const perform = (work) =>

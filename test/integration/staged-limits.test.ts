@@ -9,6 +9,7 @@ describe("following a state", () => import("./staged/following.ts"));
 describe("stopping", () => import("./staged/stopping.ts"));
 describe("debounce, throttle and caps", () => import("./staged/flow.ts"));
 describe("fairness", () => import("./staged/fairness.ts"));
+describe("batches", () => import("./staged/batches.ts"));
 describe("polls", () => import("./staged/polls.ts"));
 describe("the counts of activity", () => import("./staged/activity-counts.ts"));
 describe("explaining a definition", () => import("./staged/explained-definitions.ts"));

@@ -14,6 +14,7 @@ import { lsp } from "./rows/lsp.js";
 import { rows } from "./rows/rows.js";
 import { schedules } from "./rows/schedules.js";
 import { stale } from "./rows/stale.js";
+import { start } from "./rows/start.js";
 import { events, runs } from "./rows/throughput.js";
 import { waits } from "./rows/waits.js";
 
@@ -28,6 +29,7 @@ const ROWS = {
   commands,
   check,
   lsp,
+  start,
   schedules,
   history,
   waits,

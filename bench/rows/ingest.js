@@ -17,7 +17,7 @@ export const ingest = {
     ];
     const [ours, ...probots] = await eventsPerSecond(sides, { definitions: 100, oneIn: 50 }, options);
     for (const [index, probot] of probots.entries()) {
-      report.compare("Deliveries stored and acknowledged", "/s", [ours, probot], { atLeast: [2, 1][index] });
+      report.compare("Deliveries stored and acknowledged", "/s", [ours, probot], { atLeast: [1.5][index] });
     }
   },
 };

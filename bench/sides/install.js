@@ -3,10 +3,14 @@ import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { inProject } from "../lib/product.js";
 
+export function peerFolder(name) {
+  return resolve(process.env.BENCH_PEERS_DIR || inProject("bench/peers"), name);
+}
+
 /** Installs a peer from its own lock file, unless that has been done. Gives its folder and version. */
 export async function installPeer(name) {
   const source = inProject(`bench/peers/${name}`);
-  const folder = resolve(process.env.BENCH_PEERS_DIR || inProject("bench/peers"), name);
+  const folder = peerFolder(name);
   const lock = join(source, "package-lock.json");
   const installedLock = join(folder, "node_modules/.bench-lock.json");
   if (!existsSync(installedLock) || !readFileSync(installedLock).equals(readFileSync(lock))) {

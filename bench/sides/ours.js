@@ -58,9 +58,13 @@ export async function watchStream({ connection }) {
 }
 
 /** The whole service in one process, as `start` runs it. */
-export async function startOurs(lab, { definitions }) {
+export async function startOurs(lab, { definitions }, moreFiles = {}) {
   const parts = { nats: await lab.nats(), temporal: await lab.temporal(), tracker: await startTracker(lab) };
-  const { start, port, database, verify } = await createProject(lab, definitionFiles(definitions), parts);
+  const { start, port, database, verify } = await createProject(
+    lab,
+    { ...definitionFiles(definitions), ...moreFiles },
+    parts,
+  );
   const stream = await watchStream(parts.nats);
   const unfinished = () => database.count("SELECT count(*) FROM activity_runs WHERE finished_at IS NULL");
   const handled = async () => (await stream.routed()) - (await unfinished());

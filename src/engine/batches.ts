@@ -25,7 +25,7 @@ export async function fillBatch(db: Queries, batchId: string, taken: DueRun[], s
       WHERE id = ANY(ARRAY(
         SELECT id FROM activity_runs WHERE id = ANY(ARRAY(SELECT id FROM next)) AND dispatch_at <= ${now} AND batchable
         FOR NO KEY UPDATE SKIP LOCKED) || ARRAY(
-        SELECT id FROM activity_runs WHERE id = ANY(${taken.map(({ id }) => id)}::text[]) AND NOT ready
+        SELECT id FROM activity_runs WHERE id = ANY(${taken.map(({ id }) => id)}::text[]) AND NOT ready AND finished_at IS NULL
         FOR NO KEY UPDATE SKIP LOCKED))
       RETURNING id, seq
     )

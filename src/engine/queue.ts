@@ -1,7 +1,9 @@
 /** The transitions into the queue of due runs, and out of it to a worker. */
 import { inMs } from "../common/backoff.ts";
 import { digest } from "../common/json.ts";
+import type { Rule } from "../language/definition.ts";
 import type { RuleOutcome } from "../language/plan.ts";
+import { branchesOf } from "../language/planning/while.ts";
 import type { StoredDefinition } from "../store/catalogue.ts";
 import { asJson, type Queries } from "../store/database.ts";
 import { Prisma } from "../store/generated/client.ts";
@@ -52,13 +54,10 @@ export function runIdOf(run: Pick<NewRun, "definition" | "causeId" | "label" | "
   return `${definition.lineage}-${label.replace(/[^\w.:-]+/g, "-")}-${unique}`;
 }
 
-/** Its plan needs nothing from outside, so any number of its runs can be planned side by side. */
+/** Its plans need nothing from outside and nothing of each other, so any number can be made side by side. */
 function isPlain({ context_sources, rules, instructions }: StoredDefinition): boolean {
-  return (
-    instructions.length === 0 &&
-    context_sources.length === 0 &&
-    rules.every((rule) => rule.context_sources.length === 0)
-  );
+  const isPlainRule = (rule: Rule): boolean => rule.context_sources.length === 0 && !branchesOf(rule);
+  return instructions.length === 0 && context_sources.length === 0 && rules.every(isPlainRule);
 }
 
 /** Stores the runs that are not there yet, and gives their ids. */

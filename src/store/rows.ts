@@ -7,8 +7,8 @@ import { locking, together } from "./together.ts";
 function asRows(table: string, rows: object[]): Prisma.Sql {
   const json = JSON.stringify(rows, (_key, value: unknown) => {
     if (typeof value === "bigint") return String(value);
-    // Postgres refuses half of a surrogate pair in JSON.
-    return typeof value === "string" ? value.toWellFormed() : value;
+    // Postgres refuses the character 0 and half of a surrogate pair.
+    return typeof value === "string" ? value.toWellFormed().replaceAll("\0", "\ufffd") : value;
   });
   return Prisma.sql`json_populate_recordset(NULL::${Prisma.raw(table)}, ${json}::json)`;
 }

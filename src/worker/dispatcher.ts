@@ -22,8 +22,8 @@ const ARRIVAL_MS = 10_000;
 /** Temporal's slots for each place. Past those, runs would queue in Temporal, where nobody takes turns. */
 export const SLOTS_PER_PLACE = 4;
 
-/** With more runs than this taking places, there is a backlog, and plain runs share workflows. */
-const MOST_WITHOUT_BATCHES = 4;
+/** From this many runs at once there is a backlog, and plain runs share workflows. */
+const BACKLOG = 8;
 const MOST_BATCHES = 4;
 /** A batch takes up to half of the places, and has up to this many runs for each of those. */
 const RUNS_PER_PLACE = 16;
@@ -39,15 +39,18 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
   /** When each workflow was started, or infinity until Temporal has answered. */
   const started = new Map<string, number>();
   const atWork = new Set<string>();
-  /** How many runs each batch has. */
-  const batches = new Map<string, number>();
+  /** The runs of each batch. The first few stand for it in the count of places and slots. */
+  const batches = new Map<string, string[]>();
   const placesOfBatch = Math.ceil(settings.WORKER_CONCURRENCY / 2);
-  let batchSize = placesOfBatch * 2;
+  const firstBatchSize = placesOfBatch * 2;
+  let batchSize = firstBatchSize;
   let lastServed = "";
   let failure: unknown;
 
-  const weigh = (ids: string[]): number =>
-    ids.reduce((sum, id) => sum + Math.min(batches.get(id) ?? 1, placesOfBatch), 0);
+  const runsOf = (workflowIds: string[]): string[] =>
+    workflowIds.flatMap((id) => batches.get(id)?.slice(0, placesOfBatch) ?? id);
+  const hasPlace = (id: string): boolean =>
+    performance.now() - (started.get(id) ?? Number.NEGATIVE_INFINITY) < PLACE_MS;
 
   async function turn(): Promise<true | Date | null> {
     if (failure) {
@@ -57,20 +60,22 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
     }
     for (const [id, since] of started) if (performance.now() - since > ARRIVAL_MS) started.delete(id);
     for (const id of batches.keys()) if (!started.has(id) && !atWork.has(id)) batches.delete(id);
-    const placesInUse = weigh([...started].flatMap(([id, since]) => (performance.now() - since < PLACE_MS ? id : [])));
-    const present = [...new Set([...atWork, ...started.keys()])];
-    const freeSlots = SLOTS_PER_PLACE * settings.WORKER_CONCURRENCY - weigh(present);
+    const placesInUse = runsOf([...started.keys()].filter(hasPlace)).length;
+    const present = runsOf([...new Set([...atWork, ...started.keys()])]);
+    const freeSlots = SLOTS_PER_PLACE * settings.WORKER_CONCURRENCY - present.length;
     // A definition gets no further run while it has as many here as there are free slots. So one alone can fill about
     // half of them, a second half of the rest, and some are always left. One turn must not go far past that share.
     const room = Math.min(settings.WORKER_CONCURRENCY - placesInUse, Math.ceil(freeSlots / 8));
     if (room <= 0) return POLL;
 
     const { anyReady, nextDue } = await peekQueue(db);
+    // The next backlog may meet a slower tracker.
+    if (!anyReady && present.length === 0) batchSize = firstBatchSize;
     if (nextDue && nextDue <= new Date()) await markReady(db);
     else if (!anyReady) return nextDue;
     const excluded = present.length < freeSlots ? [] : await definitionsWithMany(db, present, freeSlots);
     const runs = await takeDueRuns(db, lastServed, room, excluded);
-    const sharing = placesInUse + runs.length > MOST_WITHOUT_BATCHES && batches.size < MOST_BATCHES;
+    const sharing = placesInUse + runs.length >= BACKLOG && batches.size < MOST_BATCHES;
     const plain = sharing ? runs.filter(({ batchable }) => batchable) : [];
     for (const run of runs) if (!plain.includes(run)) void start(run.id, [run.id], () => startWorkflow(client, run));
     if (plain.length > 0) await startBatch(plain);
@@ -81,11 +86,12 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
 
   async function startBatch(taken: DueRun[]): Promise<void> {
     const workflowId = `batch-${randomUUID()}`;
-    const ids = await fillBatch(db, workflowId, taken, batchSize);
+    const areQuick = [...batches.keys()].every(hasPlace);
+    const ids = await fillBatch(db, workflowId, taken, areQuick ? batchSize : placesOfBatch);
     // Those that somebody was changing at that moment.
     for (const run of taken) if (!ids.includes(run.id)) void start(run.id, [run.id], () => startWorkflow(client, run));
     if (ids.length === 0) return;
-    batches.set(workflowId, ids.length);
+    batches.set(workflowId, ids);
     const options = { workflowId, taskQueue: TASK_QUEUE, args: [ids], staticSummary: `A batch of ${ids.length}` };
     void start(workflowId, ids, () => client.workflow.start(RUN_WORKFLOW, { ...options, requestEagerStart: true }));
   }
@@ -119,7 +125,7 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
       atWork.add(workflowId);
       return work().finally(() => {
         atWork.delete(workflowId);
-        const size = batches.get(workflowId);
+        const size = batches.get(workflowId)?.length;
         if (size) resize(size, performance.now() - since);
       });
     },

@@ -28,20 +28,21 @@ export function isLarge(steps: unknown[]): boolean {
 
 export async function recordProgress(services: RunServices, loaded: LoadedRun, before: Step[]): Promise<Progress> {
   let steps = before;
-  const progress = await withRunLocked(
-    services.db,
-    loaded.run.id,
-    async (tx, run): Promise<Progress> => {
-      // A cancellation during the pass missed the step that was at work, and its wake-up is overwritten here.
-      if (run.cancelled) await cancelSteps(tx, run.id, "keep cleanup");
-      steps = await stepsOfRun(tx, run.id);
-      const moves = groupsOf(steps).flatMap((group) => nextMove(group, run) ?? []);
-      const replanning = run.planned_at === null || (run.replan_at !== null && !run.cancelled);
-      if (moves.length === 0 && !replanning) return { result: resultOf(run, steps, await finishRun(tx, run, steps)) };
-      return nextWait(services, tx, { ...loaded, run }, moves);
-    },
-    { shared: !isLarge(before) },
-  );
+  async function record(tx: Queries, run: Run): Promise<Progress> {
+    // A cancellation during the pass missed the step that was at work, and its wake-up is overwritten here.
+    if (run.cancelled) await cancelSteps(tx, run.id, "keep cleanup");
+    steps = await stepsOfRun(tx, run.id);
+    const moves = groupsOf(steps).flatMap((group) => nextMove(group, run) ?? []);
+    const replanning = run.planned_at === null || (run.replan_at !== null && !run.cancelled);
+    if (moves.length === 0 && !replanning) return { result: resultOf(run, steps, await finishRun(tx, run, steps)) };
+    return nextWait(services, tx, { ...loaded, run }, moves);
+  }
+  // Cancelling locks the run's children too, which a transaction that holds other runs must not wait for.
+  const unlessCancelled = async (tx: Queries, run: Run): Promise<Progress | null> =>
+    run.cancelled ? null : record(tx, run);
+  const progress =
+    (await withRunLocked(services.db, loaded.run.id, unlessCancelled, { shared: !isLarge(before) })) ??
+    (await withRunLocked(services.db, loaded.run.id, record));
   if ("result" in progress && !loaded.run.finished_at) services.metrics.runs.inc({ status: progress.result.status });
   if ("result" in progress) await wakeParent(services.db, loaded.run);
   const isAtRest = "result" in progress || (progress.waitMs === null && progress.jobs.length === 0);

@@ -87,7 +87,7 @@ test("each recorded delivery gives the right tasks, and no more when it is sent 
 test("a run's workflow has a readable id and summary, and its result says what fired", async () => {
   const [run] = (await instance.json("runs", "--definition", "onboarding")).items;
   expect(run.id).toMatch(/^onboarding-gitea\.repo\.created-/);
-  const workflow = temporal.workflow.getHandle(run.id);
+  const workflow = temporal.workflow.getHandle(run.workflow_id);
   expect(await workflow.result()).toMatchObject({ status: "completed", fired: ["checklist"] });
   expect(await (await workflow.describe()).staticSummary()).toBe(
     "onboarding: gitea.repo.created in acme/Billing_Service.v2",

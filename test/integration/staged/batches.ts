@@ -24,6 +24,7 @@ const stage = await createStage(
     ...definitionFile("capped", { params, governance: { max_tasks_per_hour: 7 } }, { task }),
     ...definitionFile("reviewed", { params, governance: { approval: "always" } }, { task }),
     ...definitionFile("reading", { params, context_sources: [{ name: "own", type: "tasks" }] }, { task }),
+    ...definitionFile("following", { params }, { task: { ...task, key: "k", while: "true" } }),
   },
   { ...rest.settings, ISSUE_CORE_URL: proxy.url },
 );
@@ -62,8 +63,11 @@ test("a few runs each get a workflow of their own", async () => {
   expect((await showRun(stage.store, ids[0])).workflow_id).toBe(ids[0]);
 });
 
-test("of a backlog, the plain runs share workflows, to which they link, and those that read context do not", async () => {
-  const [plain, reading] = [await queue("plain", 12), await queue("reading", 4)];
+test("of a backlog, the plain runs share workflows, to which they link, and those that read context or follow a state do not", async () => {
+  const [plain, reading] = [
+    await queue("plain", 12),
+    [...(await queue("reading", 2)), ...(await queue("following", 2))],
+  ];
   const started = dispatch();
   await expect.poll(() => [...started.values()].flat().sort()).toEqual([...plain, ...reading].sort());
   expect(reading.map((id) => started.get(id))).toEqual(reading);
@@ -124,12 +128,22 @@ test("a workflow that a run got during the pass is woken when the batch has fini
   expect(rest.issues).toHaveLength(1);
 });
 
+test("so is one whose batch died after it had finished the run, when Temporal repeats the batch", async () => {
+  const [id] = await queue("plain", 1);
+  await passOverBatch(services, "batch", await batchOfAll());
+  await db.activityRun.update({ where: { id }, data: { batch_id: null, batchable: false } });
+  await passOverBatch(services, "batch", [id]);
+  expect(await takeDueRuns(db, "", 10)).toMatchObject([{ id }]);
+});
+
 test("of changes that share a statement, neither a bad one nor a locked row holds up the others", async () => {
   const [locked, bad, fine] = await queue("plain", 3);
   const change = (id, error) => updateRun(db, { where: { id }, data: { error } });
-  const outcomes = await Promise.allSettled([change(bad, "\0"), change(fine, "half \ud83d"), change("gone", "")]);
+  const rank = (id, priority) => updateRun(db, { where: { id }, data: { priority } });
+  const outcomes = await Promise.allSettled([rank(bad, "high"), rank(fine, 1), rank("gone", 1)]);
   expect(outcomes).toMatchObject([{ status: "rejected" }, { value: true }, { value: false }]);
-  expect((await getRun(db, fine)).error).toBe("half \ufffd");
+  await change(fine, "half \ud83d, nothing \0");
+  expect((await getRun(db, fine)).error).toBe("half \ufffd, nothing \ufffd");
 
   const { late } = await withRunLocked(db, locked, async () => {
     const late = change(locked, "late");

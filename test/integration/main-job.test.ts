@@ -67,6 +67,8 @@ test("each recorded delivery gives the right tasks, and no more when it is sent 
     for (const { body } of replies) if (body.event_id) await instance.finishedRunsOf(body.event_id);
     return replies;
   }
+  // Alone, so that its run has a workflow of its own for the next test to look at.
+  await instance.deliver(recorded("repo-created"));
   const first = await sendAll();
   const expected = [
     "Closed #1",
@@ -87,7 +89,7 @@ test("each recorded delivery gives the right tasks, and no more when it is sent 
 test("a run's workflow has a readable id and summary, and its result says what fired", async () => {
   const [run] = (await instance.json("runs", "--definition", "onboarding")).items;
   expect(run.id).toMatch(/^onboarding-gitea\.repo\.created-/);
-  const workflow = temporal.workflow.getHandle(run.workflow_id);
+  const workflow = temporal.workflow.getHandle(run.id);
   expect(await workflow.result()).toMatchObject({ status: "completed", fired: ["checklist"] });
   expect(await (await workflow.describe()).staticSummary()).toBe(
     "onboarding: gitea.repo.created in acme/Billing_Service.v2",

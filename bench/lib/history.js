@@ -114,8 +114,8 @@ async function addOpenWork({ query }, size) {
     WHERE lineage = '${WAITING}' ORDER BY seq`);
   await query(`
     WITH asked AS (
-      INSERT INTO approvals (id, run_id, status, created_at, expires_at)
-      SELECT 'approval-' || md5(id), id, CASE WHEN finished_at IS NULL THEN 'pending' ELSE 'approved' END,
+      INSERT INTO approvals (id, run_id, lineage, status, created_at, expires_at)
+      SELECT 'approval-' || md5(id), id, lineage, CASE WHEN finished_at IS NULL THEN 'pending' ELSE 'approved' END,
              created_at, created_at + interval '60 days'
       FROM activity_runs WHERE lineage = '${GATED}' ORDER BY seq RETURNING *)
     INSERT INTO approval_tasks (id, approval_id, position, step_ids, status, decided_by, decided_at)

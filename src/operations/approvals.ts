@@ -74,7 +74,7 @@ export async function listApprovals(
   query: PageQuery & { definition?: string; status?: string; run?: string } = {},
 ): Promise<Page<ApprovalItem>> {
   const lineage = await lineageOf(store, query.definition);
-  const where = { status: oneOf("status", query.status, APPROVAL_STATUSES), run_id: query.run, run: { lineage } };
+  const where = { status: oneOf("status", query.status, APPROVAL_STATUSES), run_id: query.run, lineage };
   const rows = await store.db.approval.findMany({ ...newestFirst(query, where), include: RELATED });
   const { items, next } = pageOf(rows, query, "seq");
   return { items: await itemsOf(store, items), next };

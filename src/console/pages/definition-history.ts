@@ -11,8 +11,7 @@ import type { Visit } from "../visit.ts";
 
 const RECENT_COLUMNS: ui.Columns<RecentCause> = {
   Cause: ({ id, cause }) => eventLink(id, cause),
-  Outcome: ({ outcome }) => ui.badge(outcome),
-  Why: ({ reason }) => ui.message(reason),
+  Outcome: ({ outcome, reason }) => [ui.badge(outcome), ui.note(ui.message(reason))],
   When: ({ at }) => ui.relativeTime(at),
 };
 

@@ -62,7 +62,7 @@ function view(definition: ActivityDefinition, theForm: Content, result?: Content
   return {
     title: `Run ${definition.name}`,
     lead: definitionLink(definition.id),
-    body: html`<div class="workbench"><div class="card">${theForm}</div><div id="results">${result}</div></div>`,
+    body: html`<div class="workbench"><div class="card">${theForm}</div>${result && html`<div id="results">${result}</div>`}</div>`,
   };
 }
 
@@ -71,7 +71,7 @@ function form(visit: Visit, definition: ActivityDefinition, sent: Fields, proble
   const general = problems.filter((problem) => !paramOf(problem, definition.params));
   const marked = problems.length - general.length;
   const isDry = !sent.start;
-  const alert = html`<div class="callout bad" role="alert">${isDry ? "It was not tried." : "Nothing was started."}
+  const alert = html`<div id="results" class="callout bad" role="alert">${isDry ? "It was not tried." : "Nothing was started."}
     ${marked > 0 && "Correct what is marked below."}${general.map((problem) => html`<div>${ui.message(problem)}</div>`)}</div>`;
   // Enter presses the first button, which should be the harmless one.
   return html`<form class="padded start" method="post" action="${pathOf("start", definition.id)}#results">

@@ -133,7 +133,10 @@ export function paramFields(params: Params, sent: Fields, problems: string[]): C
     const fallback = schema.default as Json | undefined;
     const values = shown.includes(param) ? sent : fallback === undefined ? {} : control.show(name, fallback);
     const label = schema.title === undefined ? param : [String(schema.title), " ", code(param)];
-    const errors = problems.filter((problem) => paramOf(problem, params) === param);
+    // The description stands beside the field already.
+    const errors = problems
+      .filter((problem) => paramOf(problem, params) === param)
+      .map((problem) => (problem.startsWith(`${param} is required:`) ? `${param} is required` : problem));
     const about = { name, label, hint: hintOf(schema, control), errors, required: fallback === undefined };
     return field(about, (own) => control.draw(own, name, values));
   });

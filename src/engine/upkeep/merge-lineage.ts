@@ -16,6 +16,7 @@ export async function mergeLineage(tx: Queries, from: string, into: string): Pro
     WHERE lineage = ${from} ON CONFLICT DO NOTHING`;
   await mergeKeys(tx, from, into);
   await tx.scheduleSkip.updateMany({ where: { lineage: from }, data: { lineage: into } });
+  await tx.approval.updateMany({ where: { lineage: from }, data: { lineage: into } });
   await tx.activityCount.updateMany({ where: { lineage: from }, data: { lineage: into } });
   await tx.$executeRaw`
     WITH moved AS (DELETE FROM cap_counts WHERE lineage = ${from} RETURNING minute, tasks)

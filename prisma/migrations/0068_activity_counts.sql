@@ -83,6 +83,9 @@ CREATE TRIGGER count_failed AFTER INSERT ON activity_runs
 CREATE TRIGGER count_made AFTER INSERT ON task_spawn_log
   FOR EACH ROW WHEN (NEW.issue_state IS NOT NULL) EXECUTE FUNCTION recount_tasks();
 
+-- What the Overview reports of the open runs, however many others there are.
+CREATE INDEX runs_held_up ON activity_runs (status, seq) WHERE wait_detail IS NOT NULL OR wait_kind = 'resume';
+
 -- As far back as a chart can ask.
 WITH past AS (
   SELECT '' AS lineage, date_trunc('hour', received_at, 'UTC') AS hour, count(*) AS events, 0 AS runs, 0 AS failed_runs, 0 AS tasks

@@ -150,8 +150,10 @@ function waitingRuns({ db }: CatalogueStore): Promise<(WaitingRun & { count: num
       FROM unnest(ARRAY['pending', 'running', 'rolling_back']) AS open (status),
         LATERAL (SELECT id, seq, definition_id, created_at, wait_kind, wait_key, wait_detail,
                    CASE WHEN wait_detail IS NOT NULL THEN coalesce(wait_key, '') END AS trouble
-                 FROM activity_runs WHERE status = open.status ORDER BY seq LIMIT ${OPEN_RUNS_READ}) AS run
-      WHERE wait_kind = ANY(${kinds}::text[]) AND (wait_detail IS NOT NULL OR wait_kind = 'resume')
+                 FROM activity_runs
+                 WHERE status BETWEEN open.status AND open.status AND (wait_detail IS NOT NULL OR wait_kind = 'resume')
+                 ORDER BY status, seq LIMIT ${OPEN_RUNS_READ}) AS run
+      WHERE wait_kind = ANY(${kinds}::text[])
       ORDER BY wait_kind, trouble, seq) AS oldest
     ORDER BY seq`;
 }

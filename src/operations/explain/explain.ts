@@ -144,8 +144,8 @@ function parkedNamed(queries: Queries, id: string): Promise<ParkedMessage[]> {
   return queries.$queryRaw<ParkedMessage[]>`
     SELECT * FROM parked_messages WHERE id = ${id}
     UNION SELECT * FROM (SELECT * FROM parked_messages ORDER BY seq DESC LIMIT ${PARKED_SEARCHED}) recent
-    WHERE substring(payload FROM '"id"\\s*:\\s*"([^"]*)"') = ${id}
-       OR substring(payload FROM '"delivery_id"\\s*:\\s*"([^"]*)"') = ${id}
+    WHERE strpos(payload, ${id}) > 0 AND (substring(payload FROM '"id"\\s*:\\s*"([^"]*)"') = ${id}
+       OR substring(payload FROM '"delivery_id"\\s*:\\s*"([^"]*)"') = ${id})
     ORDER BY seq LIMIT ${MAX_CAUSES}`;
 }
 

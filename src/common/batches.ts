@@ -4,6 +4,8 @@ interface Batching {
   largest: number;
   /** After this long, the next batch begins although the one before it is still under way. By default, never. */
   patienceMs?: number;
+  /** After a batch of several items, more are on their way, and the next one waits this long for them. */
+  lingerMs?: number;
 }
 
 /**
@@ -11,7 +13,7 @@ interface Batching {
  * event loop, or while the batch before it was under way. An item's promise gives its entry of what `handle` returns.
  */
 export function inBatches<Item, Result = undefined>(
-  { largest, patienceMs }: Batching,
+  { largest, patienceMs, lingerMs }: Batching,
   handle: (batch: Item[]) => Promise<Result[] | undefined>,
 ): (item: Item) => Promise<Result> {
   let last: Promise<unknown> = Promise.resolve();
@@ -24,7 +26,9 @@ export function inBatches<Item, Result = undefined>(
       if (open?.items === items) open = undefined;
       return handle(items);
     });
-    last = turn.then(() => endOrTimeout(done, patienceMs));
+    last = turn
+      .then(() => endOrTimeout(done, patienceMs))
+      .then(() => lingerMs && items.length > 1 && new Promise((resolve) => setTimeout(resolve, lingerMs)));
     return { items, done };
   }
 

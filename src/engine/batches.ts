@@ -1,24 +1,37 @@
 /** The transitions of a run into a batch, which is one workflow for many runs, and out of it. */
 import type { Queries } from "../store/database.ts";
-import { type DueRun, takenAt } from "./queue.ts";
+import { Prisma } from "../store/generated/client.ts";
+import { DEFINITIONS_PER_TURN, type DueRun, takenAt } from "./queue.ts";
 import { wakeRuns } from "./wake.ts";
 
 /**
- * Puts runs that were just taken into the batch, and fills it up to `size` with the next runs of their definitions, in
- * equal shares. None is taken out of its turn. Gives the ids of all, oldest first.
+ * Puts runs that were just taken into the batch, and fills it up to `size` with the next plain runs of their priority, in
+ * equal shares for their definitions and those whose turn follows. None overtakes an earlier run of its definition.
+ * Gives the ids of all, oldest first.
  */
-export async function fillBatch(db: Queries, batchId: string, taken: DueRun[], size: number): Promise<string[]> {
+export async function fillBatch(
+  db: Queries,
+  batchId: string,
+  taken: DueRun[],
+  size: number,
+  excluded: string[] = [],
+): Promise<string[]> {
   const now = new Date();
-  const lineages = [...new Set(taken.map(({ lineage }) => lineage))];
-  const share = Math.max(Math.floor((size - taken.length) / lineages.length), 0);
+  const room = Math.max(size - taken.length, 0);
+  const due = Prisma.sql`ready AND priority = ${taken[0]?.priority} AND dispatch_at <= ${now}`;
   const runs = await db.$queryRaw<{ id: string }[]>`
-    WITH next AS (
-      SELECT due.id FROM unnest(${lineages}::text[]) AS turn(lineage), LATERAL (
-        SELECT id, bool_and(batchable) OVER (ORDER BY seq) AS follows FROM (
-          SELECT id, seq, batchable FROM activity_runs
-          WHERE ready AND priority = ${taken[0]?.priority} AND lineage = turn.lineage AND dispatch_at <= ${now}
-          ORDER BY seq LIMIT ${share}) first) due
-      WHERE follows
+    WITH RECURSIVE later(lineage) AS (
+      SELECT min(lineage) FROM activity_runs WHERE ${due} AND lineage >= ${taken[0]?.lineage}
+      UNION ALL
+      SELECT (SELECT min(lineage) FROM activity_runs WHERE ${due} AND lineage > later.lineage) FROM later WHERE lineage IS NOT NULL
+    ), turns AS (
+      SELECT lineage FROM later WHERE lineage IS NOT NULL AND lineage <> ALL(${excluded}::text[]) LIMIT ${DEFINITIONS_PER_TURN}
+    ), next AS (
+      SELECT id FROM turns, LATERAL (
+        SELECT id, row_number() OVER by_age AS place, bool_and(batchable) OVER by_age AS follows FROM (
+          SELECT id, seq, batchable FROM activity_runs WHERE ${due} AND lineage = turns.lineage ORDER BY seq LIMIT ${room}) first
+        WINDOW by_age AS (ORDER BY seq)) due
+      WHERE follows ORDER BY place, lineage LIMIT ${room}
     ), joined AS (
       UPDATE activity_runs
       SET batchable = true, batch_id = ${batchId}, ${takenAt(now)}

@@ -11,7 +11,7 @@ import type { OwnCause, Run } from "./runs.ts";
 
 /** When a run that was taken, and not heard of since, is due again. */
 const LEASE_MS = 20_000;
-const DEFINITIONS_PER_TURN = 32;
+export const DEFINITIONS_PER_TURN = 32;
 const READY_PER_TURN = 5000;
 const DEFAULT_PRIORITY = 50;
 

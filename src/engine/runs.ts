@@ -90,7 +90,7 @@ function workOnRuns(
   });
 }
 
-const workTogether = together(workOnRuns);
+const workTogether = together(workOnRuns, { lingers: true });
 
 /**
  * A query that locks the runs in this SQL array and gives their ids. Against deadlocks, a run is locked before its

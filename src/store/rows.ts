@@ -59,7 +59,7 @@ export function rowUpdater<Row>(table: string): (queries: Queries, change: Chang
   const byColumns = new Map<string, (queries: Queries, change: Change<Row>) => Promise<true | undefined>>();
   return async (queries, change) => {
     const columns = `${columnsOf([change.where])} ${columnsOf([change.data])}`;
-    const apply = byColumns.get(columns) ?? together(update);
+    const apply = byColumns.get(columns) ?? together(update, { lingers: true });
     byColumns.set(columns, apply);
     return (await apply(queries, change)) ?? false;
   };

@@ -9,23 +9,31 @@ import { Prisma } from "./generated/client.ts";
 
 /** A statement that is slow holds up later calls for no longer than this. */
 const BATCHING = { largest: 128, patienceMs: 100 };
+const LINGER_MS = 20;
 
 /**
  * Makes a function for one item from one for many. The statement begins after the call, so a read is as fresh as one
  * of its own. An item that gets no result among others is tried alone, and so is each item of a statement that fails.
+ * One that `lingers` gathers more items under load, which suits it when no turn at a tracker is held meanwhile.
  */
 export function together<Item, Result, Client extends Queries = Queries>(
   handle: (queries: Client, items: Item[]) => Promise<Result[]>,
+  { lingers = false } = {},
 ): (queries: Client, item: Item) => Promise<Result> {
   const batchesOf = memoizeWeakly((queries: Client) =>
-    inBatches(BATCHING, async (items: Item[]): Promise<(Result | Promise<Result>)[]> => {
-      if (items.length === 1) return handle(queries, items);
-      const results = await handle(queries, items).catch((error: unknown): Result[] => {
-        if (isTransaction(queries)) throw error;
-        return [];
-      });
-      return items.map((item, index) => results[index] ?? handle(queries, [item]).then(([result]) => result as Result));
-    }),
+    inBatches(
+      { ...BATCHING, lingerMs: lingers ? LINGER_MS : 0 },
+      async (items: Item[]): Promise<(Result | Promise<Result>)[]> => {
+        if (items.length === 1) return handle(queries, items);
+        const results = await handle(queries, items).catch((error: unknown): Result[] => {
+          if (isTransaction(queries)) throw error;
+          return [];
+        });
+        return items.map(
+          (item, index) => results[index] ?? handle(queries, [item]).then(([result]) => result as Result),
+        );
+      },
+    ),
   );
   return async (queries, item) => batchesOf(queries)(item);
 }

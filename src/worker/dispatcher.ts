@@ -5,6 +5,7 @@
 
 import { randomUUID } from "node:crypto";
 import { type Client, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
+import { inMs } from "../common/backoff.ts";
 import { type Loop, startLoop } from "../common/loop.ts";
 import { fillBatch } from "../engine/batches.ts";
 import { type DueRun, definitionsWithMany, giveBack, markReady, peekQueue, takeDueRuns } from "../engine/queue.ts";
@@ -25,8 +26,12 @@ export const SLOTS_PER_PLACE = 4;
 /** From this many runs at once there is a backlog, and plain runs share workflows. */
 const BACKLOG = 8;
 const MOST_BATCHES = 4;
-/** A batch takes up to half of the places, and has up to this many runs for each of those. */
+/** How long a batch should take, so that it ends while it has its places. */
+const BATCH_MS = 800;
+/** A batch takes all places, and has up to this many runs for each. */
 const RUNS_PER_PLACE = 16;
+/** After a batch that took all that was due, runs gather for this long, since a workflow costs as much for few as for many. */
+const GATHER_MS = 400;
 
 export interface Dispatcher extends Loop {
   /** Counts a workflow as being at work here until `work` ends. */
@@ -39,16 +44,16 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
   /** When each workflow was started, or infinity until Temporal has answered. */
   const started = new Map<string, number>();
   const atWork = new Set<string>();
-  /** The runs of each batch. The first few stand for it in the count of places and slots. */
+  /** The runs of each batch. The first few stand for it in the count of slots. */
   const batches = new Map<string, string[]>();
-  const placesOfBatch = Math.ceil(settings.WORKER_CONCURRENCY / 2);
-  const firstBatchSize = placesOfBatch * 2;
-  let batchSize = firstBatchSize;
+  const places = settings.WORKER_CONCURRENCY;
+  let batchSize = 2 * places;
+  let lastBatch = { since: Number.NEGATIVE_INFINITY, tookAll: false };
   let lastServed = "";
   let failure: unknown;
 
   const runsOf = (workflowIds: string[]): string[] =>
-    workflowIds.flatMap((id) => batches.get(id)?.slice(0, placesOfBatch) ?? id);
+    workflowIds.flatMap((id) => batches.get(id)?.slice(0, BACKLOG) ?? id);
   const hasPlace = (id: string): boolean =>
     performance.now() - (started.get(id) ?? Number.NEGATIVE_INFINITY) < PLACE_MS;
 
@@ -60,34 +65,40 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
     }
     for (const [id, since] of started) if (performance.now() - since > ARRIVAL_MS) started.delete(id);
     for (const id of batches.keys()) if (!started.has(id) && !atWork.has(id)) batches.delete(id);
-    const placesInUse = runsOf([...started.keys()].filter(hasPlace)).length;
+    const placesInUse = [...started.keys()]
+      .filter(hasPlace)
+      .reduce((sum, id) => sum + (batches.has(id) ? places : 1), 0);
     const present = runsOf([...new Set([...atWork, ...started.keys()])]);
-    const freeSlots = SLOTS_PER_PLACE * settings.WORKER_CONCURRENCY - present.length;
+    const freeSlots = SLOTS_PER_PLACE * places - present.length;
     // A definition gets no further run while it has as many here as there are free slots. So one alone can fill about
     // half of them, a second half of the rest, and some are always left. One turn must not go far past that share.
-    const room = Math.min(settings.WORKER_CONCURRENCY - placesInUse, Math.ceil(freeSlots / 8));
+    const room = Math.min(places - placesInUse, Math.ceil(freeSlots / 8));
     if (room <= 0) return POLL;
+    const sinceBatch = performance.now() - lastBatch.since;
+    if (lastBatch.tookAll && sinceBatch < GATHER_MS) return inMs(GATHER_MS - sinceBatch);
+    // This backlog may meet a slower tracker than the last.
+    if (sinceBatch > ARRIVAL_MS) batchSize = 2 * places;
 
     const { anyReady, nextDue } = await peekQueue(db);
-    // The next backlog may meet a slower tracker.
-    if (!anyReady && present.length === 0) batchSize = firstBatchSize;
     if (nextDue && nextDue <= new Date()) await markReady(db);
     else if (!anyReady) return nextDue;
     const excluded = present.length < freeSlots ? [] : await definitionsWithMany(db, present, freeSlots);
     const runs = await takeDueRuns(db, lastServed, room, excluded);
-    const sharing = placesInUse + runs.length >= BACKLOG && batches.size < MOST_BATCHES;
+    const isBacklog = placesInUse + runs.length >= BACKLOG || (sinceBatch < PLACE_MS && runs.length > 1);
+    const sharing = isBacklog && batches.size < MOST_BATCHES;
     const plain = sharing ? runs.filter(({ batchable }) => batchable) : [];
     for (const run of runs) if (!plain.includes(run)) void start(run.id, [run.id], () => startWorkflow(client, run));
-    if (plain.length > 0) await startBatch(plain);
+    if (plain.length > 0) await startBatch(plain, excluded);
     const more = runs.length > 0 || lastServed !== "";
     lastServed = runs.length < room ? "" : (runs.at(-1)?.lineage ?? "");
     return more || POLL;
   }
 
-  async function startBatch(taken: DueRun[]): Promise<void> {
+  async function startBatch(taken: DueRun[], excluded: string[]): Promise<void> {
     const workflowId = `batch-${randomUUID()}`;
-    const areQuick = [...batches.keys()].every(hasPlace);
-    const ids = await fillBatch(db, workflowId, taken, areQuick ? batchSize : placesOfBatch);
+    // An earlier batch that is still here is slow.
+    const ids = await fillBatch(db, workflowId, taken, batches.size === 0 ? batchSize : places, excluded);
+    lastBatch = { since: performance.now(), tookAll: !(await peekQueue(db)).anyReady };
     // Those that somebody was changing at that moment.
     for (const run of taken) if (!ids.includes(run.id)) void start(run.id, [run.id], () => startWorkflow(client, run));
     if (ids.length === 0) return;
@@ -110,11 +121,11 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
     }
   }
 
-  /** Batches grow while they end in the time that they have places for. Behind a slow tracker they stay small. */
+  /** Batches grow while they end in time. Behind a slow tracker they stay small. */
   function resize(size: number, tookMs: number): void {
-    if (tookMs > PLACE_MS)
-      batchSize = Math.max(Math.floor(batchSize * Math.max(PLACE_MS / tookMs, 0.25)), placesOfBatch);
-    else batchSize = Math.min(Math.max(batchSize, Math.ceil(size * 1.5)), placesOfBatch * RUNS_PER_PLACE);
+    const fitting = Math.floor((size * BATCH_MS) / tookMs);
+    batchSize = tookMs > BATCH_MS ? fitting : Math.max(batchSize, Math.min(fitting, 2 * size));
+    batchSize = Math.min(Math.max(batchSize, places), places * RUNS_PER_PLACE);
   }
 
   const loop = startLoop("Starting runs", POLL_MS, log, turn, db.changesTo("activity_runs"));

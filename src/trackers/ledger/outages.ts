@@ -47,15 +47,16 @@ export async function pausedTrackers(queries: Queries): Promise<TrackerState[]> 
   return states.filter(({ tracker }) => !tracker.includes(":")).sort((a, b) => a.tracker.localeCompare(b.tracker));
 }
 
-const statesOf = together(async (queries, wanted: string[][]) => {
-  const states = await queries.trackerState.findMany({ where: { tracker: { in: [...new Set(wanted.flat())] } } });
+/** In SQL, since Prisma would compile a query anew for each length of the list. */
+async function readStates(queries: Queries, wanted: string[][]): Promise<TrackerState[][]> {
+  const states = await queries.$queryRaw<
+    TrackerState[]
+  >`SELECT * FROM tracker_states WHERE tracker = ANY(${wanted.flat()}::text[])`;
   return wanted.map((keys) => states.filter(({ tracker }) => keys.includes(tracker)));
-});
+}
 
-const forgetFailures = together(async (queries, keys: string[][]) => {
-  await resume(queries, { tracker: { in: [...new Set(keys.flat())] }, failed: { isEmpty: false } });
-  return keys.map(() => true);
-});
+const statesOf = together(readStates);
+const statesAfterWrite = together(readStates, { lingers: true });
 
 /** Throws while a pause holds the target up. Otherwise gives the rows of its tracker and its lane. */
 export async function checkTracker(queries: Queries, sink: Tracker, target: Target): Promise<TrackerState[]> {
@@ -99,7 +100,8 @@ export async function usingTracker<Result>(
     await noteAnswer();
     // Reads may work while writes fail or are limited, so only a write shows that the trouble is over.
     if (step?.sent !== "yes") return result;
-    await forgetFailures(queries, [all, one]);
+    if ((await statesAfterWrite(queries, [all, one])).some(({ failed }) => failed.length > 0))
+      await resume(queries, { tracker: { in: [all, one] }, failed: { isEmpty: false } });
     for (const { tracker, limit_ends_at } of states)
       if (limit_ends_at)
         await queries.trackerState.updateMany({ where: { tracker, limit_ends_at }, data: { limit_ends_at: null } });

@@ -61,23 +61,24 @@ export async function postOnce<Made extends Posted>(
     // Only a lookup that begins after the settling time can prove that nothing was stored.
     const settled = earlier.settles_at <= new Date();
     const found = await inLine(attempt, sink, () => lookUp(earlier, settled ? "first" : "newest"));
-    if (found) return found;
+    if (found) return confirm(earlier, found);
     if (!settled) throw waitToSettle(earlier, (step.sent && step.wait_detail) || "the earlier reply was unclear");
   }
   const again = earlier !== null && sink.idempotent;
   if (!again) attempt.noteSent(null);
   const [recalled] = await post.recall(id);
   if (!recalled) await takeWriteTurn(db, sink, post.about.repo, "creation");
-  return callTracker(attempt, sink, send);
+  const [write, made] = await callTracker(attempt, sink, send);
+  return confirm(write, made);
 
   /** The call's deadline began before the record is made, so the request cannot outlive what the record says. */
-  async function send(call: Call): Promise<Made> {
+  async function send(call: Call): Promise<[SentWrite, Made]> {
     const account = await sink.account(call);
     const { sent } = step;
     await attempt.beginSend({ again });
     const write = await record(account);
     try {
-      return await confirm(write, recalled ?? (await post.send({ ...call, idempotencyKey: id })));
+      return [write, recalled ?? (await post.send({ ...call, idempotencyKey: id }))];
     } catch (error) {
       if (!(error instanceof TrackerError)) throw error;
       const where = { id, sends: write.sends };
@@ -85,7 +86,7 @@ export async function postOnce<Made extends Posted>(
         const settles_at = inMs(Math.max(sink.settleMs, Number(error.retryAt ?? 0) - Date.now()));
         await writes.updateMany({ where, data: { settles_at } });
         const found = await lookUp(write, "newest");
-        if (found) return found;
+        if (found) return [write, found];
         throw error;
       }
       // The tracker clearly refused this request, so it no longer counts as one that may have been stored.
@@ -113,7 +114,7 @@ export async function postOnce<Made extends Posted>(
     await attempt.renew();
     const find = (lookup: Lookup): Promise<Made[]> => post.find({ ...lookup, depth });
     const [found] = await lookFor(write, timeoutMs, find, () => attempt.renew());
-    return found ? confirm(write, found) : null;
+    return found ?? null;
   }
 
   async function confirm(write: SentWrite, made: Made): Promise<Made> {

@@ -75,11 +75,11 @@ test("of a backlog, the plain runs share workflows, to which they link, and thos
   expect(started.get(workflow_id)).toEqual(plain);
 });
 
-test("a batch is filled in equal shares, and takes no run before its turn", async () => {
+test("a batch is filled from each definition, and takes no run before its turn", async () => {
   const [plain, other] = [await queue("plain", 8), await queue("other", 8)];
   await db.activityRun.update({ where: { id: other[2] }, data: { batchable: false } });
-  const ids = await fillBatch(db, "batch", await takeDueRuns(db, "", 2), 10);
-  expect(ids).toEqual([...plain.slice(0, 5), ...other.slice(0, 2)]);
+  const ids = await fillBatch(db, "batch", await takeDueRuns(db, "", 2), 12);
+  expect(ids).toEqual([...plain, ...other.slice(0, 2)]);
 });
 
 test("one pass makes each issue once, also when Temporal repeats it meanwhile", async () => {

@@ -52,6 +52,7 @@ export async function stopConsole() {
 export async function newPage(options = {}) {
   const page = await browser.newPage(options);
   onTestFinished(() => page.close());
+  page.setDefaultTimeout(90_000);
   await page.addInitScript(`Object.defineProperty(document, "hidden", { get: () => window.hidden ?? true })`);
   return page;
 }

@@ -112,7 +112,7 @@ test("a double click starts one run", async () => {
 test("a draft has only the dry run, and a reader neither", async () => {
   const enabled = (page: Page) => page.locator(".start button:enabled").allInnerTexts();
   expect(await enabled(await open("definitions/form-draft"))).toEqual(["Dry run"]);
-  const reader = await open("definitions/form-a", await tokenWith("onlooker", "read"));
+  const reader = await open("definitions/form-a", await tokenWith("form-reader", "read"));
   expect(await enabled(reader)).toEqual([]);
   const reply = await post(reader, "start/form-a", { start: "true" });
   expect(await reply.text()).toMatch(/Nothing was started\.[\s\S]*scope run/);

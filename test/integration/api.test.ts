@@ -12,6 +12,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { type App, startApp } from "../../src/app/app.ts";
 import { packagePath } from "../../src/common/package-root.ts";
 import { loadSettings } from "../../src/config/settings.ts";
+import { FORMS } from "../../src/console/pages/index.ts";
 import { SCOPES } from "../../src/store/tokens.ts";
 import { createLogger } from "../../src/telemetry/log.ts";
 import { BUILD_ENV, BUILD_FILES, buildDefinition, sendBuild } from "../support/builds.ts";
@@ -110,7 +111,8 @@ describe("every route", () => {
         const { status, headers } = await request(example(route), undefined, token);
         const answer = status === 303 ? headers.get("location")?.split("?")[0] : status;
         // The console refuses a form from nowhere before it looks for a session.
-        const ofConsole = route.method === "POST" ? ["/sign-in", 403] : ["/sign-in"];
+        // A page that keeps what was typed shows the sign-in in its own answer.
+        const ofConsole = route.method === "POST" ? [route.url in FORMS ? 401 : "/sign-in", 403] : ["/sign-in"];
         expect(route.scope ? [401] : ofConsole, example(route)).toContain(answer);
       }
     }

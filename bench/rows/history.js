@@ -7,6 +7,7 @@ import { createProject, runNode } from "../sides/ours.js";
 import { CASES } from "./history-cases.js";
 
 const SHORT = 10_000;
+const ROUND_MS = 500;
 
 /** Every page has to have a case. */
 async function chooseCases(only) {
@@ -104,6 +105,12 @@ async function showReads(cases, sides) {
   }
 }
 
+/** A quick page needs more turns for a steady median than a slow one, so it gets as many as fit, from 3 to 10. */
+function turnsInRound(warmUp) {
+  const turnMs = warmUp.reduce((sum, times) => sum + Math.min(...times), 0);
+  return Math.max(3, Math.min(10, Math.floor(ROUND_MS / turnMs)));
+}
+
 async function backtest({ database, folder }) {
   const args = ["--expose-gc", inProject("bench/rows/history-backtest.js")];
   return JSON.parse((await runNode(args, folder, { DATABASE_URL: database.url })).stdout);
@@ -121,9 +128,8 @@ export const history = {
 
     for (const one of cases) {
       const once = ({ visit }) => timed(() => visit(one));
-      await byTurns(sides, smoke ? 0 : 3, once);
-      // These are short, and so need more turns.
-      const results = await byTurns(sides, smoke ? 1 : 10 * rounds, once);
+      const warmUp = await byTurns(sides, smoke ? 0 : 3, once);
+      const results = await byTurns(sides, smoke ? 1 : rounds * turnsInRound(warmUp), once);
       report.compare(one.label, "ms", series(results), { atMost: 1.5, detail: true });
     }
     if (!"backtest".includes(only)) return;

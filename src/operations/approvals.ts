@@ -3,6 +3,7 @@
 import { askModel } from "../actions/instruction.ts";
 import { type ChangeReport, type Obstacle, unchanged } from "../common/change.ts";
 import { refuse, UserError } from "../common/errors.ts";
+import { groupBy } from "../common/group-by.ts";
 import type { JsonObject } from "../common/json.ts";
 import { pick } from "../common/pick.ts";
 import { APPROVAL_STATUSES, type ApprovalStatus, decideTasks, expireApprovals, expiryOf } from "../engine/approvals.ts";
@@ -66,8 +67,8 @@ export interface ApprovalStepItem extends Pick<Step, "phase" | "status"> {
   deferred: boolean;
 }
 
-type Row = Approval & { tasks: ApprovalTask[]; run: ActivityRun };
-const RELATED = { tasks: { orderBy: { position: "asc" } }, run: true } as const;
+type Row = Approval & { run: ActivityRun };
+const RELATED = { run: true } as const;
 
 export async function listApprovals(
   store: CatalogueStore,
@@ -75,7 +76,8 @@ export async function listApprovals(
 ): Promise<Page<ApprovalItem>> {
   const lineage = await lineageOf(store, query.definition);
   const where = { status: oneOf("status", query.status, APPROVAL_STATUSES), run_id: query.run, lineage };
-  const rows = await store.db.approval.findMany({ ...newestFirst(query, where), include: RELATED });
+  const indexed = query.run ? undefined : where.status ? "status" : "lineage";
+  const rows = await store.db.approval.findMany({ ...newestFirst(query, where, indexed), include: RELATED });
   const { items, next } = pageOf(rows, query, "seq");
   return { items: await itemsOf(store, items), next };
 }
@@ -101,7 +103,13 @@ export function stepsNamed(db: Queries, ids: string[]): Promise<Step[]> {
 }
 
 async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise<ApprovalItem[]> {
-  const ids = rows.flatMap((row) => row.tasks.flatMap((task) => task.step_ids));
+  // Approval by approval, which keeps Postgres on the index.
+  const allTasks = await db.$queryRaw<ApprovalTask[]>`
+    SELECT task.* FROM unnest(${rows.map((row) => row.id)}::text[]) AS approval(id),
+      LATERAL (SELECT * FROM approval_tasks WHERE approval_id = approval.id ORDER BY position) task
+    ORDER BY position`;
+  const tasksByApproval = groupBy(allTasks, (task) => task.approval_id);
+  const ids = allTasks.flatMap((task) => task.step_ids);
   const steps = new Map((await stepsNamed(db, ids)).map((step) => [step.id, step]));
   const asked = await db.ledgerStep.findMany({
     where: { run_id: { in: rows.map((row) => row.run_id) }, action: askModel.name },
@@ -115,7 +123,7 @@ async function itemsOf({ db, catalogues }: CatalogueStore, rows: Row[]): Promise
     // Today's list counts, so that taking a person off it also holds for what is already waiting.
     const { governance } =
       current.get(run.lineage) ?? definitionNamed(await catalogues.at(run.revision), run.definition_id);
-    const tasks = row.tasks.map((task) => taskItemOf(task, steps));
+    const tasks = (tasksByApproval.get(row.id) ?? []).map((task) => taskItemOf(task, steps));
     const decisions = tasks.filter((task) => task.decided_by);
     const latest = decisions.toSorted((a, b) => String(a.decided_at).localeCompare(String(b.decided_at))).at(-1);
     items.push({

@@ -3,7 +3,7 @@ import type { ChangeReport } from "../common/change.ts";
 import { UserError } from "../common/errors.ts";
 import { decideHeldSteps, describeHeldDecision } from "../engine/control.ts";
 import { pauseHolding } from "../engine/pauses.ts";
-import type { Prisma } from "../store/generated/client.ts";
+import { Prisma } from "../store/generated/client.ts";
 import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import { type Offer, offer } from "./offers.ts";
@@ -15,7 +15,7 @@ const MAX_NAMED = 5;
 
 /** What a person is about to decide on. */
 export interface Held {
-  /** The definition, run or task that they belong to. */
+  /** The definition or run that they belong to. */
   id: string;
   /** Oldest first. */
   ids: string[];
@@ -30,12 +30,16 @@ async function stepsOf({ db }: CatalogueStore, id: string): Promise<Prisma.Ledge
   return definition ?? { OR: [{ id }, { run_id: id }] };
 }
 
-/** What is held of a definition, a run or a single task. */
+/** What is held of a definition or a run. */
 export async function findHeld(store: CatalogueStore, id: string): Promise<Held> {
   const { ledgerStep } = store.db;
-  const where = { ...(await stepsOf(store, id)), status: "held" };
+  const { lineage } = await stepsOf(store, id);
+  const owner = lineage === undefined ? Prisma.sql`run_id = ${id}` : Prisma.sql`lineage = ${lineage}`;
+  // With the range, and a limit that it cannot see, Postgres reads an index in order and stops early.
+  const rows = await store.db.$queryRaw<{ id: string }[]>`
+    SELECT id FROM task_spawn_log WHERE ${owner} AND status BETWEEN 'held' AND 'held'
+    ORDER BY status, seq LIMIT (SELECT ${MAX_OFFERED + 1}::int)`;
   const orderBy = { seq: "asc" } as const;
-  const rows = await ledgerStep.findMany({ where, select: { id: true }, orderBy, take: MAX_OFFERED + 1 });
   const ids = rows.slice(0, MAX_OFFERED).map((row) => row.id);
   const first = { id: { in: ids.slice(0, MAX_NAMED) } };
   const named = ids.length > 0 ? await ledgerStep.findMany({ where: first, include: WITH_DEFINITION, orderBy }) : [];

@@ -31,17 +31,27 @@ export function mapPage<Row, Item>({ items, next }: Page<Row>, itemOf: (row: Row
   return { items: items.map(itemOf), next };
 }
 
-/** The part of a Prisma query that reads a table newest first, by its `seq`. */
+/**
+ * The part of a Prisma query that reads a table newest first, by its `seq`.
+ *
+ * `indexed` names the column that comes before `seq` in the index to use. Its value is asked for as a range, and
+ * sorted by. Otherwise Postgres may go through all rows by `seq`, in the hope of meeting enough that match.
+ */
 export function newestFirst<Where extends object>(
   query: PageQuery,
-  where: Where,
-): { where: Where & { seq?: { lt: bigint } }; orderBy: { seq: "desc" }; take: number } {
+  filter: Where,
+  indexed?: keyof Where,
+): { where: Where & { seq?: { lt: bigint } }; orderBy: { seq?: "desc" }[]; take: number } {
   const { cursor } = query;
   if (cursor !== undefined && !/^\d{1,18}$/.test(cursor)) refuse("The cursor must be the `next` of an earlier page.");
+  const where = cursor ? { ...filter, seq: { lt: BigInt(cursor) } } : filter;
+  const take = limitOf(query) + 1;
+  const value = indexed && filter[indexed];
+  if (!indexed || typeof value !== "string") return { where, orderBy: [{ seq: "desc" }], take };
   return {
-    where: cursor ? { ...where, seq: { lt: BigInt(cursor) } } : where,
-    orderBy: { seq: "desc" },
-    take: limitOf(query) + 1,
+    where: { ...where, [indexed]: { gte: value, lte: value } },
+    orderBy: [{ [indexed]: "desc" }, { seq: "desc" }],
+    take,
   };
 }
 

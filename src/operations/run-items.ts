@@ -116,13 +116,17 @@ export async function runItemMaker({ db }: CatalogueStore, runs: Run[]): Promise
       event_id: eventIds.get(run.event_seqs.at(-1) ?? -1n) ?? null,
       progress: { done: done + skipped, total: own.reduce((sum, { count }) => sum + count, 0) },
       step_counts,
-      waiting_for: run.burst_key === null ? waitingFor(run) : "its burst of events to end",
+      waiting_for: waitingForOfRun(run),
       failure: (!run.finished_at && failure) || null,
       rules: run.outcomes,
       created_at: run.created_at.toISOString(),
       finished_at: run.finished_at?.toISOString() ?? null,
     };
   };
+}
+
+export function waitingForOfRun(run: Run): string | null {
+  return run.burst_key === null ? waitingFor(run) : "its burst of events to end";
 }
 
 /** `steps` has each status that any of the run's steps has. */

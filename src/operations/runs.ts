@@ -16,7 +16,9 @@ export async function listRuns(
     lineage: await lineageOf(store, query.definition),
     status: oneOf("status", query.status, RUN_STATUSES),
   };
-  const runs = (await store.db.activityRun.findMany(newestFirst(query, where))) as unknown as Run[];
+  // The index of a definition's runs by status leaves out the completed ones, which are nearly all.
+  const indexed = where.lineage && (where.status ?? "completed") === "completed" ? "lineage" : "status";
+  const runs = (await store.db.activityRun.findMany(newestFirst(query, where, indexed))) as unknown as Run[];
   return mapPage(pageOf(runs, query, "seq"), await runItemMaker(store, runs));
 }
 

@@ -74,7 +74,8 @@ export async function listTasks(
     ...withStatus(oneOf("status", query.status, TASK_STATUSES)),
     lineage: await lineageOf(store, query.definition),
   };
-  const rows = await store.db.ledgerStep.findMany({ ...newestFirst(query, where), include: WITH_DEFINITION });
+  const indexed = where.status ? "status" : where.lineage ? "lineage" : "issue_state";
+  const rows = await store.db.ledgerStep.findMany({ ...newestFirst(query, where, indexed), include: WITH_DEFINITION });
   return mapPage(pageOf(rows, query, "seq"), taskItemOf);
 }
 

@@ -6,7 +6,7 @@ import type { Run } from "../engine/runs.ts";
 import type { RuleWait as WaitRow } from "../store/generated/client.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import { type Outcome, type Summary, summaryOfRun } from "./explain/outcome.ts";
-import { runWithStepsMaker } from "./run-items.ts";
+import { stepGroupsMaker } from "./step-groups.ts";
 
 /** `router`: none has looked at it since its time came. */
 export type WaitHold = HeldFor | "router";
@@ -70,8 +70,8 @@ export async function waitItemsOf(store: CatalogueStore, rows: WaitRow[]): Promi
     ORDER BY place`;
   const endingIds = rows.flatMap((row) => row.ending_run_id ?? []);
   const runs = await store.db.$queryRaw<Run[]>`SELECT * FROM activity_runs WHERE id = ANY(${endingIds}::text[])`;
-  const withSteps = await runWithStepsMaker(store, runs);
-  const endings = new Map<string | null, Summary>(runs.map((run) => [run.id, summaryOfRun(run, withSteps(run))]));
+  const stepsOf = await stepGroupsMaker(store.db, runs);
+  const endings = new Map<string | null, Summary>(runs.map((run) => [run.id, summaryOfRun(run, stepsOf(run))]));
   return rows.map((row, index) => waitItemOf(row, related[index] as Related, endings.get(row.ending_run_id)));
 }
 

@@ -26,7 +26,8 @@ export async function listWaits(
     lineage: await lineageOf(store, query.definition),
     status: oneOf("status", query.status, WAIT_STATUSES) ?? (run_id ? undefined : { not: "repeat" }),
   };
-  const { items, next } = pageOf(await store.db.ruleWait.findMany(newestFirst(query, where)), query, "seq");
+  const indexed = run_id ? undefined : query.status ? "status" : "lineage";
+  const { items, next } = pageOf(await store.db.ruleWait.findMany(newestFirst(query, where, indexed)), query, "seq");
   return { items: await waitItemsOf(store, items), next };
 }
 

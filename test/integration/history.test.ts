@@ -136,7 +136,14 @@ describe("explain", () => {
   test("finds a parked message by its event's id, and says where to look for an unknown one", async () => {
     const payload = JSON.stringify({ id: "mine", type: "no.such" });
     await instance.db.parkedMessage.create({ data: { id: "bus-1", payload, reason: "No such type." } });
+    // However many came after it, and however long their ids are.
+    await instance.db.$executeRaw`
+      INSERT INTO parked_messages (id, payload, reason)
+      SELECT 'later-' || n, json_build_object('id', repeat(md5(n::text), 100), 'delivery_id', 'sent-' || n), 'No type.'
+      FROM generate_series(1, 1001) n`;
     expect((await explain(instance.store, "mine")).parked).toMatchObject([{ id: "bus-1" }]);
+    expect((await explain(instance.store, "sent-7")).parked).toMatchObject([{ id: "later-7" }]);
+    await instance.db.parkedMessage.deleteMany({ where: { id: { startsWith: "later-" } } });
     await expect(explain(instance.store, "no\0thing")).rejects.toThrow("activity-core deliveries");
   });
 });

@@ -9,7 +9,7 @@ import type { CatalogueStore } from "../../sync/revise.ts";
 import { type Funnel, funnelOf } from "./funnel.ts";
 import type { Outcome } from "./outcome.ts";
 import { SAMPLED_DAYS, type Sample, type SampledCause, sampleCauses } from "./sample.ts";
-import { verdictsOfRuns } from "./verdict.ts";
+import { summaryMaker } from "./verdict.ts";
 
 export type { Stage } from "./funnel.ts";
 
@@ -85,11 +85,12 @@ async function resultsOf(db: Queries, runIds: string[]): Promise<{ waits: number
 
 async function recentOf(store: CatalogueStore, causes: SampledCause[]): Promise<RecentCause[]> {
   const runs = causes.flatMap((cause): Run[] => cause.runs.slice(-1));
-  const verdicts = new Map((await verdictsOfRuns(store, [...new Set(runs)])).map((one) => [one.run?.id, one]));
+  const summaryOf = await summaryMaker(store, [...new Set(runs)]);
   return causes.flatMap(({ id, at, label, runs, skipped }) => {
-    const verdict = skipped ?? verdicts.get(runs.at(-1)?.id);
-    if (!verdict) return [];
-    const { outcome, reason, run } = verdict;
+    const run = runs.at(-1);
+    const summary = run ? summaryOf(run) : skipped;
+    if (!summary) return [];
+    const { outcome, reason } = summary;
     return { id, at: at.toISOString(), cause: label, outcome, reason, run: run?.id ?? null };
   });
 }
@@ -102,6 +103,7 @@ async function lastActed(store: CatalogueStore, lineage: string): Promise<Defini
       AND status = 'done' AND outcome !~ '^(stale|ignored|unchanged|already_|nothing_|nobody_)'
     ORDER BY finished_at DESC LIMIT 1`;
   if (!step) return null;
-  const [verdict] = await verdictsOfRuns(store, [await getRun(store.db, step.run_id)]);
-  return { at: step.finished_at.toISOString(), run: step.run_id, reason: verdict?.reason ?? "" };
+  const run = await getRun(store.db, step.run_id);
+  const { reason } = (await summaryMaker(store, [run]))(run);
+  return { at: step.finished_at.toISOString(), run: run.id, reason };
 }

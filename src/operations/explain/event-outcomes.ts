@@ -10,7 +10,7 @@ import { envelopeOf } from "../../store/events.ts";
 import type { Event } from "../../store/generated/client.ts";
 import type { CatalogueStore } from "../../sync/revise.ts";
 import { OUTCOMES, type Summary } from "./outcome.ts";
-import { verdictsOfRuns } from "./verdict.ts";
+import { summaryMaker } from "./verdict.ts";
 
 export interface EventOutcome extends Summary {
   /** Those that had a run for it. The outcome is the first one's, which is the one that matters most. */
@@ -21,10 +21,11 @@ export interface EventOutcome extends Summary {
 export async function withOutcomes(store: CatalogueStore, rows: Event[]): Promise<[Event, EventOutcome][]> {
   const seqs = rows.map(({ seq }) => seq);
   const runs = await runsOfEvents(store.db, seqs);
-  const verdicts = await verdictsOfRuns(store, runs);
-  const byEvent = new Map<bigint, typeof verdicts>();
-  for (const [index, verdict] of verdicts.entries()) {
-    for (const seq of runs[index]?.event_seqs ?? []) append(byEvent, seq, verdict);
+  const summaryOf = await summaryMaker(store, runs);
+  const byEvent = new Map<bigint, (Summary & { definition: string })[]>();
+  for (const run of runs) {
+    const summary = { ...summaryOf(run), definition: run.definition_id };
+    for (const seq of run.event_seqs) append(byEvent, seq, summary);
   }
   const cancelling = await store.db.ruleWait.groupBy({ by: ["event_seq"], where: { event_seq: { in: seqs } } });
 

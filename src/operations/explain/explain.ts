@@ -39,8 +39,6 @@ export interface Explanation {
 }
 
 const MAX_CAUSES = 20;
-/** A parked message is found by its text, which has no index. */
-const PARKED_SEARCHED = 1000;
 
 /** `id` is an issue's or a pull request's address, or the id of a definition, event, delivery, run, wait or task. */
 export async function explain(
@@ -140,13 +138,13 @@ async function runsNamed(
   return rows.map((row) => row.id);
 }
 
+/** The expressions are those of the indexes `parked_by_event_id` and `parked_by_delivery_id`. */
 function parkedNamed(queries: Queries, id: string): Promise<ParkedMessage[]> {
   return queries.$queryRaw<ParkedMessage[]>`
-    SELECT * FROM parked_messages WHERE id = ${id}
-    UNION SELECT * FROM (SELECT * FROM parked_messages ORDER BY seq DESC LIMIT ${PARKED_SEARCHED}) recent
-    WHERE strpos(payload, ${id}) > 0 AND (substring(payload FROM '"id"\\s*:\\s*"([^"]*)"') = ${id}
-       OR substring(payload FROM '"delivery_id"\\s*:\\s*"([^"]*)"') = ${id})
-    ORDER BY seq LIMIT ${MAX_CAUSES}`;
+    SELECT * FROM parked_messages
+    WHERE id = ${id} OR substring(payload FROM '"id"\\s*:\\s*"([^"]*)"') = ${id}
+       OR substring(payload FROM '"delivery_id"\\s*:\\s*"([^"]*)"') = ${id}
+    ORDER BY seq + 0 LIMIT ${MAX_CAUSES}`;
 }
 
 async function whyUnknown(

@@ -1,9 +1,11 @@
 /** What a definition did about one cause, in a word and a sentence. */
 
 import type { Run } from "../../engine/runs.ts";
+import { waitingFor } from "../../engine/waits.ts";
 import type { RuleOutcome } from "../../language/plan.ts";
 import { NO_STEP } from "../../language/planning/why-false.ts";
-import type { RunWithSteps, StepItem } from "../run-items.ts";
+import { stateOfRun, waitingForOfRun } from "../run-items.ts";
+import type { StepGroup } from "../step-groups.ts";
 import { isTaskStep } from "../tasks.ts";
 
 /** In the order in which they are listed: what needs a person, then what happened, then what did not. */
@@ -45,8 +47,8 @@ export interface Summary {
 }
 
 /** It goes by the run's rules and steps, and knows nothing of its waits. */
-export function summaryOfRun(row: Run, run: RunWithSteps): Summary {
-  return run.finished_at ? ofEnded(run) : ofOpen(row, run);
+export function summaryOfRun(run: Run, steps: StepGroup[]): Summary {
+  return run.finished_at ? ofEnded(run, steps) : ofOpen(run, steps);
 }
 
 export function notMatched(rules: RuleOutcome[]): Summary {
@@ -60,8 +62,11 @@ function hasNoStep({ outcome, reason }: RuleOutcome): boolean {
   return outcome === "matched" && reason?.startsWith(NO_STEP) === true;
 }
 
-function ofOpen(row: Run, { id, state, steps, waiting_for }: RunWithSteps): Summary {
-  if (state === "cancelling") {
+function ofOpen(row: Run, steps: StepGroup[]): Summary {
+  const { id } = row;
+  const waiting_for = waitingForOfRun(row);
+  const statuses = steps.map(({ status }) => status);
+  if (stateOfRun(row, statuses) === "cancelling") {
     const why = waiting_for ? ` It waits for ${waiting_for}.` : "";
     return { outcome: "cancelled", reason: `The run was cancelled, and has not ended yet.${why}` };
   }
@@ -73,7 +78,7 @@ function ofOpen(row: Run, { id, state, steps, waiting_for }: RunWithSteps): Summ
     return { outcome: "debounced", reason };
   }
   const held = steps.find((step) => step.status === "held");
-  if (held) return { outcome: "held", reason: `It waits for ${held.waiting_for}. Run \`release ${id}\`.` };
+  if (held) return { outcome: "held", reason: `It waits for ${waitingFor(held)}. Run \`release ${id}\`.` };
   if (row.throttled_until && row.throttled_until > new Date()) {
     return { outcome: "throttled", reason: `Its turn under the throttle is at ${row.throttled_until.toISOString()}.` };
   }
@@ -98,7 +103,7 @@ const STEP_OUTCOMES: [step: string, Outcome, (issue: string) => string][] = [
   ["nothing_open", "done", () => "The key had no open issue to resolve."],
 ];
 
-function ofEnded({ status, error, rules, steps, pruned }: RunWithSteps): Summary {
+function ofEnded({ status, error, outcomes: rules, pruned }: Run, steps: StepGroup[]): Summary {
   if (status === "failed") return { outcome: "failed", reason: error ?? "The run failed." };
   if (status === "rolled_back") return { outcome: "failed", reason: `Its steps were undone. ${error ?? ""}`.trim() };
   if (status === "cancelled") {
@@ -122,10 +127,11 @@ function ofEnded({ status, error, rules, steps, pruned }: RunWithSteps): Summary
   return { outcome: "done", reason: done.length > 0 ? `It ran ${done.join(", ")}.` : "It had nothing new to do." };
 }
 
-function issuesIn(steps: StepItem[]): string {
-  if (steps.length > 1) return `${steps.length} issues`;
+function issuesIn(steps: StepGroup[]): string {
+  const count = steps.reduce((sum, group) => sum + group.count, 0);
+  if (count > 1) return `${count} issues`;
   const [step] = steps;
-  if (step?.url) return step.url;
+  if (step?.issue_url) return step.issue_url;
   // A REST tracker need not give an address, and one that only records gives the number 0.
   if (!step?.output) return "a task";
   const { repo, number } = Object(step.output);

@@ -3,7 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { DAY } from "../../../src/common/duration.ts";
+import { listEvents } from "../../../src/operations/events.ts";
 import { explainDefinition } from "../../../src/operations/explain/definition.ts";
+import { explain } from "../../../src/operations/explain/explain.ts";
 import { syncFiles } from "../../../src/operations/sync.ts";
 import { definitionFile, onEvents, queue } from "../../support/manual.ts";
 import { createStage } from "../../support/stage.ts";
@@ -21,6 +23,7 @@ const stage = await createStage({
     condition: 'event.kind == "parts" && item == "x"',
     steps: [{ action: "issue.create", condition: "event.ok", with: task }],
   }),
+  ...definitionFile("many", onBuild, { for_each: "event.parts", condition: 'event.kind == "many"', task }),
   ...definitionFile("patient", onEvents("ci.fixed"), { wait: { for: "1h", still: 'event.job == "a"' }, task }),
   ...definitionFile(
     "bursts",
@@ -93,6 +96,16 @@ test("counts an empty list, a clause that reads the item, and a step's condition
     ["Matched", 1, 0],
   ]);
   expect(recent[1]).toMatchObject({ outcome: "not_matched", reason: "no step applies: main_1: event.ok is false" });
+});
+
+test("sums up a run of many steps in the lists as its explanation does", async () => {
+  await route("ci.build", { kind: "many", parts: ["a", "b", "c"] });
+  await work();
+  const summary = { outcome: "created", reason: "It opened 3 issues." };
+  const [event] = (await listEvents(store, { type: "ci.build", limit: 1 })).items;
+  expect(event).toMatchObject(summary);
+  expect((await explainDefinition(store, "many")).recent[0]).toMatchObject(summary);
+  expect((await explain(store, event.id, { definition: "many" })).causes[0].definitions).toMatchObject([summary]);
 });
 
 test("follows waits to their ends, and counts a burst once", async () => {

@@ -53,6 +53,8 @@ export interface ForgeKind {
   transfersIssues?: boolean;
   /** Issue 7 and pull request 7 can both exist. Its sink then has `requireUnambiguous`. */
   numbersPullsApart?: boolean;
+  /** A public repository can have parts that only members see. Its forge then has `isConfidential`. */
+  hasConfidentialParts?: boolean;
   /** What stands between the repository and the number in a page's address, unless that is `/issues/` and `/pull/`. */
   pages?: { issues: string[]; pulls: string };
   /** Each workflow file numbers its runs by itself, so the count begins again when the file is renamed. */

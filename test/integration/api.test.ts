@@ -365,13 +365,15 @@ describe("a pull request's checkout, with only an address and a read token", () 
 
   test("gets a comment on the definitions that it changes", async () => {
     await instance.finishedRunsOf(await sendBuild(instance, { kind: "plain", job: "reviewed", ok: true }));
-    const { code, stdout } = await inCheckout(
-      {
-        ...CHANGE,
-        ...buildDefinition("plain", { title: "Passed: {{ event.job }}" }, { rule: { condition: "event.ok" } }),
-      },
-      "backtest",
-    );
+    const files = {
+      ...CHANGE,
+      ...buildDefinition("plain", { title: "Passed: {{ event.job }}" }, { rule: { condition: "event.ok" } }),
+    };
+    // A build does not say that its repository is public.
+    const counted = (await inCheckout(files, "backtest")).stdout;
+    expect(counted).toContain("**Only with this change: 1**");
+    expect(counted).not.toMatch(/acme|reviewed/);
+    const { code, stdout } = await inCheckout(files, "backtest", "--show-private");
     expect([code, stdout.match(/^(<!--|###).*/gm)]).toEqual([
       0,
       ["<!-- activity-core backtest -->", "### `plain`", "### `undo`"],

@@ -45,6 +45,7 @@ export function declareInspectionCommands(program: Command): void {
         .choices(["text", "markdown"])
         .conflicts("json"),
     )
+    .option("--show-private", "in Markdown, also show the examples that may come from private repositories")
     .action(async (paths, options) =>
       (await import("../handlers/backtest/backtest.ts")).backtestCommand(paths, options),
     );

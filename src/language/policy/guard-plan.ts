@@ -8,7 +8,8 @@ import { accessOf } from "../../context/lookup.ts";
 import { kindOf } from "../../event-sources/registry.ts";
 import { defaultForge } from "../../trackers/registry.ts";
 import type { Vocabulary } from "../catalogue.ts";
-import { forgeOf } from "../events/forge.ts";
+import { causeOfEvents, type EventEnvelope } from "../event.ts";
+import { forgeEvent, forgeOf } from "../events/forge.ts";
 import type { Cause, ContextRequest, Plan, PlanInputs, PlannedInstruction, PlannedStep, PlannedWait } from "../plan.ts";
 import { EMPTY_PLAN } from "../plan.ts";
 import { requestKey } from "../planning/context.ts";
@@ -33,6 +34,15 @@ export function readsOfCause(cause: Cause, { eventTypes }: Vocabulary): Read[] {
   const mappings = eventsOf(cause).flatMap(({ type }) => eventTypes.get(type)?.mappings ?? []);
   const origins = mappings.flatMap((mapping) => kindOf(mapping).privateOrigin?.(mapping) ?? []);
   return distinctReads([...reads, ...origins.map(privateRead)]);
+}
+
+/** Whether the event is known to be public, without asking its forge. */
+export function isSurelyPublic(event: EventEnvelope, vocabulary: Vocabulary): boolean {
+  return (
+    event.attributes.private === false &&
+    !forgeEvent(event)?.forge.hasConfidentialParts &&
+    readsOfCause(causeOfEvents([event]), vocabulary).length === 0
+  );
 }
 
 export async function guardPlan(

@@ -81,20 +81,24 @@ export async function backtest(store: CatalogueStore, request: BacktestRequest):
   }
   const { catalogue, reading } = await readDrafts(store, request);
   const inputs = cachedInputs(request);
+  const paused = await store.db.activityDefinition.findMany({
+    where: { paused_by: { not: null } },
+    select: { id: true, file_status: true },
+  });
+  const statusInFile = new Map(paused.map((row) => [row.id, row.file_status]));
   const definitions: DefinitionBacktest[] = [];
   for (const draft of reading.definitions) {
-    if (request.changed_only && isSynced(draft, catalogue)) continue;
+    if (request.changed_only && isSynced(draft, catalogue, statusInFile.get(draft.id))) continue;
     definitions.push(await tryDraft(store, catalogue, draft, { ...request, until, inputs }));
   }
   return { since: since.toISOString(), until: until.toISOString(), problems: reading.problems, definitions };
 }
 
-function isSynced(draft: ActivityDefinition, { definitions }: StoredCatalogue): boolean {
+/** An operator's pause is not in the file. Under one, `statusInFile` is the status that the synced file has. */
+function isSynced(draft: ActivityDefinition, { definitions }: StoredCatalogue, statusInFile?: string): boolean {
   const stored = definitions.get(draft.id);
-  if (!stored) return false;
-  const { file, lineage, commit } = stored;
-  // An operator's pause is not in the file.
-  const status = stored.status === "paused" ? stored.status : draft.status;
+  if (!stored || draft.status !== (statusInFile ?? stored.status)) return false;
+  const { file, lineage, commit, status } = stored;
   return canonicalJson(cleanJson({ ...draft, file, lineage, commit, status })) === canonicalJson(stored);
 }
 

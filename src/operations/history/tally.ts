@@ -1,5 +1,6 @@
 /** What a backtest keeps of what happens in it: counts, and a bounded number of examples. */
 import { memoizeWeakly } from "../../common/memoize.ts";
+import { pick } from "../../common/pick.ts";
 import { toWall } from "../../language/calendar/zone.ts";
 
 const MAX_EXAMPLES = 100;
@@ -57,6 +58,8 @@ export interface StepOnIssue {
 export interface Moment {
   at: string;
   event_id: string | null;
+  /** Whether all that its text can have come from is known to be public. */
+  public: boolean;
 }
 
 export interface IssueChange extends Subject, Moment {
@@ -97,15 +100,19 @@ export function emptyTally(): Tally {
   };
 }
 
+function momentOf(moment: Moment): Moment {
+  return pick(moment, "at", "event_id", "public");
+}
+
 const listedSteps = memoizeWeakly((_steps: Tally["steps"]) => new Map<string, { count: number }>());
 
-function addStep(steps: Tally["steps"], step: StepOnIssue, { at, event_id }: Moment): void {
+function addStep(steps: Tally["steps"], step: StepOnIssue, moment: Moment): void {
   const name = JSON.stringify(step);
   const same = listedSteps(steps).get(name);
   if (same) same.count += 1;
   else if (steps.items.length >= MAX_TARGETS) steps.left_out += 1;
   else {
-    const item = { ...step, at, event_id, count: 1 };
+    const item = { ...step, ...momentOf(moment), count: 1 };
     steps.items.push(item);
     listedSteps(steps).set(name, item);
   }
@@ -128,10 +135,10 @@ export function addToTally(
   if (isIssueChange(happening)) addExample(issues, happening);
   if (happening.kind === "other_steps" && happening.step) addStep(steps, happening.step, happening);
   if (happening.kind !== "errors") return;
-  const { rule, reason, at, event_id } = happening;
+  const { rule, reason } = happening;
   const same = errors.find((error) => error.rule === rule && error.reason === reason);
   if (same) same.count += 1;
-  else if (errors.length < MAX_ERRORS) errors.push({ rule, reason, count: 1, at, event_id });
+  else if (errors.length < MAX_ERRORS) errors.push({ rule, reason, count: 1, ...momentOf(happening) });
 }
 
 export type Side = "only_draft" | "only_synced";

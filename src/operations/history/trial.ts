@@ -17,8 +17,11 @@ import {
   type PlanInputs,
   type PlannedStep,
 } from "../../language/plan.ts";
+import { needsNetwork } from "../../language/planning/context.ts";
+import { eventsOf } from "../../language/planning/evaluation.ts";
 import { planRun } from "../../language/planning/plan-run.ts";
 import { foreseeRefusals } from "../../language/policy/foresee.ts";
+import { isSurelyPublic } from "../../language/policy/guard-plan.ts";
 import { governanceOf } from "../../language/policy/policy.ts";
 import type { TaskSpec } from "../../language/task.ts";
 import type { Timeline } from "../../language/testing/timeline.ts";
@@ -41,6 +44,9 @@ interface TrialRun {
   admitted: number;
 }
 
+/** Counts a step against the caps, and says whether it may go ahead. */
+type Admit = (subject: Subject, isPublic?: boolean) => boolean;
+
 export function createTrial(
   definition: ActivityDefinition,
   timeline: Timeline,
@@ -53,7 +59,7 @@ export function createTrial(
   const catalogue: Catalogue = { ...vocabulary, definitions };
   const caps = governanceOf(definition, vocabulary.policy);
   const debounce = createDebounce(timeline, vocabulary);
-  const keys = new Map<string, typeof NEW_KEY & { title: string }>();
+  const keys = new Map<string, typeof NEW_KEY & { title: string; isPublic: boolean }>();
   const openKeys = new Map<string, OpenKey>();
   const keyInputs: KeyInputs = { open: async () => [...openKeys.values()], currentName: async ({ repo }) => repo };
   /** The latest `limit` turns of each throttle key. */
@@ -63,6 +69,11 @@ export function createTrial(
   // A burst's time is that of its newest event, and it is planned up to a debounce's wait after that.
   const delay = Math.max(...definition.triggers.map((one) => (one.type === "event" && one.debounce?.wait) || 0));
   const waits = createWaitPlayer(definition, vocabulary, timeline, { delay, until, onEnd: endWait });
+  /** The ids of the events that look public, and come from a run that has read something private. */
+  const tainted = new Set<string>();
+  const readsOutside = [definition, ...definition.rules].some((owner) =>
+    owner.context_sources.some((source) => needsNetwork(source)),
+  );
   let lastSeq = 0n;
   let elapsed = 0;
 
@@ -81,10 +92,12 @@ export function createTrial(
 
   async function receive(event: Required<NewEvent>): Promise<void> {
     lastSeq = event.seq;
+    if (event.private_reads?.length && isSurelyPublic(event.envelope, vocabulary)) tainted.add(event.envelope.id);
     for (const result of await waits.cancelBy(event.envelope, Number(event.seq))) {
       if (!("error" in result)) continue;
       const source = { cause: causeOfEvents([event.envelope]), receivedAt: event.received_at };
-      note(source, { kind: "errors", rule: result.rule.id, reason: result.error });
+      // The error may quote the event that started the wait.
+      note(source, { kind: "errors", rule: result.rule.id, reason: result.error }, false);
     }
     if (candidatesFor(catalogue, event.envelope).length === 0) return;
     await debounce(definition, event, (events) => {
@@ -156,13 +169,13 @@ export function createTrial(
     for (const step of steps) {
       const group = `${step.rule} ${step.item}`;
       if (groups.get(group) === "held") continue;
-      const admit = (subject: Subject): boolean => {
+      const admit: Admit = (subject, isPublic) => {
         const { counts } = actionNamed(step.action);
         if (counts === "never" || (counts === "with its task" && groups.has(group))) return true;
         const minute = minuteOf(run.countedAt);
         const reason = fullCap(caps, { inRun: run.admitted, minute, byMinute });
         groups.set(group, reason ? "held" : "counted");
-        if (reason) note(run, { kind: "held", ...subject, reason });
+        if (reason) note(run, { kind: "held", ...subject, reason }, isPublic);
         else {
           run.admitted += 1;
           byMinute[minute] = (byMinute[minute] ?? 0) + 1;
@@ -174,22 +187,20 @@ export function createTrial(
     }
   }
 
-  function performOther(
-    run: TrialRun,
-    { rule, action, input }: PlannedStep,
-    admit: (subject: Subject) => boolean,
-  ): void {
+  function performOther(run: TrialRun, { rule, action, input }: PlannedStep, admit: Admit): void {
     const repo = typeof input.repo === "string" ? input.repo : "";
     const number = actionNamed(action).writesToTracker && typeof input.number === "number" ? input.number : undefined;
     if (!admit({ rule, repo, number, title: action, key: null })) return;
     note(run, { kind: "other_steps", step: number === undefined ? null : { rule, action, repo, number } });
   }
 
-  function performTask(run: TrialRun, step: PlannedStep, admit: (subject: Subject) => boolean): void {
+  function performTask(run: TrialRun, step: PlannedStep, admit: Admit): void {
     const task = step.input as TaskSpec;
     const subject = { rule: step.rule, repo: task.repo, title: task.title ?? null, key: task.key ?? null };
     const id = task.key === undefined ? null : keyIdOf("", task.tracker ?? step.origin ?? "", task.repo, task.key);
-    const key = (id !== null && keys.get(id)) || { ...NEW_KEY, title: "" };
+    const key = (id !== null && keys.get(id)) || { ...NEW_KEY, title: "", isPublic: true };
+    // A rule that follows a list closes keys that earlier causes have given.
+    const isPublic = key.isPublic && isPublicCause(run.cause);
     const cause = keyCauseOf(task, run.cause, run);
     // Nobody but the definition closes an issue here.
     const state = key.state === "open" ? "open" : "closed";
@@ -197,24 +208,36 @@ export function createTrial(
     const resolves = actionNamed(step.action).key === "resolves";
     const outcome = resolves ? decideResolve(key, cause, observed) : decideUpsert(task, key, cause, observed);
 
-    if (isCounted(outcome) && !admit(subject)) return;
+    if (isCounted(outcome) && !admit(subject, isPublic)) return;
     const opens = outcome === "created" || outcome === "replaced" || outcome === "reopened";
     if (id !== null) {
       const after = keyAfter(key, cause, outcome);
-      keys.set(id, { ...after, title: opens ? task.title : key.title });
+      keys.set(id, { ...after, title: opens ? task.title : key.title, isPublic });
       const target = { tracker: task.tracker ?? step.origin, repo: task.repo, key: task.key ?? "" };
       if (after.state !== "open") openKeys.delete(id);
       else if (outcome !== "stale") openKeys.set(id, { ...target, rule: step.rule, list: task.list });
     }
-    if (outcome === "replaced" || outcome === "resolved") note(run, { kind: "closed", ...subject, title: null });
+    if (outcome === "replaced" || outcome === "resolved") {
+      note(run, { kind: "closed", ...subject, title: null }, isPublic);
+    }
     if (opens) note(run, { kind: outcome === "reopened" ? outcome : "opened", ...subject });
     else if (outcome === "stale") note(run, { kind: outcome });
     else if (!resolves) note(run, { kind: "repeated" });
   }
 
-  function note({ cause, receivedAt }: Pick<TrialRun, "cause" | "receivedAt">, happening: Happening): void {
+  function isPublicCause(cause: Cause): boolean {
+    return (
+      !readsOutside && eventsOf(cause).every((event) => !tainted.has(event.id) && isSurelyPublic(event, vocabulary))
+    );
+  }
+
+  function note(
+    { cause, receivedAt }: Pick<TrialRun, "cause" | "receivedAt">,
+    happening: Happening,
+    isPublic = isPublicCause(cause),
+  ): void {
     const event_id = cause.kind === "event" ? (cause.events.at(-1)?.id ?? null) : null;
-    record({ ...happening, at: cause.now, event_id }, receivedAt.getTime());
+    record({ ...happening, at: cause.now, event_id, public: isPublic }, receivedAt.getTime());
   }
 
   return { schedule, receive };

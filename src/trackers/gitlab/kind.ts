@@ -41,6 +41,7 @@ export const gitlab: TrackerKind = {
     echoes: ISSUE_ECHOES,
     plainBody,
     numbersPullsApart: true,
+    hasConfidentialParts: true,
     pages: { issues: ["/-/issues/", "/-/issues/incident/", "/-/work_items/"], pulls: "/-/merge_requests/" },
     gitUrl: (url) => url && new URL(url).href.replace(/(\/api\/v4)?\/?$/, ""),
   },

@@ -7,9 +7,9 @@ import { addToTally, emptyTally } from "../../../src/operations/history/tally.ts
 const at = "2026-03-01T10:00:00.000Z";
 
 /** A definition's result with `text` wherever a file or an event can put some. */
-function resultWith(text: string, { id = "triage", times = 1, differs = true } = {}) {
+function resultWith(text: string, { id = "triage", times = 1, differs = true, isPublic = true } = {}) {
   const tally = emptyTally();
-  const moment = { at, event_id: text, rule: text };
+  const moment = { at, event_id: text, rule: isPublic ? text : "open", public: isPublic };
   for (let number = 1; number <= times; number++) {
     addToTally(tally, { ...moment, kind: "opened", repo: text, title: text, key: text }, "UTC");
     addToTally(tally, { ...moment, kind: "errors", reason: text + number }, "UTC");
@@ -67,4 +67,22 @@ test("a comment fits a forge's limit, says what it leaves out, and keeps the def
   expect(comment.length).toBeLessThanOrEqual(60_000);
   expect(comment).toContain("### `changed`");
   expect(comment).toMatch(/Left out for lack of room: \d+ definitions/);
+});
+
+test("what is not known to be public is counted, and shown only on request", () => {
+  const result = { ...resultWith("secret", { times: 2, isPublic: false }), notes: [] };
+  const definitions = [result, { ...result, synced: null }];
+  const comment = commentOn(definitions);
+  expect(comment).not.toContain("secret");
+  for (const text of ["this change: 2**", "Issues: 2**", "open fails 1 time", "2 not shown", "--show-private"]) {
+    expect(comment).toContain(text);
+  }
+  const whole = backtestAsMarkdown({ since: at, until: at, problems: [], definitions }, true);
+  expect(whole).toMatch(/opened +secret +secret +secret/);
+  expect(whole).not.toContain("not shown");
+
+  addToTally(result, { at, event_id: "e", public: true, kind: "opened", rule: "r", repo: "a/b", title: "Open" }, "UTC");
+  const mixed = commentOn([result]);
+  expect(mixed).toMatch(/opened +a\/b +Open +e\n… and 2 more/);
+  expect(mixed).not.toContain("secret");
 });

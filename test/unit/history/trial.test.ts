@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { isSurelyPublic } from "../../../src/language/policy/guard-plan.ts";
 import { offlineInputs } from "../../../src/language/testing/rehearse.ts";
 import { Timeline } from "../../../src/language/testing/timeline.ts";
 import { addToTally, emptyTally } from "../../../src/operations/history/tally.ts";
@@ -21,14 +22,14 @@ function definitionOf(task, options = {}) {
 /** Each build arrives at its minute. */
 async function live(
   definition,
-  builds: { minute: number; ok?: boolean; job?: string; parts?: string[]; more?: object }[],
+  builds: { minute: number; ok?: boolean; job?: string; parts?: string[]; more?: object; reads?: string[] }[],
 ) {
   const timeline = new Timeline();
   const tally = emptyTally();
   const trial = createTrial(definition, timeline, vocabulary, offlineInputs({}, ""), (one) =>
     addToTally(tally, one, "UTC"),
   );
-  for (const [index, { minute, more, ...given }] of builds.entries()) {
+  for (const [index, { minute, more, reads, ...given }] of builds.entries()) {
     const at = START + minute * 60_000;
     const attributes = { repo_full_name: "acme/app", kind: "x", job: "a", ok: false, parts: [], ...given };
     const envelope = { id: `${index}`, type: "ci.build", version: 1, publisher: "ci", attributes, ...more };
@@ -36,6 +37,7 @@ async function live(
     await trial.receive({
       seq: BigInt(index),
       chain: [],
+      private_reads: reads,
       received_at: new Date(at),
       envelope: { ...envelope, timestamp: new Date(at).toISOString() },
     });
@@ -162,4 +164,33 @@ test("a rule with `while` opens and closes its issue, and closes none that is no
   const builds = [true, false, true, true].map((ok, minute) => ({ minute, ok }));
   const { totals } = await live(parse(text, vocabulary).definition, builds);
   expect(totals).toMatchObject({ opened: 1, closed: 1, errors: 0 });
+});
+
+test("an example is public only if all that it can have come from is known to be", async () => {
+  const publicOf = async (definition, ...builds) =>
+    (
+      await live(
+        definition,
+        builds.map((build, minute) => ({ minute, ...build })),
+      )
+    ).issues.items.map((one) => one.public);
+  const [open, closed] = [{ private: false }, { private: true }];
+  expect(await publicOf(definitionOf({ title: "T" }), open, closed, {}, { ...open, reads: ["{}"] })).toEqual([
+    true,
+    false,
+    false,
+    false,
+  ]);
+  expect(isSurelyPublic({ publisher: "gitlab", type: "gitlab.issue.opened", attributes: open }, vocabulary)).toBe(
+    false,
+  );
+  expect(isSurelyPublic({ publisher: "gitea", type: "gitea.issue.opened", attributes: open }, vocabulary)).toBe(true);
+
+  const burst = definitionOf({ title: "T" }, { trigger: { debounce: { key, wait: "5m" } } });
+  expect(await publicOf(burst, closed, open)).toEqual([false]);
+  const waiting = definitionOf({ title: "T" }, { rule: { wait: { for: "1h", key } } });
+  expect(await publicOf(waiting, closed, { ...open, job: "b" })).toEqual([false, true]);
+  expect(await publicOf(definitionOf({ title: "T", key }), closed, { ...open, ok: true })).toEqual([false, false]);
+  const head = "context_sources: [{ name: web, type: http, url: https://a.example }]";
+  expect(await publicOf(definitionOf({ title: "T" }, { head }), open)).toEqual([false]);
 });

@@ -17,6 +17,7 @@ interface Options extends JsonOption {
   context?: string;
   server?: string;
   format?: "text" | "markdown";
+  showPrivate?: boolean;
 }
 
 type Request = { since: Date; context: JsonObject; changed_only: boolean };
@@ -44,7 +45,11 @@ export async function backtestCommand(paths: string[], options: Options): Promis
   };
   if (hasErrors(result.problems)) process.exitCode = 1;
   const { format = server ? "markdown" : "text" } = options;
-  print(options, result, format === "markdown" ? backtestAsMarkdown : backtestAsText);
+  print(
+    options,
+    result,
+    format === "markdown" ? (all) => backtestAsMarkdown(all, options.showPrivate) : backtestAsText,
+  );
 }
 
 async function backtestHere(settings: Settings, submissions: Submission[], request: Request): Promise<Backtest[]> {

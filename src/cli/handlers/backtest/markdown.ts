@@ -1,9 +1,10 @@
 /**
  * A backtest as a pull request's comment. Text from files and events stands only in code fences, where a forge makes no
- * mention, link or markup of it.
+ * mention, link or markup of it. A comment may have more readers than the events had, so by default what is not known to
+ * be public is only counted.
  */
 import type { Backtest, DefinitionBacktest } from "../../../operations/history/backtest.ts";
-import type { Counts, Examples } from "../../../operations/history/tally.ts";
+import type { Counts, Examples, Moment } from "../../../operations/history/tally.ts";
 import { count } from "../../output.ts";
 import { problemLine } from "../../problems.ts";
 import {
@@ -22,15 +23,18 @@ const MARKER = "<!-- activity-core backtest -->";
 const MAX_LENGTH = 60_000;
 const MAX_FENCE = 6000;
 const MAX_LINE = 500;
+const WITHHELD = "What may come from a private repository is counted and not shown. `--show-private` shows it.";
 
-export function backtestAsMarkdown({ since, until, problems, definitions }: Backtest): string {
+export function backtestAsMarkdown({ since, until, problems, definitions }: Backtest, showPrivate = false): string {
   const parts = [
     `${MARKER}\n## Backtest from ${since.slice(0, 10)} to ${until.slice(0, 10)}`,
     ...fenced(`**${count(problems.length, "problem")}**`, problems.map(problemLine).join("\n")),
     ...(definitions.length + problems.length === 0 ? [NO_CHANGE] : []),
   ];
   // Those that act differently come first, so that they are not the ones left out.
-  const sections = definitions.toSorted((a, b) => Number(differs(b)) - Number(differs(a))).map(section);
+  const sections = definitions
+    .toSorted((a, b) => Number(differs(b)) - Number(differs(a)))
+    .map((result) => section(result, showPrivate));
   const leftOut = (number: number): string =>
     `Left out for lack of room: ${count(number, "definition")}. Give their paths to \`activity-core backtest\`.`;
   let room = MAX_LENGTH - [...parts, leftOut(sections.length)].join("\n\n").length - 1;
@@ -46,13 +50,23 @@ function differs({ synced }: DefinitionBacktest): boolean {
   return !synced || synced.only_draft.count + synced.only_synced.count > 0;
 }
 
-function section(result: DefinitionBacktest): string {
+function section(result: DefinitionBacktest, showPrivate: boolean): string {
   const { definition, events, totals, issues, steps, errors, synced, notes } = result;
   const columns = columnsOf(result);
   const line = (cells: (string | number)[]): string => `| ${cells.join(" | ")} |`;
   const row = (label: string, counts: Counts): string => line([label, ...columns.map((name) => counts[name])]);
-  const listed = (heading: string, examples: Examples): string[] =>
-    fenced(`**${heading}: ${examples.count}**`, examplesTable(examples));
+  const mayShow = (one: Moment): boolean => showPrivate || one.public;
+  function listed(heading: string, { count, items }: Examples): string[] {
+    if (count === 0) return [];
+    const [line, text] = [`**${heading}: ${count}**`, examplesTable({ count, items: items.filter(mayShow) })];
+    return text ? fenced(line, text) : [line];
+  }
+  const shownErrors = errors.map((one) => (mayShow(one) ? one : { ...one, reason: "(not shown)" }));
+  const shownSteps = steps.items.filter(mayShow);
+  const moreSteps = steps.left_out + steps.items.length - shownSteps.length;
+  const stepsText =
+    describeSteps({ items: shownSteps, left_out: moreSteps }) || (moreSteps > 0 ? `${moreSteps} not shown` : "");
+  const examples = synced ? [...synced.only_draft.items, ...synced.only_synced.items] : issues.items;
   return [
     // An id has only letters, digits and `-_.`.
     `### \`${definition}\``,
@@ -70,8 +84,9 @@ function section(result: DefinitionBacktest): string {
         ]
       : ["No version of it is synced.", ...listed("Issues", issues)]),
     ...(differs(result) ? [] : [SAME_ISSUES]),
-    ...fenced("**Errors**", describeErrors(errors)),
-    ...folded("Steps on existing issues", describeSteps(steps)),
+    ...fenced("**Errors**", describeErrors(shownErrors)),
+    ...folded("Steps on existing issues", stepsText),
+    ...([...examples, ...errors, ...steps.items].every(mayShow) ? [] : [WITHHELD]),
     ...folded("What this backtest cannot know", notes.join("\n")),
   ].join("\n\n");
 }

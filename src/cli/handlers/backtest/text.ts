@@ -6,7 +6,7 @@ import { count, table, when } from "../../output.ts";
 import { describeProblems } from "../../problems.ts";
 
 const SHOWN = 20;
-export const NO_CHANGE = "No definition is new or changed.";
+export const NO_CHANGE = "No definition is new or changed. Deleted files are not covered.";
 export const SAME_ISSUES = "The synced version opens and closes the same issues.";
 
 export function backtestAsText({ since, problems, definitions }: Backtest): string {
@@ -73,7 +73,7 @@ function describeExamples(heading: string, examples: Examples): string[] {
 }
 
 export function examplesTable({ count, items }: Examples): string {
-  if (count === 0) return "";
+  if (items.length === 0) return "";
   const rows = items
     .slice(0, SHOWN)
     .map((one) => [

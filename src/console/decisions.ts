@@ -26,7 +26,9 @@ export async function decide(
         return value && (task === ALL || task === number) ? [[id, value] as const] : [];
       }),
     );
-  if (verdict === "approve") await requireAsSeen(store, settings, id, valuesOf(seenField));
+  const unchecked = verdict === "approve" && (await requireAsSeen(store, settings, id, valuesOf(seenField)));
   const which = task === ALL ? { reason: fields[reasonField(ALL)] } : { tasks: [task] };
-  return decideApproval(store, caller, id, { verdict, ...which, reasons: valuesOf(reasonField) });
+  const change = await decideApproval(store, caller, id, { verdict, ...which, reasons: valuesOf(reasonField) });
+  if (!unchecked || change.changed.length === 0) return change;
+  return { ...change, warning: [change.warning, unchecked].filter(Boolean).join(" ") };
 }

@@ -4,9 +4,10 @@ import pMap from "p-map";
 import { UserError } from "../common/errors.ts";
 import { digest } from "../common/json.ts";
 import type { Settings } from "../config/settings.ts";
+import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import { loadRun } from "../worker/load.ts";
-import { type Effect, effectOf } from "../worker/preview/effect.ts";
+import { type Effect, effectOf, withoutOldBody } from "../worker/preview/effect.ts";
 import { trackerReader } from "../worker/preview/reader.ts";
 import {
   type ApprovalItem,
@@ -34,6 +35,11 @@ interface Options {
   reuse?: boolean;
   /** The ids of the tasks to preview. Default: all that wait. */
   only?: string[];
+  /**
+   * Who asks, unless it is the command. Without the scope `approve`, they get no text of an existing issue's body, and
+   * cannot have the tracker read afresh.
+   */
+  caller?: Caller;
 }
 
 const READS_AT_ONCE = 4;
@@ -42,14 +48,18 @@ export async function previewApproval(
   store: CatalogueStore,
   settings: Settings,
   id: string,
-  { reuse = false, only }: Options = {},
+  { reuse = false, only, caller }: Options = {},
 ): Promise<PreviewedApproval> {
+  const approves = caller?.scopes.includes("approve") ?? true;
   const approval = await showApproval(store, id);
   const waiting = approval.tasks.filter((task) => task.status === "pending" && (only?.includes(task.id) ?? true));
-  const effects = await effectsOf(store, settings, approval.run_id, waiting, reuse);
+  const effects = await effectsOf(store, settings, approval.run_id, waiting, reuse || !approves);
   const tasks = approval.tasks.map((task) => ({
     ...task,
-    steps: task.steps.map((step) => ({ ...step, effect: effects.get(step.id) ?? null })),
+    steps: task.steps.map((step) => {
+      const effect = effects.get(step.id) ?? null;
+      return { ...step, effect: effect && !approves ? withoutOldBody(effect, step.input) : effect };
+    }),
   }));
   return { ...approval, tasks };
 }
@@ -96,21 +106,28 @@ export function gistOf({ steps }: PreviewedTask): string {
   return digest(steps.map(({ effect }) => effect && [effect.outcome, effect.issue?.url ?? null])).slice(0, 8);
 }
 
-/** Refuses if one of the tasks would now do something else than a person was shown. `seen` has each one's gist, by id. */
+/**
+ * Refuses if one of the tasks would now do something else than a person was shown, and gives a warning if that cannot be
+ * told. `seen` has each one's gist, by id.
+ */
 export async function requireAsSeen(
   store: CatalogueStore,
   settings: Settings,
   id: string,
   seen: Map<string, string>,
-): Promise<void> {
+): Promise<string | undefined> {
   const { tasks } = await previewApproval(store, settings, id, { only: [...seen.keys()] });
-  const index = tasks.findIndex((task) => {
+  const unchecked: number[] = [];
+  for (const [index, task] of tasks.entries()) {
     const [then, now] = [seen.get(task.id), gistOf(task)];
-    return task.status === "pending" && then && now && then !== now;
-  });
-  if (index < 0) return;
-  throw new UserError(
-    `Task ${index + 1} would now do something else than you were shown. Read it again, and then decide.`,
-    "conflict",
-  );
+    if (task.status !== "pending" || !then || then === now) continue;
+    if (now) {
+      const message = `Task ${index + 1} would now do something else than you were shown. Read it again, and then decide.`;
+      throw new UserError(message, "conflict");
+    }
+    unchecked.push(index + 1);
+  }
+  if (unchecked.length === 0) return undefined;
+  const which = unchecked.length === 1 ? `task ${unchecked[0]} still does` : `${unchecked.length} tasks still do`;
+  return `The tracker could not be read again, so it was not checked that ${which} what you were shown.`;
 }

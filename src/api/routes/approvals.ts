@@ -24,7 +24,7 @@ export const approvalRoutes = [
     scope: "read",
     command: "approvals",
     summary: "Show exactly what an approval would write",
-    answer: ({ store, settings, id }) => previewApproval(store, settings, id),
+    answer: ({ store, settings, caller, id }) => previewApproval(store, settings, id, { caller }),
   }),
   ...(["approve", "reject"] as const).map((verdict) =>
     route(verdict, {

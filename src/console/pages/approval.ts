@@ -20,7 +20,8 @@ import * as ui from "../view/parts.ts";
 import type { View, Visit } from "../visit.ts";
 
 export async function approvalPage(visit: Visit): Promise<View> {
-  const approval = await previewApproval(visit.store, visit.settings, visit.id, { reuse: visit.isRefresh });
+  const options = { reuse: visit.isRefresh, caller: visit.caller };
+  const approval = await previewApproval(visit.store, visit.settings, visit.id, options);
   const { tasks } = approval;
   const waiting = tasks.filter((task) => task.status === "pending").length;
   const offer = decisionOffer(approval, visit.caller);

@@ -51,6 +51,7 @@ export interface PreviewParts {
 }
 
 const ONLY_RECORDED = "This step's tracker only records tasks, so no real issue is opened or changed.";
+const OLD_BODY_LEFT_OUT = "Text from the existing issue's body is shown only with the scope approve.";
 
 type Input = JsonObject & IssueRef & ResolveSpec;
 
@@ -91,6 +92,29 @@ export async function effectOf(parts: PreviewParts, loaded: LoadedRun, step: Ste
     if (error instanceof UserError) return unknown(why);
     throw error;
   }
+}
+
+/** For those who may not read the body of the issue that exists already. `input` is the step's. */
+export function withoutOldBody(effect: Effect, input: JsonObject | null): Effect {
+  const carriesOver = effect.outcome === "replaced" && Boolean(input?.carry_over);
+  let isCut = false;
+  const writes = effect.writes.map((write) => {
+    const { removed_from_body, added_to_body, body, ...rest } = write.fields;
+    if (carriesOver && write.kind === "open") {
+      isCut = true;
+      return { ...write, fields: rest };
+    }
+    if (removed_from_body === undefined) return write;
+    isCut = true;
+    // The lines that stay between two changes are in both.
+    const old = new Set(String(removed_from_body).split("\n"));
+    const added = String(added_to_body ?? "")
+      .split("\n")
+      .filter((line) => !old.has(line))
+      .join("\n");
+    return { ...write, fields: { ...rest, ...(added && { added_to_body: added }) } };
+  });
+  return isCut ? { ...effect, writes, warnings: [...effect.warnings, OLD_BODY_LEFT_OUT] } : effect;
 }
 
 /** It comes first, so that a preview reads no issue that the policy keeps from the definition. */

@@ -3,7 +3,8 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
-import { previewApproval } from "../../../src/operations/approval-preview.ts";
+import { decide } from "../../../src/console/decisions.ts";
+import { gistOf, previewApproval } from "../../../src/operations/approval-preview.ts";
 import { decideApproval } from "../../../src/operations/approvals.ts";
 import { syncFiles } from "../../../src/operations/sync.ts";
 import { routeEvents } from "../../../src/routing/route.ts";
@@ -27,6 +28,8 @@ const stage = await createStage(
         buildDefinition(on_repeat, { ...keyed, on_repeat }, { head }),
       ),
     ),
+    ...buildDefinition("carry", { ...keyed, on_repeat: "replace", carry_over: true }, { head }),
+    ...buildDefinition("rewrite", {}, only("issue.update", { number: 1, body: "New\nStays\nEnd" })),
     ...buildDefinition("twice", keyed, { head, rule: { for_each: "event.parts" } }),
     ...buildDefinition("plain", { title: "{{ event.job }}" }, { head }),
     ...buildDefinition("remark", {}, only("issue.comment", { number: 1, body: "Once", once: true })),
@@ -157,6 +160,33 @@ test("a tracker that does not answer gives no guess, and a refresh asks it nothi
     outcome: null,
     summary: expect.stringContaining("could not be read"),
     writes: [],
+  });
+});
+
+test("only those who may approve get an existing issue's body, and have the tracker read afresh", async () => {
+  const caller = { ...ADMIN, scopes: ["read"] };
+  await outcomesOf(["carry", "first"]);
+  repo.issues[0].body = `- [ ] Secret\nStays\nOld\n\n${repo.issues[0].body}`;
+  const [rewriting, replacing] = [await ask("rewrite", ""), await ask("carry", "second")];
+  for (const run of [rewriting, replacing]) {
+    expect(JSON.stringify(await effectOf(run, { caller: ADMIN }))).toContain("Secret");
+    proxy.reset();
+    const effect = await effectOf(run, { caller });
+    expect(JSON.stringify(effect)).not.toMatch(/Secret|Stays/);
+    expect([effect.warnings, proxy.requests]).toEqual([[expect.stringContaining("scope approve")], []]);
+  }
+  expect((await effectOf(rewriting, { caller })).writes[0].fields).toEqual({ added_to_body: "New\nEnd" });
+});
+
+test("Approve says so when it could not check that the task still does what was shown", async () => {
+  await outcomesOf(["update", "first"]);
+  const id = await ask("update", "second");
+  const [task] = (await previewApproval(store, settings, id)).tasks;
+  proxy.decide = () => "fail";
+  const visit = { store, settings, caller: ADMIN, id, fields: { "seen-1": gistOf(task) } };
+  expect(await decide(visit, "approve")).toMatchObject({
+    message: "Approved task 1.",
+    warning: expect.stringContaining("not checked that task 1 still does what you were shown"),
   });
 });
 

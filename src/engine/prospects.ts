@@ -47,6 +47,11 @@ export function undecidedSteps(run: Run, steps: Step[]): Step[] {
   });
 }
 
+/** Whether a rule with `rollback: manual` has failed, and a person has yet to decide. */
+export function awaitsRollbackChoice(run: Run, steps: Step[]): boolean {
+  return movesOf(run, steps).some((move) => move.kind === "ask");
+}
+
 function undoneBy(move: Move | null): Step[] {
   return move?.kind === "undo" ? move.steps : [];
 }

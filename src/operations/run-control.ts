@@ -5,13 +5,18 @@ import { UserError } from "../common/errors.ts";
 import { type CancelOptions, cancel, chooseRollback, retry, setPaused } from "../engine/control.ts";
 import { failedChildren } from "../engine/nested-runs.ts";
 import { pauseHolding } from "../engine/pauses.ts";
+import { awaitsRollbackChoice } from "../engine/prospects.ts";
 import { cancelWaitsByHand } from "../engine/rule-waits/end.ts";
+import { getRun } from "../engine/runs.ts";
+import { stepsOfRun } from "../engine/steps.ts";
 import { WAITS_AFTER_TROUBLE } from "../engine/waits.ts";
 import { didYouMean } from "../store/catalogue.ts";
 import type { Prisma } from "../store/generated/client.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import { cutPausesShort } from "../trackers/ledger/breaker.ts";
 import { lineageOf } from "./definitions.ts";
+
+const OPEN_WITH_STEPS = ["running", "waiting_for_approval", "rolling_back"];
 
 /** The run that an id names, itself or through one of its steps. */
 async function runIdFor({ db }: CatalogueStore, id: string): Promise<string> {
@@ -128,7 +133,10 @@ export async function retryFailed(store: CatalogueStore, name: string | undefine
   return { runs: change.changed, ...change };
 }
 
-/** Retries the runs of a definition that have failed or sleep after some trouble, or with none everyone's. */
+/**
+ * Retries the runs of a definition that have failed or sleep after some trouble, or with none everyone's. A job may ask
+ * for this, so it leaves those that wait for a person to decide on a rollback.
+ */
 export async function retryRunsOf(store: CatalogueStore, definition: string | undefined, by: string): Promise<Retried> {
   const troubled = [
     { status: "failed" },
@@ -136,15 +144,35 @@ export async function retryRunsOf(store: CatalogueStore, definition: string | un
   ];
   const lineage = await lineageOf(store, definition);
   const ids = [...(await runIds(store, { lineage, OR: troubled })), ...(await openRunsWithFailures(store, lineage))];
-  const runs = await changeEach([...new Set(ids)], (id) => retryRun(store, id, by));
-  if (runs.length === 0) return { runs, changed: [], message: "Nothing has changed. There is no failed run to retry." };
-  const message = `${counted(runs.length, "run")} will be tried again.`;
-  return { runs, changed: runs, message, warning: await pauseHolding(store.db, runs) };
+  const undecided = await awaitingRollbackChoice(store, lineage);
+  const runs = await changeEach(
+    [...new Set(ids)].filter((id) => !undecided.has(id)),
+    (id) => retryRun(store, id, by),
+  );
+  const message =
+    runs.length > 0
+      ? `${counted(runs.length, "run")} will be tried again.`
+      : "Nothing has changed. There is no failed run to retry.";
+  const warnings = [
+    runs.length > 0 && (await pauseHolding(store.db, runs)),
+    undecided.size > 0 &&
+      `This leaves out ${counted(undecided.size, "run")} waiting for a decision on a rollback. \`retry RUN\` retries one.`,
+  ];
+  return { runs, changed: runs, message, warning: warnings.filter(Boolean).join(" ") || undefined };
+}
+
+async function awaitingRollbackChoice(store: CatalogueStore, lineage: string | undefined): Promise<Set<string>> {
+  const steps = { some: { status: "failed", rollback: "manual" } };
+  const found = new Set<string>();
+  for (const id of await runIds(store, { lineage, status: { in: OPEN_WITH_STEPS }, steps })) {
+    if (awaitsRollbackChoice(await getRun(store.db, id), await stepsOfRun(store.db, id))) found.add(id);
+  }
+  return found;
 }
 
 /** Such a run is not `failed` yet, since its other steps are held, or wait for a decision. */
 function openRunsWithFailures(store: CatalogueStore, lineage: string | undefined): Promise<string[]> {
-  const status = { in: ["running", "waiting_for_approval", "rolling_back"] };
+  const status = { in: OPEN_WITH_STEPS };
   return runIds(store, { lineage, status, steps: { some: { status: "failed", phase: "main", direction: "do" } } });
 }
 

@@ -29,6 +29,17 @@ const stage = await createStage(
     ...definitionFile("keyed", { params }, { task: { ...task, key: "{{ params.key }}" } }),
     ...definitionFile("rest", { params }, { task: { ...task, tracker: "rest", key: "{{ params.key }}" } }),
     ...definitionFile("replacing", {}, { task: { ...task, key: "k", on_repeat: "replace", order: "{{ now }}" } }),
+    ...definitionFile(
+      "asking",
+      {},
+      {
+        rollback: "manual",
+        steps: [
+          { id: "open", action: "issue.create", with: task },
+          { action: "notify", id: "tell", with: { text: "Hello" } },
+        ],
+      },
+    ),
     ...definitionFile("closing", { params }, { steps: [closing] }),
     ...definitionFile("approved", { governance: { approval: "always", approval_expires: "1d" } }, { task }),
     "actions/call.md": actionFile({ name: "call", http: { url: receiver.url }, retry: { attempts: 5 } }),
@@ -171,6 +182,24 @@ test("`retry` wakes a step that sleeps after trouble", async () => {
   expect(await pass(id)).toMatchObject({ waitMs: 10 * MINUTE });
   receiver.answer = () => ({});
   expect(await retryFailed(store, "chat")).toMatchObject({ runs: [id] });
+  expect(await pass(id)).toMatchObject(COMPLETED);
+});
+
+test("a run that waits for a decision on its rollback is retried only by its own id", async () => {
+  receiver.answer = () => ({ status: 400 });
+  const id = await queueRun(stage, "asking");
+  await pass(id);
+  expect((await showRun(store, id)).state).toBe("waiting_for_decision");
+  expect(await retryFailed(store, "asking")).toMatchObject({
+    runs: [],
+    warning: expect.stringContaining("1 run waiting"),
+  });
+  await setRunPaused(store, id, true);
+  await pass(id);
+  expect((await retryFailed(store, "asking")).runs).toEqual([]);
+  await setRunPaused(store, id, false);
+  receiver.answer = () => ({});
+  expect(await retryFailed(store, id)).toMatchObject({ runs: [id] });
   expect(await pass(id)).toMatchObject(COMPLETED);
 });
 

@@ -1,5 +1,6 @@
 /** How much happened, by the hour or the day. */
 import { DAY, HOUR } from "../common/duration.ts";
+import { DAYS_OF_DEFINITION } from "../store/activity-counts.ts";
 import type { Queries } from "../store/database.ts";
 
 export interface Activity {
@@ -18,7 +19,7 @@ export async function activity(
 
 /** Of one definition, in its last 30 days. An event belongs to no definition, so `events` is 0. */
 export function activityOf({ db }: { db: Queries }, { lineage }: { lineage: string }): Promise<Activity> {
-  return readCounts(db, lineage, "day", 30);
+  return readCounts(db, lineage, "day", DAYS_OF_DEFINITION);
 }
 
 /** Triggers keep the counts, so the cost does not grow with what happened. */

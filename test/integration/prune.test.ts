@@ -49,9 +49,9 @@ test("pruning drops what is over, keeps what is not, and nothing is written twic
   instance.write(buildDefinition("capped", { title: "Changed" }));
   await instance.json("sync-activity-definitions");
 
-  expect(Object.values(await instance.json("prune"))).toEqual([0, 0, 0, 0, 0, 0]);
+  expect(Object.values(await instance.json("prune"))).toEqual([0, 0, 0, 0, 0, 0, 0]);
   const pruned = await pruneAll(db, new Date());
-  const kept = { catalogue_versions: 0, wait_cancellations: 0 };
+  const kept = { catalogue_versions: 0, wait_cancellations: 0, activity_counts: 0 };
   expect(pruned).toEqual({ runs: 5, steps: 3, events: 5, parked_messages: 1, ...kept });
   expect((await listEvents(store)).items.filter((one) => one.status !== "pruned")).toMatchObject([{ id: heldEvent }]);
   expect((await listRuns(store)).items.filter((run) => !run.pruned)).toMatchObject([{ definition: "capped" }]);

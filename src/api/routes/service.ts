@@ -3,11 +3,10 @@ import { SECOND } from "../../common/duration.ts";
 import { activity } from "../../operations/activity.ts";
 import { connectForge } from "../../operations/connect.ts";
 import { glance } from "../../operations/overview.ts";
+import { MAX_PERIODS } from "../../store/activity-counts.ts";
 import { FORGE_NAMES } from "../../trackers/registry.ts";
 import { text } from "../fields.ts";
 import { route } from "../route.ts";
-
-const MAX_PERIODS = 168;
 
 export const serviceRoutes = [
   route("showHealth", {

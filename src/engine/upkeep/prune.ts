@@ -2,6 +2,7 @@
 import { DAY, HOUR } from "../../common/duration.ts";
 import { type Loop, startLoop } from "../../common/loop.ts";
 import type { Settings } from "../../config/settings.ts";
+import { DAYS_OF_DEFINITION, MAX_PERIODS } from "../../store/activity-counts.ts";
 import type { Database } from "../../store/database.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import { confirmedTime } from "./clock.ts";
@@ -90,8 +91,19 @@ const wait_cancellations: Sweep = (db, before) => db.$queryRaw`
   DELETE FROM wait_cancellations WHERE ctid = ANY(ARRAY(SELECT ctid FROM wait_cancellations WHERE at < ${before} LIMIT ${BATCH}))
   RETURNING at, event_seq AS seq`;
 
+/** These go once no chart can ask for them, however long payloads are kept. */
+const activity_counts: Sweep = async (db) => {
+  const now = await confirmedTime(db);
+  const [ofService, ofDefinition] = [MAX_PERIODS, DAYS_OF_DEFINITION].map((days) => new Date(now - days * DAY));
+  return db.$queryRaw`
+    DELETE FROM activity_counts WHERE id IN (
+      SELECT id FROM activity_counts WHERE period < ${ofService} OR lineage <> '' AND period < ${ofDefinition}
+      LIMIT ${BATCH} FOR UPDATE SKIP LOCKED)
+    RETURNING period AS at, id AS seq`;
+};
+
 /** Each may free rows for those after it. */
-const SWEEPS = { runs, steps, events, parked_messages, catalogue_versions, wait_cancellations };
+const SWEEPS = { runs, steps, events, parked_messages, catalogue_versions, wait_cancellations, activity_counts };
 
 type Pruned = Record<keyof typeof SWEEPS, number>;
 

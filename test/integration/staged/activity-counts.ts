@@ -1,10 +1,15 @@
 /** The counts behind the charts agree with the tables, whatever happens to their rows. */
 import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { DAY, HOUR } from "../../../src/common/duration.ts";
 import { mergeLineage } from "../../../src/engine/upkeep/merge-lineage.ts";
+import { pruneAll } from "../../../src/engine/upkeep/prune.ts";
 import { activity, activityOf } from "../../../src/operations/activity.ts";
+import { setPaused } from "../../../src/operations/definitions.ts";
 import { backtest } from "../../../src/operations/history/backtest.ts";
+import { syncFiles } from "../../../src/operations/sync.ts";
 import { routeEvents } from "../../../src/routing/route.ts";
 import { sqlOfMigration } from "../../../src/store/database.ts";
 import { BUILD_FILES, buildDefinition } from "../../support/builds.ts";
@@ -88,4 +93,36 @@ test("a backtest with a limit takes the latest events, and says where it begins"
     totals: { opened: 1 },
     notes: [expect.stringContaining("Only the latest 2 events were tried")],
   });
+});
+
+test("a backtest of what has changed sees a file's change of status, and not an operator's pause", async () => {
+  const path = "activity-definitions/one.md";
+  const [active, paused] = ["active", "paused"].map(
+    (status) => buildDefinition("one", { title: "T" }, { head: `status: ${status}` })[path],
+  );
+  async function changed() {
+    const request = { since: new Date(Date.now() - HOUR), changed_only: true };
+    const each = [active, paused].map((content) => backtest(store, { ...request, files: [{ path, content }] }));
+    return (await Promise.all(each)).map((result) => result.definitions.length > 0);
+  }
+  async function sync(content: string) {
+    writeFileSync(join(stage.root, path), content);
+    await syncFiles(store, stage.settings, { what: "everything" });
+  }
+  await sync(paused);
+  expect(await changed()).toEqual([true, false]);
+  await setPaused(store, "one", "ana");
+  expect(await changed()).toEqual([true, false]);
+  await sync(active);
+  expect(await changed()).toEqual([false, true]);
+});
+
+test("pruning drops the periods that no chart can ask for, whatever the retention", async () => {
+  await db.activityCount.deleteMany();
+  for (const days of [29, 32, 167, 170]) {
+    await db.$executeRaw`SELECT add_activity('one', ${new Date(Date.now() - days * DAY)}, 'runs', 1)`;
+  }
+  expect(await pruneAll(db, new Date(Date.now() - 365 * DAY))).toMatchObject({ activity_counts: 4 });
+  expect(await pruneAll(db, new Date())).toMatchObject({ activity_counts: 0 });
+  expect((await db.activityCount.findMany()).map(({ lineage }) => lineage).sort()).toEqual(["", "", "", "one"]);
 });

@@ -31,7 +31,8 @@ const POLL_MS = 50;
 
 /**
  * Carries out what a form asks for, and leaves its notice for the page that follows. The two posts of a double click
- * have the same fields, `press` among them: the second waits for the first, and shares its notice.
+ * have the same fields, `press` among them: the second waits for the first, and shares its notice. The page that the
+ * browser gave up at the second click may take that notice at any time, so a cookie has the next page show it regardless.
  */
 export async function carryOut(visit: Visit, operation: () => Promise<ChangeReport>): Promise<void> {
   const { consoleNotice } = visit.store.db;
@@ -42,10 +43,7 @@ export async function carryOut(visit: Visit, operation: () => Promise<ChangeRepo
   const giveUpAt = Date.now() + MINUTE;
   for (;;) {
     if ((await consoleNotice.createMany({ data: { ...where, at: new Date() }, skipDuplicates: true })).count > 0) break;
-    const repeated = await visit.store.db.$executeRaw`
-      UPDATE console_notices SET shown = false
-      WHERE session_hash = ${session_hash} AND press = ${where.press} AND notice IS NOT NULL`;
-    if (repeated > 0) return;
+    if ((await consoleNotice.findFirst({ where }))?.notice) return visit.repeatedPress.set(where.press);
     if (Date.now() > giveUpAt) {
       throw new UserError("This was sent before, and has not ended yet. Reload the page to see how it stands.");
     }
@@ -74,11 +72,12 @@ function noticeOfRefusal(error: unknown): Notice {
 }
 
 /** The notices that this session has not been shown yet. */
-export async function takeNotices({ store, sessionHash }: Visit): Promise<Notice[]> {
+export async function takeNotices({ store, sessionHash, repeatedPress }: Visit): Promise<Notice[]> {
   const rows = await store.db.$queryRaw<{ notice: Notice }[]>`
     WITH taken AS (
       UPDATE console_notices SET shown = true
-      WHERE session_hash = ${sessionHash} AND NOT shown AND notice IS NOT NULL AND at > ${inMs(-KEPT_MS)}
+      WHERE session_hash = ${sessionHash} AND (NOT shown OR press = ${repeatedPress.take() ?? ""})
+        AND notice IS NOT NULL AND at > ${inMs(-KEPT_MS)}
       RETURNING notice, at)
     SELECT notice FROM taken ORDER BY at`;
   return rows.map((row) => row.notice);

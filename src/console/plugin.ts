@@ -9,7 +9,7 @@ import { closeSessions, findSession, openSession } from "../store/sessions.ts";
 import { authenticate, hashOf, requireScope } from "../store/tokens.ts";
 import { ICON, STYLESHEET, script } from "./assets.ts";
 import { COMMANDS, pageAfter } from "./commands.ts";
-import { sessionSecrets, setSessionCookie } from "./cookies.ts";
+import { repeatedPressCookie, sessionSecrets, setSessionCookie } from "./cookies.ts";
 import { formTokenOf, HEADERS, isFormToken, ownPath, requireFormToken, requireOwnOrigin } from "./guards.ts";
 import { carryOut, takeNotices, typedOn } from "./notices.ts";
 import { failure } from "./pages/failure.ts";
@@ -153,6 +153,7 @@ function addRoute(server: FastifyInstance, site: Site, method: "GET" | "POST", u
       caller: session.caller,
       formToken: formTokenOf(session.secret),
       sessionHash: hashOf(session.secret),
+      repeatedPress: repeatedPressCookie(reply, settings.PUBLIC_URL, session.secret),
       address,
       path: address.split("?")[0] || "./",
       id: cleanText(request.params["*"] ?? fields.id ?? ""),

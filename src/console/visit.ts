@@ -6,6 +6,7 @@ import type { ReadHealth } from "../operations/doctor/service.ts";
 import type { Caller } from "../store/tokens.ts";
 import type { CatalogueStore } from "../sync/revise.ts";
 import type { Logger } from "../telemetry/log.ts";
+import type { RepeatedPress } from "./cookies.ts";
 import type { TryRunner } from "./try/runner.ts";
 import type { Content } from "./view/html.ts";
 import type { Fields } from "./view/links.ts";
@@ -24,6 +25,7 @@ export interface Visit extends ConsoleParts {
   formToken: string;
   /** The key of the session's row. */
   sessionHash: string;
+  repeatedPress: RepeatedPress;
   /** Relative to the console's root, as `runs?status=failed`. */
   address: string;
   /** The address without its query. */

@@ -168,6 +168,36 @@ test("a manual rollback offers Retry, undoes an issue in Gitea, and cannot be ke
   expect(await issuesIn(repo)).toMatchObject([{ title: "first", state: "closed" }]);
 });
 
+test("Retry finishes a run that waits for a decision on its rollback, and redoes nothing", async () => {
+  const { repo, job } = await repositories();
+  const { id, path } = await runIn("waiting_for_decision", { kind: "control-manual", repo, job });
+  const page = await open(path);
+  await archive(job, false);
+  await press(page, "Retry");
+  await expectNotice(page, "good", "1 failed step will be tried again");
+  await reaches(id, "completed");
+  expect([await issuesIn(repo), await issuesIn(job)]).toMatchObject([
+    [{ title: "first", state: "open" }],
+    [{ title: "second" }],
+  ]);
+});
+
+test("Retry redoes an approved task while another still waits for approval", async () => {
+  const { repo, job } = await repositories();
+  const build = { kind: "control-asked", repo, job, parts: ["refused", "later"] };
+  const { id, event, path } = await runIn("waiting_for_approval", build);
+  await decideApproval(instance.store, ADMIN, id, { verdict: "approve", tasks: ["1"] });
+  await expect.poll(() => stepsOf(event)).toEqual(["failed", "waiting_for_approval"]);
+  const page = await open(path);
+  await archive(job, false);
+  await press(page, "Retry");
+  await expectNotice(page, "good", "1 failed step will be tried again");
+  await expect.poll(() => stepsOf(event)).toEqual(["done", "waiting_for_approval"]);
+  expect([await issuesIn(job), await issuesIn(repo)]).toMatchObject([[{ title: "Part refused" }], []]);
+  await decideApproval(instance.store, ADMIN, id, { verdict: "approve" });
+  await reaches(id, "completed");
+});
+
 test("a run with an open approval offers Retry and links to who decided, and nothing is rolled back that cannot be", async () => {
   const { repo, job } = await repositories();
   const parts = ["refused", "fine", "unwanted"];
@@ -213,6 +243,19 @@ test("a notice is shown once, and neither an address nor the Back button makes o
   await setPaused(instance.store, "control-idle", "ana");
   await press(page, "Pause");
   await expectNotice(page, "waiting", "Nothing has changed. control-idle is paused already, by ana");
+  await setPaused(instance.store, "control-idle", null);
+});
+
+test("the page after a double click has the notice, even if the first click's page is served in between", async () => {
+  const page = await open("definitions/control-idle");
+  const cookie = (await page.context().cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
+  for (const _ of [1, 2]) await post(page, "commands/pause", { id: "control-idle", press: "twice" });
+  // The browser sent this request before the second click, and has given it up.
+  expect(await (await fetch(page.url(), { headers: { cookie } })).text()).toContain("control-idle is paused");
+  await page.reload();
+  await expectNotice(page, "good", "control-idle is paused");
+  await page.reload();
+  expect(await page.locator(".notice").count()).toBe(0);
   await setPaused(instance.store, "control-idle", null);
 });
 

@@ -2,7 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { HOUR } from "../../../src/common/duration.ts";
 import { createTryRunner } from "../../../src/console/try/runner.ts";
 import { sendBuild } from "../../support/builds.ts";
 import {
@@ -148,39 +149,43 @@ test("a draft reads no context source and no file, even for an admin, and a give
   expect(requests).toBe(0);
 });
 
-/** Its thousands of tests each use up the work that a rule may do. */
+const ENDLESS_CONDITION = `${"[0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(x, ".repeat(8)}true${")".repeat(8)}`;
+/** It is read quickly. Then each of its rules, in each of its tests, uses up the work that a rule may do. */
 const ENDLESS = markdown(
   "trigger: { type: manual }",
-  fence(
-    "rule",
-    `id: open\ncondition: ${"[0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(x, ".repeat(8)}true${")".repeat(8)}\ntask: { repo: a/b, title: T }`,
+  ...Array.from({ length: 40 }, (_, index) =>
+    fence("rule", `id: rule${index}\ncondition: ${ENDLESS_CONDITION}\ntask: { repo: a/b, title: T }`),
   ),
-  fence("test", "name: N\nparams: {}\nexpect: { tasks: [] }").repeat(3000),
+  fence("test", "name: N\nparams: {}\nexpect: { tasks: [] }").repeat(250),
 );
 
-test("a draft that computes without end holds up no event, and gives way when its page is left", async () => {
-  const page = await open("try");
-  const fields = { form_token: await page.locator("[name=form_token]").first().inputValue(), text: ENDLESS };
-  const cookie = (await page.context().cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
-  const leaving = new AbortController();
-  const request = { method: "POST", headers: { cookie }, body: new URLSearchParams(fields), signal: leaving.signal };
-  const answer = fetch(`${instance.url}/try`, request).catch((error) => error.name);
-  const trying = () => instance.db.$queryRaw`
-    SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction' AND query LIKE '%definition_repos%'`;
-  await expect.poll(trying).toHaveLength(1);
+const runnerWith = (limitMs: number) =>
+  createTryRunner({ DATABASE_URL: instance.variables.DATABASE_URL, knownTrackers: undefined }, limitMs);
+const draftOf = (text: string) => ({ text, file: "draft.md", source: "./activity-definitions", since: "1d" });
 
+async function allOf(sections) {
+  const all = [];
+  for await (const section of sections) all.push(section);
+  return all;
+}
+
+test("a draft that computes without end holds up no event, and gives way when its page is left", async () => {
+  const run = runnerWith(HOUR);
+  const leaving = new AbortController();
+  onTestFinished(() => leaving.abort());
+  const sections = run(draftOf(ENDLESS), leaving.signal);
+  expect((await sections.next()).value.markup).toContain("No problems.");
+  const tests = sections.next();
+  const next = allOf(run(draftOf(LIVE), new AbortController().signal));
+
+  // This thread is the runner's, and it has to be free to send the event and to see it stored.
   await build("meanwhile", true);
   leaving.abort();
-  expect(await answer).toBe("AbortError");
-  await tryText(page, LIVE);
-  expect(await part(page, "tests")).toContain("1 passed");
+  expect(await tests).toEqual({ done: true });
+  expect((await next)[1].markup).toContain("1 passed");
 });
 
 test("it is stopped at the time limit", async () => {
-  const run = createTryRunner({ DATABASE_URL: instance.variables.DATABASE_URL, knownTrackers: undefined }, 1000);
-  const draft = { text: ENDLESS, file: "draft.md", source: "./activity-definitions", since: "1d" };
-  const sections = async () => {
-    for await (const _ of run(draft, new AbortController().signal));
-  };
-  await expect(sections()).rejects.toThrow("It was stopped after 1s.");
+  const sections = runnerWith(1000)(draftOf(ENDLESS), new AbortController().signal);
+  await expect(allOf(sections)).rejects.toThrow("It was stopped after 1s.");
 });

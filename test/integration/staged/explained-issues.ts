@@ -5,7 +5,7 @@ import { listEvents } from "../../../src/operations/events.ts";
 import { explain } from "../../../src/operations/explain/explain.ts";
 import { createRefusalLog } from "../../../src/store/deliveries.ts";
 import { backfillEvents } from "../../../src/store/event-search.ts";
-import { eventsOf, fromGithub, githubIssue } from "../../support/deliveries.ts";
+import { eventsOf, fromGithub, githubIssue, recorded } from "../../support/deliveries.ts";
 import { startFakeRest } from "../../support/fake-rest.ts";
 import { definitionFile, onEvents } from "../../support/manual.ts";
 import { route } from "../../support/routing.ts";
@@ -99,6 +99,16 @@ test("refused deliveries about an issue are shown, and those that could not be r
   }
   await log.flush();
   expect((await explain(store, page)).refusals).toMatchObject([{ reason: "github.example", about: "Acme/app#9" }]);
+});
+
+test("a pull request is explained by its URL, or that of one of its tabs", async () => {
+  const envelopes = ["issue-opened", "pull-opened", "pull-comment"].map((name) => eventsOf(recorded(name))[0]);
+  await route(stage, () => envelopes.map((envelope) => ({ envelope, chain: [] })));
+  const page = "https://git.example.com/acme/Billing_Service.v2/pulls/2";
+  for (const address of [page, `${page}/files`, `${page}#issuecomment-1`]) {
+    expect(await explained(address), address).toEqual(envelopes.slice(1).map(({ id }) => id));
+  }
+  await expect(explain(store, `${page}0`)).rejects.toThrow("No event about");
 });
 
 test("a definition is explained by its id or its file", async () => {

@@ -150,13 +150,13 @@ test("a draft reads no context source and no file, even for an admin, and a give
 });
 
 const ENDLESS_CONDITION = `${"[0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(x, ".repeat(8)}true${")".repeat(8)}`;
-/** It is read quickly. Then each of its rules, in each of its tests, uses up the work that a rule may do. */
+/** It is read quickly. Then each of its tests uses up the work that a run may do, which adds up to minutes. */
 const ENDLESS = markdown(
   "trigger: { type: manual }",
   ...Array.from({ length: 40 }, (_, index) =>
-    fence("rule", `id: rule${index}\ncondition: ${ENDLESS_CONDITION}\ntask: { repo: a/b, title: T }`),
+    fence("rule", `id: rule${index}\ncondition: "${ENDLESS_CONDITION}"\ntask: { repo: a/b, title: T }`),
   ),
-  fence("test", "name: N\nparams: {}\nexpect: { tasks: [] }").repeat(250),
+  fence("test", "name: N\nparams: {}\nexpect: { tasks: [] }").repeat(1000),
 );
 
 const runnerWith = (limitMs: number) =>

@@ -45,6 +45,8 @@ export interface Visit extends ConsoleParts {
 
 export interface View {
   title: string;
+  /** The path of the section to mark in the navigation, where the page's own path does not tell. */
+  section?: string;
   /** Stands beside the title. */
   status?: Content;
   lead?: Content;

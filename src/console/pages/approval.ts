@@ -109,7 +109,7 @@ function taskBody({ steps, status, decided_by, decided_at, reason }: PreviewedTa
 
 function stepBody({ action, tracker, phase, input, deferred, effect }: PreviewedStep, approved: boolean): Content {
   const planned = input ? fields(input) : ui.note("Its input has been pruned.");
-  return html`<h3>${ui.code(action)}${tracker && ` in ${tracker}`}${phase !== "main" && ` (${ui.words(phase)})`}</h3>
+  return html`<h3>${ui.code(action)}${tracker && [" in the tracker ", ui.code(tracker)]}${phase !== "main" && ` (${ui.words(phase)})`}</h3>
     ${deferred && ui.note("What stands in {{ }} is filled in from the earlier steps.")}
     ${approved && ui.note("This is the step as it was planned. The run's page shows what came of it.")}
     ${effect && summaryOf(effect)}

@@ -24,7 +24,11 @@ export async function approvalsPage(visit: Visit): Promise<View> {
         ],
         Status: (item) => [
           ui.badge(item.status),
-          ui.note(item.status === "pending" ? ["expires ", ui.relativeTime(item.expires_at)] : item.decided_by),
+          ui.note(
+            item.status === "pending"
+              ? html`<span class="short">expires ${ui.relativeTime(item.expires_at)}</span>`
+              : item.decided_by,
+          ),
         ],
         Definition: (item) => definitionLink(item.definition),
         Asked: (item) => ui.relativeTime(item.created_at),

@@ -11,7 +11,8 @@ import type { Visit } from "../visit.ts";
 
 const RECENT_COLUMNS: ui.Columns<RecentCause> = {
   Cause: ({ id, cause }) => eventLink(id, cause),
-  Outcome: ({ outcome, reason }) => [ui.badge(outcome), ui.note(ui.message(reason))],
+  Outcome: ({ outcome }) => ui.badge(outcome),
+  Why: ({ reason }) => ui.note(ui.message(reason)),
   When: ({ at }) => ui.relativeTime(at),
 };
 

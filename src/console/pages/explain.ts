@@ -22,7 +22,9 @@ export async function explainPage(visit: Visit): Promise<View> {
   const q = fields.q?.trim();
   if (!q) refuse("Give an issue's URL, a definition, or the id of an event, a delivery, a run, a wait or a task.");
   const named = definitionCalled(await store.catalogues.latest(), q);
-  if (named && (await eventsNamed(store.db, q)).length === 0) return definitionPage({ ...visit, id: named.id });
+  if (named && (await eventsNamed(store.db, q)).length === 0) {
+    return { ...(await definitionPage({ ...visit, id: named.id })), section: "definitions" };
+  }
 
   const { id, wait, causes, truncated, refusals, parked, held, notes } = await explain(store, q, { definition });
   const only = causes.length === 1 ? causes[0]?.event : null;
@@ -30,6 +32,7 @@ export async function explainPage(visit: Visit): Promise<View> {
   const view = { oneOfMany: causes.length > 1, withDeleted: Boolean(definition) };
   return {
     title: wait ? `Wait of ${wait.definition}` : (only?.type ?? "Explanation"),
+    section: wait ? "waits" : undefined,
     status: wait && ui.badge(wait.status),
     lead: [only && !wait && subjectLine(only), only && !wait ? html`<br>${id}` : id],
     buttons:

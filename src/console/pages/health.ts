@@ -16,7 +16,6 @@ const BADGES: Record<Check["status"], [label: string, tone: string]> = {
 };
 const ORDER = Object.keys(BADGES);
 const NAMES: Record<string, string> = { nats: "NATS", sync: "Last sync", context: "Connections" };
-const INSTANT = /(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)/;
 /** A result that is younger was made for this page. */
 const FRESH_MS = 15_000;
 
@@ -27,14 +26,14 @@ export async function healthPage({ store, health }: Visit): Promise<View> {
     lead: [
       "The checks of ",
       ui.code("activity-core doctor"),
-      ". Servers are asked at most every 10 seconds. Trackers and the model are asked every 5 minutes, or every minute while one has trouble.",
+      ", except those of the settings and of Temporal's namespace. Servers are asked at most every 10 seconds. Trackers and the model are asked every 5 minutes, or every minute while one has trouble.",
     ],
     body: ui.card(
       "All checks",
       ui.table(checks, {
         Check: (check) => (check.link ? link(check.link, subjectOf(check)) : subjectOf(check)),
         Status: badge,
-        Finding: ({ message }) => sentences(message),
+        Finding: ({ message }) => ui.message(message),
         Checked: ({ checked_at }) => ui.relativeTime(checked_at),
       }),
     ),
@@ -66,7 +65,7 @@ function item(check: Check): Content {
   const isOld = Date.now() - Date.parse(check.checked_at) > FRESH_MS;
   return html`<li>
     <div class="row apart"><span>${link(check.link ?? "health", subjectOf(check))}</span>${badge(check)}</div>
-    ${ui.note([sentences(check.message), isOld && [" Checked ", ui.relativeTime(check.checked_at), "."]])}
+    ${ui.note([ui.message(check.message), isOld && [" Checked ", ui.relativeTime(check.checked_at), "."]])}
   </li>`;
 }
 
@@ -77,15 +76,4 @@ function subjectOf({ subject, check }: Check): string {
 function badge({ status, advice }: Check): Content {
   const [label, tone] = advice ? ["Advice", "plain"] : BADGES[status];
   return html`<span class="badge ${tone}">${label}</span>`;
-}
-
-/** A finding's message, with its commands as code and its times in a readable form. */
-function sentences(message: string): Content {
-  return message
-    .split(INSTANT)
-    .map((part, index) =>
-      index % 2 === 1
-        ? html`<time datetime="${part}">${part.slice(0, 19).replace("T", " ")} UTC</time>`
-        : ui.message(part),
-    );
 }

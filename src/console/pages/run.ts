@@ -127,7 +127,9 @@ const STEP_COLUMNS: ui.Columns<DecidedStep> = {
     ui.trouble(step),
     step.decision && decisionNote(step.decision),
     step.input && html`<details id="input-${step.id}"><summary>Input</summary>${ui.data(step.input)}</details>`,
-    step.output && html`<details id="output-${step.id}"><summary>Output</summary>${ui.data(step.output)}</details>`,
+    step.output &&
+      Object.keys(step.output).length > 0 &&
+      html`<details id="output-${step.id}"><summary>Output</summary>${ui.data(step.output)}</details>`,
   ],
   Status: (step) => ui.badge(step.status),
   Result: ({ url, outcome }) =>

@@ -21,7 +21,13 @@ const SECTIONS = {
 } as const;
 
 /** By the start of a page's path. Any other page belongs to the section that its path begins with. */
-const SECTION_OF: Fields = { explain: "events", refused: "events", parked: "events", start: "definitions" };
+const SECTION_OF: Fields = {
+  health: "./",
+  explain: "events",
+  refused: "events",
+  parked: "events",
+  start: "definitions",
+};
 
 const BRAND = html`<img src="${ICON.path}" alt="" width="24" height="24">activity-core`;
 
@@ -57,13 +63,13 @@ export function bareLayout(base: string, title: string, body: Content): Html {
 export function layout(
   base: string,
   visit: Visit,
-  { title, status, lead, buttons, body }: View,
+  { title, section, status, lead, buttons, body }: View,
   notices: Notice[] = [],
   isLive = false,
 ): Html {
   const { path, fields, caller } = visit;
   const first = path.replace(/\/.+/, "");
-  const current = SECTION_OF[first] ?? first;
+  const current = section ?? SECTION_OF[first] ?? first;
   const items = Object.entries(SECTIONS).map(
     ([name, [href, icon]]) =>
       html`<a href="${href}" aria-current="${href === current ? "page" : "false"}">

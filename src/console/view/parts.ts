@@ -37,7 +37,7 @@ function utc(instant: string): string {
 
 function distance(instant: string): string | null {
   const time = DateTime.fromISO(instant, { locale: "en" });
-  return Math.abs(time.diffNow().toMillis()) < 1000 ? "just now" : time.toRelative();
+  return Math.abs(time.diffNow().toMillis()) < 1000 ? "just now" : time.toRelative({ rounding: "round" });
 }
 
 /** "5 minutes ago" or "in 2 days". */
@@ -45,8 +45,12 @@ export function relativeTime(instant: string): Html {
   return html`<time datetime="${instant}" title="${utc(instant)}">${distance(instant)}</time>`;
 }
 
+function utcTime(instant: string): Html {
+  return html`<time datetime="${instant}">${utc(instant)}</time>`;
+}
+
 export function exactTime(instant: string): Html {
-  return html`<time datetime="${instant}">${utc(instant)}</time> <span class="quiet short">${distance(instant)}</span>`;
+  return html`${utcTime(instant)} <span class="quiet short">${distance(instant)}</span>`;
 }
 
 export function code(text: Content): Html {
@@ -58,16 +62,23 @@ export function verbatim(text: string): Html {
   return html`<pre>\n${text}</pre>`;
 }
 
-/** A quoted value, which may have been cut short, or else something between backticks. */
-const QUOTED_OR_CODE = /"(?:[^"\\]|\\.)*(?:"|$)|(?<![\w'])r?'(?:[^'\\\n]|\\.)*'|`([^`]+)`/gs;
+/** It ends with its quote, or with … if it was cut short. Any other quote, as in `5"` or `it's`, begins no value. */
+const QUOTED = /(?<![\w\\])r?"(?:[^"\\]|\\.)*(?:"(?!\w)|…)|(?<![\w'\\])r?'(?:[^'\\\n]|\\.)*'/;
+const COMMAND = /`([^`]+)`/;
+const INSTANT = /(?<= )(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)/;
+const MESSAGE_PARTS = new RegExp([QUOTED, COMMAND, INSTANT].map(({ source }) => source).join("|"), "gs");
 
-/** One of the product's messages, which put commands between backticks. The values that it quotes stay exactly as they are. */
+/**
+ * One of the product's messages. What it puts between backticks is shown as code, and its times as on the rest of the
+ * page. The values that it quotes stay exactly as they are.
+ */
 export function message(text: string): Html {
   const parts: Content[] = [];
   let end = 0;
-  for (const { 0: whole, 1: command, index } of text.matchAll(QUOTED_OR_CODE)) {
-    if (command === undefined) continue;
-    parts.push(text.slice(end, index), code(command));
+  for (const { 0: whole, 1: command, 2: instant, index } of text.matchAll(MESSAGE_PARTS)) {
+    const isTime = instant && DateTime.fromISO(instant).isValid;
+    if (!command && !isTime) continue;
+    parts.push(text.slice(end, index), isTime ? utcTime(instant) : code(command));
     end = index + whole.length;
   }
   return exact([parts, text.slice(end)]);

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { ownPath, requireOwnOrigin } from "../../../src/console/guards.ts";
 import { html } from "../../../src/console/view/html.ts";
 import { outsideLink } from "../../../src/console/view/links.ts";
+import { message, relativeTime } from "../../../src/console/view/parts.ts";
 import { prose } from "../../../src/console/view/prose.ts";
 
 describe("html", () => {
@@ -25,6 +26,30 @@ describe("html", () => {
     "%s is no link",
     (url) => expect(outsideLink(url, "label")).toBe("label"),
   );
+});
+
+describe("a message", () => {
+  const commandsIn = (text: string) => [...message(text).markup.matchAll(/<code>(.*?)<\/code>/g)].map((one) => one[1]);
+
+  test.each([
+    'The title is "`a` and \\"`b`\\"". Run `sync`.',
+    "The title is '`a`'. Run `sync`.",
+    'The title is "`a` and so o… Run `sync`.',
+    'Nothing is called 5" disk. Run `sync`.',
+    'Nothing is called "disk. Run `sync`.',
+    'A " is not closed. Run `sync` for "a `b`".',
+    "It's gone. Run `sync`, and it's back.",
+  ])("%s has one command", (text) => expect(commandsIn(text)).toEqual(["sync"]));
+
+  test("shows its own times as the page does, and quoted ones as they are", () => {
+    const at = "2027-01-05T21:31:49.165Z";
+    const { markup } = message(`It waits until ${at}, for "due ${at}".`);
+    expect(markup.replace(/<.*?>/g, "")).toBe(`It waits until 2027-01-05 21:31:49 UTC, for &#34;due ${at}&#34;.`);
+  });
+});
+
+test("a wait of two hours that has just begun ends in 2 hours", () => {
+  expect(relativeTime(new Date(Date.now() + 119 * 60_000).toISOString()).markup).toContain(">in 2 hours<");
 });
 
 describe("prose", () => {

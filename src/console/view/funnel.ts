@@ -7,7 +7,7 @@ import * as ui from "./parts.ts";
 export function funnel({ trigger, rules, totals, covers }: DefinitionExplanation): Content {
   const seen = trigger[0]?.passed ?? 0;
   if (seen === 0) return ui.padded(covers);
-  const results = { Runs: totals.runs, "Waits started": totals.waits || undefined, "Issues opened": totals.issues };
+  const results = { Runs: totals.runs, "Waits started": totals.waits || undefined, "Tasks created": totals.issues };
   // One cause may open many issues.
   const whole = Math.max(seen, totals.runs, totals.waits, totals.issues);
   const stages = (list: Stage[]): Content => list.map((one) => stage(one, whole));

@@ -49,7 +49,7 @@ test("its chart and its funnel count what happened", async () => {
   const byDay = await page.locator(".numbers tbody td:nth-of-type(1)").allInnerTexts();
   expect(byDay.reduce((sum, runs) => sum + Number(runs), 0)).toBe(2);
   expect(await page.locator(".funnel").innerText()).toMatch(
-    /Seen\s+\d+[\s\S]*event\.kind == "funnelled"[\s\S]*\t3\s+!event\.ok\s+1 stopped here[\s\S]*\t2\s+Matched\s+2[\s\S]*Issues opened\s+2/,
+    /Seen\s+\d+[\s\S]*event\.kind == "funnelled"[\s\S]*\t3\s+!event\.ok\s+1 stopped here[\s\S]*\t2\s+Matched\s+2[\s\S]*Tasks created\s+2/,
   );
   expect(await textOf(page)).toContain("It last acted");
   expect(await page.locator("main img, main script, .start").count()).toBe(0);

@@ -15,7 +15,7 @@ export function describeDefinition(explained: DefinitionExplanation): string {
     ...rules.map(({ rule, current, stages }) =>
       describeStages(`Rule ${rule}${current ? "" : ", before its conditions changed"}`, stages),
     ),
-    `In all: ${count(totals.runs, "run")}, ${count(totals.waits, "wait")}, ${count(totals.issues, "issue")} opened.`,
+    `In all: ${count(totals.runs, "run")}, ${count(totals.waits, "wait")}, ${count(totals.issues, "task")} created.`,
     [
       "Lately:",
       ...recent.flatMap(({ at, cause, outcome, reason }) => [

@@ -6,7 +6,7 @@ import { SERVICE_FLAGS } from "./test/support/node-flags.ts";
 const execArgv = ["--max-old-space-size=1024", ...SERVICE_FLAGS];
 
 // In a fresh checkout Vitest starts the largest files first. These are small and take minutes, and would end last.
-const SLOWEST = /integration\/(exactly-once|faults|tutorial)\.test/;
+const SLOWEST = /integration\/(console|exactly-once|faults|forge-steps|rule-waits|staged-limits|tutorial|waits)\.test/;
 
 class SlowestFirst extends BaseSequencer {
   async sort(files) {

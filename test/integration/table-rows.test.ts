@@ -106,8 +106,7 @@ describe("in a running service", () => {
     const headers = { authorization: `Bearer ${API_TOKEN}` };
     const metrics = async () => (await fetch(`${instance.url}/metrics`, { headers })).text();
     const { checks } = JSON.parse((await instance.cli(["doctor", "--json"])).stdout);
-    expect(checks).toContainEqual({
-      check: "table crm",
+    expect(checks.find(({ check }) => check === "table crm")).toMatchObject({
       status: "failed",
       message: expect.stringContaining("disabled"),
     });

@@ -5,7 +5,7 @@ import { revise } from "../../src/sync/revise.ts";
 import { trigger } from "./calendar.ts";
 import { freshDatabase } from "./servers.ts";
 
-const NO_RULES = { rules: [], instructions: [] };
+const NO_RULES = { context_sources: [], rules: [], instructions: [] };
 
 /** A new database, with short ways to put scheduled definitions in its catalogue and to see what they ran. */
 export async function scheduleStore() {

@@ -8,13 +8,14 @@ import { aptSource } from "../../src/local-servers/install/packages.ts";
 import { programOnPath } from "../../src/local-servers/install/program.ts";
 import { alreadyInstalled, provide } from "../../src/local-servers/install/provide.ts";
 
-const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+const NAMES = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"];
 const ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
 
+/** The build without windows, which opens a page in a fraction of the time. */
 function unpackedChromium(cache: string) {
-  return aptSource(cache, ["chromium", "chromium-common", "fonts-dejavu-core"], async (folder, env) => {
-    // Not usr/bin/chromium, a script that expects the system's folders.
-    const file = join(folder, "usr/lib/chromium/chromium");
+  return aptSource(cache, ["chromium-headless-shell", "chromium-common", "fonts-dejavu-core"], async (folder, env) => {
+    // Not the one in usr/bin, a script that expects the system's folders.
+    const file = join(folder, "usr/lib/chromium/chromium-headless-shell");
     if (!existsSync(file)) return undefined;
     const libraries = env.LD_LIBRARY_PATH.split(":").flatMap((path) => [
       path,

@@ -84,7 +84,18 @@ export async function signIn(page: Page, address: string, token = API_TOKEN) {
   return page;
 }
 
-export const open = async (path: string, token?: string) => signIn(await newPage(), `${instance.url}/${path}`, token);
+/** Signs in with a bare request, which spares the browser a page. */
+export async function open(path: string, token = API_TOKEN) {
+  const page = await newPage();
+  await page.request.post(`${instance.url}/sign-in`, {
+    form: { token },
+    headers: { origin: instance.url },
+    maxRedirects: 0,
+  });
+  await page.goto(`${instance.url}/${path}`);
+  return page;
+}
+
 export const textOf = (page: Page) => page.locator("main").innerText();
 export const titleOf = (page: Page) => page.locator("h1").innerText();
 export const tokenWith = async (name: string, ...scopes: string[]) =>

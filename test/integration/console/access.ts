@@ -36,13 +36,17 @@ test("an anonymous caller gets the sign-in, and nothing else", async () => {
     const response = await fetch(instance.url + path, { method, redirect: "manual" });
     expect(response.headers.get("location"), path).toMatch(/^\/sign-in/);
   }
-  expect(await textOf(await open("", "wrong"))).toContain("unknown or revoked");
-  expect(await textOf(await open("", await tokenWith("sender", "publish")))).toContain("needs the scope read");
+  expect(await textOf(await signIn(await newPage(), instance.url, "wrong"))).toContain("unknown or revoked");
+  expect(await textOf(await signIn(await newPage(), instance.url, await tokenWith("sender", "publish")))).toContain(
+    "needs the scope read",
+  );
 });
 
 test("the sign-in leads to no other site", async () => {
   const other = await serve((_request, response) => response.end("elsewhere"));
-  expect((await open(`sign-in?next=${other.replace("http:", "")}`)).url()).toBe(`${instance.url}/`);
+  expect((await signIn(await newPage(), `${instance.url}/sign-in?next=${other.replace("http:", "")}`)).url()).toBe(
+    `${instance.url}/`,
+  );
 });
 
 test("a reader can press nothing, and is out once the token is revoked", async () => {

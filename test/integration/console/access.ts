@@ -12,6 +12,7 @@ import {
   addToProject,
   follow,
   instance,
+  newPage,
   open,
   post,
   press,

@@ -1,4 +1,5 @@
 /** Writes many rows with different values in one statement, which Prisma's client cannot do for updates. */
+import { cleanText } from "../language/events/values.ts";
 import type { Queries } from "./database.ts";
 import { Prisma } from "./generated/client.ts";
 import { locking, together } from "./together.ts";
@@ -7,8 +8,7 @@ import { locking, together } from "./together.ts";
 function asRows(table: string, rows: object[]): Prisma.Sql {
   const json = JSON.stringify(rows, (_key, value: unknown) => {
     if (typeof value === "bigint") return String(value);
-    // Postgres refuses the character 0 and half of a surrogate pair.
-    return typeof value === "string" ? value.toWellFormed().replaceAll("\0", "\ufffd") : value;
+    return typeof value === "string" ? cleanText(value) : value;
   });
   return Prisma.sql`json_populate_recordset(NULL::${Prisma.raw(table)}, ${json}::json)`;
 }

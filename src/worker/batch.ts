@@ -20,8 +20,11 @@ export async function passOverBatch(services: RunServices, batchId: string, runI
   async function pass(id: string): Promise<string> {
     // Temporal repeats a batch whose worker has died, and by then its runs may have been dispatched anew.
     const run = await getRun(db, id);
-    if (run.finished_at) finished.push(id);
-    if (run.batch_id !== batchId || run.finished_at) return run.finished_at ? run.status : "moved on";
+    if (run.finished_at) {
+      finished.push(id);
+      return run.status;
+    }
+    if (run.batch_id !== batchId) return "moved on";
     await planning(() => evaluateRules(services, id));
     const progress = await emitTasks(services, id);
     if ("result" in progress) {

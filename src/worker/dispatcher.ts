@@ -87,11 +87,15 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
     const isBacklog = placesInUse + runs.length >= BACKLOG || (sinceBatch < PLACE_MS && runs.length > 1);
     const sharing = isBacklog && batches.size < MOST_BATCHES;
     const plain = sharing ? runs.filter(({ batchable }) => batchable) : [];
-    for (const run of runs) if (!plain.includes(run)) void start(run.id, [run.id], () => startWorkflow(client, run));
+    for (const run of runs) if (!plain.includes(run)) startAlone(run);
     if (plain.length > 0) await startBatch(plain, excluded);
     const more = runs.length > 0 || lastServed !== "";
     lastServed = runs.length < room ? "" : (runs.at(-1)?.lineage ?? "");
     return more || POLL;
+  }
+
+  function startAlone(run: DueRun): void {
+    void start(run.id, [run.id], () => startWorkflow(client, run));
   }
 
   async function startBatch(taken: DueRun[], excluded: string[]): Promise<void> {
@@ -100,7 +104,7 @@ export function startDispatcher({ db, log, settings }: RunServices, client: Clie
     const ids = await fillBatch(db, workflowId, taken, batches.size === 0 ? batchSize : places, excluded);
     lastBatch = { since: performance.now(), tookAll: !(await peekQueue(db)).anyReady };
     // Those that somebody was changing at that moment.
-    for (const run of taken) if (!ids.includes(run.id)) void start(run.id, [run.id], () => startWorkflow(client, run));
+    for (const run of taken) if (!ids.includes(run.id)) startAlone(run);
     if (ids.length === 0) return;
     batches.set(workflowId, ids);
     const options = { workflowId, taskQueue: TASK_QUEUE, args: [ids], staticSummary: `A batch of ${ids.length}` };
